@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+# ITK's and HDF5's package files need the C language.
+project(voxwarp VERSION 0.1.0 LANGUAGES C CXX)
+
+set(VOXWARP_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
+set(VOXWARP_MPI AUTO CACHE STRING "Build the transport between machines: AUTO, ON or OFF")
+option(VOXWARP_TESTS "Build the tests" ON)
+option(VOXWARP_WARNINGS_AS_ERRORS "Fail on any compiler warning" ON)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(BuildSettings)
+include(Layers)
+
+add_subdirectory(core)
+add_subdirectory(models)
+add_subdirectory(data)
+add_subdirectory(app)
+
+if(VOXWARP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,35 @@
+# Lets `target`, and whatever links it, include "<folder>/...". Each folder is reached through a
+# link of its own rather than through the source root, so that including a header of a layer
+# that the target does not link fails to compile.
+function(voxwarp_expose_folder target folder)
+  set(root "${PROJECT_BINARY_DIR}/include/${folder}")
+  file(MAKE_DIRECTORY "${root}")
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${root}/${folder}" SYMBOLIC)
+  target_include_directories(${target} PUBLIC "${root}")
+endfunction()
+
+# Makes the static library voxwarp_<name> from every .cpp file under the current folder, except
+# those whose path from the source root matches the regular expression after EXCLUDE.
+function(voxwarp_add_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCLUDE" "")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" *.cpp)
+  if(layer_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX "${layer_EXCLUDE}")
+  endif()
+  list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")
+  add_library(voxwarp_${name} STATIC ${sources})
+  target_link_libraries(voxwarp_${name} PUBLIC voxwarp_settings)
+  voxwarp_expose_folder(voxwarp_${name} ${name})
+endfunction()
+
+# Sets `result` to a generated source file that includes `launcher` and then every kernel header,
+# which instantiates that launcher for every kernel (see core/kernel.h).
+function(voxwarp_generate_kernel_source result file_name launcher)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+       "${PROJECT_SOURCE_DIR}/core/*_kernel.h")
+  list(TRANSFORM headers REPLACE "(.+)" "#include \"\\1\"")
+  list(JOIN headers "\n" includes)
+  set(path "${PROJECT_BINARY_DIR}/generated/${file_name}")
+  file(CONFIGURE OUTPUT "${path}" CONTENT "#include \"${launcher}\"\n\n${includes}\n")
+  set(${result} "${path}" PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,91 @@
+#include "core/cpu/cpu_device.h"
+
+#include <sys/mman.h>
+
+#include <cstring>
+
+#include "core/cpu/cpu_convolver.h"
+#include "core/cpu/threads.h"
+#include "core/memory_pool.h"
+
+namespace voxwarp {
+namespace {
+
+// Pages cost nothing until they are touched, and blocks merge only within a segment, so a large
+// one lowers the peak.
+constexpr std::size_t kSegmentBytes = std::size_t{1} << 30;
+constexpr Index kBytesPerThread = Index{1} << 18;
+
+class HostMemory final : public MemorySource {
+ public:
+  std::byte* reserve(std::size_t bytes) override {
+    void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) return nullptr;
+    madvise(pages, bytes, MADV_HUGEPAGE);
+    return static_cast<std::byte*>(pages);
+  }
+  void release(std::byte* segment, std::size_t bytes) noexcept override { munmap(segment, bytes); }
+  std::string describe() const override { return "the CPU"; }
+};
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(const CpuOptions& options)
+      : Device(DeviceKind::cpu),
+        threads_(options.threads > 0 ? options.threads : cpu::available_cores()),
+        kernels_(options.kernels),
+        pool_(host_memory_, kSegmentBytes) {}
+  ~CpuDevice() override { clear_cache(); }
+
+  CpuKernels kernels() const { return kernels_; }
+
+  std::string name() const override {
+    return fmt::format("CPU, {} thread{}", threads_, threads_ == 1 ? "" : "s");
+  }
+  void make_current() override { cpu::use_threads(threads_); }
+  MemoryPool& memory() override { return pool_; }
+  Convolver& convolver() override {
+    if (!convolver_) convolver_ = cpu::make_convolver(*this);
+    return *convolver_;
+  }
+
+  void upload(void* destination, const void* host, std::size_t bytes) override {
+    copy(destination, host, bytes);
+  }
+  void download(void* host, const void* source, std::size_t bytes) override {
+    copy(host, source, bytes);
+  }
+  void copy(void* destination, const void* source, std::size_t bytes) override {
+    cpu::parallel_for(static_cast<Index>(bytes), kBytesPerThread, [&](Index begin, Index end) {
+      std::memcpy(static_cast<std::byte*>(destination) + begin,
+                  static_cast<const std::byte*>(source) + begin, end - begin);
+    });
+  }
+  void zero(void* destination, std::size_t bytes) override {
+    cpu::parallel_for(static_cast<Index>(bytes), kBytesPerThread, [&](Index begin, Index end) {
+      std::memset(static_cast<std::byte*>(destination) + begin, 0, end - begin);
+    });
+  }
+  void synchronize() override {}
+
+ private:
+  int threads_;
+  CpuKernels kernels_;
+  HostMemory host_memory_;
+  MemoryPool pool_;
+  std::unique_ptr<Convolver> convolver_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cpu(const CpuOptions& options) {
+  auto device = std::make_unique<CpuDevice>(options);
+  device->make_current();
+  return device;
+}
+
+CpuKernels cpu_kernels(const Device& device) {
+  return static_cast<const CpuDevice&>(device).kernels();
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,91 @@
+// What a kernel is. Its arithmetic is written once, in a header named *_kernel.h, as a trivially
+// copyable functor that uses no barrier and may visit its domain in any order:
+//
+//   void operator()(Index element) const    needs only its place in memory
+//   void operator()(const Site& at) const   needs its coordinates
+//   Sums<N> operator()(const Site&) const   a reduction: N terms to add up over the voxels
+//
+// The header ends by naming each functor in one of the macros below. They only check its type,
+// except in the one generated file that instantiates a GPU launcher for every kernel.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "core/float16.h"
+#include "core/host_device.h"
+#include "core/shape.h"
+
+namespace voxwarp {
+
+class Device;
+
+/// One element of a kernel's domain.
+struct Site {
+  Index element;  ///< Its offset in a tensor of the domain's shape.
+  Index voxel;    ///< Its voxel's offset in a one-channel tensor, counted across the samples.
+  int n, i, j, k, c;
+
+  VOXWARP_HD int along(int axis) const { return axis == 0 ? i : axis == 1 ? j : k; }
+
+  VOXWARP_HD static Site of(const Shape& domain, Index offset) {
+    const Index at_voxel = offset / domain.channels;
+    const Index row = at_voxel / domain.extent.i;
+    const Index plane = row / domain.extent.j;
+    return {offset,
+            at_voxel,
+            static_cast<int>(plane / domain.extent.k),
+            static_cast<int>(at_voxel % domain.extent.i),
+            static_cast<int>(row % domain.extent.j),
+            static_cast<int>(plane % domain.extent.k),
+            static_cast<int>(offset % domain.channels)};
+  }
+};
+
+template <int N>
+struct Sums {
+  static constexpr int kCount = N;
+  double term[N];
+};
+
+template <class Kernel>
+inline constexpr bool kIsElementwise = std::is_invocable_v<const Kernel&, Index>;
+
+template <class Kernel>
+using SumsOf = std::invoke_result_t<const Kernel&, const Site&>;
+
+/// The only way for two sites to write to one place. Integer addition is associative, so the total
+/// does not depend on the order of arrival, as a sum of floats would.
+VOXWARP_HD inline void add_atomically(std::int64_t* total, std::int64_t amount) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(reinterpret_cast<unsigned long long*>(total), static_cast<unsigned long long>(amount));
+#else
+  __atomic_fetch_add(total, amount, __ATOMIC_RELAXED);
+#endif
+}
+
+namespace gpu {
+
+// Defined by the GPU back end that the program links; core/launch.h has their contracts.
+template <class Kernel>
+void launch(Device& device, const Shape& domain, const Kernel& kernel);
+template <class Kernel>
+void reduce(Device& device, const Shape& domain, const Kernel& kernel, double* sums);
+
+}  // namespace gpu
+}  // namespace voxwarp
+
+#ifdef VOXWARP_INSTANTIATE_KERNELS
+#define VOXWARP_KERNEL(...) template void gpu::launch(Device&, const Shape&, const __VA_ARGS__&)
+#define VOXWARP_REDUCTION(...) \
+  template void gpu::reduce(Device&, const Shape&, const __VA_ARGS__&, double*)
+#else
+#define VOXWARP_KERNEL(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
+#define VOXWARP_REDUCTION(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
+#endif
+
+/// For a functor template over the type of the activations.
+#define VOXWARP_FOR_ACTIVATION_TYPES(DECLARE, Kernel) \
+  DECLARE(Kernel<float>);                             \
+  DECLARE(Kernel<Float16>);                           \
+  DECLARE(Kernel<BFloat16>)

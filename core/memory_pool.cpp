@@ -1,0 +1,98 @@
+#include "core/memory_pool.h"
+
+#include <algorithm>
+
+namespace voxwarp {
+namespace {
+
+std::size_t mebibytes(std::size_t bytes) { return (bytes + (1U << 20) - 1) >> 20; }
+
+}  // namespace
+
+MemoryPool::MemoryPool(MemorySource& source, std::size_t smallest_segment)
+    : source_(source), smallest_segment_(smallest_segment) {}
+
+MemoryPool::~MemoryPool() {
+  for (const auto& [segment, bytes] : segments_) source_.release(segment, bytes);
+}
+
+std::byte* MemoryPool::allocate(std::size_t bytes) {
+  bytes = (std::max<std::size_t>(bytes, 1) + kAlignment - 1) / kAlignment * kAlignment;
+  if (free_by_size_.empty() || free_by_size_.rbegin()->first < bytes) grow(bytes);
+
+  const auto best = free_by_size_.lower_bound({bytes, nullptr});
+  std::byte* start = best->second;
+  free_by_size_.erase(best);
+  Block& block = blocks_.at(start);
+  if (const std::size_t spare = block.bytes - bytes; spare > 0) {
+    blocks_.emplace(start + bytes, Block{spare, block.segment, true});
+    free_by_size_.emplace(spare, start + bytes);
+  }
+  block.bytes = bytes;
+  block.is_free = false;
+  use_.in_use += bytes;
+  use_.peak_in_use = std::max(use_.peak_in_use, use_.in_use);
+  return start;
+}
+
+void MemoryPool::free(std::byte* block) {
+  const auto freed = blocks_.find(block);
+  freed->second.is_free = true;
+  use_.in_use -= freed->second.bytes;
+  free_by_size_.emplace(freed->second.bytes, block);
+  merge_with_next(freed);
+  if (freed != blocks_.begin()) merge_with_next(std::prev(freed));
+}
+
+void MemoryPool::reset_peaks() {
+  use_.peak_in_use = use_.in_use;
+  use_.peak_reserved = use_.reserved;
+}
+
+void MemoryPool::grow(std::size_t bytes) {
+  std::size_t size = std::max(bytes, smallest_segment_);
+  std::byte* segment = source_.reserve(size);
+  if (segment == nullptr) {
+    release_idle_segments();
+    size = bytes;
+    segment = source_.reserve(size);
+  }
+  if (segment == nullptr) {
+    throw OutOfMemory("out of memory on {}: needed {} MiB more with {} MiB already in use",
+                      source_.describe(), mebibytes(bytes), mebibytes(use_.in_use));
+  }
+  segments_.emplace(segment, size);
+  blocks_.emplace(segment, Block{size, segment, true});
+  free_by_size_.emplace(size, segment);
+  use_.reserved += size;
+  use_.peak_reserved = std::max(use_.peak_reserved, use_.reserved);
+}
+
+void MemoryPool::release_idle_segments() {
+  for (auto segment = segments_.begin(); segment != segments_.end();) {
+    const auto [start, bytes] = *segment;
+    if (free_by_size_.erase({bytes, start}) == 0) {
+      ++segment;
+      continue;
+    }
+    blocks_.erase(start);
+    source_.release(start, bytes);
+    use_.reserved -= bytes;
+    segment = segments_.erase(segment);
+  }
+}
+
+void MemoryPool::merge_with_next(Blocks::iterator block) {
+  const auto next = std::next(block);
+  if (next == blocks_.end() || !block->second.is_free || !next->second.is_free ||
+      next->second.segment != block->second.segment) {
+    return;
+  }
+  free_by_size_.erase({block->second.bytes, block->first});
+  free_by_size_.erase({next->second.bytes, next->first});
+  block->second.bytes += next->second.bytes;
+  blocks_.erase(next);
+  free_by_size_.emplace(block->second.bytes, block->first);
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "core/error.h"
+
+namespace voxwarp {
+
+/// Where a pool gets its memory: the operating system or a GPU's driver.
+class MemorySource {
+ public:
+  virtual ~MemorySource() = default;
+  /// At least MemoryPool::kAlignment aligned, or null when there is not enough.
+  virtual std::byte* reserve(std::size_t bytes) = 0;
+  virtual void release(std::byte* segment, std::size_t bytes) noexcept = 0;
+  /// For a message, such as "GPU 0 (16384 MiB in all, 120 MiB free)".
+  virtual std::string describe() const = 0;
+};
+
+class OutOfMemory : public RunError {
+ public:
+  using RunError::RunError;
+};
+
+struct MemoryUse {
+  std::size_t in_use = 0;
+  std::size_t peak_in_use = 0;
+  std::size_t reserved = 0;
+  std::size_t peak_reserved = 0;
+};
+
+/// Carves blocks out of large segments, by best fit, and merges them again when they come back.
+/// It grows on demand, so a step that repeats asks its source for nothing. A freed block is reused
+/// at once, which is safe because all of a device's work runs in order. Not thread-safe.
+class MemoryPool {
+ public:
+  /// What cuDNN and coalesced loads want, and a multiple of every cache line.
+  static constexpr std::size_t kAlignment = 256;
+
+  MemoryPool(MemorySource& source, std::size_t smallest_segment);
+  MemoryPool(const MemoryPool&) = delete;
+  MemoryPool& operator=(const MemoryPool&) = delete;
+  ~MemoryPool();
+
+  /// Throws OutOfMemory.
+  std::byte* allocate(std::size_t bytes);
+  void free(std::byte* block);
+
+  const MemoryUse& use() const { return use_; }
+  void reset_peaks();
+
+ private:
+  struct Block {
+    std::size_t bytes;
+    std::byte* segment;
+    bool is_free;
+  };
+  using Blocks = std::map<std::byte*, Block>;
+
+  void grow(std::size_t bytes);
+  void release_idle_segments();
+  void merge_with_next(Blocks::iterator block);
+
+  MemorySource& source_;
+  std::size_t smallest_segment_;
+  std::map<std::byte*, std::size_t> segments_;
+  Blocks blocks_;
+  std::set<std::pair<std::size_t, std::byte*>> free_by_size_;
+  MemoryUse use_;
+};
+
+}  // namespace voxwarp
