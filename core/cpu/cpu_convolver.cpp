@@ -1,11 +1,9 @@
 #include "core/cpu/cpu_convolver.h"
 
-#include "core/error.h"
+#include "core/cpu/convolution/onednn.h"
 
 namespace voxwarp::cpu {
 
-std::unique_ptr<Convolver> make_convolver(Device& device) {
-  throw RunError("{} has no convolution", device.name());
-}
+std::unique_ptr<Convolver> make_convolver(Device& /*device*/) { return make_onednn_convolver(); }
 
 }  // namespace voxwarp::cpu
