@@ -1,1 +1,2 @@
-
+voxwarp_add_layer(data)
+target_link_libraries(voxwarp_data PUBLIC voxwarp_core)

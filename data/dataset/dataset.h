@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "data/dataset/dataset_options.h"
+#include "data/dataset/split.h"
+#include "data/preprocess/augmentation.h"
+
+namespace voxwarp::data {
+
+struct Dataset {
+  /// With the defaults that come from the data filled in.
+  Preprocessing preprocessing;
+  std::array<std::optional<Split>, 3> splits;
+
+  /// Empty if it was not asked for, or the config has no such split.
+  const std::optional<Split>& split(SplitName name) const { return splits[static_cast<int>(name)]; }
+};
+
+struct OpeningOptions {
+  /// The first of them that exists gives the defaults that the config leaves open.
+  std::vector<SplitName> splits = {SplitName::train, SplitName::valid};
+  Augmentation augmentation;
+  /// For reading every file once.
+  int threads = 1;
+};
+
+/// Reads the section `dataset`, finds the files of the splits and reads each once, so that bad
+/// input is an InputError now. Records the defaults that come from the data in `dataset`, which is
+/// then enough to preprocess a new pair.
+Dataset open_dataset(const Options& dataset, const OpeningOptions& opening);
+
+}  // namespace voxwarp::data

@@ -1,0 +1,61 @@
+// The `dataset` section of a config. Reading it touches no file.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/preprocess/preprocessing.h"
+#include "data/scan.h"
+
+namespace voxwarp::data {
+
+enum class DatasetType { paired, unpaired, grouped };
+
+enum class SplitName { train, valid, test };
+
+/// The names of SplitName's values, in order.
+inline const std::vector<std::string_view> kSplitNames = {"train", "valid", "test"};
+
+struct SplitOptions {
+  /// Folders, or names such as builtin:unpaired/train.
+  std::vector<std::string> dirs;
+  /// A CSV of pairs, which takes precedence over `dirs`.
+  std::optional<std::filesystem::path> pairs;
+  /// For a validation split with neither: the share of the training data that it takes.
+  double fraction = 0;
+  bool h5 = false;
+  bool labeled = false;
+
+  bool exists() const { return !dirs.empty() || pairs || fraction > 0; }
+};
+
+struct GroupSampling {
+  enum class Order { forward, backward, unconstrained };
+
+  double intra_group_prob = 1;
+  Order order = Order::unconstrained;
+  /// One pair for each group and epoch, rather than every pair.
+  bool one_pair_per_group = true;
+};
+
+struct DatasetOptions {
+  DatasetType type = DatasetType::unpaired;
+  Preprocessing preprocessing;
+  std::array<SplitOptions, 3> splits;
+  GroupSampling groups;
+  /// The fixed scan of every pair.
+  std::optional<ScanFiles> atlas;
+  PointSpace point_space = PointSpace::lps;
+  /// Without it, a share of the memory that the process may use.
+  std::optional<int> cache_mb;
+
+  const SplitOptions& split(SplitName name) const { return splits[static_cast<int>(name)]; }
+};
+
+DatasetOptions read_dataset_options(const Options& dataset);
+
+}  // namespace voxwarp::data

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace voxwarp::data {
+
+/// A file that appears under its name whole or not at all. It is written under a hidden name in the
+/// same folder, which is made if it is missing. Failures are RunErrors.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  /// Removes what was written, unless it was committed.
+  ~AtomicFile();
+
+  void append(std::string_view bytes);
+  /// For a library that opens files itself. It ends like the final name.
+  const std::filesystem::path& temporary_path() const { return temporary_; }
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;
+  int descriptor_ = -1;
+};
+
+void write_file_atomically(const std::filesystem::path& path, std::string_view content);
+
+}  // namespace voxwarp::data

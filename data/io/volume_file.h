@@ -1,0 +1,49 @@
+// Reading and writing volumes. Every function may be called from any thread.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "data/volume.h"
+
+namespace voxwarp::data {
+
+/// A file, a folder of DICOM slices, or one dataset of an HDF5 file.
+struct VolumeSource {
+  std::filesystem::path path;
+  std::string h5_dataset;
+
+  VolumeSource() = default;
+  VolumeSource(std::filesystem::path file, std::string dataset = {})
+      : path(std::move(file)), h5_dataset(std::move(dataset)) {}
+  bool operator==(const VolumeSource&) const = default;
+};
+
+/// "scans/a.nii.gz" or "images.h5:case01"
+std::string to_string(const VolumeSource& source);
+
+/// Reads any supported format as floats, with slope and intercept applied. The axes after the third
+/// become channels. Voxels that are not finite are replaced, with a warning.
+Volume read_volume(const VolumeSource& source);
+
+/// As read_volume, but a time series, a vector image or a colour image is refused.
+Volume read_image(const VolumeSource& source);
+
+/// An integer label map, a mask with values in [0, 1] or a 4D stack of such masks.
+Volume read_label(const VolumeSource& source);
+
+enum class VolumeKind {
+  /// Stored as float32, with channels along the fourth axis as in DeepReg's fields.
+  image,
+  /// The same, but whole numbers are stored in the smallest integer type that holds them.
+  label,
+  /// Three channels stored as an ITK vector image (see transform/field_file.h).
+  vectors,
+};
+
+/// Writes .nii, .nii.gz, .nrrd or .mha, atomically, and makes the missing folders. The header holds
+/// the geometry and nothing else.
+void write_volume(const std::filesystem::path& path, const Volume& volume,
+                  VolumeKind kind = VolumeKind::image);
+
+}  // namespace voxwarp::data

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/config/options.h"
+#include "data/volume.h"
+
+namespace voxwarp::data {
+
+/// How an image's values are brought to the network's range (dataset.intensity).
+struct IntensityScaling {
+  enum class Kind { minmax, symmetric, zscore, percentiles, window };
+
+  Kind kind = Kind::minmax;
+  /// The percentiles, or the ends of the window, that become 0 and 1.
+  double low = 0;
+  double high = 0;
+
+  /// The range of the scaled values. For zscore, which has no bounds, three standard deviations.
+  ValueRange range() const;
+};
+
+IntensityScaling read_intensity_scaling(const Options& dataset);
+
+/// The scaling worked out for one image.
+struct IntensityMap {
+  float origin = 0;
+  float width = 1;
+  /// What `origin` becomes.
+  float shift = 0;
+  /// The results are clipped to this. Its low end also fills the space around the image.
+  ValueRange bounds;
+
+  float operator()(float value) const {
+    return std::min(std::max((value - origin) / width + shift, bounds.low), bounds.high);
+  }
+};
+
+IntensityMap fit_intensity_map(const Volume& image, const IntensityScaling& scaling);
+
+}  // namespace voxwarp::data

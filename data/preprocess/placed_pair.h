@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/preprocess/placement.h"
+
+namespace voxwarp::data {
+
+/// A scan as the network sees it. Each volume has one channel, and the placement as its grid.
+struct PlacedScan {
+  std::string name;
+  Volume image;
+  /// See LabelKind. A scan of a labelled split may have none.
+  std::optional<Volume> label;
+  /// 1 where included, 0 elsewhere.
+  std::optional<Volume> mask;
+  /// In network voxels. If both scans of a pair have points, they match by position.
+  std::vector<Vec3> points;
+
+  const Placement& placement() const { return image.grid; }
+};
+
+struct PlacedPair {
+  PlacedScan moving;
+  PlacedScan fixed;
+
+  PairPlacement placement() const { return {moving.placement(), fixed.placement()}; }
+};
+
+struct PlacingOptions {
+  /// Which mask of a stack is placed.
+  int label_index = 0;
+  /// See place_grids.
+  std::optional<Affine> fixed_to_moving_lps;
+};
+
+/// Preprocesses one pair on the calling thread. Labels are placed only if `preprocessing` has
+/// classes; where it expects masks, a label map counts as the mask of its nonzero voxels.
+PlacedPair place_pair(const Scan& moving, const Scan& fixed, const Preprocessing& preprocessing,
+                      const PlacingOptions& options = {});
+
+/// Warns if a scan's spacing, size or intensities are unlike those of the training images.
+void warn_if_unlike_training(const Scan& scan, const Preprocessing& preprocessing);
+
+}  // namespace voxwarp::data

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/config/options.h"
+#include "data/geometry/orientation.h"
+#include "data/preprocess/intensity.h"
+
+namespace voxwarp::data {
+
+enum class Fit { resize, crop_or_pad, crop_to_mask };
+
+/// How the moving scan starts out against the fixed one, unless the fit is resize.
+enum class Align { centre, header, mass };
+
+enum class LabelKind {
+  /// A placed label holds 0 for the background and n + 1 for label_ids[n].
+  classes,
+  /// A placed label is one soft mask with values in [0, 1].
+  masks,
+};
+
+/// The span of the training images, against which a new one is compared.
+struct TrainingRanges {
+  /// Of the cube root of a voxel's volume, and of the whole image's.
+  ValueRange voxel_mm;
+  ValueRange size_mm;
+  /// Of the difference between an image's highest and lowest value.
+  ValueRange contrast;
+};
+
+/// Everything that decides what the network sees of a pair. The optional members default to what
+/// the training data holds: open_dataset fills them in and records them in the config.
+struct Preprocessing {
+  Extent moving_shape;
+  Extent fixed_shape;
+  Fit fit = Fit::resize;
+  Align align = Align::centre;
+  /// Keeps the axes of each file, whatever `orientation` is.
+  bool as_stored = false;
+  /// Without one, a pair takes that of its fixed image. So does `spacing_mm`.
+  std::optional<Orientation> orientation;
+  std::optional<Vec3> spacing_mm;
+  IntensityScaling intensity;
+  std::optional<LabelKind> label_kind;
+  std::vector<int> label_ids;
+  std::optional<TrainingRanges> training_ranges;
+
+  /// The foreground classes of a placed label: 1 for masks, and 0 if there are no labels.
+  int classes() const {
+    return label_kind == LabelKind::masks ? 1 : static_cast<int>(label_ids.size());
+  }
+};
+
+/// Reads the keys of `dataset` that Preprocessing holds, other than the shapes.
+Preprocessing read_preprocessing(const Options& dataset, Extent moving_shape, Extent fixed_shape);
+
+/// Writes the members that come from the training data into `dataset`.
+void record_preprocessing(const Preprocessing& preprocessing, const Options& dataset);
+
+}  // namespace voxwarp::data

@@ -1,0 +1,19 @@
+// Resampling as ITK's ResampleImageFilter does it: a volume reaches half a voxel beyond its
+// outermost centres, and is `outside` from there on. Uses the calling thread's parallel_for.
+#pragma once
+
+#include "data/transform/displacement_field.h"
+
+namespace voxwarp::data {
+
+enum class Interpolation { linear, nearest };
+
+/// Every channel of `moving`, on the field's grid.
+Volume warp_volume(const Volume& moving, const DisplacementField& field,
+                   Interpolation interpolation, float outside = 0);
+
+/// Every channel of `volume` on `grid`. `grid_to_volume_lps` maps the one world to the other.
+Volume resample(const Volume& volume, const Grid& grid, Interpolation interpolation,
+                const Affine& grid_to_volume_lps = {}, float outside = 0);
+
+}  // namespace voxwarp::data
