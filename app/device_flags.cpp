@@ -1,0 +1,71 @@
+#include "app/device_flags.h"
+
+#include <algorithm>
+#include <charconv>
+#include <string_view>
+
+namespace voxwarp {
+namespace {
+
+constexpr int kMostReplicas = 256;
+constexpr int kMostThreads = 4096;
+constexpr double kLongestTimeout = 1e7;
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+std::vector<int> parse_gpus(std::string_view list) {
+  std::vector<int> gpus;
+  if (trimmed(list).empty()) return gpus;
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::size_t end = std::min(list.find(',', start), list.size());
+    const std::string_view entry = trimmed(list.substr(start, end - start));
+    int index = -1;
+    const char* last = entry.data() + entry.size();
+    if (std::from_chars(entry.data(), last, index).ptr != last || index < 0) {
+      throw InputError(
+          "--gpu {}: \"{}\" is not the number of a GPU\n"
+          "  give numbers from 0 with commas, such as --gpu 0,1, or --gpu \"\" for the CPU",
+          list, entry);
+    }
+    gpus.push_back(index);
+    start = end + 1;
+  }
+  return gpus;
+}
+
+}  // namespace
+
+JobRequest to_job_request(const DeviceFlags& flags) {
+  JobRequest request;
+  if (flags.gpu) request.gpus = parse_gpus(*flags.gpu);
+  if (flags.replicas) {
+    if (*flags.replicas < 1 || *flags.replicas > kMostReplicas) {
+      throw InputError("--replicas {}: expected 1 to {}", *flags.replicas, kMostReplicas);
+    }
+    if (!request.gpus.empty()) {
+      throw InputError(
+          "--replicas is for the CPU, so it cannot go with --gpu {}\n"
+          "  --gpu runs one replica for each entry; --gpu 0,0 runs two on one card",
+          *flags.gpu);
+    }
+  }
+  if (request.gpus.empty()) request.cpu_replicas = flags.replicas.value_or(flags.gpu ? 1 : 0);
+
+  if (flags.num_workers > kMostThreads) {
+    throw InputError("--num_workers {}: expected at most {}, or 0 for all the cores",
+                     flags.num_workers, kMostThreads);
+  }
+  request.threads = std::max(flags.num_workers, 0);
+  if (!(flags.replica_timeout > 0 && flags.replica_timeout <= kLongestTimeout)) {
+    throw InputError("--replica_timeout {}: expected seconds, above 0 and at most {:.0f}",
+                     flags.replica_timeout, kLongestTimeout);
+  }
+  request.patience.timeout = Seconds(flags.replica_timeout);
+  request.patience.grace = std::min(request.patience.grace, request.patience.timeout);
+  return request;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,23 @@
+// The GPU back end of a build without CUDA.
+#include "core/cuda/gpu.h"
+
+namespace voxwarp::gpu {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw Unavailable(
+      "this voxwarp was built without CUDA\n"
+      "  install the CUDA toolkit, cuDNN 9 and NCCL, then run scripts/build --require-cuda");
+}
+
+}  // namespace
+
+std::vector<Card> visible_cards() { refuse(); }
+void expect_usable(const Card&) { refuse(); }
+std::unique_ptr<Device> open(const Card&, const Numerics&) { refuse(); }
+std::vector<Component> components() { return {{"CUDA", "not in this build"}}; }
+void expect_collectives() { refuse(); }
+CommunicatorId new_communicator_id() { refuse(); }
+std::unique_ptr<Communicator> connect(Device&, const Membership&) { refuse(); }
+
+}  // namespace voxwarp::gpu

@@ -1,0 +1,97 @@
+// What a GPU back end offers the rest of the program. A program links one of three: CUDA, none
+// (absent_gpu.cpp) or the tests' simulation. Nothing touches CUDA before the first call here.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/device.h"
+#include "core/dtype.h"
+#include "core/error.h"
+
+namespace voxwarp {
+class Tensor;
+}
+
+namespace voxwarp::gpu {
+
+/// Why GPUs, or one of them, cannot be used: the cause on the first line, then the remedy.
+class Unavailable : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+struct Card {
+  /// Counted within CUDA_VISIBLE_DEVICES.
+  int index = 0;
+  std::string name;
+  /// 86 for compute capability 8.6.
+  int capability = 0;
+  std::size_t memory_bytes = 0;
+  /// The same in every process that sees this card.
+  std::string uuid;
+};
+
+/// At least one; throws Unavailable.
+std::vector<Card> visible_cards();
+
+/// Runs a kernel on the card and loads cuDNN; throws Unavailable.
+void expect_usable(const Card& card);
+
+struct Numerics {
+  Precision precision = Precision::float32;
+  /// Rules out the convolution engines whose sums depend on timing.
+  bool deterministic = true;
+};
+
+/// The device is current on the calling thread.
+std::unique_ptr<Device> open(const Card& card, const Numerics& numerics);
+
+struct Component {
+  std::string name;
+  /// Its version, or what is wrong with it.
+  std::string state;
+};
+
+/// The driver and the libraries, whether or not they work.
+std::vector<Component> components();
+
+/// Sums tensors over replicas that each have a card of their own. One that is destroyed before
+/// `finish` cancels its unfinished sums.
+class Communicator {
+ public:
+  virtual ~Communicator() = default;
+  /// Queues the sum behind the device's other work.
+  virtual void all_reduce(const Tensor& tensor) = 0;
+  /// Every replica calls it after its last sum.
+  virtual void finish() = 0;
+  /// How long the replica has shown no sign of life with a sum unfinished, as when it is held
+  /// inside the driver. Any thread may ask.
+  virtual std::chrono::duration<double> stalled_for() const = 0;
+};
+
+using CommunicatorId = std::array<std::byte, 128>;
+
+/// Loads NCCL; throws Unavailable.
+void expect_collectives();
+
+/// One replica makes it, and hands it to all the others.
+CommunicatorId new_communicator_id();
+
+struct Membership {
+  CommunicatorId id{};
+  int rank = 0;
+  int size = 1;
+  /// Called again and again with the time that a wait has taken; it throws to give up.
+  std::function<void(std::chrono::duration<double>)> while_waiting;
+};
+
+/// Every replica calls it at the same time, on its own thread.
+std::unique_ptr<Communicator> connect(Device& device, const Membership& membership);
+
+}  // namespace voxwarp::gpu

@@ -1,0 +1,153 @@
+#include "core/parallel/job.h"
+
+#include <exception>
+#include <thread>
+
+#include "core/parallel/agreement.h"
+#include "core/parallel/replica.h"
+
+namespace voxwarp {
+namespace {
+
+using Body = std::function<void(Device&, ReplicaGroup&)>;
+using Clock = std::chrono::steady_clock;
+
+/// Runs the replicas of this process on threads, and keeps watch from the calling thread.
+class Supervisor {
+ public:
+  Supervisor(Team& team, Seconds grace)
+      : team_(team), grace_(grace), replicas_(team.layout.local_replicas) {}
+
+  void run(const Body& body) {
+    {
+      std::vector<std::jthread> threads;
+      for (int member = 0; member < team_.layout.local_replicas; ++member) {
+        threads.emplace_back([this, member, &body] { work(member, body); });
+      }
+      watch();
+    }
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  void work(int member, const Body& body) {
+    std::optional<Replica> replica;
+    try {
+      replica.emplace(team_, member);
+      show(member, &*replica);
+      check_all_reduce(replica->device(), *replica);
+      body(replica->device(), *replica);
+      replica->finish();
+    } catch (const Abandoned&) {
+      // The replica that failed has the error to tell.
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      fail(std::current_exception());
+    }
+    show(member, nullptr);
+    replica.reset();
+    const std::lock_guard lock(mutex_);
+    ++ended_;
+    changed_.notify_one();
+  }
+
+  void show(int member, const Replica* replica) {
+    const std::lock_guard lock(mutex_);
+    replicas_[member] = replica;
+  }
+
+  /// The caller holds the mutex.
+  void fail(const std::exception_ptr& error) {
+    if (error_) return;
+    error_ = error;
+    failed_at_ = Clock::now();
+    team_.meeting.abandon();
+  }
+
+  void watch() {
+    std::unique_lock lock(mutex_);
+    const auto all_ended = [this] { return ended_ == replicas_.size(); };
+    while (!changed_.wait_for(lock, std::chrono::milliseconds(100), all_ended)) {
+      for (const Replica* replica : replicas_) {
+        if (replica == nullptr || replica->stalled_for() <= team_.timeout) continue;
+        fail(std::make_exception_ptr(timed_out("the other GPUs", team_.timeout)));
+      }
+      if (error_ && Clock::now() - failed_at_ > grace_) end_process();
+    }
+  }
+
+  // A thread cannot be killed, and it may still use whatever the caller would free by unwinding.
+  [[noreturn]] void end_process() {
+    int status = 1;
+    try {
+      std::rethrow_exception(error_);
+    } catch (const std::exception& error) {
+      if (dynamic_cast<const InputError*>(&error) != nullptr) status = 2;
+      fmt::print(stderr, "error: {}\n  a replica did not stop within {:g} s; ending the process\n",
+                 error.what(), grace_.count());
+    }
+    team_.processes.end_all(status);
+  }
+
+  Team& team_;
+  Seconds grace_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<const Replica*> replicas_;
+  std::size_t ended_ = 0;
+  std::exception_ptr error_;
+  Clock::time_point failed_at_;
+};
+
+gpu::CommunicatorId share_communicator_id(Processes& processes) {
+  const bool is_first = processes.place().index == 0;
+  return processes.gather(is_first ? gpu::new_communicator_id() : gpu::CommunicatorId{})[0];
+}
+
+}  // namespace
+
+struct Job::State {
+  explicit State(const Patience& limits) : patience(limits), processes(limits.timeout) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    if (std::uncaught_exceptions() > 0) processes.mark_failed();
+  }
+
+  Patience patience;
+  Processes processes;
+  Layout layout;
+};
+
+Job::Job(const JobRequest& request) : state_(std::make_unique<State>(request.patience)) {
+  state_->layout = lay_out(request, state_->processes);
+}
+
+Job::~Job() = default;
+
+int Job::local_replicas() const { return state_->layout.local_replicas; }
+const std::vector<std::string>& Job::device_names() const { return state_->layout.device_names; }
+bool Job::writes() const { return state_->layout.first_rank == 0; }
+Precision Job::precision() const { return state_->layout.numerics.precision; }
+int Job::threads_per_replica() const { return state_->layout.threads_per_replica; }
+
+DeviceKind Job::device_kind() const {
+  return state_->layout.cards.empty() ? DeviceKind::cpu : DeviceKind::gpu;
+}
+
+void Job::run(const Body& body) try {
+  const Layout& layout = state_->layout;
+  const Seconds timeout = state_->patience.timeout;
+  Team team{layout, state_->processes, timeout,
+            layout.uses_nccl ? share_communicator_id(state_->processes) : gpu::CommunicatorId{},
+            Meeting(layout.local_replicas, layout.first_rank, timeout)};
+  if (replicas() > 1) return Supervisor(team, state_->patience.grace).run(body);
+  Replica only(team, 0);
+  body(only.device(), only);
+  only.finish();
+} catch (...) {
+  state_->processes.mark_failed();
+  throw;
+}
+
+}  // namespace voxwarp

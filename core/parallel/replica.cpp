@@ -1,0 +1,83 @@
+#include "core/parallel/replica.h"
+
+#include <algorithm>
+
+#include "core/cpu/cpu_device.h"
+
+namespace voxwarp {
+namespace {
+
+/// Adds in the order of the ranks, first within the process and then across the processes.
+template <class T>
+void sum_everywhere(std::span<void* const> members, std::size_t count, Processes& processes) {
+  const std::span total(static_cast<T*>(members[0]), count);
+  for (const void* member : members.subspan(1)) {
+    const T* terms = static_cast<const T*>(member);
+    for (std::size_t at = 0; at < count; ++at) total[at] += terms[at];
+  }
+  processes.sum(total);
+  for (void* member : members.subspan(1)) {
+    std::copy(total.begin(), total.end(), static_cast<T*>(member));
+  }
+}
+
+}  // namespace
+
+Replica::Replica(Team& team, int member) : team_(team), member_(member) {
+  const Layout& layout = team.layout;
+  device_ = layout.cards.empty() ? open_cpu({.threads = layout.threads_per_replica})
+                                 : gpu::open(layout.cards[member], layout.numerics);
+  if (!layout.uses_nccl) return;
+  const auto while_waiting = [&team](Seconds waited) {
+    if (team.meeting.is_abandoned()) throw Abandoned{};
+    if (waited > team.timeout) throw timed_out("the other GPUs", team.timeout);
+  };
+  communicator_ = gpu::connect(*device_, {team.communicator_id, rank(), size(), while_waiting});
+}
+
+void Replica::all_reduce(const Tensor& tensor) {
+  expect(tensor.dtype() == DType::float32 || tensor.dtype() == DType::float64,
+         "all_reduce: expected float32 or float64, got {}", to_string(tensor.dtype()));
+  expect(&tensor.device() == device_.get(), "all_reduce: the tensor is on another device");
+  if (size() == 1) return;
+  const Collective sum{Collective::Kind::device_sum, tensor.dtype(), tensor.elements()};
+  if (communicator_) {
+    // An allocation or a kernel's first launch can wait for a GPU while it holds a lock of the
+    // whole process. If that GPU is in a sum that another thread has yet to queue, both wait for
+    // ever. So the threads queue their parts together; neither meeting waits for a device.
+    team_.meeting.attend(member_, sum, nullptr, {});
+    communicator_->all_reduce(tensor);
+    team_.meeting.attend(member_, sum, nullptr, {});
+  } else if (device_->kind() == DeviceKind::cpu) {
+    sum_in_host_memory(sum, tensor.raw());
+  } else {
+    staging_.resize(std::max(staging_.size(), tensor.bytes()));
+    device_->download(staging_.data(), tensor.raw(), tensor.bytes());
+    sum_in_host_memory(sum, staging_.data());
+    device_->upload(tensor.raw(), staging_.data(), tensor.bytes());
+  }
+}
+
+void Replica::all_reduce_on_host(std::span<double> values) {
+  if (size() == 1) return;
+  sum_in_host_memory({Collective::Kind::host_sum, DType::float64, std::ssize(values)},
+                     values.data());
+}
+
+void Replica::finish() {
+  device_->synchronize();
+  sum_in_host_memory({Collective::Kind::finish}, nullptr);
+  if (communicator_) communicator_->finish();
+}
+
+void Replica::sum_in_host_memory(const Collective& collective, void* values) {
+  team_.meeting.attend(member_, collective, values, [&](std::span<void* const> members) {
+    expect_in_step(team_.processes.gather(collective), "process", 0);
+    if (collective.count == 0) return;
+    const auto sum =
+        collective.dtype == DType::float32 ? sum_everywhere<float> : sum_everywhere<double>;
+    sum(members, collective.count, team_.processes);
+  });
+}
+
+}  // namespace voxwarp
