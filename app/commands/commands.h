@@ -1,0 +1,26 @@
+// The program's commands. Each is one file in this folder and one row in commands.cpp.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "app/flags.h"
+
+namespace voxwarp {
+
+constexpr int exit_done = 0;
+constexpr int exit_failed = 1;
+constexpr int exit_bad_input = 2;
+constexpr int exit_stopped_by(int signal) { return 128 + signal; }
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  /// Declares its flags, parses them and does the work. It returns the exit status, or throws
+  /// InputError (status 2) or RunError (status 1).
+  int (*run)(Flags& flags);
+};
+
+const std::vector<Command>& commands();
+
+}  // namespace voxwarp

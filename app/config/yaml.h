@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "core/config/setting.h"
+
+namespace voxwarp {
+
+constexpr std::size_t max_yaml_bytes = 4 << 20;
+
+/// Reads one YAML document, with anchors and `<<`. Each setting's origin is "<name>:<line>". Bad
+/// syntax, a key given twice, and a document beyond the limits (max_yaml_bytes, 32 levels, 200,000
+/// values with its aliases expanded) are InputErrors.
+Setting parse_yaml(std::string_view text, const std::string& name);
+
+/// Block-style YAML that parse_yaml() reads back unchanged, and in which YAML 1.1 readers such as
+/// PyYAML see numbers, booleans and text where Options does.
+std::string to_yaml(const Setting& setting);
+
+}  // namespace voxwarp

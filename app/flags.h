@@ -1,0 +1,69 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace voxwarp {
+
+/// One command's flags. The command declares each with the variable that receives it, whose
+/// present value is the default, and then parses:
+///
+///   std::filesystem::path image;
+///   flags.require("--image,-i", image, "the scan to warp");
+///   if (!flags.parse("voxwarp warp --image scan.nii.gz")) return exit_done;
+///
+/// `names` lists a flag's spellings, the main one first; `-` and `_` inside a name are alike. A
+/// name with no leading dash is a positional argument.
+class Flags {
+ public:
+  /// A bool is a switch that takes no value. A vector takes one value or more, and the flag may be
+  /// repeated. An optional tells `--gpu ""` from no `--gpu`. A path has its `~` expanded.
+  using Target =
+      std::variant<bool*, int*, double*, std::string*, std::filesystem::path*, std::optional<int>*,
+                   std::optional<std::string>*, std::vector<int>*, std::vector<std::string>*>;
+
+  /// `command` is what the user typed before `arguments`, such as "voxwarp warp".
+  Flags(std::string command, std::string summary, std::vector<std::string> arguments);
+
+  template <class T>
+  void add(std::string_view names, T& target, std::string help) {
+    declare(names, &target, std::move(help), false);
+  }
+  template <class T>
+  void require(std::string_view names, T& target, std::string help) {
+    declare(names, &target, std::move(help), true);
+  }
+
+  /// Fills the variables, or throws an InputError. With --help it prints the flags and `example`
+  /// (one command to a line) instead, and returns false.
+  [[nodiscard]] bool parse(std::string_view example);
+
+  /// After parse(): whether the user gave the flag with this main name.
+  bool given(std::string_view name) const;
+  /// After parse(): throws an InputError if the user gave more than one of these flags.
+  void allow_one_of(const std::vector<std::string_view>& names) const;
+
+ private:
+  struct Flag {
+    std::vector<std::string> names;
+    Target target;
+    std::string help;
+    bool required = false;
+    bool given = false;
+  };
+
+  void declare(std::string_view names, Target target, std::string help, bool required);
+  const Flag& find(std::string_view spelling) const;
+  std::vector<std::string> normalised_arguments() const;
+
+  std::string command_;
+  std::string summary_;
+  std::vector<std::string> arguments_;
+  std::vector<Flag> flags_;
+};
+
+}  // namespace voxwarp

@@ -1,0 +1,94 @@
+#include "app/program.h"
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <new>
+
+#include "app/commands/commands.h"
+#include "app/console/console.h"
+#include "core/config/spelling.h"
+#include "core/error.h"
+
+namespace voxwarp {
+namespace {
+
+const Command* find_command(std::string_view name) {
+  const auto found = std::ranges::find(commands(), name, &Command::name);
+  return found == commands().end() ? nullptr : &*found;
+}
+
+void print_overview() {
+  fmt::print(
+      "Trains and runs deep networks for 3D medical image registration.\n\n"
+      "Usage: voxwarp COMMAND [FLAGS]\n\nCommands:\n");
+  for (const Command& command : commands()) {
+    fmt::print("  {:<9} {}\n", command.name, command.summary);
+  }
+  fmt::print(
+      "\nvoxwarp COMMAND --help lists a command's flags; voxwarp --version describes this build.\n"
+      "\nExample:\n  voxwarp train --config unpaired_labeled_ddf.yaml --exp_name first\n");
+}
+
+[[noreturn]] void reject_command(const std::string& word) {
+  std::vector<std::string_view> names;
+  for (const Command& command : commands()) names.push_back(command.name);
+  const std::string_view closest = closest_spelling(word, names);
+  throw InputError("{}\n  {}the commands are {}; see voxwarp --help",
+                   word.empty() ? "no command was given" : "unknown command " + word,
+                   closest.empty() ? "" : fmt::format("did you mean {}? ", closest),
+                   join_names(names));
+}
+
+int dispatch(std::vector<std::string> arguments, std::string_view version) {
+  const auto take_first = [&] {
+    if (arguments.empty()) return std::string();
+    std::string first = std::move(arguments.front());
+    arguments.erase(arguments.begin());
+    return first;
+  };
+  std::string usage = std::filesystem::path(take_first()).filename();
+  const Command* command = find_command(usage);
+  if (!arguments.empty() && arguments.front() == "--version") {
+    fmt::print("{}\n", version);
+    return exit_done;
+  }
+  if (command == nullptr) {
+    const std::string word = take_first();
+    if (word == "--help" || word == "-h" || word == "help") {
+      print_overview();
+      return exit_done;
+    }
+    command = find_command(word);
+    if (command == nullptr) reject_command(word);
+    usage += " " + word;
+  }
+  Flags flags(usage, std::string(command->summary), std::move(arguments));
+  return command->run(flags);
+}
+
+}  // namespace
+
+int run_program(std::vector<std::string> arguments, std::string_view version) {
+  // A write beyond the limit on file sizes then fails like any other, instead of killing us.
+  std::signal(SIGXFSZ, SIG_IGN);
+  log_to_console();
+  try {
+    return dispatch(std::move(arguments), version);
+  } catch (const InputError& error) {
+    print_error(error.what());
+    return exit_bad_input;
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory\n  use a smaller batch or image shape, or give the job more memory");
+  } catch (const std::logic_error& error) {
+    print_error(
+        fmt::format("{}\n  this is a bug in voxwarp; please report it with the command and "
+                    "the output of voxwarp --version",
+                    error.what()));
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return exit_failed;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,69 @@
+#include "data/io/atomic_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "core/error.h"
+
+namespace voxwarp::data {
+
+namespace fs = std::filesystem;
+
+// The hidden name is always the same, so what a killed process left is reused rather than piled up.
+AtomicFile::AtomicFile(fs::path path)
+    : path_(std::move(path)),
+      temporary_(fs::absolute(path_).replace_filename(".partial-" + path_.filename().string())) {
+  std::error_code error;
+  fs::create_directories(temporary_.parent_path(), error);
+  if (error) {
+    errno = error.value();
+    fail();
+  }
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) fail();
+}
+
+AtomicFile::~AtomicFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void AtomicFile::append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail();
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+void AtomicFile::commit() {
+  // Network file systems report a full disk only now.
+  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0) fail();
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) fail();
+  // Not every file system can sync a folder, and the file is whole either way.
+  const int folder = open(temporary_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder >= 0) {
+    fsync(folder);
+    close(folder);
+  }
+  temporary_.clear();
+}
+
+void AtomicFile::fail() const {
+  const int error_number = errno;
+  const bool is_full = error_number == ENOSPC || error_number == EDQUOT || error_number == EFBIG;
+  throw RunError("cannot write {}: {}\n  {}; files written earlier are unharmed", path_.string(),
+                 std::strerror(error_number),
+                 is_full ? "free some space or raise the quota" : "check the folder and its disk");
+}
+
+void write_file_atomically(const fs::path& path, std::string_view content) {
+  AtomicFile file(path);
+  file.append(content);
+  file.commit();
+}
+
+}  // namespace voxwarp::data
