@@ -14,7 +14,7 @@ namespace voxwarp {
 ///
 ///   std::filesystem::path image;
 ///   flags.require("--image,-i", image, "the scan to warp");
-///   if (!flags.parse("voxwarp warp --image scan.nii.gz")) return exit_done;
+///   if (!flags.parse("voxwarp warp --image scan.nii.gz")) return kExitDone;
 ///
 /// `names` lists a flag's spellings, the main one first; `-` and `_` inside a name are alike. A
 /// name with no leading dash is a positional argument.

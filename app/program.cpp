@@ -51,13 +51,13 @@ int dispatch(std::vector<std::string> arguments, std::string_view version) {
   const Command* command = find_command(usage);
   if (!arguments.empty() && arguments.front() == "--version") {
     fmt::print("{}\n", version);
-    return exit_done;
+    return kExitDone;
   }
   if (command == nullptr) {
     const std::string word = take_first();
     if (word == "--help" || word == "-h" || word == "help") {
       print_overview();
-      return exit_done;
+      return kExitDone;
     }
     command = find_command(word);
     if (command == nullptr) reject_command(word);
@@ -77,7 +77,7 @@ int run_program(std::vector<std::string> arguments, std::string_view version) {
     return dispatch(std::move(arguments), version);
   } catch (const InputError& error) {
     print_error(error.what());
-    return exit_bad_input;
+    return kExitBadInput;
   } catch (const std::bad_alloc&) {
     print_error("out of memory\n  use a smaller batch or image shape, or give the job more memory");
   } catch (const std::logic_error& error) {
@@ -88,7 +88,7 @@ int run_program(std::vector<std::string> arguments, std::string_view version) {
   } catch (const std::exception& error) {
     print_error(error.what());
   }
-  return exit_failed;
+  return kExitFailed;
 }
 
 }  // namespace voxwarp

@@ -8,9 +8,9 @@
 
 namespace voxwarp {
 
-constexpr int exit_done = 0;
-constexpr int exit_failed = 1;
-constexpr int exit_bad_input = 2;
+constexpr int kExitDone = 0;
+constexpr int kExitFailed = 1;
+constexpr int kExitBadInput = 2;
 constexpr int exit_stopped_by(int signal) { return 128 + signal; }
 
 struct Command {

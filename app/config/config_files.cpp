@@ -17,10 +17,10 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = Setting::Kind;
 
-constexpr std::ptrdiff_t max_keys_in_assignment = 32;
+constexpr std::ptrdiff_t kMaxKeysInAssignment = 32;
 
 Setting read_config_file(const fs::path& path) {
-  Setting config = parse_yaml(read_input_file(path, "config", max_yaml_bytes), path.string());
+  Setting config = parse_yaml(read_input_file(path, "config", kMaxYamlBytes), path.string());
   if (config.kind != Kind::map) {
     throw InputError(
         "{} is not a config\n  expected YAML keys such as dataset: and train:, found {}",
@@ -63,7 +63,7 @@ Setting& descend(Setting& parent, const std::string& step, const std::string& as
 void assign(Setting& config, const std::string& assignment) {
   const std::size_t equals = assignment.find('=');
   const std::string path = assignment.substr(0, equals);
-  if (equals == std::string::npos || std::ranges::count(path, '.') >= max_keys_in_assignment) {
+  if (equals == std::string::npos || std::ranges::count(path, '.') >= kMaxKeysInAssignment) {
     throw InputError("--set {}: expected KEY=VALUE, such as train.epochs=5", assignment);
   }
   Setting* target = &config;

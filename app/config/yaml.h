@@ -8,10 +8,10 @@
 
 namespace voxwarp {
 
-constexpr std::size_t max_yaml_bytes = 4 << 20;
+constexpr std::size_t kMaxYamlBytes = 4 << 20;
 
 /// Reads one YAML document, with anchors and `<<`. Each setting's origin is "<name>:<line>". Bad
-/// syntax, a key given twice, and a document beyond the limits (max_yaml_bytes, 32 levels, 200,000
+/// syntax, a key given twice, and a document beyond the limits (kMaxYamlBytes, 32 levels, 200,000
 /// values with its aliases expanded) are InputErrors.
 Setting parse_yaml(std::string_view text, const std::string& name);
 

@@ -15,9 +15,9 @@ namespace {
 
 using Kind = Setting::Kind;
 
-constexpr std::size_t max_depth = 32;
-constexpr std::size_t max_values = 200'000;
-constexpr std::size_t max_keys_in_map = 2'000;
+constexpr std::size_t kMaxDepth = 32;
+constexpr std::size_t kMaxValues = 200'000;
+constexpr std::size_t kMaxKeysInMap = 2'000;
 
 /// Builds the tree from the parser's events. yaml-cpp's own tree would hide duplicate keys.
 class TreeBuilder final : public YAML::EventHandler {
@@ -72,14 +72,14 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   void count(const Setting& setting, std::size_t depth, const std::string& origin) {
-    if (depth > max_depth) {
+    if (depth > kMaxDepth) {
       throw InputError("{}: nested more than {} levels deep, which is the limit", origin,
-                       max_depth);
+                       kMaxDepth);
     }
     bytes_ += setting.key.size() + setting.text.size();
-    if (++values_ > max_values || bytes_ > max_yaml_bytes) {
+    if (++values_ > kMaxValues || bytes_ > kMaxYamlBytes) {
       throw InputError("{}: too large with its aliases expanded: the limit is {} values, {} bytes",
-                       origin, max_values, max_yaml_bytes);
+                       origin, kMaxValues, kMaxYamlBytes);
     }
     for (const Setting& child : setting.children) count(child, depth + 1, origin);
   }
@@ -104,8 +104,8 @@ class TreeBuilder final : public YAML::EventHandler {
       throw InputError("{}: the key {} is given twice\n  the first is at {}; keep one of them",
                        entry.origin, entry.key, earlier->origin);
     }
-    if (map.children.size() == max_keys_in_map) {
-      throw InputError("{}: more than {} keys in one map", entry.origin, max_keys_in_map);
+    if (map.children.size() == kMaxKeysInMap) {
+      throw InputError("{}: more than {} keys in one map", entry.origin, kMaxKeysInMap);
     }
     map.children.push_back(std::move(entry));
   }
@@ -149,8 +149,8 @@ class TreeBuilder final : public YAML::EventHandler {
 }  // namespace
 
 Setting parse_yaml(std::string_view text, const std::string& name) {
-  if (text.size() > max_yaml_bytes) {
-    throw InputError("{} is too large: the limit is {} bytes", name, max_yaml_bytes);
+  if (text.size() > kMaxYamlBytes) {
+    throw InputError("{} is too large: the limit is {} bytes", name, kMaxYamlBytes);
   }
   std::istringstream stream{std::string(text)};
   try {

@@ -17,8 +17,8 @@
 namespace voxwarp {
 namespace {
 
-constexpr std::size_t max_backlog_bytes = 1 << 20;
-constexpr const char* erase_line = "\r\033[K";
+constexpr std::size_t kMaxBacklogBytes = 1 << 20;
+constexpr const char* kEraseLine = "\r\033[K";
 
 struct Console {
   std::mutex mutex;
@@ -50,11 +50,11 @@ void print_line(const std::string& line, bool is_information) {
   std::string text = line + "\n";
   const std::string record = local_time() + "  " + text;
   if (!console.file.is_open()) {
-    if (console.backlog.size() < max_backlog_bytes) console.backlog += record;
+    if (console.backlog.size() < kMaxBacklogBytes) console.backlog += record;
   } else if (console.file && !(console.file << record).flush()) {
     text += fmt::format("warning: the log file stops here: {}\n", std::strerror(errno));
   }
-  put(console.status_line.empty() ? text : erase_line + text + console.status_line);
+  put(console.status_line.empty() ? text : kEraseLine + text + console.status_line);
 }
 
 }  // namespace
@@ -95,7 +95,7 @@ void show_status_line(std::string line) {
   const std::lock_guard lock(console.mutex);
   if (!console.shows_information || line == console.status_line) return;
   console.status_line = std::move(line);
-  put(erase_line + console.status_line);
+  put(kEraseLine + console.status_line);
 }
 
 }  // namespace voxwarp

@@ -9,9 +9,9 @@
 namespace voxwarp {
 namespace {
 
-constexpr std::chrono::milliseconds redraw_period{100};
-constexpr std::chrono::milliseconds log_period{30'000};
-constexpr std::int64_t bar_width = 20;
+constexpr std::chrono::milliseconds kRedrawPeriod{100};
+constexpr std::chrono::milliseconds kLogPeriod{30'000};
+constexpr std::int64_t kBarWidth = 20;
 
 }  // namespace
 
@@ -36,7 +36,7 @@ void Progress::set_title(std::string title) {
 void Progress::advance(const std::string& note) {
   const std::lock_guard lock(mutex_);
   ++done_;
-  if (Clock::now() - last_shown_ >= (is_live_ ? redraw_period : log_period)) show(note);
+  if (Clock::now() - last_shown_ >= (is_live_ ? kRedrawPeriod : kLogPeriod)) show(note);
 }
 
 void Progress::show(const std::string& note) {
@@ -51,8 +51,8 @@ void Progress::show(const std::string& note) {
   if (!note.empty()) figures += ", " + note;
   if (!is_live_) return log_info("{}: {}", title_, figures);
 
-  const std::string filled(done_ < total_ ? bar_width * done_ / total_ : bar_width, '#');
-  const std::string line = fmt::format("{} [{:.<{}}] {}", title_, filled, bar_width, figures);
+  const std::string filled(done_ < total_ ? kBarWidth * done_ / total_ : kBarWidth, '#');
+  const std::string line = fmt::format("{} [{:.<{}}] {}", title_, filled, kBarWidth, figures);
   // A line that wraps could not be erased.
   show_status_line(line.substr(0, std::max(terminal_columns() - 1, 0)));
 }

@@ -21,8 +21,8 @@ using Json = nlohmann::json;
 
 static_assert(std::endian::native == std::endian::little, "the format is little-endian");
 
-constexpr std::uint64_t max_header_bytes = 64 << 20;
-constexpr const char* metadata_key = "__metadata__";
+constexpr std::uint64_t kMaxHeaderBytes = 64 << 20;
+constexpr const char* kMetadataKey = "__metadata__";
 
 /// Bytes that are not UTF-8, as in a Latin-1 file name, become U+FFFD.
 std::string compact(const Json& header) {
@@ -59,7 +59,7 @@ class Reader {
     Safetensors content;
     std::vector<Entry> entries;
     for (const auto& item : header.items()) {
-      if (item.key() == metadata_key) {
+      if (item.key() == kMetadataKey) {
         item.value().get_to(content.metadata);
       } else {
         entries.push_back(entry_of(item.key(), item.value()));
@@ -68,7 +68,7 @@ class Reader {
     content.arrays = read_arrays(std::move(entries));
 
     if (const auto stored = content.metadata.extract("checksum")) {
-      header[metadata_key].erase("checksum");
+      header[kMetadataKey].erase("checksum");
       if (stored.mapped() != checksum_of(header, content.arrays)) {
         reject("its content does not match its checksum");
       }
@@ -100,7 +100,7 @@ class Reader {
   Json read_header() {
     std::uint64_t length = 0;
     read(&length, sizeof length);
-    if (length > std::min(bytes_left_, max_header_bytes)) {
+    if (length > std::min(bytes_left_, kMaxHeaderBytes)) {
       reject(fmt::format("its header claims {} bytes, and {} follow", length, bytes_left_));
     }
     std::string text(length, ' ');
@@ -167,7 +167,7 @@ class Reader {
 
 void write_safetensors(const fs::path& path, const Safetensors& content) {
   expect(!content.metadata.contains("checksum"), "the metadata key checksum is reserved");
-  Json header = {{metadata_key, content.metadata}};
+  Json header = {{kMetadataKey, content.metadata}};
   std::uint64_t position = 0;
   for (const auto& [name, array] : content.arrays) {
     std::size_t elements = 1;
@@ -179,7 +179,7 @@ void write_safetensors(const fs::path& path, const Safetensors& content) {
     position = end;
   }
   const std::string checksum = checksum_of(header, content.arrays);
-  header[metadata_key]["checksum"] = checksum;
+  header[kMetadataKey]["checksum"] = checksum;
 
   std::string text = compact(header);
   text.resize((text.size() + 7) / 8 * 8, ' ');  // Aligns the data for readers that map the file.
