@@ -66,4 +66,12 @@ class Flags {
   std::vector<Flag> flags_;
 };
 
+// For the values of flags. `flag` names one in the InputError.
+
+std::size_t position_among(std::string_view flag, std::string_view value,
+                           const std::vector<std::string_view>& choices);
+/// Without the spaces around each part; nothing for empty text.
+std::vector<std::string> split_at_commas(const std::string& text);
+std::vector<int> whole_numbers_in(const std::string& flag, const std::string& text);
+
 }  // namespace voxwarp

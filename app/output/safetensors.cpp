@@ -105,6 +105,8 @@ class Reader {
     }
     std::string text(length, ' ');
     read(text.data(), length);
+    // The parser would take one for the end of the text.
+    if (text.find('\0') != std::string::npos) reject("its header holds a zero byte");
     Json header = Json::parse(text, [&](int depth, Json::parse_event_t, Json&) {
       if (depth > 3) reject("its header is nested too deeply");
       return true;

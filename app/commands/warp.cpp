@@ -1,0 +1,104 @@
+#include "app/commands/commands.h"
+#include "app/deepreg/ddf_file.h"
+#include "app/paths.h"
+#include "core/cpu/threads.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "data/io/points_file.h"
+#include "data/io/volume_file.h"
+#include "data/transform/field_file.h"
+#include "data/transform/resample.h"
+
+namespace voxwarp {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct WarpRequest {
+  fs::path image;
+  fs::path transform;
+  fs::path ddf;
+  fs::path points;
+  fs::path out;
+  data::PointSpace point_space = data::PointSpace::lps;
+  bool is_label = false;
+};
+
+data::DisplacementField field_of(const WarpRequest& request, const data::Grid& image_grid) {
+  if (request.ddf.empty()) return data::read_field(request.transform);
+  return ddf_to_field(read_ddf(request.ddf, image_grid), image_grid);
+}
+
+void warp_image(const WarpRequest& request) {
+  data::Volume image = data::read_volume(request.image);
+  const data::DisplacementField field = field_of(request, image.grid);
+  if (!request.ddf.empty()) image = with_zero_border(image);
+  const auto interpolation =
+      request.is_label ? data::Interpolation::nearest : data::Interpolation::linear;
+  data::write_volume(request.out, data::warp_volume(image, field, interpolation),
+                     request.is_label ? data::VolumeKind::label : data::VolumeKind::image);
+}
+
+void warp_points(const WarpRequest& request) {
+  const bool in_millimetres =
+      request.point_space == data::PointSpace::lps || request.point_space == data::PointSpace::ras;
+  if (request.image.empty() && !(in_millimetres && request.ddf.empty())) {
+    throw InputError(
+        "points in voxels, and points with --ddf, need the grid of their image\n  give "
+        "the moving image with --image");
+  }
+  // Without their image, the points are read against a grid that holds any of them.
+  constexpr int kReachMm = 1'000'000;
+  const data::Grid grid = request.image.empty()
+                              ? data::Grid{Extent::cube(2 * kReachMm),
+                                           data::Affine::translation(data::Vec3::all(-kReachMm))}
+                              : data::read_volume(request.image).grid;
+  const data::DisplacementField field = field_of(request, grid);
+  const auto moving_points = data::read_points(request.points, request.point_space, grid);
+  data::write_points(request.out, data::carry_to_fixed(field, moving_points), request.point_space,
+                     field.grid());
+}
+
+}  // namespace
+
+int run_warp(Flags& flags) {
+  WarpRequest request;
+  std::string point_space = "lps";
+  flags.add("--image,-i", request.image, "the moving image, or its label");
+  flags.add("--transform,-t", request.transform, "an ITK displacement field, as predict writes");
+  flags.add("--ddf,-d", request.ddf, "a DeepReg field instead: 4D, in voxels along i, j, k");
+  flags.add("--label", request.is_label, "keep label ids, by taking the nearest voxel");
+  flags.add("--points", request.points, "carry these points of the moving image instead: a CSV");
+  flags.add("--points_space", point_space, "lps (default), ras, voxel0 or voxel1");
+  flags.add("--out,-o", request.out, "default: warped.nii.gz, or warped_points.csv");
+  if (!flags.parse("voxwarp warp --image organs.nii.gz --label --transform result/transform.nii.gz "
+                   "--out warped_organs.nii.gz")) {
+    return kExitDone;
+  }
+  flags.allow_one_of({"--transform", "--ddf"});
+  flags.allow_one_of({"--label", "--points"});
+  request.point_space = static_cast<data::PointSpace>(
+      position_among("--points_space", point_space, data::kPointSpaceNames));
+  if (request.transform.empty() && request.ddf.empty()) {
+    throw InputError("there is no field to warp by\n  give --transform, or --ddf for DeepReg's");
+  }
+  const bool has_points = !request.points.empty();
+  if (request.image.empty() && !has_points) {
+    throw InputError("there is nothing to warp\n  give --image or --points");
+  }
+  if (request.out.empty()) request.out = has_points ? "warped_points.csv" : "warped.nii.gz";
+  for (const fs::path& input : {request.image, request.transform, request.ddf, request.points}) {
+    std::error_code missing;
+    if (fs::equivalent(input, request.out, missing)) {
+      throw InputError("--out would replace the input {}\n  choose another name", input.string());
+    }
+  }
+
+  make_output_folder(request.out.parent_path());
+  cpu::use_threads(cpu::available_cores());
+  has_points ? warp_points(request) : warp_image(request);
+  log_info("wrote {}", request.out.string());
+  return kExitDone;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,107 @@
+#include "app/pictures/picture.h"
+
+#include <stb_easy_font.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.h"
+
+namespace voxwarp {
+
+Picture blank_picture(int width, int height, int channels) {
+  return {width, height, channels, std::vector<std::uint8_t>(Index{width} * height * channels)};
+}
+
+std::uint8_t grey_level(float value, data::ValueRange range) {
+  const float share = (value - range.low) / (range.high - range.low);
+  // The comparison is false for the NaN that an empty range gives.
+  return share > 0 ? static_cast<std::uint8_t>(std::lround(255 * std::min(share, 1.0F))) : 0;
+}
+
+data::ValueRange display_range(const data::Volume& volume) {
+  constexpr std::size_t kSamples = 100'000;
+  std::vector<float> sample;
+  // An odd stride does not keep to a few columns of a volume whose sides are powers of two.
+  const std::size_t stride = (volume.values.size() / kSamples) | 1;
+  for (std::size_t n = 0; n < volume.values.size(); n += stride) sample.push_back(volume.values[n]);
+  const auto ranked = [&](std::size_t rank) {
+    std::ranges::nth_element(sample, sample.begin() + static_cast<std::ptrdiff_t>(rank));
+    return sample[rank];
+  };
+  const std::size_t tail = sample.size() / 200;
+  const data::ValueRange most{ranked(tail), ranked(sample.size() - 1 - tail)};
+  const data::ValueRange whole = data::value_range(volume);
+  return most.high - most.low > 1e-3F * (whole.high - whole.low) ? most : whole;
+}
+
+Picture slice_picture(const data::Volume& volume, int k, data::ValueRange range) {
+  const Extent extent = volume.extent();
+  expect(k >= 0 && k < extent.k, "there is no slice {} in {}", k, to_string(extent));
+  Picture picture = blank_picture(extent.j, extent.i, volume.channels);
+  auto pixel = picture.pixels.begin();
+  for (int i = 0; i < extent.i; ++i) {
+    for (int j = 0; j < extent.j; ++j) {
+      for (int c = 0; c < volume.channels; ++c) *pixel++ = grey_level(volume.at(i, j, k, c), range);
+    }
+  }
+  return picture;
+}
+
+Picture scaled(const Picture& picture, int width, int height) {
+  Picture result = blank_picture(width, height, picture.channels);
+  auto pixel = result.pixels.begin();
+  for (Index y = 0; y < height; ++y) {
+    const Index row = (2 * y + 1) * picture.height / (2 * height);
+    for (Index x = 0; x < width; ++x) {
+      const Index column = (2 * x + 1) * picture.width / (2 * width);
+      pixel = std::copy_n(&picture.pixels[(row * picture.width + column) * picture.channels],
+                          picture.channels, pixel);
+    }
+  }
+  return result;
+}
+
+void paste(Picture& canvas, const Picture& part, int x, int y) {
+  expect(part.channels == canvas.channels && x >= 0 && y >= 0 && x + part.width <= canvas.width &&
+             y + part.height <= canvas.height,
+         "a picture does not fit where it is pasted");
+  const Index row_bytes = Index{part.width} * part.channels;
+  for (Index row = 0; row < part.height; ++row) {
+    std::copy_n(&part.pixels[row * row_bytes], row_bytes,
+                &canvas.pixels[((y + row) * canvas.width + x) * canvas.channels]);
+  }
+}
+
+Picture text_picture(const std::string& text, int width) {
+  constexpr int kZoom = 2;
+  constexpr int kLineHeight = 14;
+  Picture line = blank_picture(std::max(width / kZoom, 1), kLineHeight);
+  std::string ascii = text.substr(0, line.width);
+  std::ranges::replace_if(
+      ascii, [](char c) { return c < ' ' || c > '~'; }, '?');
+  while (stb_easy_font_width(ascii.data()) > line.width) ascii.pop_back();
+
+  // The font draws rectangles, whose corners 0 and 2 are the top left and the bottom right.
+  struct Corner {
+    float x, y, z;
+    std::uint32_t colour;
+  };
+  std::vector<std::array<Corner, 4>> strokes(16 * ascii.size() + 1);
+  const int left = (line.width - stb_easy_font_width(ascii.data())) / 2;
+  strokes.resize(stb_easy_font_print(static_cast<float>(left), 3, ascii.data(), nullptr,
+                                     strokes.data(),
+                                     static_cast<int>(strokes.size() * sizeof strokes[0])));
+  for (const auto& stroke : strokes) {
+    const int right = std::min(static_cast<int>(stroke[2].x), line.width);
+    const int bottom = std::min(static_cast<int>(stroke[2].y), line.height);
+    for (auto y = static_cast<int>(stroke[0].y); y < bottom; ++y) {
+      for (auto x = static_cast<int>(stroke[0].x); x < right; ++x) {
+        line.pixels[y * line.width + x] = 255;
+      }
+    }
+  }
+  return scaled(line, width, kZoom * kLineHeight);
+}
+
+}  // namespace voxwarp
