@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/cpu/cpu_convolver.h"
+#include "core/cpu/simd.h"
 #include "core/cpu/threads.h"
 #include "core/memory_pool.h"
 
@@ -19,12 +20,15 @@ constexpr Index kBytesPerThread = Index{1} << 18;
 class HostMemory final : public MemorySource {
  public:
   std::byte* reserve(std::size_t bytes) override {
-    void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void* pages = mmap(nullptr, bytes + cpu::kReadableBytesPastEnd, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) return nullptr;
     madvise(pages, bytes, MADV_HUGEPAGE);
     return static_cast<std::byte*>(pages);
   }
-  void release(std::byte* segment, std::size_t bytes) noexcept override { munmap(segment, bytes); }
+  void release(std::byte* segment, std::size_t bytes) noexcept override {
+    munmap(segment, bytes + cpu::kReadableBytesPastEnd);
+  }
   std::string describe() const override { return "the CPU"; }
 };
 

@@ -30,8 +30,10 @@ void use_threads(int count) {
   flush_denormals();
 }
 
+int thread_count() { return omp_get_max_threads(); }
+
 void detail::run_ranges(Index count, Index grain, RangeFunction function, const void* body) {
-  const Index parts = std::min<Index>(omp_get_max_threads(), count / std::max<Index>(grain, 1));
+  const Index parts = std::min<Index>(thread_count(), count / std::max<Index>(grain, 1));
   if (parts <= 1) {
     flush_denormals();
     return function(body, 0, count);

@@ -10,6 +10,9 @@ int available_cores();
 /// Makes the calling thread spread parallel_for, and oneDNN, over this many threads.
 void use_threads(int count);
 
+/// How many threads parallel_for uses when the calling thread gives it enough work.
+int thread_count();
+
 namespace detail {
 using RangeFunction = void (*)(const void* body, Index begin, Index end);
 void run_ranges(Index count, Index grain, RangeFunction function, const void* body);

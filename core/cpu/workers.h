@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/cpu/simd.h"
+#include "core/cpu/threads.h"
+#include "core/tensor.h"
+
+namespace voxwarp::cpu {
+
+/// Uninitialised floats from the device's pool.
+inline Tensor scratch_floats(Device& device, Index count) {
+  const auto lines =
+      static_cast<int>(round_up(std::max<Index>(count, 1), kLineFloats) / kLineFloats);
+  return Tensor::uninitialised(device, Shape::per_sample(lines, kLineFloats));
+}
+
+/// Calls body(first, count) for blocks of `size` items, and a last one that may be shorter.
+template <class Body>
+void for_each_block(Index begin, Index end, int size, const Body& body) {
+  for (Index first = begin; first < end; first += size) {
+    body(first, static_cast<int>(std::min<Index>(size, end - first)));
+  }
+}
+
+/// Splits [0, items) evenly among the threads and gives each scratch memory of its own.
+class Workers {
+ public:
+  /// A worker gets at least `grain` items, if there are that many.
+  Workers(Device& device, Index items, Index grain, Index scratch_each)
+      : items_(items),
+        count_(count_for(items, grain)),
+        scratch_each_(round_up(scratch_each, kLineFloats)),
+        scratch_(scratch_floats(device, count_ * scratch_each_)) {}
+
+  static int count_for(Index items, Index grain) {
+    return static_cast<int>(
+        std::clamp<Index>(items / std::max<Index>(grain, 1), 1, thread_count()));
+  }
+
+  int count() const { return count_; }
+  float* scratch(Index worker) const {
+    return static_cast<float*>(scratch_.raw()) + worker * scratch_each_;
+  }
+
+  /// Calls body(begin, end, scratch) once for each worker.
+  template <class Body>
+  void run(const Body& body) const {
+    parallel_for(count_, 1, [&](Index first, Index last) {
+      for (Index worker = first; worker < last; ++worker) {
+        body(items_ * worker / count_, items_ * (worker + 1) / count_, scratch(worker));
+      }
+    });
+  }
+
+ private:
+  Index items_;
+  int count_;
+  Index scratch_each_;
+  Tensor scratch_;
+};
+
+}  // namespace voxwarp::cpu
