@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/tensor.h"
+
+namespace voxwarp {
+
+/// The slope of a leaky ReLU below zero, which covers the two other common cases.
+struct Rectifier {
+  float slope = 1;
+
+  static constexpr Rectifier none() { return {1}; }
+  static constexpr Rectifier relu() { return {0}; }
+  static constexpr Rectifier leaky(float below_zero) { return {below_zero}; }
+};
+
+/// rectifier(x + bias), with a float32 bias for each channel.
+Tensor add_bias(const Tensor& x, const Tensor& bias, Rectifier rectifier = {});
+
+/// Of a float32 tensor.
+Tensor sigmoid(const Tensor& x);
+
+}  // namespace voxwarp

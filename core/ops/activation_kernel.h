@@ -1,0 +1,79 @@
+#pragma once
+
+#include "core/kernel.h"
+#include "core/kernel_math.h"
+
+namespace voxwarp::kernels {
+
+template <class T>
+struct AddBias {
+  const T* x;
+  const float* bias;
+  float slope;
+  T* out;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    out[at.element] = T(rectify(widen(x[at.element]) + bias[at.c], slope));
+  }
+};
+
+/// A rectifier keeps the sign, so its output tells which side the input was on.
+template <class T>
+struct RectifierGradient {
+  const T* out;
+  const T* out_gradient;
+  float slope;
+  T* gradient;
+
+  VOXWARP_HD void operator()(Index e) const {
+    gradient[e] = T(widen(out_gradient[e]) * (widen(out[e]) > 0 ? 1.0F : slope));
+  }
+};
+
+template <class T>
+struct SumValues {
+  const T* x;
+
+  VOXWARP_HD Sums<1> operator()(const Site& at) const { return {{widen(x[at.element])}}; }
+};
+
+/// Over the channels: one term of a reduction, added up over the samples.
+struct SumOverSamples {
+  const double* sums;
+  int samples, channels, terms, term;
+  float* out;
+
+  VOXWARP_HD void operator()(Index c) const {
+    double total = 0;
+    for (Index n = 0; n < samples; ++n) total += sums[(n * channels + c) * terms + term];
+    out[c] = static_cast<float>(total);
+  }
+};
+
+struct Sigmoid {
+  const float* x;
+  float* out;
+
+  VOXWARP_HD void operator()(Index e) const { out[e] = 1 / (1 + expf(-x[e])); }
+};
+
+struct SigmoidGradient {
+  const float* out;
+  const float* out_gradient;
+  float* gradient;
+
+  VOXWARP_HD void operator()(Index e) const {
+    gradient[e] = out_gradient[e] * out[e] * (1 - out[e]);
+  }
+};
+
+}  // namespace voxwarp::kernels
+
+namespace voxwarp {
+VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::AddBias);
+VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::RectifierGradient);
+VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_REDUCTION, kernels::SumValues);
+VOXWARP_KERNEL(kernels::SumOverSamples);
+VOXWARP_KERNEL(kernels::Sigmoid);
+VOXWARP_KERNEL(kernels::SigmoidGradient);
+}  // namespace voxwarp

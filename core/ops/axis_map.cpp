@@ -1,0 +1,130 @@
+#include "core/ops/axis_map.h"
+
+#include "core/error.h"
+#include "core/launch.h"
+#include "core/ops/arithmetic.h"
+#include "core/ops/axis_map_kernel.h"
+#include "core/tape.h"
+
+namespace voxwarp {
+namespace {
+
+/// An AxisMatrix in device memory, without the zeros outside its band.
+class BandedMatrix {
+ public:
+  BandedMatrix(Device& device, int axis, const AxisMatrix& matrix)
+      : axis_(axis), rows_(matrix.rows()) {
+    std::vector<int> first(rows_);
+    for (int row = 0; row < rows_; ++row) {
+      int last = matrix.columns() - 1;
+      while (last > 0 && matrix(row, last) == 0) --last;
+      while (first[row] < last && matrix(row, first[row]) == 0) ++first[row];
+      band_ = std::max(band_, last - first[row] + 1);
+    }
+    std::vector<float> weights;
+    for (int row = 0; row < rows_; ++row) {
+      first[row] = std::min(first[row], matrix.columns() - band_);
+      for (int tap = 0; tap < band_; ++tap) {
+        weights.push_back(static_cast<float>(matrix(row, first[row] + tap)));
+      }
+    }
+    first_ = Tensor::from_host(device, Shape::vector(rows_), first);
+    weights_ = Tensor::from_host(device, Shape::per_sample(rows_, band_), weights);
+  }
+
+  Tensor apply(const Tensor& x) const {
+    Shape shape = x.shape();
+    shape.extent[axis_] = rows_;
+    Tensor out = x.like(shape);
+    const kernels::BandedRows rows{first_.data<int>(), weights_.data(), band_};
+    with_activation_type(x.dtype(), [&]<class T>() {
+      launch(x.device(), shape,
+             kernels::MapAxis<T>{x.data<T>(), x.shape(), axis_, rows, out.data<T>()});
+    });
+    return out;
+  }
+
+ private:
+  int axis_;
+  int rows_;
+  int band_ = 1;
+  Tensor first_;
+  Tensor weights_;
+};
+
+/// The passes of a map and of its transpose, each in the order that they run.
+struct SeparableMap {
+  std::vector<BandedMatrix> forward;
+  std::vector<BandedMatrix> backward;
+};
+
+SeparableMap make_map(Device& device, Extent input,
+                      const std::function<AxisMatrix(int)>& matrix_of) {
+  const std::vector<AxisMatrix> matrices{matrix_of(0), matrix_of(1), matrix_of(2)};
+  // The pass along i vectorises worst, so it runs while the volume is at its smallest.
+  const Extent output{matrices[0].rows(), matrices[1].rows(), matrices[2].rows()};
+  const bool shrinks = output.voxels() < input.voxels();
+  SeparableMap map;
+  for (int pass = 0; pass < 3; ++pass) {
+    const int axis = shrinks ? 2 - pass : pass;
+    const AxisMatrix& matrix = matrices[axis];
+    expect(matrix.columns() == input[axis], "map_axes: {} columns for {} voxels", matrix.columns(),
+           input[axis]);
+    if (matrix.is_identity()) continue;
+    map.forward.emplace_back(device, axis, matrix);
+    map.backward.emplace(map.backward.begin(), device, axis, matrix.transposed());
+  }
+  return map;
+}
+
+Tensor run_passes(Tensor x, const std::vector<BandedMatrix>& passes) {
+  for (const BandedMatrix& pass : passes) x = pass.apply(x);
+  return x;
+}
+
+}  // namespace
+
+Tensor map_axes(const Tensor& x, const std::string& name,
+                const std::function<AxisMatrix(int axis)>& matrix_of) {
+  const auto& map =
+      x.device().cached<SeparableMap>(fmt::format("map {} from {}", name, to_string(x.extent())),
+                                      [&] { return make_map(x.device(), x.extent(), matrix_of); });
+  if (map.forward.empty()) return x;
+  Tensor out = run_passes(x, map.forward);
+  const GradientSink to_x = sink_of(x);
+  record(out, !!to_x, [to_x, &map](Tensor gradient) {
+    to_x->add(run_passes(std::move(gradient), map.backward));
+  });
+  return out;
+}
+
+Tensor filter(const Tensor& x, const std::vector<double>& taps) {
+  return map_axes(x, "filter " + name_of_taps(taps),
+                  [&](int axis) { return AxisMatrix::filter(x.extent()[axis], taps); });
+}
+
+Tensor resize(const Tensor& x, Extent extent) {
+  return map_axes(x, "linear to " + to_string(extent), [&](int axis) {
+    return AxisMatrix::linear_resize(x.extent()[axis], extent[axis]);
+  });
+}
+
+Tensor resize_nearest(const Tensor& x, Extent extent) {
+  return map_axes(x, "nearest to " + to_string(extent), [&](int axis) {
+    return AxisMatrix::nearest_resize(x.extent()[axis], extent[axis]);
+  });
+}
+
+Tensor resize_field(const Tensor& field, Extent extent) {
+  if (extent == field.extent()) return field;
+  const auto ratio = [&](int axis) {
+    return static_cast<float>(extent[axis]) / static_cast<float>(field.extent()[axis]);
+  };
+  return resize(scale_components(field, {ratio(0), ratio(1), ratio(2)}), extent);
+}
+
+std::string name_of_taps(const std::vector<double>& taps) {
+  return {reinterpret_cast<const char*>(taps.data()), taps.size() * sizeof(double)};
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,90 @@
+#include "core/ops/convolution.h"
+
+#include "core/convolver.h"
+#include "core/device.h"
+#include "core/error.h"
+#include "core/ops/arithmetic.h"
+#include "core/tape.h"
+
+namespace voxwarp {
+namespace {
+
+ConvolutionProblem problem_for(const Shape& input, const Tensor& weights, DType activations,
+                               const ConvolutionOptions& options) {
+  ConvolutionProblem problem{.input = input,
+                             .output = input.with_channels(weights.batch()),
+                             .window = weights.extent(),
+                             .stride = options.stride,
+                             .dtype = options.in_float32 ? DType::float32 : activations};
+  for (int axis = 0; axis < 3; ++axis) {
+    const int size = input.extent[axis];
+    const int window = problem.window[axis];
+    const int covered = options.padding == Padding::valid ? size - window + 1 : size;
+    expect(covered > 0, "convolve: a window of {} does not fit in {} voxels", window, size);
+    const int outputs = (covered + options.stride - 1) / options.stride;
+    const int zeros = std::max(0, (outputs - 1) * options.stride + window - size);
+    problem.output.extent[axis] = outputs;
+    problem.pad_before[axis] = options.padding == Padding::centred ? window / 2 : zeros / 2;
+  }
+  return problem;
+}
+
+// A converted copy is made again for the backward pass rather than kept.
+Tensor operand(const Tensor& tensor, const ConvolutionProblem& problem) {
+  return cast(tensor.detached(), problem.dtype);
+}
+
+Tensor forward(const ConvolutionProblem& problem, const Tensor& input, const Tensor& weights) {
+  Tensor output = Tensor::uninitialised(input.device(), problem.output, problem.dtype);
+  input.device().convolver().forward(problem, operand(input, problem), operand(weights, problem),
+                                     output);
+  return output;
+}
+
+Tensor data_gradient(const ConvolutionProblem& problem, const Tensor& output_gradient,
+                     const Tensor& weights) {
+  Tensor gradient = Tensor::uninitialised(weights.device(), problem.input, problem.dtype);
+  weights.device().convolver().data_gradient(problem, operand(output_gradient, problem),
+                                             operand(weights, problem), gradient);
+  return gradient;
+}
+
+Tensor weight_gradient(const ConvolutionProblem& problem, const Tensor& input,
+                       const Tensor& output_gradient) {
+  const Tensor gradient = Tensor::uninitialised(input.device(), problem.weights(), problem.dtype);
+  input.device().convolver().weight_gradient(problem, operand(input, problem),
+                                             operand(output_gradient, problem), gradient);
+  return cast(gradient, DType::float32);
+}
+
+}  // namespace
+
+Tensor convolve(const Tensor& x, const Tensor& weights, const ConvolutionOptions& options) {
+  const ConvolutionProblem problem = problem_for(x.shape(), weights, x.dtype(), options);
+  expect_shape("convolve: weights", weights, problem.weights(), x);
+  Tensor out = forward(problem, x, weights);
+  const GradientSink to_x = sink_of(x);
+  const GradientSink to_weights = sink_of(weights);
+  record(out, to_x || to_weights, [=](const Tensor& gradient) {
+    if (to_weights) to_weights->add(weight_gradient(problem, x, gradient));
+    if (to_x) to_x->add(cast(data_gradient(problem, gradient, weights), x.dtype()));
+  });
+  return out;
+}
+
+Tensor convolve_transposed(const Tensor& x, const Tensor& weights, Extent extent,
+                           const ConvolutionOptions& options) {
+  const ConvolutionProblem problem =
+      problem_for({x.batch(), extent, weights.channels()}, weights, x.dtype(), options);
+  expect_shape("convolve_transposed: input", x, problem.output, weights);
+  Tensor out = data_gradient(problem, x, weights);
+  const GradientSink to_x = sink_of(x);
+  const GradientSink to_weights = sink_of(weights);
+  record(out, to_x || to_weights, [=](const Tensor& gradient) {
+    if (to_weights) to_weights->add(weight_gradient(problem, gradient, x));
+    if (to_x) to_x->add(cast(forward(problem, gradient, weights), x.dtype()));
+  });
+  return out;
+}
+
+}  // namespace voxwarp

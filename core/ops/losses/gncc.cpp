@@ -1,0 +1,30 @@
+#include "core/ops/losses/gncc.h"
+
+#include "core/error.h"
+#include "core/ops/losses/gncc_kernel.h"
+#include "core/ops/losses/mean.h"
+
+namespace voxwarp {
+
+Tensor gncc(const Tensor& truth, const Tensor& prediction, const Tensor& mask) {
+  expect_comparable("gncc: an argument", truth, prediction, mask);
+  expect(truth.channels() == 1, "gncc: got {} channels, expected 1", truth.channels());
+  const auto images = [=] {
+    return kernels::SumImageMoments{truth.data(), prediction.data(), {mask.data()}};
+  };
+  const Tensor sums = reduce(truth.device(), truth.shape(), images());
+  Tensor value = truth.like(Shape::per_sample(truth.batch()));
+  const Tensor factors = truth.like(Shape::per_sample(truth.batch(), 4));
+  launch(truth.device(), value.shape(),
+         kernels::FinishGncc{sums.data<double>(), value.data(), factors.data()});
+  const GradientSink to_prediction = sink_of(prediction);
+  record(value, !!to_prediction, [=](const Tensor& upstream) {
+    Tensor gradient = prediction.like();
+    launch(gradient.device(), gradient.shape(),
+           kernels::GnccGradient{images(), factors.data(), upstream.data(), gradient.data()});
+    to_prediction->add(std::move(gradient));
+  });
+  return value;
+}
+
+}  // namespace voxwarp

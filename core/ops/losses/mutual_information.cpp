@@ -1,0 +1,68 @@
+#include "core/ops/losses/mutual_information.h"
+
+#include "core/error.h"
+#include "core/ops/losses/mean.h"
+#include "core/ops/losses/mutual_information_kernel.h"
+
+namespace voxwarp {
+namespace {
+
+kernels::Binning binning_for(const MutualInformationOptions& options) {
+  expect(options.bins >= 2 && options.bins <= MutualInformationOptions::kMostBins &&
+             options.sigma > 0 && options.sigma <= MutualInformationOptions::kWidestSigma &&
+             options.high > options.low,
+         "mutual information: options out of range");
+  const int reach = std::max(1, static_cast<int>(std::ceil(6 * options.sigma - 0.5F)));
+  return {.bins = options.bins,
+          .taps = std::min(2 * reach + 1, options.bins),
+          .sigma = options.sigma,
+          .low = options.low,
+          .bins_per_unit = static_cast<float>(options.bins - 1) / (options.high - options.low)};
+}
+
+/// The weighted count of each pair of bins, [sample][truth bin][prediction bin], in float64.
+Tensor count_jointly(Device& device, const Shape& shape, const kernels::BinnedImages& images) {
+  const int cells = squared(images.binning.bins);
+  const Index voxels = shape.extent.voxels();
+  // So the workers' histograms together take at most half the memory of an image.
+  const Index per_worker = std::max(1024, 2 * cells);
+  const Extent workers{static_cast<int>((voxels + per_worker - 1) / per_worker), 1, 1};
+  const Tensor histograms = Tensor::zeros(device, {shape.batch, workers, cells});
+  launch(device, {shape.batch, workers, 1},
+         kernels::FillHistograms{images, voxels, per_worker, histograms.data()});
+  return reduce(device, histograms.shape(), kernels::SumHistograms{histograms.data()});
+}
+
+}  // namespace
+
+Tensor mutual_information_loss(const Tensor& truth, const Tensor& prediction,
+                               const MutualInformationOptions& options, const Tensor& mask) {
+  expect_comparable("mutual information: an argument", truth, prediction, mask);
+  expect(truth.channels() == 1, "mutual information: got {} channels", truth.channels());
+  Device& device = truth.device();
+  const int bins = options.bins;
+  const auto images = [=, binning = binning_for(options)] {
+    return kernels::BinnedImages{truth.data(), prediction.data(), {mask.data()}, binning};
+  };
+
+  const Tensor counts = count_jointly(device, truth.shape(), images());
+  const Tensor margins = counts.like(Shape::per_sample(truth.batch(), 2 * bins));
+  launch(device, Shape::per_sample(truth.batch(), bins),
+         kernels::SumMargins{counts.data<double>(), bins, margins.data<double>()});
+  const Tensor count_gradient = truth.like(counts.shape());
+  const kernels::InformationOfColumn information{counts.data<double>(), margins.data<double>(),
+                                                 bins, count_gradient.data()};
+  Tensor value = WeightedMean(reduce(device, {truth.batch(), {bins, 1, 1}, 1}, information)).value;
+
+  const GradientSink to_prediction = sink_of(prediction);
+  record(value, !!to_prediction, [=](const Tensor& upstream) {
+    Tensor gradient = prediction.like();
+    launch(gradient.device(), gradient.shape(),
+           kernels::MutualInformationGradient{images(), count_gradient.data(), upstream.data(),
+                                              gradient.data()});
+    to_prediction->add(std::move(gradient));
+  });
+  return value;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,132 @@
+// Each derivative gathers from the stencils that cover its voxel, so nothing is scattered.
+#pragma once
+
+#include "core/ops/losses/mean_kernel.h"
+
+namespace voxwarp::kernels {
+
+struct FieldView {
+  const float* field;
+  Extent extent;
+
+  VOXWARP_HD Index step(int axis) const { return 3 * extent.stride(axis); }
+  /// Whether a position on `axis` is at least `margin` voxels from both ends.
+  VOXWARP_HD bool within(int axis, int position, int margin) const {
+    return position >= margin && position < extent[axis] - margin;
+  }
+  VOXWARP_HD bool within(const Site& at, int margin) const {
+    return within(0, at.i, margin) && within(1, at.j, margin) && within(2, at.k, margin);
+  }
+};
+
+struct Bending {
+  FieldView view;
+
+  /// Four times the second derivative along the steps a and b, which may be the same.
+  VOXWARP_HD static float second(const float* u, Index a, Index b) {
+    return (u[a + b] - u[a - b]) - (u[b - a] - u[-a - b]);
+  }
+
+  VOXWARP_HD Sums<2> operator()(const Site& at) const {
+    if (!view.within(at, 2)) return {};
+    const float* u = view.field + at.element;
+    float sum = 0;
+    for (int a = 0; a < 3; ++a) {
+      const Index next = view.step((a + 1) % 3);
+      sum += squared(second(u, view.step(a), view.step(a))) +
+             2 * squared(second(u, view.step(a), next));
+    }
+    return {{sum / 16, 1}};
+  }
+
+  VOXWARP_HD float derivative(const Site& at) const {
+    const float* u = view.field + at.element;
+    float sum = 0;
+    for (int a = 0; a < 3; ++a) {
+      const int b = (a + 1) % 3;
+      const int other = (a + 2) % 3;
+      if (!view.within(other, at.along(other), 2)) continue;
+      const Index step_a = view.step(a);
+      const Index step_b = view.step(b);
+      for (int da = -2; da <= 2; da += 2) {
+        if (!view.within(a, at.along(a) + da, 2) || !view.within(b, at.along(b), 2)) continue;
+        sum += (da == 0 ? -2.0F : 1.0F) * second(u + da * step_a, step_a, step_a);
+      }
+      for (int da = -1; da <= 1; da += 2) {
+        for (int db = -1; db <= 1; db += 2) {
+          if (!view.within(a, at.along(a) + da, 2) || !view.within(b, at.along(b) + db, 2))
+            continue;
+          sum += (da == db ? 2.0F : -2.0F) * second(u + da * step_a + db * step_b, step_a, step_b);
+        }
+      }
+    }
+    return sum / 8;
+  }
+};
+
+struct CentralGradient {
+  FieldView view;
+  bool l1;
+
+  VOXWARP_HD Sums<2> operator()(const Site& at) const {
+    if (!view.within(at, 1)) return {};
+    const float* u = view.field + at.element;
+    float sum = 0;
+    for (int a = 0; a < 3; ++a) {
+      const float slope = (u[view.step(a)] - u[-view.step(a)]) / 2;
+      sum += l1 ? fabsf(slope) : squared(slope);
+    }
+    return {{sum, 1}};
+  }
+
+  VOXWARP_HD float derivative(const Site& at) const {
+    const float* u = view.field + at.element;
+    float sum = 0;
+    for (int a = 0; a < 3; ++a) {
+      const int b = (a + 1) % 3;
+      const int c = (a + 2) % 3;
+      if (!view.within(b, at.along(b), 1) || !view.within(c, at.along(c), 1)) continue;
+      for (int side = -1; side <= 1; side += 2) {
+        if (!view.within(a, at.along(a) + side, 1)) continue;
+        const float excess = u[0] - u[2 * side * view.step(a)];
+        sum += l1 ? (excess > 0 ? 1.0F : excess < 0 ? -1.0F : 0.0F) : excess;
+      }
+    }
+    return sum / 2;
+  }
+};
+
+struct Diffusion {
+  FieldView view;
+  /// Makes each axis's mean run over its own n - 1 differences, and averages the three.
+  float axis_weight[3];
+
+  VOXWARP_HD Sums<2> operator()(const Site& at) const {
+    const float* u = view.field + at.element;
+    float sum = 0;
+    for (int a = 0; a < 3; ++a) sum += axis_weight[a] * squared(u[ahead(at, a)] - u[0]);
+    return {{sum, 1}};
+  }
+
+  VOXWARP_HD float derivative(const Site& at) const {
+    const float* u = view.field + at.element;
+    float sum = 0;
+    for (int a = 0; a < 3; ++a) {
+      const Index behind = at.along(a) > 0 ? -view.step(a) : 0;
+      sum += axis_weight[a] * ((u[0] - u[ahead(at, a)]) + (u[0] - u[behind]));
+    }
+    return 2 * sum;
+  }
+
+  VOXWARP_HD Index ahead(const Site& at, int axis) const {
+    return at.along(axis) + 1 < view.extent[axis] ? view.step(axis) : 0;
+  }
+};
+
+}  // namespace voxwarp::kernels
+
+namespace voxwarp {
+VOXWARP_PENALTY(kernels::Bending);
+VOXWARP_PENALTY(kernels::CentralGradient);
+VOXWARP_PENALTY(kernels::Diffusion);
+}  // namespace voxwarp

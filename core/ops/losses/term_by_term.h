@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include "core/tensor.h"
+
+namespace voxwarp {
+
+/// The mean of `term(x, 0)` to `term(x, count - 1)`, each a loss with one value per sample whose
+/// only trainable input is the `x` that it is given. Each term's gradient is worked out before the
+/// next term begins, so memory does not grow with their number.
+Tensor mean_term_by_term(const Tensor& x, int count,
+                         const std::function<Tensor(const Tensor& x, int index)>& term);
+
+}  // namespace voxwarp

@@ -1,0 +1,174 @@
+#include "core/ops/normalization.h"
+
+#include "core/launch.h"
+#include "core/ops/activation_kernel.h"
+#include "core/ops/normalization_kernel.h"
+#include "core/parallel/replica_group.h"
+#include "core/tape.h"
+
+namespace voxwarp {
+namespace {
+
+/// What the statistics are taken over.
+struct Scope {
+  bool whole_batch = false;
+  ReplicaGroup* group = nullptr;
+};
+
+/// Two float32 values for each sample and channel.
+struct ChannelPairs {
+  explicit ChannelPairs(const Tensor& x)
+      : first(Tensor::uninitialised(x.device(), Shape::per_sample(x.batch(), x.channels()))),
+        second(first.like()) {}
+
+  Tensor first;
+  Tensor second;
+};
+
+/// A two-term reduction over a volume of `shape`, widened to the scope.
+class ScopedSums {
+ public:
+  ScopedSums(const Tensor& sums, const Shape& shape, Scope scope)
+      : sums_(sums),
+        channels_(shape.channels),
+        pooled_(scope.whole_batch),
+        voxels_(static_cast<double>(shape.extent.voxels())) {
+    if (!pooled_) return;
+    sums_ = sums.like(Shape::vector(2 * channels_ + 1));
+    launch(sums.device(), sums_.shape(),
+           kernels::PoolSamples{sums.data<double>(), shape.batch, 2 * channels_, voxels_,
+                                sums_.data<double>()});
+    if (scope.group != nullptr) scope.group->all_reduce(sums_);
+  }
+
+  kernels::TermMeans means() const { return {sums_.data<double>(), channels_, pooled_, voxels_}; }
+
+ private:
+  Tensor sums_;
+  int channels_;
+  bool pooled_;
+  double voxels_;
+};
+
+template <class T>
+kernels::Standardised<T> standardised(const Tensor& x, const ChannelPairs& moments) {
+  return {x.data<T>(), moments.first.data(), moments.second.data(), x.channels()};
+}
+
+Tensor apply(const Tensor& x, const ChannelPairs& moments, const Normalization& norm) {
+  expect_shape("norm: weight", norm.weight, Shape::vector(x.channels()), x);
+  expect_shape("norm: bias", norm.bias, Shape::vector(x.channels()), x);
+  if (norm.residual) expect_shape("norm: residual", norm.residual, x.shape(), x);
+  Tensor out = x.like();
+  with_activation_type(x.dtype(), [&]<class T>() {
+    launch(x.device(), x.shape(),
+           kernels::Normalize<T>{standardised<T>(x, moments), norm.weight.data(), norm.bias.data(),
+                                 norm.residual.data<T>(), norm.rectifier.slope, out.data<T>()});
+  });
+  return out;
+}
+
+struct NormBackward {
+  Tensor x;
+  Tensor out;
+  Tensor weight;
+  ChannelPairs moments;
+  Rectifier rectifier;
+  Scope scope;
+  GradientSink to_x, to_weight, to_bias, to_residual;
+
+  void operator()(const Tensor& out_gradient) const {
+    Tensor x_gradient = reuse(out_gradient);
+    Tensor residual_gradient = to_residual ? x.like() : Tensor();
+    with_activation_type(x.dtype(), [&]<class T>() {
+      const kernels::SumNormGradients<T> terms{standardised<T>(x, moments), out.data<T>(),
+                                               out_gradient.data<T>(), rectifier.slope};
+      const Tensor sums = reduce(x.device(), x.shape(), terms);
+      if (to_bias) to_bias->add(own_total(sums, 0));
+      if (to_weight) to_weight->add(own_total(sums, 1));
+      const ScopedSums scoped(sums, x.shape(), scope);
+      const ChannelPairs means(x);
+      launch(x.device(), means.first.shape(),
+             kernels::StoreTermMeans{scoped.means(), means.first.data(), means.second.data()});
+      launch(x.device(), x.shape(),
+             kernels::NormInputGradient<T>{terms, weight.data(), means.first.data(),
+                                           means.second.data(), x_gradient.data<T>(),
+                                           residual_gradient.data<T>()});
+    });
+    if (to_x) to_x->add(std::move(x_gradient));
+    if (to_residual) to_residual->add(std::move(residual_gradient));
+  }
+
+  /// Over this replica's samples only: parameter gradients are summed across replicas later.
+  Tensor own_total(const Tensor& sums, int term) const {
+    Tensor total = weight.like();
+    launch(x.device(), total.shape(),
+           kernels::SumOverSamples{sums.data<double>(), x.batch(), x.channels(), 2, term,
+                                   total.data()});
+    return total;
+  }
+};
+
+ScopedSums sum_statistics(const Tensor& x, Scope scope) {
+  Tensor sums;
+  with_activation_type(x.dtype(), [&]<class T>() {
+    sums = reduce(x.device(), x.shape(), kernels::SumValuesAndSquares<T>{x.data<T>()});
+  });
+  return {sums, x.shape(), scope};
+}
+
+Tensor normalize(const Tensor& x, const Normalization& norm, const ScopedSums& sums, Scope scope) {
+  const ChannelPairs moments(x);
+  launch(x.device(), moments.first.shape(),
+         kernels::MomentsFromSums{sums.means(), norm.epsilon, moments.first.data(),
+                                  moments.second.data()});
+  Tensor out = apply(x, moments, norm);
+  const NormBackward backward{x,
+                              out,
+                              norm.weight,
+                              moments,
+                              norm.rectifier,
+                              scope,
+                              sink_of(x),
+                              sink_of(norm.weight),
+                              sink_of(norm.bias),
+                              sink_of(norm.residual)};
+  record(out, backward.to_x || backward.to_weight || backward.to_bias || backward.to_residual,
+         backward);
+  return out;
+}
+
+void expect_running_statistics(const RunningStatistics& running, const Tensor& x) {
+  expect_shape("batch_norm: running mean", running.mean, Shape::vector(x.channels()), x);
+  expect_shape("batch_norm: running variance", running.variance, Shape::vector(x.channels()), x);
+  expect_shape("batch_norm: batch count", running.batches, Shape::vector(1), x);
+}
+
+}  // namespace
+
+Tensor instance_norm(const Tensor& x, const Normalization& norm) {
+  return normalize(x, norm, sum_statistics(x, {}), {});
+}
+
+Tensor batch_norm(const Tensor& x, const Normalization& norm, const RunningStatistics& running,
+                  ReplicaGroup* group) {
+  expect_running_statistics(running, x);
+  const Scope scope{.whole_batch = true, .group = group};
+  const ScopedSums sums = sum_statistics(x, scope);
+  launch(x.device(), Shape::vector(1),
+         kernels::UpdateRunningStatistics{sums.means(), running.momentum, running.mean.data(),
+                                          running.variance.data(), running.batches.data()});
+  return normalize(x, norm, sums, scope);
+}
+
+Tensor batch_norm_frozen(const Tensor& x, const Normalization& norm,
+                         const RunningStatistics& running) {
+  expect_running_statistics(running, x);
+  const ChannelPairs moments(x);
+  launch(x.device(), moments.first.shape(),
+         kernels::MomentsFromRunning{running.mean.data(), running.variance.data(), norm.epsilon,
+                                     moments.first.data(), moments.second.data()});
+  return apply(x, moments, norm);
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,189 @@
+#pragma once
+
+#include "core/kernel.h"
+#include "core/kernel_math.h"
+
+namespace voxwarp::kernels {
+
+template <class T>
+struct SumValuesAndSquares {
+  const T* x;
+
+  VOXWARP_HD Sums<2> operator()(const Site& at) const {
+    const double value = widen(x[at.element]);
+    return {{value, value * value}};
+  }
+};
+
+/// Over `width + 1` totals: the sums of all samples, then the number of voxels in them.
+struct PoolSamples {
+  const double* sums;
+  int samples, width;
+  double voxels_per_sample;
+  double* totals;
+
+  VOXWARP_HD void operator()(Index s) const {
+    double total = 0;
+    for (Index n = 0; n < samples; ++n)
+      total += s < width ? sums[n * width + s] : voxels_per_sample;
+    totals[s] = total;
+  }
+};
+
+/// The means of a two-term reduction, over one sample or (after PoolSamples) over all of them.
+struct TermMeans {
+  const double* sums;
+  int channels;
+  bool pooled;
+  double voxels_per_sample;
+
+  VOXWARP_HD double count() const { return pooled ? sums[2 * channels] : voxels_per_sample; }
+  VOXWARP_HD double mean(int n, int c, int term) const {
+    return sums[2 * ((pooled ? 0 : Index{n}) * channels + c) + term] / count();
+  }
+  VOXWARP_HD double variance(int n, int c) const {
+    return greater(0.0, mean(n, c, 1) - squared(mean(n, c, 0)));
+  }
+};
+
+/// Over samples and channels, like the next two.
+struct MomentsFromSums {
+  TermMeans means;
+  float epsilon;
+  float* mean;
+  float* inverse_deviation;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    mean[at.element] = static_cast<float>(means.mean(at.n, at.c, 0));
+    inverse_deviation[at.element] =
+        static_cast<float>(1 / sqrt(means.variance(at.n, at.c) + epsilon));
+  }
+};
+
+struct MomentsFromRunning {
+  const float* running_mean;
+  const float* running_variance;
+  float epsilon;
+  float* mean;
+  float* inverse_deviation;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    mean[at.element] = running_mean[at.c];
+    inverse_deviation[at.element] = 1 / sqrtf(running_variance[at.c] + epsilon);
+  }
+};
+
+struct StoreTermMeans {
+  TermMeans means;
+  float* first;
+  float* second;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    first[at.element] = static_cast<float>(means.mean(at.n, at.c, 0));
+    second[at.element] = static_cast<float>(means.mean(at.n, at.c, 1));
+  }
+};
+
+/// Over one element, since all channels share the count. Batch t gets the weight
+/// (1 - momentum) / (1 - momentum^t), which makes the weights of the batches so far sum to one.
+struct UpdateRunningStatistics {
+  TermMeans means;
+  float momentum;
+  float* mean;
+  float* variance;
+  float* batches;
+
+  VOXWARP_HD void operator()(Index) const {
+    for (int c = 0; c < means.channels; ++c) {
+      if (!is_finite(static_cast<float>(means.mean(0, c, 1)))) return;
+    }
+    *batches += 1;
+    const double weight = (1.0 - momentum) / (1 - pow(double{momentum}, double{*batches}));
+    const double unbias = means.count() / greater(means.count() - 1, 1.0);
+    for (int c = 0; c < means.channels; ++c) {
+      mean[c] += static_cast<float>(weight * (means.mean(0, c, 0) - mean[c]));
+      variance[c] += static_cast<float>(weight * (unbias * means.variance(0, c) - variance[c]));
+    }
+  }
+};
+
+/// (x - mean) / deviation, with the moments of each sample and channel.
+template <class T>
+struct Standardised {
+  const T* x;
+  const float* mean;
+  const float* inverse_deviation;
+  int channels;
+
+  VOXWARP_HD Index group(const Site& at) const { return Index{at.n} * channels + at.c; }
+  VOXWARP_HD float operator[](const Site& at) const {
+    return (widen(x[at.element]) - mean[group(at)]) * inverse_deviation[group(at)];
+  }
+};
+
+template <class T>
+struct Normalize {
+  Standardised<T> input;
+  const float* weight;
+  const float* bias;
+  const T* residual;
+  float slope;
+  T* out;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    float value = input[at] * weight[at.c] + bias[at.c];
+    if (residual != nullptr) value += widen(residual[at.element]);
+    out[at.element] = T(rectify(value, slope));
+  }
+};
+
+/// With g the gradient before the rectifier and z the standardised input, sums g and g z, which
+/// are also the gradients of the bias and the weight.
+template <class T>
+struct SumNormGradients {
+  Standardised<T> input;
+  const T* out;
+  const T* out_gradient;
+  float slope;
+
+  VOXWARP_HD float before_rectifier(Index e) const {
+    return widen(out_gradient[e]) * (widen(out[e]) > 0 ? 1.0F : slope);
+  }
+  VOXWARP_HD Sums<2> operator()(const Site& at) const {
+    const float gradient = before_rectifier(at.element);
+    return {{gradient, gradient * input[at]}};
+  }
+};
+
+/// dx = weight / deviation * (g - mean(g) - z * mean(g z))
+template <class T>
+struct NormInputGradient {
+  SumNormGradients<T> terms;
+  const float* weight;
+  const float* mean_gradient;
+  const float* mean_product;
+  T* x_gradient;
+  T* residual_gradient;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    const Index group = terms.input.group(at);
+    const float gradient = terms.before_rectifier(at.element);
+    const float centred = gradient - mean_gradient[group] - terms.input[at] * mean_product[group];
+    x_gradient[at.element] = T(weight[at.c] * terms.input.inverse_deviation[group] * centred);
+    if (residual_gradient != nullptr) residual_gradient[at.element] = T(gradient);
+  }
+};
+
+}  // namespace voxwarp::kernels
+
+namespace voxwarp {
+VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_REDUCTION, kernels::SumValuesAndSquares);
+VOXWARP_KERNEL(kernels::PoolSamples);
+VOXWARP_KERNEL(kernels::MomentsFromSums);
+VOXWARP_KERNEL(kernels::MomentsFromRunning);
+VOXWARP_KERNEL(kernels::StoreTermMeans);
+VOXWARP_KERNEL(kernels::UpdateRunningStatistics);
+VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::Normalize);
+VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_REDUCTION, kernels::SumNormGradients);
+VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::NormInputGradient);
+}  // namespace voxwarp

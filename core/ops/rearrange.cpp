@@ -1,0 +1,95 @@
+#include "core/ops/rearrange.h"
+
+#include "core/error.h"
+#include "core/launch.h"
+#include "core/ops/rearrange_kernel.h"
+#include "core/tape.h"
+
+namespace voxwarp {
+namespace {
+
+void copy_channels(const Tensor& source, int from, const Tensor& destination, int to, int count) {
+  with_activation_type(source.dtype(), [&]<class T>() {
+    launch(source.device(), source.shape().with_channels(count),
+           kernels::CopyChannels<T>{source.data<T>() + from, source.channels(),
+                                    destination.data<T>() + to, destination.channels()});
+  });
+}
+
+Tensor take_channels(const Tensor& x, int first, int count) {
+  Tensor out = x.like(x.shape().with_channels(count));
+  copy_channels(x, first, out, 0, count);
+  return out;
+}
+
+Tensor view_samples(const Tensor& x, int first, int count) {
+  return x.view(first * x.shape().sample_elements(), x.shape().with_batch(count));
+}
+
+}  // namespace
+
+Tensor join_channels(const Tensor& a, const Tensor& b) {
+  const int first = a.channels();
+  const int second = b.channels();
+  expect_shape("join_channels: second part", b, a.shape().with_channels(second), a);
+  Tensor out = a.like(a.shape().with_channels(first + second));
+  copy_channels(a, 0, out, 0, first);
+  copy_channels(b, 0, out, first, second);
+  const GradientSink to_a = sink_of(a);
+  const GradientSink to_b = sink_of(b);
+  record(out, to_a || to_b, [=](const Tensor& gradient) {
+    if (to_a) to_a->add(take_channels(gradient, 0, first));
+    if (to_b) to_b->add(take_channels(gradient, first, second));
+  });
+  return out;
+}
+
+Tensor sum_channel_halves(const Tensor& x) {
+  expect(x.channels() % 2 == 0, "sum_channel_halves: {} channels is odd", x.channels());
+  Tensor out = x.like(x.shape().with_channels(x.channels() / 2));
+  with_activation_type(x.dtype(), [&]<class T>() {
+    launch(x.device(), out.shape(),
+           kernels::SumChannelHalves<T>{x.data<T>(), out.channels(), out.data<T>()});
+  });
+  const GradientSink to_x = sink_of(x);
+  record(out, !!to_x,
+         [=](const Tensor& gradient) { to_x->add(join_channels(gradient, gradient)); });
+  return out;
+}
+
+Tensor join_samples(const Tensor& a, const Tensor& b) {
+  const int first = a.batch();
+  const int second = b.batch();
+  Tensor out = a.like(a.shape().with_batch(first + second));
+  view_samples(out, 0, first).copy_from(a);
+  view_samples(out, first, second).copy_from(b);
+  const GradientSink to_a = sink_of(a);
+  const GradientSink to_b = sink_of(b);
+  record(out, to_a || to_b, [=](const Tensor& gradient) {
+    if (to_a) to_a->add(view_samples(gradient, 0, first));
+    if (to_b) to_b->add(view_samples(gradient, first, second));
+  });
+  return out;
+}
+
+Tensor slice_samples(const Tensor& x, int first, int count) {
+  Tensor out = view_samples(x, first, count);
+  const GradientSink to_x = sink_of(x);
+  record(out, !!to_x, [=, whole = x.shape()](const Tensor& out_gradient) {
+    Tensor gradient = Tensor::zeros(out_gradient.device(), whole, out_gradient.dtype());
+    view_samples(gradient, first, count).copy_from(out_gradient);
+    to_x->add(std::move(gradient));
+  });
+  return out;
+}
+
+Tensor swap_sample_halves(const Tensor& x) {
+  expect(x.batch() % 2 == 0, "swap_sample_halves: {} samples is odd", x.batch());
+  const int half = x.batch() / 2;
+  Tensor out = join_samples(view_samples(x, half, half), view_samples(x, 0, half));
+  const GradientSink to_x = sink_of(x);
+  record(out, !!to_x, [=](const Tensor& gradient) { to_x->add(swap_sample_halves(gradient)); });
+  return out;
+}
+
+}  // namespace voxwarp

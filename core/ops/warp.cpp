@@ -1,0 +1,73 @@
+#include "core/ops/warp.h"
+
+#include <cmath>
+
+#include "core/launch.h"
+#include "core/ops/arithmetic.h"
+#include "core/ops/warp_kernel.h"
+#include "core/tape.h"
+
+namespace voxwarp {
+namespace {
+
+Tensor field_gradient(const kernels::Sampling& sampling, const Tensor& volume,
+                      const Tensor& out_gradient) {
+  Tensor gradient = Tensor::uninitialised(volume.device(), out_gradient.shape().with_channels(3));
+  with_activation_type(volume.dtype(), [&]<class T>() {
+    launch(volume.device(), gradient.shape().with_channels(1),
+           kernels::WarpFieldGradient<T>{sampling, volume.data<T>(), out_gradient.data<T>(),
+                                         gradient.data()});
+  });
+  return gradient;
+}
+
+Tensor volume_gradient(const kernels::Sampling& sampling, const Tensor& out_gradient) {
+  Device& device = out_gradient.device();
+  Tensor gradient = out_gradient.like(sampling.volume);
+  const Tensor totals = Tensor::zeros(device, sampling.volume, DType::int64);
+  with_activation_type(gradient.dtype(), [&]<class T>() {
+    const Tensor bounds =
+        reduce(device, out_gradient.shape(), kernels::SumMagnitudes<T>{out_gradient.data<T>()});
+    const Tensor scales = Tensor::uninitialised(device, bounds.shape());
+    launch(device, scales.shape(), kernels::FixedPointScales{bounds.data<double>(), scales.data()});
+    launch(device, out_gradient.shape(),
+           kernels::ScatterFixedPoint<T>{sampling, out_gradient.data<T>(), scales.data(),
+                                         totals.data<std::int64_t>()});
+    launch(device, gradient.shape(),
+           kernels::FromFixedPoint<T>{totals.data<std::int64_t>(), scales.data(),
+                                      gradient.channels(), gradient.data<T>()});
+  });
+  return gradient;
+}
+
+}  // namespace
+
+Tensor warp(const Tensor& volume, const Tensor& field, Outside outside) {
+  expect_shape("warp: field", field, {volume.batch(), field.extent(), 3}, volume);
+  Tensor out = volume.like(volume.shape().with_extent(field.extent()));
+  with_activation_type(volume.dtype(), [&]<class T>() {
+    launch(
+        volume.device(), field.shape().with_channels(1),
+        kernels::Warp<T>{{field.data(), volume.shape(), outside}, volume.data<T>(), out.data<T>()});
+  });
+  const GradientSink to_volume = sink_of(volume);
+  const GradientSink to_field = sink_of(field);
+  record(out, to_volume || to_field, [=](const Tensor& gradient) {
+    const kernels::Sampling sampling{field.data(), volume.shape(), outside};
+    if (to_field) to_field->add(field_gradient(sampling, volume, gradient));
+    if (to_volume) to_volume->add(volume_gradient(sampling, gradient));
+  });
+  return out;
+}
+
+Tensor compose(const Tensor& first, const Tensor& second) {
+  return add(first, warp(second, first, Outside::border));
+}
+
+Tensor integrate(const Tensor& velocity, int squarings) {
+  Tensor field = scale(velocity, std::ldexp(1.0F, -squarings));
+  for (int step = 0; step < squarings; ++step) field = compose(field, field);
+  return field;
+}
+
+}  // namespace voxwarp

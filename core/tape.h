@@ -1,0 +1,81 @@
+// Reverse-mode gradients. While a Tape lives, each op on this thread that has an input with a
+// gradient slot records how to pass its output's gradient back.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "core/tensor.h"
+
+namespace voxwarp {
+
+/// Sums the gradients that reach one tensor.
+class GradientSlot {
+ public:
+  GradientSlot() = default;
+  /// Adds into `destination`, such as a parameter's part of the flat gradient.
+  explicit GradientSlot(Tensor destination) : sum_(std::move(destination)), in_place_(true) {}
+
+  void add(Tensor gradient);
+  /// Empties the slot; no tensor if nothing was added.
+  Tensor take() { return std::exchange(sum_, {}); }
+
+ private:
+  Tensor sum_;
+  bool in_place_ = false;
+};
+
+/// Null when nobody needs the gradient. A backward function holds this rather than the input
+/// itself unless it needs the values, so that the input's memory can go.
+using GradientSink = std::shared_ptr<GradientSlot>;
+
+/// Tapes nest: the newest one on a thread records.
+class Tape {
+ public:
+  /// Receives the gradient of an op's output, and may overwrite it if it is the sole owner.
+  using Backward = std::function<void(Tensor gradient)>;
+
+  Tape();
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+  ~Tape();
+
+  /// Sends `seed`, the gradient with respect to `output`, back to every slot. Each op's saved
+  /// tensors are freed as soon as it has run, so a tape plays once.
+  void backward(const Tensor& output, Tensor seed);
+
+  /// Null if there is none.
+  static Tape* current();
+  void append(Tensor& output, Backward backward);
+
+ private:
+  struct Entry {
+    GradientSink output;
+    Backward backward;
+  };
+  std::vector<Entry> entries_;
+  Tape* outer_;
+};
+
+/// The same elements with an empty slot of their own, to ask for a gradient.
+Tensor with_gradient(const Tensor& values);
+
+/// The slot of an op's input, if there is one and a tape is recording.
+inline GradientSink sink_of(const Tensor& input) {
+  return Tape::current() != nullptr ? input.gradient_slot() : nullptr;
+}
+
+/// Records `backward` for `output` if any of the op's sinks is set.
+template <class Backward>
+void record(Tensor& output, bool any_sink, Backward&& backward) {
+  if (any_sink) Tape::current()->append(output, std::forward<Backward>(backward));
+}
+
+/// Somewhere for an elementwise backward kernel to write: `gradient` itself when that is allowed.
+inline Tensor reuse(const Tensor& gradient) {
+  return gradient.is_sole_owner() ? gradient : gradient.like();
+}
+
+}  // namespace voxwarp
