@@ -47,17 +47,4 @@ Tensor add_bias(const Tensor& x, const Tensor& bias, Rectifier rectifier) {
   return out;
 }
 
-Tensor sigmoid(const Tensor& x) {
-  Tensor out = x.like();
-  launch(x.device(), x.shape(), kernels::Sigmoid{x.data(), out.data()});
-  const GradientSink to_x = sink_of(x);
-  record(out, !!to_x, [to_x, out](const Tensor& out_gradient) {
-    Tensor gradient = reuse(out_gradient);
-    launch(out.device(), out.shape(),
-           kernels::SigmoidGradient{out.data(), out_gradient.data(), gradient.data()});
-    to_x->add(std::move(gradient));
-  });
-  return out;
-}
-
 }  // namespace voxwarp

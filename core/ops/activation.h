@@ -16,7 +16,4 @@ struct Rectifier {
 /// rectifier(x + bias), with a float32 bias for each channel.
 Tensor add_bias(const Tensor& x, const Tensor& bias, Rectifier rectifier = {});
 
-/// Of a float32 tensor.
-Tensor sigmoid(const Tensor& x);
-
 }  // namespace voxwarp

@@ -50,23 +50,6 @@ struct SumOverSamples {
   }
 };
 
-struct Sigmoid {
-  const float* x;
-  float* out;
-
-  VOXWARP_HD void operator()(Index e) const { out[e] = 1 / (1 + expf(-x[e])); }
-};
-
-struct SigmoidGradient {
-  const float* out;
-  const float* out_gradient;
-  float* gradient;
-
-  VOXWARP_HD void operator()(Index e) const {
-    gradient[e] = out_gradient[e] * out[e] * (1 - out[e]);
-  }
-};
-
 }  // namespace voxwarp::kernels
 
 namespace voxwarp {
@@ -74,6 +57,4 @@ VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::AddBias);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::RectifierGradient);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_REDUCTION, kernels::SumValues);
 VOXWARP_KERNEL(kernels::SumOverSamples);
-VOXWARP_KERNEL(kernels::Sigmoid);
-VOXWARP_KERNEL(kernels::SigmoidGradient);
 }  // namespace voxwarp

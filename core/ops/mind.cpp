@@ -1,0 +1,52 @@
+#include "core/ops/mind.h"
+
+#include "core/launch.h"
+#include "core/ops/axis_map.h"
+#include "core/ops/mind_kernel.h"
+#include "core/tape.h"
+
+namespace voxwarp {
+namespace {
+
+Tensor neighbour_distances(const Tensor& image, int dilation, const Tensor& mask) {
+  const auto neighbours = [=] {
+    return kernels::Neighbours{image.data(), {mask.data()}, image.extent(), dilation};
+  };
+  Tensor out = image.like(image.shape().with_channels(6));
+  launch(image.device(), image.shape(), kernels::NeighbourDistances{neighbours(), out.data()});
+  const GradientSink to_image = sink_of(image);
+  record(out, !!to_image, [=](const Tensor& out_gradient) {
+    Tensor gradient = image.like();
+    launch(image.device(), image.shape(),
+           kernels::NeighbourDistancesGradient{neighbours(), out_gradient.data(), gradient.data()});
+    to_image->add(std::move(gradient));
+  });
+  return out;
+}
+
+Tensor describe(const Tensor& distances) {
+  const Shape voxels = distances.shape().with_channels(1);
+  Tensor out = distances.like();
+  launch(out.device(), voxels, kernels::DescribeDistances{distances.data(), out.data()});
+  const GradientSink to_distances = sink_of(distances);
+  record(out, !!to_distances, [=](const Tensor& out_gradient) {
+    Tensor gradient = reuse(out_gradient);
+    launch(out.device(), voxels,
+           kernels::DescribeDistancesGradient{
+               {distances.data(), out.data()}, out_gradient.data(), gradient.data()});
+    to_distances->add(std::move(gradient));
+  });
+  return out;
+}
+
+}  // namespace
+
+Tensor mind_descriptor(const Tensor& image, const MindOptions& options, const Tensor& mask) {
+  expect_shape("mind: image", image, image.shape().with_channels(1), image);
+  if (mask) expect_shape("mind: mask", mask, image.shape(), image);
+  const int side = 2 * options.radius + 1;
+  return describe(filter(neighbour_distances(image, options.dilation, mask),
+                         std::vector<double>(side, 1.0 / side)));
+}
+
+}  // namespace voxwarp

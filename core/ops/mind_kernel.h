@@ -1,0 +1,93 @@
+// All over the voxels. Channel 2a looks back along axis a, and channel 2a + 1 looks ahead.
+#pragma once
+
+#include "core/ops/losses/mean_kernel.h"
+
+namespace voxwarp::kernels {
+
+struct Neighbours {
+  const float* image;
+  VoxelWeights weights;
+  Extent extent;
+  int dilation;
+
+  /// The voxel itself stands in for a neighbour that does not count, so the difference is zero.
+  VOXWARP_HD Index of(const Site& at, int channel) const {
+    const int axis = channel / 2;
+    const int shift = channel % 2 == 0 ? -dilation : dilation;
+    const int position = at.along(axis) + shift;
+    if (position < 0 || position >= extent[axis]) return at.voxel;
+    const Index other = at.voxel + shift * extent.stride(axis);
+    return weights[at.voxel] > 0 && weights[other] > 0 ? other : at.voxel;
+  }
+};
+
+struct NeighbourDistances {
+  Neighbours neighbours;
+  float* out;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    const float* image = neighbours.image;
+    for (int c = 0; c < 6; ++c) {
+      out[6 * at.voxel + c] = squared(image[at.voxel] - image[neighbours.of(at, c)]);
+    }
+  }
+};
+
+/// Each difference appears twice: in this voxel's channel, and in the neighbour's opposite one.
+struct NeighbourDistancesGradient {
+  Neighbours neighbours;
+  const float* out_gradient;
+  float* gradient;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    float sum = 0;
+    for (int c = 0; c < 6; ++c) {
+      const Index other = neighbours.of(at, c);
+      sum += (neighbours.image[at.voxel] - neighbours.image[other]) *
+             (out_gradient[6 * at.voxel + c] + out_gradient[6 * other + (c ^ 1)]);
+    }
+    gradient[at.voxel] = 2 * sum;
+  }
+};
+
+struct DescribeDistances {
+  const float* distances;
+  float* out;
+
+  VOXWARP_HD float inverse_spread(Index voxel) const {
+    float sum = 0;
+    for (int c = 0; c < 6; ++c) sum += distances[6 * voxel + c];
+    return 1 / (sum / 6 + 1e-5F);
+  }
+  VOXWARP_HD void operator()(Index voxel) const {
+    const float inverse = inverse_spread(voxel);
+    for (Index e = 6 * voxel; e < 6 * voxel + 6; ++e) out[e] = expf(-distances[e] * inverse);
+  }
+};
+
+struct DescribeDistancesGradient {
+  DescribeDistances forward;
+  const float* out_gradient;
+  float* gradient;
+
+  VOXWARP_HD void operator()(Index voxel) const {
+    const float inverse = forward.inverse_spread(voxel);
+    float through_spread = 0;
+    for (Index e = 6 * voxel; e < 6 * voxel + 6; ++e) {
+      through_spread += out_gradient[e] * forward.out[e] * forward.distances[e] * inverse / 6;
+    }
+    for (Index e = 6 * voxel; e < 6 * voxel + 6; ++e) {
+      gradient[e] = inverse * (through_spread - out_gradient[e] * forward.out[e]);
+    }
+  }
+};
+
+}  // namespace voxwarp::kernels
+
+namespace voxwarp {
+VOXWARP_KERNEL(kernels::NeighbourDistances);
+VOXWARP_KERNEL(kernels::NeighbourDistancesGradient);
+VOXWARP_KERNEL(kernels::DescribeDistances);
+VOXWARP_KERNEL(kernels::DescribeDistancesGradient);
+}  // namespace voxwarp

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/optim/update_rules.h"
+#include "core/tensor.h"
+
+namespace voxwarp {
+
+struct OptimizerOptions {
+  UpdateRule rule;
+  /// The largest norm of the whole gradient; zero for no clipping.
+  double clip_norm = 0;
+  /// Dynamic loss scaling, for float16: the scale starts at 2^15, halves when a gradient
+  /// overflows, and doubles after 2,000 steps in which none did.
+  bool scales_loss = false;
+};
+
+/// What an optimiser needs, besides its moments, to carry on where it stopped.
+struct OptimizerCounters {
+  std::int64_t updates = 0;
+  /// Zero if the loss has not been scaled.
+  double loss_scale = 0;
+  std::int64_t updates_at_this_scale = 0;
+  /// Steps whose loss or gradient was not finite, other than overflows that the scale absorbed.
+  std::int64_t failures = 0;
+  std::int64_t failures_in_a_row = 0;
+  std::int64_t last_failed_step = -1;
+};
+
+/// Updates float32 weights from their gradients without waiting for the device. A step whose loss
+/// or gradient is not finite changes nothing but the counters.
+class Optimizer {
+ public:
+  Optimizer(OptimizerOptions options, Tensor weights, Tensor gradients);
+
+  /// The gradient to start the backward pass with: `share` for each of the per-sample `losses`.
+  Tensor seed(const Tensor& losses, double share) const;
+  /// Applies the gradients, summed over the replicas, and sets them to zero. `step` is only noted.
+  void step(std::int64_t step, double learning_rate_factor = 1);
+
+  const UpdateRule& rule() const { return options_.rule; }
+  /// In the order of rule().moments.
+  const std::vector<Tensor>& moments() const { return moments_; }
+  /// Waits for the device.
+  OptimizerCounters counters() const;
+  void set_counters(const OptimizerCounters& counters);
+
+ private:
+  OptimizerOptions options_;
+  Tensor weights_;
+  Tensor gradients_;
+  std::vector<Tensor> moments_;
+  Tensor control_;
+};
+
+}  // namespace voxwarp

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "core/named_arrays.h"
+#include "core/tensor.h"
+
+namespace voxwarp {
+
+/// A parameter starts as `values`, repeated to fill it, plus uniform noise in [-noise, noise).
+struct InitialValues {
+  std::vector<float> values = {0};
+  double noise = 0;
+};
+
+struct ParameterSpec {
+  /// The dimensions that it has in a checkpoint.
+  enum class Form {
+    convolution,  ///< [out, in, i, j, k]
+    dense,        ///< [out, i * j * k * in]
+    vector,       ///< [channels]
+    scalar,       ///< []
+  };
+
+  std::string name;
+  Shape shape;
+  Form form = Form::vector;
+  InitialValues initial;
+  /// False for running statistics.
+  bool trainable = true;
+};
+
+/// A layer's handle on one parameter. It may be used once its Parameters have been allocated.
+class Parameter {
+ public:
+  explicit Parameter(const Tensor& tensor) : tensor_(&tensor) {}
+  const Tensor& operator*() const { return *tensor_; }
+
+ private:
+  const Tensor* tensor_;
+};
+
+/// All of a model's parameters. The trainable ones are views into one flat buffer, and their
+/// gradients into another, so a step needs one all-reduce and one optimiser kernel.
+class Parameters {
+ public:
+  Parameters() = default;
+  Parameters(const Parameters&) = delete;
+  Parameters& operator=(const Parameters&) = delete;
+
+  Parameter declare(ParameterSpec spec);
+
+  /// Call it once, after the last declaration. A parameter's initial values depend only on the seed
+  /// and its name.
+  void allocate(Device& device, std::uint64_t seed);
+
+  /// Trainable values, without the padding between them.
+  Index count() const;
+  const Tensor& weights() const { return weights_; }
+  const Tensor& gradients() const { return gradients_; }
+  /// No tensor for a model without running statistics.
+  const Tensor& statistics() const { return statistics_; }
+
+  /// Weights and statistics by name. Waits for the device.
+  NamedArrays save() const;
+  void load(const NamedArrays& arrays) const;
+  /// The same for any buffer that is laid out like weights(), such as an optimiser's moments.
+  NamedArrays save_like_weights(const Tensor& flat) const;
+  void load_like_weights(const NamedArrays& arrays, const Tensor& flat) const;
+
+  /// Throws InputError, naming `source` and the differences, unless `arrays` has exactly these
+  /// parameters with finite values. It needs no allocation.
+  void expect_to_fit(const NamedArrays& arrays, const std::string& source) const;
+
+ private:
+  struct Entry {
+    ParameterSpec spec;
+    Index offset;
+    Tensor tensor;
+  };
+
+  NamedArrays save_buffer(const Tensor& flat, bool trainable) const;
+  void load_buffer(const NamedArrays& arrays, const Tensor& flat, bool trainable) const;
+
+  std::deque<Entry> entries_;
+  Index weights_size_ = 0;
+  Index statistics_size_ = 0;
+  Tensor weights_;
+  Tensor gradients_;
+  Tensor statistics_;
+};
+
+}  // namespace voxwarp

@@ -1,0 +1,52 @@
+#include "models/layers/conv.h"
+
+#include <cmath>
+
+#include "core/error.h"
+
+namespace voxwarp {
+namespace {
+
+double initial_noise(const ConvSpec& spec) {
+  const auto taps = static_cast<double>(Extent::cube(spec.window).voxels());
+  if (spec.init == WeightInit::glorot) return std::sqrt(6 / (taps * (spec.inputs + spec.outputs)));
+  return spec.init == WeightInit::fan_in ? 1 / std::sqrt(taps * spec.inputs) : 0;
+}
+
+ParameterSpec weight_spec(const ConvSpec& spec) {
+  Shape shape{spec.outputs, Extent::cube(spec.window), spec.inputs};
+  if (spec.transposed) std::swap(shape.batch, shape.channels);
+  return {"weight", shape, ParameterSpec::Form::convolution, {.noise = initial_noise(spec)}};
+}
+
+}  // namespace
+
+Conv::Conv(const Scope& scope, const ConvSpec& spec)
+    : options_(spec.options), weight_(scope.declare(weight_spec(spec))) {
+  if (!spec.has_bias) return;
+  const double noise = spec.init == WeightInit::fan_in ? initial_noise(spec) : 0;
+  bias_ = scope.declare(
+      {.name = "bias", .shape = Shape::vector(spec.outputs), .initial = {.noise = noise}});
+}
+
+Tensor Conv::operator()(const Tensor& x, Rectifier rectifier) const {
+  expect(bias_ || rectifier.slope == 1, "a convolution without a bias has no activation");
+  const Tensor sums = convolve(x, *weight_, options_);
+  return bias_ ? add_bias(sums, **bias_, rectifier) : sums;
+}
+
+Tensor Conv::expand_to(const Tensor& x, Extent extent) const {
+  const Tensor sums = convolve_transposed(x, *weight_, extent, options_);
+  return bias_ ? add_bias(sums, **bias_) : sums;
+}
+
+Conv field_head(const Scope& scope, int inputs) {
+  return {scope,
+          {.inputs = inputs,
+           .outputs = 3,
+           .options = {.in_float32 = true},
+           .init = WeightInit::zero,
+           .has_bias = true}};
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,39 @@
+#include "models/losses/loss_inputs.h"
+
+#include "core/ops/arithmetic.h"
+#include "core/ops/losses/term_by_term.h"
+#include "core/ops/warp.h"
+
+namespace voxwarp {
+
+const Tensor& LossInputs::warped_image() {
+  if (!warped_image_) warped_image_ = warp(batch_.moving.image, prediction_.ddf, Outside::zero);
+  return warped_image_;
+}
+
+const Tensor& LossInputs::mask() {
+  if (mask_ || !batch_.fixed.mask) return mask_;
+  // A voxel counts only if no excluded moving voxel takes part in its interpolation.
+  const Tensor carried = warp(batch_.moving.mask, prediction_.ddf.detached(), Outside::border);
+  mask_ = multiply_constants(batch_.fixed.mask, indicator(carried, 0.99999F, 2));
+  return mask_;
+}
+
+const Tensor& LossInputs::predicted_label() {
+  if (prediction_.label) return prediction_.label;
+  if (!predicted_label_) {
+    predicted_label_ = warp(batch_.moving.label, prediction_.ddf, Outside::zero);
+  }
+  return predicted_label_;
+}
+
+Tensor LossInputs::compare_labels(const MaskLoss& loss) {
+  if (!has_label_maps()) return loss(batch_.fixed.label, predicted_label());
+  return mean_term_by_term(prediction_.ddf, labels_.classes, [&](const Tensor& ddf, int index) {
+    const auto label = static_cast<float>(index + 1);
+    const Tensor warped = warp(indicator(batch_.moving.label, label, label), ddf, Outside::zero);
+    return loss(indicator(batch_.fixed.label, label, label), warped);
+  });
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,43 @@
+// train.loss.segmentation: how well the backbone's features segment each image by itself. It
+// teaches the encoder where the structures are, and plays no part in prediction.
+#include "core/ops/arithmetic.h"
+#include "core/ops/losses/overlap.h"
+#include "core/ops/rearrange.h"
+#include "core/ops/softmax.h"
+#include "models/losses/loss.h"
+
+namespace voxwarp {
+namespace {
+
+/// Zero for a scan without a label.
+Tensor segmentation_dice(const ScanBatch& scans, const Tensor& probabilities,
+                         const LabelSetup& labels) {
+  const Tensor truth = labels.holds_indices ? one_hot(scans.label, labels.classes) : scans.label;
+  return scale_samples(overlap_loss(truth, probabilities, {}), scans.has_label);
+}
+
+Loss read_dice(const Options& options, const DataSetup& data) {
+  if (data.moving_extent != data.fixed_extent) {
+    options.reject("name", "segmentation needs the same shape for moving and fixed images");
+  }
+  return [](LossInputs& in) {
+    const PairBatch& batch = in.batch();
+    const Tensor& both = in.prediction().segmentation;
+    if (batch.is_mirrored) return segmentation_dice(batch.moving, both, in.labels());
+    const int pairs = batch.size();
+    const Tensor moving =
+        segmentation_dice(batch.moving, slice_samples(both, 0, pairs), in.labels());
+    const Tensor fixed =
+        segmentation_dice(batch.fixed, slice_samples(both, pairs, pairs), in.labels());
+    return combine(moving, 0.5F, fixed, 0.5F);
+  };
+}
+
+}  // namespace
+
+const std::vector<LossEntry>& segmentation_losses() {
+  static const std::vector<LossEntry> table = {{"dice", read_dice}};
+  return table;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "models/losses/loss.h"
+
+namespace voxwarp {
+
+/// One logged quantity, for each sample of a batch.
+struct Figure {
+  std::string name;
+  Tensor values;
+  /// Optional: 0 for the samples that it does not apply to.
+  Tensor applies;
+};
+
+struct Evaluation {
+  /// The weighted sum of the losses, for each sample.
+  Tensor total;
+  std::vector<Figure> figures;
+};
+
+/// The losses of train.loss, and the metrics that are logged beside them.
+class Objective {
+ public:
+  struct Term {
+    const LossKind* kind;
+    /// Such as "loss/image_lncc"; a second loss of that name gets "_2".
+    std::string name;
+    float weight;
+    Loss loss;
+  };
+
+  Objective(const Options& loss, const DataSetup& data);
+
+  /// Those with a weight above zero.
+  const std::vector<Term>& terms() const { return terms_; }
+  /// Every name that evaluate() can give, in the order of the columns of metrics.csv.
+  std::vector<std::string> figure_names() const;
+
+  /// Leaves out the losses and metrics whose inputs the batch or the prediction lacks.
+  Evaluation evaluate(const PairBatch& batch, const Prediction& prediction) const;
+
+ private:
+  LabelSetup labels_;
+  std::vector<Term> terms_;
+};
+
+}  // namespace voxwarp

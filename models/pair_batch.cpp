@@ -1,0 +1,23 @@
+#include "models/pair_batch.h"
+
+#include "core/ops/rearrange.h"
+
+namespace voxwarp {
+namespace {
+
+ScanBatch join(const ScanBatch& first, const ScanBatch& second) {
+  ScanBatch joined;
+  for (const auto part : {&ScanBatch::image, &ScanBatch::label, &ScanBatch::has_label,
+                          &ScanBatch::mask, &ScanBatch::points, &ScanBatch::has_point}) {
+    if (first.*part) joined.*part = join_samples(first.*part, second.*part);
+  }
+  return joined;
+}
+
+}  // namespace
+
+PairBatch mirrored(const PairBatch& batch) {
+  return {join(batch.moving, batch.fixed), join(batch.fixed, batch.moving), true};
+}
+
+}  // namespace voxwarp
