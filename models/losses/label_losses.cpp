@@ -71,7 +71,7 @@ Loss read_overlap(const Options& options, const DataSetup&) {
       over_scales(blurs, [=](const Tensor& truth, const Tensor& guess, const Taps& blur) {
         return overlap_loss(truth, guess, score, blur);
       });
-  if (blurs != std::vector{Taps{1}}) return class_by_class;
+  if (blurs != std::vector<Taps>{Taps{1}}) return class_by_class;
   return [=](LossInputs& in) {
     if (!in.has_label_maps()) return class_by_class(in);
     return warped_overlap_loss(in.label_maps(), in.prediction().ddf, score);
