@@ -9,6 +9,7 @@ option(VOXWARP_WARNINGS_AS_ERRORS "Fail on any compiler warning" ON)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(BuildSettings)
+include(Cuda)
 include(Layers)
 
 add_subdirectory(core)

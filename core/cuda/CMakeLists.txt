@@ -1,4 +1,42 @@
 # A program picks its GPU back end when it links: voxwarp_gpu is the one that this build ships.
-voxwarp_generate_kernel_source(kernels absent_kernels.cpp core/cuda/absent_launcher.h)
-add_library(voxwarp_gpu OBJECT absent_gpu.cpp "${kernels}")
-target_link_libraries(voxwarp_gpu PUBLIC voxwarp_core)
+function(voxwarp_add_absent_gpu target)
+  voxwarp_generate_kernel_source(kernels absent_kernels.cpp core/cuda/absent_launcher.h)
+  add_library(${target} OBJECT "${PROJECT_SOURCE_DIR}/core/cuda/absent_gpu.cpp" "${kernels}")
+  target_link_libraries(${target} PUBLIC voxwarp_core)
+endfunction()
+
+if(NOT VOXWARP_HAS_CUDA)
+  voxwarp_add_absent_gpu(voxwarp_gpu)
+  return()
+endif()
+
+# The host code, which the tests also link against a simulation of the driver and the libraries.
+file(GLOB host_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER host_sources EXCLUDE REGEX "/(absent_gpu|installed_libraries)\\.cpp$")
+add_library(voxwarp_cuda_host OBJECT ${host_sources})
+target_link_libraries(voxwarp_cuda_host PUBLIC voxwarp_core)
+target_include_directories(voxwarp_cuda_host SYSTEM PUBLIC
+  ${CUDAToolkit_INCLUDE_DIRS} "${CUDNN_INCLUDE_DIR}" "${NCCL_INCLUDE_DIR}")
+voxwarp_optimise_lightly(voxwarp_cuda_host)
+list(GET cuda_architectures 0 oldest)
+set_source_files_properties(discovery.cpp PROPERTIES
+  COMPILE_DEFINITIONS VOXWARP_OLDEST_CAPABILITY=${oldest})
+
+voxwarp_generate_kernel_source(kernels cuda_kernels.cu core/cuda/run_threads.cuh)
+add_library(voxwarp_gpu OBJECT installed_libraries.cpp "${kernels}")
+target_link_libraries(voxwarp_gpu PUBLIC voxwarp_core CUDA::cudart_static PRIVATE voxwarp_cuda_host
+                      INTERFACE $<TARGET_OBJECTS:voxwarp_cuda_host>)
+set_source_files_properties(installed_libraries.cpp PROPERTIES COMPILE_DEFINITIONS
+  "VOXWARP_CUDNN=\"${CUDNN_LIBRARY}\";VOXWARP_NCCL=\"${NCCL_LIBRARY}\"")
+
+# The kernels use nothing that is particular to a generation, so they are translated to PTX once,
+# for the oldest, and that is assembled for each generation and kept for later ones.
+list(TRANSFORM cuda_architectures PREPEND "--generate-code=arch=compute_${oldest},code=sm_"
+     OUTPUT_VARIABLE cuda_flags)
+list(APPEND cuda_flags "--generate-code=arch=compute_${oldest},code=compute_${oldest}"
+     --expt-relaxed-constexpr -Wno-deprecated-gpu-targets -Xfatbin=-compress-all
+     -Xptxas=--warn-on-spills -Xcompiler=-Wall,-Wextra)
+if(VOXWARP_WARNINGS_AS_ERRORS)
+  list(APPEND cuda_flags --Werror=all-warnings -Xptxas=--warning-as-error -Xcompiler=-Werror)
+endif()
+target_compile_options(voxwarp_gpu PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")

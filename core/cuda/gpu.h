@@ -37,11 +37,19 @@ struct Card {
   std::string uuid;
 };
 
+/// "GPU 1 (NVIDIA A100)"
+inline std::string name_of(const Card& card) {
+  return fmt::format("GPU {} ({})", card.index, card.name);
+}
+
 /// At least one; throws Unavailable.
 std::vector<Card> visible_cards();
 
 /// Runs a kernel on the card and loads cuDNN; throws Unavailable.
 void expect_usable(const Card& card);
+
+/// Why the installed cuDNN must not be used in any precision but float32; empty if it may.
+std::string tensor_core_fault();
 
 struct Numerics {
   Precision precision = Precision::float32;
@@ -60,6 +68,20 @@ struct Component {
 
 /// The driver and the libraries, whether or not they work.
 std::vector<Component> components();
+
+/// Labels the work that this thread queues while it lives, for NVIDIA's profilers. Without one it
+/// does nothing, and it never starts CUDA.
+class TraceRange {
+ public:
+  explicit TraceRange(const char* name) { begin(name); }
+  TraceRange(const TraceRange&) = delete;
+  TraceRange& operator=(const TraceRange&) = delete;
+  ~TraceRange() { end(); }
+
+ private:
+  static void begin(const char* name);
+  static void end();
+};
 
 /// Sums tensors over replicas that each have a card of their own. One that is destroyed before
 /// `finish` cancels its unfinished sums.

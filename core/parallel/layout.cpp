@@ -29,10 +29,6 @@ std::string cause_of(const gpu::Unavailable& error) {
   return message.substr(0, message.find('\n'));
 }
 
-std::string card_name(const gpu::Card& card) {
-  return fmt::format("GPU {} ({})", card.index, card.name);
-}
-
 Cards cards_numbered(const std::vector<int>& indices) {
   const Cards visible = gpu::visible_cards();
   Cards cards;
@@ -42,7 +38,7 @@ Cards cards_numbered(const std::vector<int>& indices) {
       continue;
     }
     std::string list;
-    for (const gpu::Card& card : visible) list += (list.empty() ? "" : ", ") + card_name(card);
+    for (const gpu::Card& card : visible) list += (list.empty() ? "" : ", ") + name_of(card);
     if (const char* mask = std::getenv("CUDA_VISIBLE_DEVICES")) {
       list += fmt::format(", counted from 0 within CUDA_VISIBLE_DEVICES={}", mask);
     }
@@ -125,6 +121,12 @@ int share_of_cores(Processes& processes) {
   return cpu::available_cores() / processes.place_among_equals(key).count;
 }
 
+std::string tensor_core_fault_anywhere(const Cards& cards, Processes& processes) {
+  if (cards.empty()) return {};
+  const std::vector<std::string> faults = processes.concatenate({gpu::tensor_core_fault()});
+  return *std::max_element(faults.begin(), faults.end());
+}
+
 bool can_use_nccl(const Cards& cards, Processes& processes) {
   std::set<std::string> distinct;
   for (const gpu::Card& card : cards) distinct.insert(card.uuid);
@@ -146,7 +148,7 @@ std::vector<std::string> local_device_names(const Layout& layout, Place process)
   const int threads = layout.threads_per_replica;
   std::vector<std::string> names(layout.local_replicas,
                                  fmt::format("CPU, {} thread{}", threads, threads == 1 ? "" : "s"));
-  std::transform(layout.cards.begin(), layout.cards.end(), names.begin(), card_name);
+  std::transform(layout.cards.begin(), layout.cards.end(), names.begin(), gpu::name_of);
   if (process.count > 1) {
     for (std::string& name : names) name += " on " + host_name();
   }
@@ -179,7 +181,8 @@ Layout lay_out(const JobRequest& request, Processes& processes) {
         "  run voxwarp devices on each machine to see why, or use the CPU, with --gpu \"\"",
         cards.size(), layout.device_names.size());
   }
-  layout.numerics = {choose_precision(request.precision, cards), request.deterministic};
+  const std::string fault = tensor_core_fault_anywhere(cards, processes);
+  layout.numerics = {choose_precision(request.precision, cards, fault), request.deterministic};
   layout.uses_nccl = can_use_nccl(cards, processes);
   return layout;
 }

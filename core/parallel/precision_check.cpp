@@ -53,7 +53,8 @@ Suitability suitability(const gpu::Card& card, Precision precision) {
   return is_fast ? Suitability::fast : Suitability::slow;
 }
 
-Precision choose_precision(std::optional<Precision> wanted, const std::vector<gpu::Card>& cards) {
+Precision choose_precision(std::optional<Precision> wanted, const std::vector<gpu::Card>& cards,
+                           const std::string& fault) {
   if (cards.empty()) {
     if (wanted.value_or(Precision::float32) != Precision::float32) {
       log_info("{} is for GPUs; the CPU computes in float32", to_string(*wanted));
@@ -61,6 +62,11 @@ Precision choose_precision(std::optional<Precision> wanted, const std::vector<gp
     return Precision::float32;
   }
   const Precision precision = wanted.value_or(Precision::tf32);
+  if (!fault.empty() && precision != Precision::float32) {
+    if (wanted) throw InputError("{}\n  or set train.precision to float32", fault);
+    log_warning("computing in float32, as {}", fault);
+    return Precision::float32;
+  }
   if (const auto unfit = cards_that_are(Suitability::impossible, precision, cards);
       !unfit.empty()) {
     throw InputError(

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+
+#include "core/cuda/gpu.h"
+#include "core/cuda/runtime.h"
+#include "core/memory_pool.h"
+#include "core/parallel/patience.h"
+
+namespace voxwarp::gpu {
+
+class Uploader;
+
+/// Takes part in a device's waits, which work that depends on other replicas could make endless.
+class WaitObserver {
+ public:
+  virtual ~WaitObserver() = default;
+  /// Throws to give up.
+  virtual void still_waiting(Seconds waited) = 0;
+  virtual void all_work_done() = 0;
+};
+
+/// One stream on one card.
+class GpuDevice final : public Device {
+ public:
+  GpuDevice(const Card& card, const Numerics& numerics);
+  ~GpuDevice() override;
+
+  /// `device` must be a GPU.
+  static GpuDevice& of(Device& device) { return static_cast<GpuDevice&>(device); }
+
+  const Card& card() const { return card_; }
+  const Numerics& numerics() const { return numerics_; }
+  cudaStream_t stream() const { return stream_.get(); }
+
+  /// Null for none.
+  void set_wait_observer(WaitObserver* observer) { observer_ = observer; }
+  void wait_for(cudaEvent_t event);
+
+  std::string name() const override { return name_of(card_); }
+  void make_current() override;
+  MemoryPool& memory() override { return pool_; }
+  Convolver& convolver() override;
+  void upload(void* destination, const void* host, std::size_t bytes) override;
+  void download(void* host, const void* source, std::size_t bytes) override;
+  void copy(void* destination, const void* source, std::size_t bytes) override;
+  void zero(void* destination, std::size_t bytes) override;
+  void synchronize() override;
+
+ private:
+  template <class Query>
+  void wait(const Query& query);
+
+  Card card_;
+  Numerics numerics_;
+  Stream stream_;
+  std::unique_ptr<MemorySource> source_;
+  MemoryPool pool_;
+  std::unique_ptr<Uploader> uploader_;
+  std::unique_ptr<Convolver> convolver_;
+  WaitObserver* observer_ = nullptr;
+};
+
+}  // namespace voxwarp::gpu

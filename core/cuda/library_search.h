@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "core/parallel/shared_library.h"
+
+namespace voxwarp::gpu {
+
+/// Loads the file `name` from LD_LIBRARY_PATH, or else from `folders`, or else from the system's.
+SharedLibrary find_library(const std::string& name,
+                           const std::vector<std::filesystem::path>& folders);
+
+/// "9.19.0" for 91900, as cuDNN and NCCL number their versions.
+std::string dotted(int version);
+
+}  // namespace voxwarp::gpu
+
+/// In an initialiser list: the function `name` of `library`, with the type that its header gives.
+#define VOXWARP_FUNCTION(library, name) (library).function<decltype(name)>(#name)
