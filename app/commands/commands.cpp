@@ -3,7 +3,9 @@
 namespace voxwarp {
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> table = {};
+  static const std::vector<Command> table = {
+      {"devices", "describes the driver and the GPUs, and tests them", run_devices},
+  };
   return table;
 }
 

@@ -23,4 +23,6 @@ struct Command {
 
 const std::vector<Command>& commands();
 
+int run_devices(Flags& flags);
+
 }  // namespace voxwarp
