@@ -1,0 +1,66 @@
+// How an engine is chosen among the simulated cuDNN's, several of which are traps.
+#include "core/ops/arithmetic.h"
+#include "core/ops/convolution.h"
+#include "tests/cuda/simulated_test.h"
+#include "tests/support/messages.h"
+
+namespace voxwarp {
+namespace {
+
+class GpuConvolver : public test::SimulatedTest {
+ protected:
+  /// Convolves ones, checks the result and names the engine.
+  static std::string engine_on(Device& device, DType dtype, Extent extent = {5, 4, 3}) {
+    const Tensor x = cast(filled(device, {1, extent, 8}, 1), dtype);
+    const Tensor y = convolve(x, filled(device, {1, Extent::cube(3), 8}, 1));
+    EXPECT_NEAR(cast(y, DType::float32).to_host().at(0), 2 * 2 * 2 * 8, 1e-3);
+    return simulated::take_convolutions().at(0).engine;
+  }
+};
+
+TEST_F(GpuConvolver, HonoursPrecisionAndDeterminism) {
+  EXPECT_EQ(engine_on(*open_card(0, {Precision::float32}), DType::float32), "plain");
+  EXPECT_EQ(engine_on(*open_card(0, {Precision::tf32}), DType::float32), "tensor cores");
+  EXPECT_EQ(engine_on(*open_card(1, {Precision::mixed_float16}), DType::float16), "tensor cores");
+  EXPECT_EQ(engine_on(*open_card(1, {Precision::mixed_bfloat16, false}), DType::bfloat16),
+            "nondeterministic");
+}
+
+TEST_F(GpuConvolver, PlansEachTaskOnce) {
+  const auto device = open_card(0);
+  engine_on(*device, DType::float32);
+  const long plans = simulated::counts().plans;
+  engine_on(*device, DType::float32);
+  EXPECT_EQ(simulated::counts().plans, plans);
+}
+
+TEST_F(GpuConvolver, PromisesOnlyTheAlignmentThatAViewHas) {
+  const auto device = open_card(0);
+  const Tensor x = filled(*device, {2, {3, 1, 1}, 1}, 2);
+  const Tensor weights = filled(*device, Shape{}, 3);
+  EXPECT_EQ(convolve(x.sample(0), weights).to_host(), std::vector<float>(3, 6));
+  EXPECT_EQ(convolve(x.sample(1), weights).to_host(), std::vector<float>(3, 6));
+}
+
+TEST_F(GpuConvolver, MovesOnWhenAnEngineDeclines) {
+  machine.fault = simulated::Fault::engine_declines;
+  EXPECT_EQ(engine_on(*open_card(0), DType::float32), "fallback");
+}
+
+TEST_F(GpuConvolver, TakesALeanerPlanWhenMemoryIsShortAndSaysSo) {
+  machine.memory_bytes = 16 << 20;
+  const auto device = open_card(0);
+  const Tensor ballast = Tensor::uninitialised(*device, Shape::vector(7 << 19));
+  const test::CapturedLog log;
+  EXPECT_EQ(engine_on(*device, DType::float32, Extent::cube(32)), "fallback");
+  EXPECT_TRUE(test::mentions(log.text(), {"short of memory"}));
+}
+
+TEST_F(GpuConvolver, NamesAConvolutionThatHasNoPlan) {
+  machine.capability = 75;
+  EXPECT_TRUE(test::fails_with<RunError>([] { engine_on(*open_card(0), DType::bfloat16); },
+                                         {"no way to compute", "window 3x3x3", "bfloat16"}));
+}
+
+}  // namespace
+}  // namespace voxwarp

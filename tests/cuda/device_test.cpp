@@ -1,0 +1,100 @@
+#include <rapidcheck.h>
+
+#include <numeric>
+
+#include "core/cuda/site_finder.h"
+#include "core/launch.h"
+#include "core/memory_pool.h"
+#include "core/ops/arithmetic.h"
+#include "core/ops/normalization_kernel.h"
+#include "tests/cuda/simulated_test.h"
+#include "tests/support/messages.h"
+
+namespace voxwarp {
+namespace {
+
+using GpuDevice = test::SimulatedTest;
+
+std::vector<float> counting_from(float first, Index count) {
+  std::vector<float> values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+TEST(Divisor, IsExactUpToTheLargestIndex) {
+  constexpr Index kLargest = std::numeric_limits<Index>::max();
+  EXPECT_TRUE(rc::check([](std::uint64_t any_divisor, std::uint64_t any_dividend, unsigned shift) {
+    const auto divisor = static_cast<Index>(any_divisor >> (24 + shift % 40)) + 1;
+    const auto dividend = static_cast<Index>(any_dividend >> 1);
+    const Index multiple = dividend / divisor * divisor;
+    for (const Index number : {dividend, multiple, std::max<Index>(multiple - 1, 0), kLargest}) {
+      RC_ASSERT(gpu::Divisor(divisor).divide(number) == number / divisor);
+    }
+  }));
+}
+
+TEST(SiteFinder, AgreesWithDivisionBeyond32Bits) {
+  const Shape domain{7, {517, 389, 301}, 33};
+  const auto fields = [](const Site& s) {
+    return std::tuple(s.element, s.voxel, s.n, s.i, s.j, s.k, s.c);
+  };
+  for (Index element = domain.elements() - 1; element >= 0; element -= 9'999'991) {
+    ASSERT_EQ(fields(gpu::SiteFinder(domain)(element)), fields(Site::of(domain, element)));
+  }
+}
+
+TEST_F(GpuDevice, ReducesInOneTwoAndMoreLaunches) {
+  const auto device = open_card(1);
+  for (const Extent extent : {Extent{1, 1, 1}, Extent{7, 5, 3}, Extent{61, 47, 29}}) {
+    const Shape shape{2, extent, 3};
+    const Tensor x = Tensor::from_host(*device, shape, counting_from(0, shape.elements()));
+    const auto sums =
+        reduce(*device, shape, kernels::SumValuesAndSquares<float>{x.data()}).to_host<double>();
+    const Index voxels = extent.voxels();
+    for (int group = 0; group < 6; ++group) {
+      const Index first = shape.offset(group / 3, 0, 0, 0, group % 3);
+      EXPECT_EQ(sums.at(2 * group), first * voxels + 3 * voxels * (voxels - 1) / 2);
+    }
+  }
+}
+
+// The pool hands the same memory to each upload while the kernels that read the last are queued,
+// and the sizes run from a fraction of a staging buffer to several.
+TEST_F(GpuDevice, KeepsUploadsInOrderWithTheWork) {
+  const auto device = open_card(0);
+  std::vector<Tensor> doubled;
+  for (int count = 3; count < 1'000'000; count = count * 5 / 2) {
+    const Tensor x = Tensor::from_host(*device, Shape::vector(count),
+                                       counting_from(static_cast<float>(count), count));
+    doubled.push_back(scale(scale(x, 2), 0.5F));
+  }
+  for (const Tensor& x : doubled) {
+    ASSERT_TRUE(x.to_host() == counting_from(static_cast<float>(x.channels()), x.channels()));
+  }
+}
+
+TEST_F(GpuDevice, TakesMemoryOnDemand) {
+  const long before = simulated::counts().allocations;
+  const auto device = open_card(0);
+  EXPECT_EQ(simulated::counts().allocations, before);
+  const Tensor small = Tensor::zeros(*device, Shape::vector(10));
+  EXPECT_LT(device->memory().use().reserved, machine.memory_bytes / 100);
+}
+
+TEST_F(GpuDevice, GivesBackIdleMemoryOnlyAfterItsWorkIsDone) {
+  machine.memory_bytes = 8 << 20;
+  const auto device = open_card(0);
+  const Tensor kept = filled(*device, Shape::vector(1 << 20), 3).view(5, Shape{}).clone();
+  const Tensor larger = filled(*device, Shape::vector(3 << 19), 4);
+  EXPECT_EQ(kept.to_host()[0], 3);
+}
+
+TEST_F(GpuDevice, SaysHowMuchMemoryWasNeeded) {
+  const auto device = open_card(2);
+  EXPECT_TRUE(
+      test::fails_with<OutOfMemory>([&] { Tensor::zeros(*device, Shape::vector(100 << 20)); },
+                                    {"GPU 2 (256 MiB in all, 256 MiB free)", "needed 400 MiB"}));
+}
+
+}  // namespace
+}  // namespace voxwarp
