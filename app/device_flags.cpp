@@ -38,6 +38,17 @@ std::vector<int> parse_gpus(std::string_view list) {
 
 }  // namespace
 
+void declare_device_flags(Flags& flags, DeviceFlags& devices) {
+  flags.add("--gpu,-g", devices.gpu,
+            "such as 0,1, or \"\" for the CPU (default: the visible GPUs)");
+  flags.add("--replicas", devices.replicas, "run this many replicas on the CPU");
+  flags.add("--num_workers", devices.num_workers, "threads (default: all the cores)");
+  flags.add("--replica_timeout", devices.replica_timeout,
+            "the seconds that a replica waits for the others (default 600)");
+  flags.add("--gpu_allow_growth,-gr", devices.gpu_allow_growth,
+            "accepted from DeepReg's scripts: GPU memory always grows on demand");
+}
+
 JobRequest to_job_request(const DeviceFlags& flags) {
   JobRequest request;
   if (flags.gpu) request.gpus = parse_gpus(*flags.gpu);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "app/flags.h"
 #include "core/parallel/job.h"
 
 namespace voxwarp {
@@ -17,7 +18,11 @@ struct DeviceFlags {
   int num_workers = 0;
   /// --replica_timeout: the seconds that a replica waits for the others.
   double replica_timeout = Patience{}.timeout.count();
+  /// --gpu_allow_growth, -gr: DeepReg's. Whatever it says, GPU memory grows on demand.
+  std::string gpu_allow_growth;
 };
+
+void declare_device_flags(Flags& flags, DeviceFlags& devices);
 
 /// Throws InputError. The caller adds what its config says: precision, determinism and the most
 /// replicas that it has work for.
