@@ -5,6 +5,10 @@
 //   void operator()(const Site& at) const   needs its coordinates
 //   Sums<N> operator()(const Site&) const   a reduction: N terms to add up over the voxels
 //
+// A kernel that is bound by memory may list its streams in `with_streams`, so that a GPU moves them
+// by vector loads and stores. These are all the arrays that it indexes by its own element. Each is
+// either const, or always written and never read; a null one is left out.
+//
 // The header ends by naming each functor in one of the macros below. They only check its type,
 // except in the one generated file that instantiates a GPU launcher for every kernel.
 #pragma once

@@ -15,6 +15,7 @@ struct AddBias {
   VOXWARP_HD void operator()(const Site& at) const {
     out[at.element] = T(rectify(widen(x[at.element]) + bias[at.c], slope));
   }
+  VOXWARP_HD auto with_streams(const auto& use) { return use(x, out); }
 };
 
 /// A rectifier keeps the sign, so its output tells which side the input was on.
@@ -28,6 +29,7 @@ struct RectifierGradient {
   VOXWARP_HD void operator()(Index e) const {
     gradient[e] = T(widen(out_gradient[e]) * (widen(out[e]) > 0 ? 1.0F : slope));
   }
+  VOXWARP_HD auto with_streams(const auto& use) { return use(out, out_gradient, gradient); }
 };
 
 template <class T>
@@ -35,6 +37,7 @@ struct SumValues {
   const T* x;
 
   VOXWARP_HD Sums<1> operator()(const Site& at) const { return {{widen(x[at.element])}}; }
+  VOXWARP_HD auto with_streams(const auto& use) { return use(x); }
 };
 
 /// Over the channels: one term of a reduction, added up over the samples.

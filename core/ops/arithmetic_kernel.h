@@ -15,6 +15,7 @@ struct Combine {
   VOXWARP_HD void operator()(Index e) const {
     out[e] = T(a_weight * widen(a[e]) + b_weight * widen(b[e]));
   }
+  VOXWARP_HD auto with_streams(const auto& use) { return use(a, b, out); }
 };
 
 template <class T>
@@ -32,6 +33,7 @@ struct Widen {
   float* out;
 
   VOXWARP_HD void operator()(Index e) const { out[e] = widen(x[e]); }
+  VOXWARP_HD auto with_streams(const auto& use) { return use(x, out); }
 };
 
 template <class T>
@@ -40,6 +42,7 @@ struct Narrow {
   T* out;
 
   VOXWARP_HD void operator()(Index e) const { out[e] = T(x[e]); }
+  VOXWARP_HD auto with_streams(const auto& use) { return use(x, out); }
 };
 
 struct ScaleSamples {

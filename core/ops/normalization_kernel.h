@@ -13,6 +13,7 @@ struct SumValuesAndSquares {
     const double value = widen(x[at.element]);
     return {{value, value * value}};
   }
+  VOXWARP_HD auto with_streams(const auto& use) { return use(x); }
 };
 
 /// Over `width + 1` totals: the sums of all samples, then the number of voxels in them.
@@ -135,6 +136,9 @@ struct Normalize {
     if (residual != nullptr) value += widen(residual[at.element]);
     out[at.element] = T(rectify(value, slope));
   }
+  VOXWARP_HD auto with_streams(const auto& use) {
+    return residual != nullptr ? use(input.x, residual, out) : use(input.x, out);
+  }
 };
 
 /// With g the gradient before the rectifier and z the standardised input, sums g and g z, which
@@ -153,6 +157,7 @@ struct SumNormGradients {
     const float gradient = before_rectifier(at.element);
     return {{gradient, gradient * input[at]}};
   }
+  VOXWARP_HD auto with_streams(const auto& use) { return use(input.x, out, out_gradient); }
 };
 
 /// dx = weight / deviation * (g - mean(g) - z * mean(g z))
@@ -171,6 +176,12 @@ struct NormInputGradient {
     const float centred = gradient - mean_gradient[group] - terms.input[at] * mean_product[group];
     x_gradient[at.element] = T(weight[at.c] * terms.input.inverse_deviation[group] * centred);
     if (residual_gradient != nullptr) residual_gradient[at.element] = T(gradient);
+  }
+  VOXWARP_HD auto with_streams(const auto& use) {
+    if (residual_gradient == nullptr) {
+      return use(terms.input.x, terms.out, terms.out_gradient, x_gradient);
+    }
+    return use(terms.input.x, terms.out, terms.out_gradient, x_gradient, residual_gradient);
   }
 };
 

@@ -6,7 +6,9 @@
 #include "core/launch.h"
 #include "core/memory_pool.h"
 #include "core/ops/arithmetic.h"
+#include "core/ops/normalization.h"
 #include "core/ops/normalization_kernel.h"
+#include "core/tape.h"
 #include "tests/cuda/simulated_test.h"
 #include "tests/support/messages.h"
 
@@ -55,6 +57,34 @@ TEST_F(GpuDevice, ReducesInOneTwoAndMoreLaunches) {
       const Index first = shape.offset(group / 3, 0, 0, 0, group % 3);
       EXPECT_EQ(sums.at(2 * group), first * voxels + 3 * voxels * (voxels - 1) / 2);
     }
+  }
+}
+
+// Eight channels go in packs, unless the view starts at an odd place.
+TEST_F(GpuDevice, GivesTheSameBitsWithAndWithoutVectorLoads) {
+  const auto device = open_card(0);
+  const Shape shape{2, {9, 7, 5}, 8};
+  const Shape channels = Shape::vector(8);
+  const Tensor weight = Tensor::from_host(*device, channels, counting_from(-3, 8));
+  for (const DType dtype : {DType::float32, DType::bfloat16}) {
+    const Tensor aligned =
+        cast(Tensor::from_host(*device, shape, counting_from(-999, shape.elements())), dtype);
+    const Tensor odd = aligned.like(shape.with_batch(3)).view(1, shape);
+    odd.copy_from(aligned);
+    const auto output_and_gradient = [&](const Tensor& values) {
+      Tape tape;
+      const Tensor x = with_gradient(values);
+      const Tensor y = add_bias(instance_norm(x, {weight, weight, 1e-5F, x, Rectifier::relu()}),
+                                weight, Rectifier::leaky(0.2F));
+      tape.backward(y, values);
+      return std::pair(cast(y, DType::float32).to_host(),
+                       cast(x.gradient_slot()->take(), DType::float32).to_host());
+    };
+    const long before = simulated::counts().threads;
+    const auto packed = output_and_gradient(aligned);
+    const long between = simulated::counts().threads;
+    EXPECT_TRUE(output_and_gradient(odd) == packed);
+    EXPECT_LT(between - before, simulated::counts().threads - between);
   }
 }
 

@@ -125,6 +125,7 @@ cudaError_t queue_kernel(cudaStream_t stream, Index count, std::span<const std::
     if (settings().capability < kOldestCapability) return cudaErrorNoKernelImageForDevice;
     require(count > 0, "a kernel was launched with no threads");
     ++live_counts().launches;
+    live_counts().threads += count;
     std::vector<std::byte> copy(functor.begin(), functor.end());
     redirect_pointers(copy, queue.card());
     if (settings().dry_run) count = 0;

@@ -53,6 +53,7 @@ struct Counts {
   /// Of the CUDA runtime, whatever they did.
   long calls = 0;
   long launches = 0;
+  long threads = 0;
   long convolutions = 0;
   long plans = 0;
   long sums = 0;
