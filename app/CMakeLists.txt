@@ -13,6 +13,8 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(STB_INCLUDE_DIR stb_easy_font.h PATH_SUFFIXES stb REQUIRED)
 
 voxwarp_add_layer(app EXCLUDE "^app/main\\.cpp$")
+include(report/Assets.cmake)
+target_sources(voxwarp_app PRIVATE "${report_assets_source}")
 voxwarp_optimise_lightly(voxwarp_app)
 target_include_directories(voxwarp_app SYSTEM PRIVATE
   "${LEVELDB_INCLUDE_DIR}" "${PROTOZERO_INCLUDE_DIR}" "${STB_INCLUDE_DIR}")

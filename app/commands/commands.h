@@ -23,6 +23,9 @@ struct Command {
 
 const std::vector<Command>& commands();
 
+int run_predict(Flags& flags);
+int run_warp(Flags& flags);
+int run_vis(Flags& flags);
 int run_devices(Flags& flags);
 
 }  // namespace voxwarp

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "data/io/png.h"
 
@@ -14,5 +15,8 @@ std::string encode_gif(int frames, const std::function<data::Picture(int)>& draw
 
 /// The bytes of a JPEG of a grey or RGB picture, at a quality from 1 to 100.
 std::string encode_jpeg(const data::Picture& picture, int quality);
+
+/// For a picture inside a web page.
+std::string encode_base64(std::string_view bytes);
 
 }  // namespace voxwarp

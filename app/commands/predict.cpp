@@ -1,0 +1,169 @@
+#include <fmt/chrono.h>
+
+#include "app/commands/commands.h"
+#include "app/config/config_files.h"
+#include "app/device_flags.h"
+#include "app/prediction/prediction_flags.h"
+#include "app/prediction/run_prediction.h"
+#include "app/prediction/trained_network.h"
+#include "core/cpu/threads.h"
+#include "core/log.h"
+#include "data/dataset/dataset.h"
+
+namespace voxwarp {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// DeepReg's way to call predict.
+struct SplitRequest {
+  std::string name;
+  fs::path log_dir = "logs";
+  std::string exp_name;
+  bool save_nifti = false;
+  bool no_nifti = false;
+  bool save_png = false;
+  bool no_png = false;
+};
+
+void declare_split_flags(Flags& flags, SplitRequest& split) {
+  flags.add("--split", split.name,
+            "the config's train, valid or test pairs instead, as in DeepReg");
+  flags.add("--log_dir", split.log_dir, "with --split: the results' parent folder (default logs)");
+  flags.add("--exp_name,-n", split.exp_name, "with --split: their folder (default: the time)");
+  flags.add("--save_nifti", split.save_nifti,
+            "with --split: write DeepReg's volumes (the default)");
+  flags.add("--no_nifti", split.no_nifti, "leave them out");
+  flags.add("--save_png", split.save_png, "with --split: write DeepReg's PNG of each slice");
+  flags.add("--no_png", split.no_png, "leave them out (the default)");
+}
+
+void check_split_flags(const Flags& flags) {
+  flags.allow_one_of({"--save_nifti", "--no_nifti"});
+  flags.allow_one_of({"--save_png", "--no_png"});
+  if (flags.given("--split")) {
+    if (flags.given("--resume") && !flags.given("--exp_name")) {
+      throw InputError("--resume needs --exp_name, to find the earlier results");
+    }
+    return;
+  }
+  for (const char* name :
+       {"--log_dir", "--exp_name", "--save_nifti", "--no_nifti", "--save_png", "--no_png"}) {
+    if (flags.given(name)) {
+      throw InputError("{} goes with --split\n  other pairs are written as --out and --save say",
+                       name);
+    }
+  }
+}
+
+/// A split's `pairs` takes precedence over its `dir`, but not over a `dir` that was given later.
+void prefer_later_folders(const Setting& earlier, Setting& later) {
+  for (const std::string_view name : data::kSplitNames) {
+    const auto value = [&](const Setting& config, std::string_view key) {
+      const Setting* setting = &config;
+      for (const std::string_view step : {std::string_view("dataset"), name, key}) {
+        if (setting != nullptr) setting = setting->find(step);
+      }
+      return setting == nullptr ? "" : to_string(*setting);
+    };
+    if (value(later, "dir") != value(earlier, "dir") &&
+        value(later, "pairs") == value(earlier, "pairs")) {
+      Options(later).section("dataset").section(name);
+      later.find("dataset")->find(name)->erase("pairs");
+    }
+  }
+}
+
+/// Fills `plan` with a split's pairs and DeepReg's folders. Returns the preprocessing, in which the
+/// split settles what the config leaves open.
+data::Preprocessing plan_split(const SplitRequest& request, Setting config, int threads,
+                               PredictionPlan& plan) {
+  const auto name =
+      static_cast<data::SplitName>(position_among("--split", request.name, data::kSplitNames));
+  const Options section = Options(config).section("dataset");
+  const data::Dataset dataset = data::open_dataset(section, {.splits = {name}, .threads = threads});
+  if (!dataset.split(name)) {
+    throw InputError("the config has no {0} split\n  name one with --set dataset.{0}.dir=FOLDER",
+                     request.name);
+  }
+  const data::Split& split = *dataset.split(name);
+  for (const data::PairItem& item : split.evaluation_items()) {
+    if (item.label_index > 0) continue;
+    plan.pairs.push_back(
+        {{split.pair_id(item), split.scan_files(item.moving), split.scan_files(item.fixed)},
+         item.indices});
+  }
+  const fs::path folder =
+      request.log_dir / (request.exp_name.empty()
+                             ? fmt::format("{:%Y%m%d-%H%M%S}", fmt::localtime(std::time(nullptr)))
+                             : request.exp_name);
+  plan.folder = folder / "prediction";
+  plan.point_space = data::read_dataset_options(section).point_space;
+  plan.deepreg = {folder / "test", !request.no_nifti, request.save_png};
+  if (dataset.preprocessing.label_kind == data::LabelKind::classes) {
+    plan.deepreg->label_ids = dataset.preprocessing.label_ids;
+  }
+  return dataset.preprocessing;
+}
+
+void check_label_prediction(const PredictionPlan& plan) {
+  const auto has_points = [](const PairTask& pair) { return pair.files.moving.points.has_value(); };
+  if (plan.saved.inverse || plan.saved.jacobian || std::ranges::any_of(plan.pairs, has_points)) {
+    throw InputError(
+        "a conditional model predicts a label and no transform\n  leave out --inverse, --save "
+        "jacobian and points");
+  }
+}
+
+}  // namespace
+
+int run_predict(Flags& flags) {
+  fs::path checkpoint_path;
+  flags.require("--ckpt_path,-k", checkpoint_path,
+                "a checkpoint or a run's folder, also DeepReg's");
+  const PredictionFlags pair_flags(flags);
+  SplitRequest split;
+  declare_split_flags(flags, split);
+  std::vector<std::string> config_files;
+  std::vector<std::string> assignments;
+  int batch_size = 1;
+  flags.add("--config,--config_path,-c", config_files, "YAML files to lay over the model's config");
+  flags.add("--set", assignments, "KEY=VALUE to lay over that, such as dataset.test.dir=scans");
+  flags.add("--batch_size,-b", batch_size, "accepted from DeepReg's scripts; pairs run singly");
+  DeviceFlags devices;
+  declare_device_flags(flags, devices);
+  if (!flags.parse("predict -k logs/first --moving m.nii.gz --fixed f.nii.gz --out result\n"
+                   "predict -k logs/first --pairs pairs.csv --out results --gpu 0,1\n"
+                   "predict -k logs/first --split test --exp_name first")) {
+    return kExitDone;
+  }
+  check_split_flags(flags);
+  if (batch_size < 1) throw InputError("--batch_size is {}\n  expected at least 1", batch_size);
+  if (batch_size > 1) log_info("--batch_size changes nothing: each replica takes a pair at a time");
+  JobRequest request = to_job_request(devices);
+  const bool is_split = flags.given("--split");
+  PredictionPlan plan = is_split ? pair_flags.plan_for("--split") : pair_flags.plan();
+
+  FoundCheckpoint checkpoint = open_checkpoint(checkpoint_path, Prefer::best);
+  const fs::path checkpoint_file = checkpoint.path;
+  Setting config = load_config(config_files, assignments, checkpoint.content.config);
+  prefer_later_folders(checkpoint.content.config, config);
+  const int threads = request.threads > 0 ? request.threads : cpu::available_cores();
+  const data::Preprocessing preprocessing =
+      is_split ? plan_split(split, config, threads, plan)
+               : data::read_dataset_options(Options(config).section("dataset")).preprocessing;
+  const TrainedNetwork network(std::move(checkpoint), std::move(config), preprocessing);
+  if (network.predicts_label()) check_label_prediction(plan);
+
+  request.most_replicas = static_cast<int>(plan.pairs.size());
+  request.precision = network.recipe().train.precision;
+  request.deterministic = network.recipe().train.deterministic;
+  Job job(request);
+  if (job.writes()) log_info("model: {}", checkpoint_file.string());
+  if (is_split && split.exp_name.empty() && job.local_replicas() < job.replicas()) {
+    throw InputError("several processes need --exp_name, to agree on their folder");
+  }
+  return run_prediction(plan, network.method(job.precision()), job);
+}
+
+}  // namespace voxwarp

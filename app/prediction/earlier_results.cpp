@@ -1,0 +1,133 @@
+#include "app/prediction/earlier_results.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <set>
+
+#include "app/deepreg/metric_tables.h"
+#include "core/error.h"
+
+namespace voxwarp {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<fs::path> inputs_of(const PairTask& task) {
+  std::vector<fs::path> paths;
+  for (const data::ScanFiles* scan : {&task.files.moving, &task.files.fixed}) {
+    paths.push_back(scan->image.path);
+    paths.push_back(scan->label ? scan->label->path : "");
+    paths.push_back(scan->mask ? scan->mask->path : "");
+    paths.push_back(scan->points.value_or(""));
+  }
+  return paths;
+}
+
+/// Empty if there is no such file.
+fs::path real_path(const fs::path& path) {
+  std::error_code missing;
+  return fs::canonical(path, missing);
+}
+
+std::vector<fs::path> summaries_of(const PredictionPlan& plan) {
+  std::vector<fs::path> paths{plan.folder / kMetricsFile, plan.folder / kReportFile};
+  if (plan.deepreg) {
+    for (const std::string_view name : kDeepRegTables) paths.push_back(plan.deepreg->folder / name);
+  }
+  return paths;
+}
+
+std::vector<fs::path> outputs_of(const PredictionPlan& plan, const PairTask& task) {
+  std::vector<fs::path> paths;
+  if (plan.deepreg) paths = existing_deepreg_files(*plan.deepreg, task.indices);
+  paths.insert(paths.begin(), kPairOutputs.size(), plan.folder_of(task));
+  for (std::size_t n = 0; n < kPairOutputs.size(); ++n) paths[n] /= kPairOutputs[n];
+  return paths;
+}
+
+void remove_files(const std::vector<fs::path>& paths) {
+  for (const fs::path& path : paths) {
+    if (std::error_code error; fs::is_regular_file(path, error) && !fs::remove(path, error)) {
+      throw RunError("cannot remove the earlier {}: {}", path.string(), error.message());
+    }
+  }
+}
+
+}  // namespace
+
+std::string digest_of(std::string_view bytes) {
+  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
+}
+
+std::string request_digest(const PredictionPlan& plan, const PairTask& task) {
+  const SavedVolumes& saved = plan.saved;
+  std::string text = fmt::format(
+      "{} {} {} {} {} {} {} {} {} {}", saved.transform, saved.warped_image, saved.warped_label,
+      saved.jacobian, saved.inverse, static_cast<int>(plan.point_space),
+      plan.deepreg && plan.deepreg->nifti, plan.deepreg && plan.deepreg->png,
+      task.files.moving.image.h5_dataset, task.files.fixed.image.h5_dataset);
+  for (const fs::path& path : inputs_of(task)) {
+    std::error_code missing;
+    text += fmt::format("\n{} {} {}", real_path(path).string(), fs::file_size(path, missing),
+                        fs::last_write_time(path, missing).time_since_epoch().count());
+  }
+  return digest_of(text);
+}
+
+void check_output_folder(const PredictionPlan& plan) {
+  std::error_code missing;
+  if (fs::exists(plan.folder / "config.yaml", missing) &&
+      fs::exists(plan.folder / "save", missing)) {
+    throw InputError("{} holds a training run, with its own {} and {}\n  choose another --out",
+                     plan.folder.string(), kMetricsFile, kReportFile);
+  }
+  std::set<fs::path> inputs;
+  std::vector<fs::path> outputs = summaries_of(plan);
+  for (const PairTask& task : plan.pairs) {
+    if (!plan.is_lone_pair && (task.files.id == kMetricsFile || task.files.id == kReportFile)) {
+      throw InputError("a pair has the id {}, which is the name of a result\n  give it another",
+                       task.files.id);
+    }
+    for (const fs::path& path : inputs_of(task)) inputs.insert(real_path(path));
+    std::ranges::move(outputs_of(plan, task), std::back_inserter(outputs));
+  }
+  for (const fs::path& output : outputs) {
+    const fs::path existing = real_path(output);
+    if (existing.empty()) continue;
+    if (inputs.contains(existing)) {
+      throw InputError("the results would replace the input {}\n  choose another folder for them",
+                       output.string());
+    }
+    if (plan.earlier == EarlierResults::refuse) {
+      throw InputError(
+          "there are earlier results, such as {}\n  choose another folder, or give --resume to "
+          "complete them or --overwrite to replace them",
+          output.string());
+    }
+  }
+}
+
+bool is_complete(const PredictionPlan& plan, const PairTask& task,
+                 const std::string& method_digest) {
+  const fs::path folder = plan.folder_of(task);
+  const std::optional<PairResult> result = read_pair_result(folder / kResultFile);
+  if (!result) return false;
+  if (result->method_digest != method_digest) {
+    throw InputError(
+        "the results in {} come from another model or other settings, so --resume would mix the "
+        "two\n  choose another folder, or give --overwrite instead",
+        folder.string());
+  }
+  const auto is_there = [&](const std::string& name) { return fs::exists(folder / name); };
+  return result->request_digest == request_digest(plan, task) &&
+         std::ranges::all_of(result->files, is_there);
+}
+
+void remove_pair_outputs(const PredictionPlan& plan, const PairTask& task) {
+  remove_files(outputs_of(plan, task));
+}
+
+void remove_summaries(const PredictionPlan& plan) { remove_files(summaries_of(plan)); }
+
+}  // namespace voxwarp

@@ -1,0 +1,103 @@
+#include "app/prediction/run_prediction.h"
+
+#include <new>
+
+#include "app/commands/commands.h"
+#include "app/console/console.h"
+#include "app/console/progress.h"
+#include "app/paths.h"
+#include "app/prediction/earlier_results.h"
+#include "app/prediction/predict_pair.h"
+#include "app/prediction/summary.h"
+#include "core/cpu/threads.h"
+#include "core/log.h"
+#include "core/parallel/replica_group.h"
+
+namespace voxwarp {
+namespace {
+
+void wait_for_all(ReplicaGroup& group) {
+  std::array<double, 1> nothing{};
+  group.all_reduce_on_host(nothing);
+}
+
+std::vector<const PairTask*> pending_pairs(const PredictionPlan& plan,
+                                           const std::string& method_digest) {
+  std::vector<const PairTask*> pending;
+  for (const PairTask& task : plan.pairs) {
+    if (plan.earlier != EarlierResults::resume || !is_complete(plan, task, method_digest)) {
+      pending.push_back(&task);
+    }
+  }
+  if (pending.size() < plan.pairs.size()) {
+    log_info("{} of {} pairs are complete already", plan.pairs.size() - pending.size(),
+             plan.pairs.size());
+  }
+  return pending;
+}
+
+/// Runs the work on one pair, and reports its failure rather than passing it on. What it had
+/// written is removed.
+template <class Work>
+void attempt(const PredictionPlan& plan, const PairTask& task, const Work& work) {
+  const auto fail = [&](const char* cause) {
+    remove_pair_outputs(plan, task);
+    if (plan.is_lone_pair) throw;
+    print_error(fmt::format("{}: {}", task.files.id, cause));
+  };
+  try {
+    work();
+  } catch (const std::runtime_error& error) {
+    fail(error.what());
+  } catch (const std::bad_alloc&) {
+    fail("out of memory");
+  }
+}
+
+}  // namespace
+
+int run_prediction(const PredictionPlan& plan, const RegistrationMethod& method, Job& job) {
+  if (!job.writes()) hide_information();
+  check_output_folder(plan);
+  const std::string method_digest = digest_of(method.identity);
+  const std::vector<const PairTask*> pending = pending_pairs(plan, method_digest);
+  make_output_folder(plan.folder);
+  const std::size_t replicas = job.replicas();
+  for (std::size_t rank = 0; rank < replicas; ++rank) {
+    log_info("replica {}: {}, pairs: {}", rank, job.device_names()[rank],
+             (pending.size() + replicas - 1 - rank) / replicas);
+  }
+
+  std::optional<Progress> progress(std::in_place, "pairs", plan.pairs.size(),
+                                   plan.pairs.size() - pending.size());
+  job.run([&](Device& device, ReplicaGroup& group) {
+    cpu::use_threads(job.threads_per_replica());
+    const Registrar registrar = method.make_registrar(device);
+    // Every process has looked at the folder before any changes it.
+    wait_for_all(group);
+    if (group.rank() == 0) {
+      remove_summaries(plan);
+      for (const PairTask* task : pending) remove_pair_outputs(plan, *task);
+    }
+    for (std::size_t first = 0; first < pending.size(); first += replicas) {
+      // Keeping in step bounds each wait by the time of one pair, well within the job's patience.
+      wait_for_all(group);
+      if (first + group.rank() >= pending.size()) break;
+      const PairTask& task = *pending[first + group.rank()];
+      attempt(plan, task, [&] {
+        const std::string request = request_digest(plan, task);
+        PairResult result = predict_pair(plan, task, registrar, device);
+        result.method_digest = method_digest;
+        result.request_digest = request;
+        write_pair_result(plan.folder_of(task) / kResultFile, result);
+      });
+      for (std::size_t n = first; group.rank() == 0 && n < first + replicas; ++n) {
+        if (n < pending.size()) progress->advance();
+      }
+    }
+  });
+  progress.reset();
+  return !job.writes() || summarise_prediction(plan, method.description) ? kExitDone : kExitFailed;
+}
+
+}  // namespace voxwarp

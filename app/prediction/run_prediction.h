@@ -1,0 +1,14 @@
+#pragma once
+
+#include "app/prediction/plan.h"
+#include "app/prediction/registration.h"
+#include "core/parallel/job.h"
+
+namespace voxwarp {
+
+/// Spreads the plan's pairs over the job's replicas, and then writes the tables and the report.
+/// Several processes must see the same output folder. A pair that fails is reported and the rest
+/// go on. Returns the exit status.
+int run_prediction(const PredictionPlan& plan, const RegistrationMethod& method, Job& job);
+
+}  // namespace voxwarp

@@ -1,0 +1,72 @@
+#include "app/prediction/scoring.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/error.h"
+#include "data/metrics/overlap.h"
+#include "data/transform/resample.h"
+
+namespace voxwarp {
+namespace {
+
+std::vector<int> ids_in_either(const data::Volume& a, const data::Volume& b) {
+  std::vector<int> ids;
+  std::ranges::set_union(data::label_ids(a), data::label_ids(b), std::back_inserter(ids));
+  return ids;
+}
+
+double mean_of(const data::Volume& volume) {
+  return std::accumulate(volume.values.begin(), volume.values.end(), 0.0) /
+         static_cast<double>(volume.values.size());
+}
+
+}  // namespace
+
+std::vector<LabelResult> score_warped_label(const data::Volume& moving, data::Volume fixed,
+                                            const data::Volume& warped,
+                                            const data::Affine& start_lps) {
+  // The originals settle what is scored, because resampling can lose a small label, or leave only
+  // whole numbers in a soft mask.
+  const bool are_maps = data::is_label_map(moving) && data::is_label_map(fixed);
+  const std::vector<int> ids = are_maps ? ids_in_either(moving, fixed) : std::vector{1};
+  constexpr auto kNearest = data::Interpolation::nearest;
+  if (!data::same_grid(fixed.grid, warped.grid)) fixed = resample(fixed, warped.grid, kNearest);
+  const auto before =
+      data::score_labels(resample(moving, warped.grid, kNearest, start_lps), fixed, {ids, false});
+  const auto after = data::score_labels(warped, fixed, {ids, true});
+
+  std::vector<LabelResult> results(after.size());
+  for (std::size_t n = 0; n < after.size(); ++n) {
+    results[n] = {are_maps ? after[n].label : static_cast<int>(n),
+                  before.at(n).dice.value_or(kNoValue), after[n].dice.value_or(kNoValue),
+                  after[n].hd95_mm.value_or(kNoValue)};
+  }
+  return results;
+}
+
+double correlation(const data::Volume& a, const data::Volume& b) {
+  expect(a.values.size() == b.values.size(), "correlation needs two volumes of one size");
+  const double mean_a = mean_of(a);
+  const double mean_b = mean_of(b);
+  double products = 0;
+  double squares_a = 0;
+  double squares_b = 0;
+  for (std::size_t n = 0; n < a.values.size(); ++n) {
+    const double x = a.values[n] - mean_a;
+    const double y = b.values[n] - mean_b;
+    products += x * y;
+    squares_a += x * x;
+    squares_b += y * y;
+  }
+  return squares_a * squares_b > 0 ? products / std::sqrt(squares_a * squares_b) : kNoValue;
+}
+
+std::vector<double> distances_mm(const std::vector<data::Vec3>& a, const std::vector<data::Vec3>& b,
+                                 const data::Affine& a_to_b) {
+  std::vector<double> distances(a.size());
+  for (std::size_t n = 0; n < a.size(); ++n) distances[n] = length(a_to_b(a[n]) - b.at(n));
+  return distances;
+}
+
+}  // namespace voxwarp
