@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -19,12 +20,18 @@ struct Dataset {
   const std::optional<Split>& split(SplitName name) const { return splits[static_cast<int>(name)]; }
 };
 
+/// The map from the fixed scan's world to the moving scan's, in LPS millimetres.
+using AffineFinder =
+    std::function<Affine(const Scan& moving, const Scan& fixed, const Preprocessing&)>;
+
 struct OpeningOptions {
   /// The first of them that exists gives the defaults that the config leaves open.
   std::vector<SplitName> splits = {SplitName::train, SplitName::valid};
   Augmentation augmentation;
   /// For reading every file once.
   int threads = 1;
+  /// For `align: affine`. It is called from the loading threads, and each pair's result is kept.
+  AffineFinder find_affine;
 };
 
 /// Reads the section `dataset`, finds the files of the splits and reads each once, so that bad

@@ -15,7 +15,12 @@ namespace voxwarp::data {
 
 enum class DatasetType { paired, unpaired, grouped };
 
+/// The names of DatasetType's values, in order.
+inline const std::vector<std::string_view> kDatasetTypeNames = {"paired", "unpaired", "grouped"};
+
 enum class SplitName { train, valid, test };
+
+inline const std::vector<SplitName> kSplits = {SplitName::train, SplitName::valid, SplitName::test};
 
 /// The names of SplitName's values, in order.
 inline const std::vector<std::string_view> kSplitNames = {"train", "valid", "test"};
@@ -28,7 +33,8 @@ struct SplitOptions {
   /// For a validation split with neither: the share of the training data that it takes.
   double fraction = 0;
   bool h5 = false;
-  bool labeled = false;
+  /// Without a value, labels are used where there are any.
+  std::optional<bool> labeled;
 
   bool exists() const { return !dirs.empty() || pairs || fraction > 0; }
 };

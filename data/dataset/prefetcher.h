@@ -44,16 +44,15 @@ class Prefetcher {
     std::exception_ptr error;
   };
 
-  void work();
+  void work(const std::stop_token& stop);
 
   Loader load_;
   std::size_t depth_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   std::vector<Batch> batches_;
   std::size_t loading_ = 0;
   std::size_t taken_ = 0;
-  bool stopping_ = false;
   std::vector<std::jthread> workers_;
 };
 

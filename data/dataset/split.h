@@ -6,16 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "data/preprocess/augmentation.h"
 #include "data/preprocess/placed_pair.h"
 
 namespace voxwarp::data {
-
-/// Which sample of a run a training pair is. Its augmentation depends on nothing else.
-struct SampleKey {
-  std::uint64_t seed = 0;
-  std::int64_t epoch = 0;
-  std::int64_t position = 0;
-};
 
 /// A pair to load.
 struct PairItem {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "data/preprocess/distortion.h"
 #include "data/preprocess/placement.h"
 
 namespace voxwarp::data {
@@ -35,6 +36,11 @@ struct PlacingOptions {
   /// See place_grids.
   std::optional<Affine> fixed_to_moving_lps;
 };
+
+/// Resamples each volume of a scan once, through `distortion` and then `placement`.
+PlacedScan place_scan(const Scan& scan, const IntensityMap& intensity, const Placement& placement,
+                      const Preprocessing& preprocessing, int label_index,
+                      const Distortion& distortion);
 
 /// Preprocesses one pair on the calling thread. Labels are placed only if `preprocessing` has
 /// classes; where it expects masks, a label map counts as the mask of its nonzero voxels.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "data/preprocess/preprocessing.h"
 #include "data/scan.h"
@@ -16,8 +17,35 @@ struct PairPlacement {
   Placement fixed;
 };
 
+/// A block of an image's voxels, by its outer corners in continuous voxel indices.
+struct VoxelBox {
+  Vec3 low;
+  Vec3 high;
+};
+
+/// What placing needs to know of a scan, which spares it a pass over the voxels.
+struct ScanOutline {
+  std::string name;
+  Grid grid;
+  IntensityMap intensity;
+  /// Of the scaled intensities; measured only for Align::mass.
+  Vec3 centre_of_mass_lps;
+  /// Around the nonzero voxels, if there are any.
+  std::optional<VoxelBox> label_box;
+  std::optional<VoxelBox> mask_box;
+};
+
+ScanOutline outline_of(const Scan& scan, const Preprocessing& preprocessing);
+
+/// Whether part of the scan's label or mask lies outside `placement`.
+bool cuts_off(const Placement& placement, const ScanOutline& scan);
+
 /// `fixed_to_moving_lps` is a pre-alignment that the caller has found. It replaces `align`: the
 /// moving placement is then the fixed one carried through it. Labels and points play no part.
+/// Align::affine without one starts from the centres.
+PairPlacement place_grids(const ScanOutline& moving, const ScanOutline& fixed,
+                          const Preprocessing& preprocessing,
+                          const std::optional<Affine>& fixed_to_moving_lps = {});
 PairPlacement place_grids(const Scan& moving, const Scan& fixed, const Preprocessing& preprocessing,
                           const std::optional<Affine>& fixed_to_moving_lps = {});
 

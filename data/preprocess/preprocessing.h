@@ -12,7 +12,7 @@ namespace voxwarp::data {
 enum class Fit { resize, crop_or_pad, crop_to_mask };
 
 /// How the moving scan starts out against the fixed one, unless the fit is resize.
-enum class Align { centre, header, mass };
+enum class Align { centre, header, mass, affine };
 
 enum class LabelKind {
   /// A placed label holds 0 for the background and n + 1 for label_ids[n].
@@ -28,6 +28,10 @@ struct TrainingRanges {
   ValueRange size_mm;
   /// Of the difference between an image's highest and lowest value.
   ValueRange contrast;
+
+  /// The span of one image.
+  static TrainingRanges of(const Volume& image);
+  void include(const TrainingRanges& other);
 };
 
 /// Everything that decides what the network sees of a pair. The optional members default to what
@@ -42,6 +46,8 @@ struct Preprocessing {
   /// Without one, a pair takes that of its fixed image. So does `spacing_mm`.
   std::optional<Orientation> orientation;
   std::optional<Vec3> spacing_mm;
+  /// Around the mask's box, when crop_to_mask has no spacing and so stretches that over the grid.
+  double mask_margin_mm = 5;
   IntensityScaling intensity;
   std::optional<LabelKind> label_kind;
   std::vector<int> label_ids;
@@ -55,6 +61,9 @@ struct Preprocessing {
 
 /// Reads the keys of `dataset` that Preprocessing holds, other than the shapes.
 Preprocessing read_preprocessing(const Options& dataset, Extent moving_shape, Extent fixed_shape);
+
+/// For figures that are measured and then written into a config.
+double to_significant_digits(double value, int digits);
 
 /// Writes the members that come from the training data into `dataset`.
 void record_preprocessing(const Preprocessing& preprocessing, const Options& dataset);

@@ -1,0 +1,44 @@
+// Which files a split has and which of them belong together. No volume is read here.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "data/dataset/dataset_options.h"
+
+namespace voxwarp::data {
+
+/// What is wrong with the input, each entry worded as an InputError, so that all can be listed.
+using Problems = std::vector<std::string>;
+
+/// Scans are named by their positions in the catalogue.
+struct ListedPair {
+  int moving = 0;
+  int fixed = 0;
+  /// From a CSV; otherwise empty.
+  std::string id;
+};
+
+/// Paired data, a CSV and an atlas give `pairs`, and grouped data gives `groups`. With neither, any
+/// two scans make a pair.
+struct Catalogue {
+  std::vector<ScanFiles> scans;
+  std::vector<ListedPair> pairs;
+  std::vector<std::vector<int>> groups;
+
+  int size() const { return static_cast<int>(scans.size()); }
+  /// Returns the position of the new scan.
+  int add(ScanFiles scan) {
+    scans.push_back(std::move(scan));
+    return size() - 1;
+  }
+};
+
+/// The scans of a split that exists. Throws an InputError for what leaves none to go on with.
+Catalogue find_split(const DatasetOptions& options, SplitName name, Problems& problems);
+
+/// "dataset.train"
+std::string config_path(SplitName name);
+
+}  // namespace voxwarp::data

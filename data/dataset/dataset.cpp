@@ -1,0 +1,19 @@
+#include "data/dataset/dataset.h"
+
+#include "data/dataset/split_content.h"
+
+namespace voxwarp::data {
+
+Dataset open_dataset(const Options& dataset, const OpeningOptions& opening) {
+  Survey survey = survey_dataset(read_dataset_options(dataset), opening.splits, opening.threads);
+  throw_if_any(survey.problems);
+  record_preprocessing(survey.preprocessing, dataset);
+  Dataset opened{survey.preprocessing};
+  for (SplitSurvey& split : survey.splits) {
+    std::optional<Split>& slot = opened.splits[static_cast<int>(split.name)];
+    slot.emplace(std::make_shared<const SplitContent>(std::move(split), survey, opening));
+  }
+  return opened;
+}
+
+}  // namespace voxwarp::data

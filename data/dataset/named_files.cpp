@@ -1,0 +1,138 @@
+#include "data/dataset/named_files.h"
+
+#include <algorithm>
+
+#include "core/config/spelling.h"
+#include "core/error.h"
+
+namespace voxwarp::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// In lower case and without accents. macOS stores an accent apart from its letter and Linux
+/// usually does not, so two names that look alike may differ in their bytes.
+std::string plain_form(std::string_view name) {
+  // The base letters of U+00C0 to U+017F, with '.' for those that do not decompose.
+  constexpr std::string_view kBaseLetters =
+      "aaaaaa.ceeeeiiii.nooooo..uuuuy..aaaaaa.ceeeeiiii.nooooo..uuuuy.y"
+      "aaaaaaccccccccdd..eeeeeeeeeegggggggghh..iiiiiiiii...jjkk.llllll."
+      "...nnnnnn...oooooo..rrrrrrsssssssstttt..uuuuuuuuuuuuwwyyyzzzzzz.";
+  static_assert(kBaseLetters.size() == 0x180 - 0xC0);
+  std::string plain;
+  for (std::size_t n = 0; n < name.size(); ++n) {
+    const bool is_two_bytes = (name[n] & 0xE0) == 0xC0 && n + 1 < name.size();
+    const int code = is_two_bytes ? (name[n] & 0x1F) << 6 | (name[n + 1] & 0x3F) : 0;
+    const bool is_combining_mark = code >= 0x300 && code < 0x370;
+    if (is_combining_mark) {
+      ++n;
+    } else if (code >= 0xC0 && code < 0x180 && kBaseLetters[code - 0xC0] != '.') {
+      plain += kBaseLetters[code - 0xC0];
+      ++n;
+    } else {
+      plain += name[n];
+    }
+  }
+  return to_lower_case(plain);
+}
+
+/// Sorted, and without what operating systems and archivers leave behind.
+std::vector<fs::path> visible_entries(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with('.') && name != "__MACOSX") entries.push_back(entry.path());
+  }
+  if (error) throw InputError("cannot list the folder {}: {}", folder.string(), error.message());
+  std::ranges::sort(entries);
+  return entries;
+}
+
+std::optional<std::string> stem_of(const fs::path& file, FileKind kind) {
+  if (kind == FileKind::volume) return volume_stem(file);
+  if (to_lower_case(file.extension().string()) != ".csv") return std::nullopt;
+  return file.stem().string();
+}
+
+struct FolderWalk {
+  FileKind kind;
+  Depth depth;
+  Problems& problems;
+  NamedFiles files;
+  /// The real paths of the folders being listed, to which a link may lead back.
+  std::vector<fs::path> ancestors;
+
+  void add(const std::string& name, const fs::path& path) {
+    const auto [entry, is_new] = files.emplace(name, path);
+    if (is_new) return;
+    problems.push_back(fmt::format("{} and {} have the same name\n  remove or rename one of them",
+                                   to_string(entry->second), path.string()));
+  }
+
+  void visit(const fs::path& folder, const std::string& prefix) {
+    const fs::path real = fs::canonical(folder);
+    if (std::ranges::find(ancestors, real) != ancestors.end()) return;
+    ancestors.push_back(real);
+    for (const fs::path& path : visible_entries(folder)) {
+      std::error_code error;
+      const fs::file_status status = fs::status(path, error);
+      const std::string name = prefix + path.filename().string();
+      if (!fs::is_directory(status)) {
+        const std::optional<std::string> stem = stem_of(path, kind);
+        if (stem && fs::exists(status)) {
+          add(prefix + *stem, path);
+        } else if (!fs::exists(status) && (stem || !path.has_extension())) {
+          problems.push_back(fmt::format("{} is a link that leads nowhere", path.string()));
+        }
+      } else if (kind == FileKind::volume && is_dicom_folder(path)) {
+        add(name, path);
+      } else if (depth == Depth::all) {
+        visit(path, name + "/");
+      }
+    }
+    ancestors.pop_back();
+  }
+};
+
+}  // namespace
+
+NamedFiles list_folder(const fs::path& folder, FileKind kind, Problems& problems, Depth depth) {
+  FolderWalk walk{kind, depth, problems};
+  walk.visit(folder, "");
+  return std::move(walk.files);
+}
+
+std::optional<fs::path> find_entry(const fs::path& folder, std::string_view name) {
+  if (std::error_code error; fs::exists(folder / name, error)) return folder / name;
+  for (const fs::path& path : visible_entries(folder)) {
+    if (to_lower_case(path.filename().string()) != to_lower_case(name)) continue;
+    if (std::error_code error; fs::exists(path, error)) return path;
+    throw InputError("{} is a link that leads nowhere", path.string());
+  }
+  return std::nullopt;
+}
+
+Companions::Companions(NamedFiles files) : files_(std::move(files)) {
+  for (const auto& entry : files_)
+    names_by_plain_form_.emplace(plain_form(entry.first), entry.first);
+}
+
+std::optional<VolumeSource> Companions::take(const std::string& name) {
+  auto found = files_.find(name);
+  if (const std::string plain = plain_form(name);
+      found == files_.end() && names_by_plain_form_.count(plain) == 1) {
+    found = files_.find(names_by_plain_form_.find(plain)->second);
+  }
+  if (found == files_.end()) return std::nullopt;
+  return files_.extract(found).mapped();
+}
+
+std::vector<VolumeSource> Companions::left_over() const {
+  std::vector<VolumeSource> sources;
+  sources.reserve(files_.size());
+  for (const auto& entry : files_) sources.push_back(entry.second);
+  return sources;
+}
+
+}  // namespace voxwarp::data

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "data/dataset/catalogue.h"
+#include "data/dataset/split.h"
+
+namespace voxwarp::data {
+
+/// Makes pairs of a catalogue's scans as DeepReg does.
+class PairSampler {
+ public:
+  /// An InputError if no pair can be made.
+  PairSampler(Catalogue catalogue, const GroupSampling& sampling, SplitName name);
+
+  const Catalogue& catalogue() const { return catalogue_; }
+
+  /// One epoch's pairs, shuffled. Every epoch has as many as evaluation does.
+  std::vector<PairItem> training_pairs(std::uint64_t seed, int epoch) const;
+  /// The same pairs on every call.
+  std::vector<PairItem> evaluation_pairs() const;
+  /// Sets of scans, such that any pair lies within one.
+  std::vector<std::vector<int>> pools() const;
+
+ private:
+  /// Pairs unpaired scans in the order of `scans`; `random` picks from the groups.
+  std::vector<PairItem> make_pairs(const std::vector<int>& scans, RandomStream& random) const;
+  std::vector<PairItem> one_pair_per_group(RandomStream& random) const;
+  std::vector<PairItem> every_pair_of_groups() const;
+  PairItem grouped_pair(int moving_group, int moving_image, int fixed_group, int fixed_image) const;
+  std::vector<int> every_scan() const;
+
+  Catalogue catalogue_;
+  GroupSampling sampling_;
+};
+
+}  // namespace voxwarp::data

@@ -1,0 +1,251 @@
+#include "data/dataset/survey.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <set>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "data/dataset/memory_limit.h"
+
+namespace voxwarp::data {
+namespace {
+
+std::uint64_t cache_capacity_bytes(const DatasetOptions& options) {
+  if (options.cache_mb) return std::uint64_t{1 << 20} * *options.cache_mb;
+  return memory_limit_bytes() / 4;
+}
+
+/// Throws if a label or mask is no part of its image's world, as when a tool dropped its header.
+void expect_overlap(const VolumeSource& source, const Grid& grid, const Scan& scan) {
+  const Grid& image = scan.image.grid;
+  if (image.contains_voxel(image.lps_to_voxel()(grid.centre_lps())) ||
+      grid.contains_voxel(grid.lps_to_voxel()(image.centre_lps()))) {
+    return;
+  }
+  throw InputError(
+      "{} lies {:.0f} mm away from its image {}\n  check that they belong together, and copy the "
+      "image's header to it",
+      to_string(source), length(grid.centre_lps() - image.centre_lps()), scan.name);
+}
+
+ScanSummary summarise(const ScanFiles& files, const Scan& scan,
+                      const Preprocessing& preprocessing) {
+  const std::vector<float>& values = scan.image.values;
+  const std::string_view bytes(reinterpret_cast<const char*>(values.data()),
+                               values.size() * sizeof(float));
+  ScanSummary summary{.outline = outline_of(scan, preprocessing),
+                      .ranges = TrainingRanges::of(scan.image),
+                      .points = scan.points_lps.size(),
+                      .bytes = bytes_of(scan),
+                      .fingerprint = std::hash<std::string_view>{}(bytes)};
+  if (scan.mask) expect_overlap(*files.mask, scan.mask->grid, scan);
+  if (scan.label) {
+    expect_overlap(*files.label, scan.label->grid, scan);
+    summary.label = {scan.label->grid, scan.label->channels};
+    if (is_label_map(*scan.label)) summary.label->ids = label_ids(*scan.label);
+  }
+  // Placing a scan against itself finds what would stop any of its pairs.
+  place_grids(summary.outline, summary.outline, preprocessing);
+  return summary;
+}
+
+void read_scans(SplitSurvey& split, Survey& survey, int threads) {
+  const Catalogue& catalogue = split.sampler.catalogue();
+  split.scans.resize(catalogue.size());
+  Problems errors(catalogue.size());
+  std::atomic<int> taken = 0;
+  const auto read = [&] {
+    for (int n = taken++; n < catalogue.size(); n = taken++) {
+      // An atlas comes last and is used most, so it is given first claim on the cache.
+      const int scan = catalogue.size() - 1 - n;
+      const ScanFiles& files = catalogue.scans[scan];
+      try {
+        split.scans[scan] = summarise(files, *survey.cache->get(files), survey.preprocessing);
+      } catch (const InputError& error) {
+        errors[scan] = error.what();
+      }
+    }
+  };
+  // Each reader holds a whole scan, and a few are enough to keep a disk busy.
+  constexpr int kMostReaders = 8;
+  std::vector<std::future<void>> others;
+  for (int n = 1; n < std::min({threads, catalogue.size(), kMostReaders}); ++n) {
+    others.push_back(std::async(std::launch::async, read));
+  }
+  read();
+  for (std::future<void>& other : others) other.get();
+  std::erase(errors, "");
+  survey.problems.insert(survey.problems.end(), errors.begin(), errors.end());
+}
+
+void settle_geometry(const SplitSurvey& split, const SplitOptions& options, Preprocessing& into) {
+  const auto first = std::ranges::find_if(split.scans, &std::optional<ScanSummary>::has_value);
+  if (first == split.scans.end()) return;
+  if (!into.orientation && options.h5 && !options.pairs) into.as_stored = true;
+  if (!into.orientation && !into.as_stored)
+    into.orientation = orientation_of((*first)->outline.grid);
+  if (into.fit == Fit::crop_or_pad && !into.spacing_mm) {
+    into.spacing_mm = median_spacing_mm(split, into);
+  }
+  if (split.name != SplitName::train) return;
+  into.training_ranges = (*first)->ranges;
+  for (const auto& scan : split.scans) {
+    if (scan) into.training_ranges->include(scan->ranges);
+  }
+}
+
+void settle_labels(const SplitSurvey& split, Survey& survey) {
+  constexpr std::size_t kMostLabels = 1000;
+  Preprocessing& into = survey.preprocessing;
+  std::set<int> ids;
+  const ScanSummary* labelled = nullptr;
+  const ScanSummary* with_masks = nullptr;
+  for (const auto& scan : split.scans) {
+    if (!scan || !scan->label) continue;
+    labelled = &*scan;
+    if (const auto& own = scan->label->ids) {
+      ids.insert(own->begin(), own->end());
+    } else {
+      with_masks = &*scan;
+    }
+  }
+  if (labelled == nullptr || into.label_kind == LabelKind::masks) return;
+  const std::string where = config_path(split.name);
+  const auto occurs = [&](int id) { return ids.contains(id); };
+  if (into.label_kind == LabelKind::classes) {
+    if (with_masks != nullptr) {
+      survey.problems.push_back(
+          fmt::format("the label of {} is a soft mask or a stack, where a map of ids is expected\n "
+                      " convert it, or set dataset.labels to masks",
+                      with_masks->outline.name));
+    } else if (std::ranges::none_of(into.label_ids, occurs)) {
+      survey.problems.push_back(
+          fmt::format("no label of {} has any id of dataset.labels, such as {}", where,
+                      into.label_ids.front()));
+    }
+  } else if (with_masks != nullptr || (into.fit == Fit::resize && ids == std::set{1})) {
+    // DeepReg resizes a binary mask linearly, which makes it a soft one.
+    into.label_kind = LabelKind::masks;
+    if (ids.size() > 1) {
+      log_warning("{} mixes label maps with masks such as that of {}, so a map's ids are merged",
+                  where, with_masks->outline.name);
+    }
+  } else if (ids.empty()) {
+    survey.problems.push_back(fmt::format("every label of {} is zero everywhere", where));
+  } else if (ids.size() > kMostLabels) {
+    survey.problems.push_back(
+        fmt::format("the labels of {} have {} different ids, and the limit is {}\n  check that "
+                    "they are not images, or choose some with dataset.labels",
+                    where, ids.size(), kMostLabels));
+  } else {
+    into.label_kind = LabelKind::classes;
+    into.label_ids.assign(ids.begin(), ids.end());
+  }
+}
+
+/// Masks of a stack and landmarks match by position, so scans that may meet need equally many.
+void check_counts(const SplitSurvey& split, Problems& problems) {
+  const auto check = [&](const std::vector<int>& pool, std::string_view what, auto count_of) {
+    const ScanSummary* first = nullptr;
+    for (const int position : pool) {
+      const auto& scan = split.scans[position];
+      if (!scan || count_of(*scan) == 0) continue;
+      if (first == nullptr) first = &*scan;
+      if (count_of(*scan) == count_of(*first)) continue;
+      problems.push_back(fmt::format(
+          "{} has {} {} and {} has {}\n  the scans of a pair need equally many", scan->outline.name,
+          count_of(*scan), what, first->outline.name, count_of(*first)));
+    }
+  };
+  for (const std::vector<int>& pool : split.sampler.pools()) {
+    check(pool, "masks in its label",
+          [](const ScanSummary& scan) { return scan.label ? scan.label->masks : 0; });
+    check(pool, "points", [](const ScanSummary& scan) { return scan.points; });
+  }
+}
+
+void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing) {
+  std::set<std::string> cut;
+  const auto note = [&](const Placement& placement, const ScanOutline& scan) {
+    if (cuts_off(placement, scan)) cut.insert(scan.name);
+  };
+  for (const auto& scan : split.scans) {
+    if (scan) note(place_grids(scan->outline, scan->outline, preprocessing).fixed, scan->outline);
+  }
+  for (const PairItem& pair : split.sampler.evaluation_pairs()) {
+    const auto& moving = split.scans[pair.moving];
+    const auto& fixed = split.scans[pair.fixed];
+    if (!moving || !fixed) continue;
+    note(place_grids(moving->outline, fixed->outline, preprocessing).moving, moving->outline);
+  }
+  if (cut.empty()) return;
+  log_warning(
+      "{}: the network's grid cuts off part of the label or mask of {} of {} scans, such as {}; a "
+      "larger shape or spacing would hold more",
+      config_path(split.name), cut.size(), split.scans.size(), *cut.begin());
+}
+
+}  // namespace
+
+Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName>& splits,
+                      int threads) {
+  Survey survey{
+      .preprocessing = options.preprocessing,
+      .cache = std::make_shared<ScanCache>(cache_capacity_bytes(options), options.point_space)};
+  for (const SplitName name : splits) {
+    if (!options.split(name).exists()) continue;
+    try {
+      survey.splits.push_back(
+          {name, PairSampler(find_split(options, name, survey.problems), options.groups, name)});
+    } catch (const InputError& error) {
+      survey.problems.emplace_back(error.what());
+      continue;
+    }
+    SplitSurvey& split = survey.splits.back();
+    read_scans(split, survey, threads);
+    settle_geometry(split, options.split(name), survey.preprocessing);
+    settle_labels(split, survey);
+    check_counts(split, survey.problems);
+    warn_of_cuts(split, survey.preprocessing);
+  }
+  // Splits may share a folder, and with it a problem.
+  std::set<std::string> seen;
+  std::erase_if(survey.problems,
+                [&](const std::string& text) { return !seen.insert(text).second; });
+  return survey;
+}
+
+Vec3 median_spacing_mm(const SplitSurvey& split, const Preprocessing& preprocessing) {
+  std::array<std::vector<double>, 3> spacings;
+  for (const auto& scan : split.scans) {
+    if (!scan) continue;
+    const Grid& grid = scan->outline.grid;
+    const auto& orientation = preprocessing.orientation;
+    const Vec3 mm = (orientation ? reoriented(grid, *orientation) : grid).spacing_mm();
+    for (int axis = 0; axis < 3; ++axis) spacings[axis].push_back(mm[axis]);
+  }
+  Vec3 median;
+  for (int axis = 0; axis < 3; ++axis) {
+    std::ranges::sort(spacings[axis]);
+    median[axis] = to_significant_digits(spacings[axis][(spacings[axis].size() - 1) / 2], 6);
+  }
+  return median;
+}
+
+void throw_if_any(const Problems& problems) {
+  constexpr std::size_t kMostListed = 5;
+  if (problems.empty()) return;
+  std::string text = problems.front();
+  for (std::size_t n = 1; n < std::min(problems.size(), kMostListed); ++n) {
+    text += "\n  also: " + problems[n];
+  }
+  if (problems.size() > kMostListed) {
+    text +=
+        fmt::format("\n  and {} more, which voxwarp check lists", problems.size() - kMostListed);
+  }
+  throw InputError("{}", text);
+}
+
+}  // namespace voxwarp::data

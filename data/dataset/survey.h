@@ -1,0 +1,60 @@
+// One pass over every file of a dataset, which finds bad input and the data's own defaults.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "data/dataset/pair_sampler.h"
+#include "data/dataset/scan_cache.h"
+
+namespace voxwarp::data {
+
+struct LabelSummary {
+  Grid grid;
+  /// More than one for a stack.
+  int masks = 1;
+  /// Absent for a soft mask or a stack.
+  std::optional<std::vector<int>> ids;
+};
+
+/// What is remembered of a scan, whether or not its voxels stay in memory.
+struct ScanSummary {
+  ScanOutline outline;
+  TrainingRanges ranges;
+  std::optional<LabelSummary> label;
+  std::size_t points = 0;
+  std::uint64_t bytes = 0;
+  /// Equal for images with the same values.
+  std::size_t fingerprint = 0;
+};
+
+struct SplitSurvey {
+  SplitName name;
+  PairSampler sampler;
+  /// For each scan of the catalogue; absent if it could not be read.
+  std::vector<std::optional<ScanSummary>> scans;
+};
+
+struct Survey {
+  /// With the defaults that come from the data filled in.
+  Preprocessing preprocessing;
+  std::vector<SplitSurvey> splits;
+  std::shared_ptr<ScanCache> cache;
+  /// What makes the dataset unusable. Lesser matters are logged as warnings.
+  Problems problems;
+};
+
+/// Covers those of `splits` that exist. The first gives the defaults that `options` leave open.
+Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName>& splits,
+                      int threads);
+
+/// The median along each axis of the network, over the scans that could be read.
+Vec3 median_spacing_mm(const SplitSurvey& split, const Preprocessing& preprocessing);
+
+/// Throws an InputError that lists the first few, if there are any.
+void throw_if_any(const Problems& problems);
+
+}  // namespace voxwarp::data

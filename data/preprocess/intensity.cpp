@@ -1,0 +1,97 @@
+#include "data/preprocess/intensity.h"
+
+#include <cmath>
+#include <vector>
+
+namespace voxwarp::data {
+namespace {
+
+using Kind = IntensityScaling::Kind;
+
+const std::vector<std::string_view> kKindNames = {"minmax", "symmetric", "zscore", "percentiles",
+                                                  "window"};
+
+/// A constant image has no width to divide by, and becomes `shift` everywhere.
+IntensityMap stretch(ValueRange from, ValueRange to) {
+  const float width = from.high > from.low ? (from.high - from.low) / (to.high - to.low) : 1;
+  return {.origin = from.low, .width = width, .shift = to.low, .bounds = to};
+}
+
+IntensityMap standardise(const Volume& image) {
+  const auto count = static_cast<double>(image.values.size());
+  double mean = 0;
+  for (const float value : image.values) mean += value;
+  mean /= count;
+  double squares = 0;
+  for (const float value : image.values) squares += (value - mean) * (value - mean);
+  const auto origin = static_cast<float>(mean);
+  const float width = squares > 0 ? static_cast<float>(std::sqrt(squares / count)) : 1;
+  const ValueRange range = value_range(image);
+  return {.origin = origin,
+          .width = width,
+          .bounds = {(range.low - origin) / width, (range.high - origin) / width}};
+}
+
+}  // namespace
+
+ValueRange IntensityScaling::range() const {
+  if (kind == Kind::zscore) return {-3, 3};
+  return {kind == Kind::symmetric ? -1.0F : 0.0F, 1};
+}
+
+IntensityScaling read_intensity_scaling(const Options& dataset) {
+  const Setting* written = dataset.peek("intensity");
+  if (written == nullptr || written->kind != Setting::Kind::map) {
+    const auto kind = static_cast<Kind>(dataset.one_of("intensity", kKindNames, "minmax"));
+    if (kind == Kind::window) {
+      dataset.reject("intensity", "give its ends, as in {name: window, low: -1000, high: 400}");
+    }
+    if (kind == Kind::percentiles) {
+      dataset.reject("intensity", "give them, as in {name: percentiles, low: 0.5, high: 99.5}");
+    }
+    return {kind};
+  }
+  const Options options = dataset.section("intensity");
+  IntensityScaling scaling{static_cast<Kind>(options.one_of("name", kKindNames))};
+  if (scaling.kind == Kind::window) {
+    scaling.low = options.require<double>("low");
+    scaling.high = options.require<double>("high");
+  } else if (scaling.kind == Kind::percentiles) {
+    scaling.low = options.at_least("low", 0.0, 0.5);
+    scaling.high = options.get("high", 99.5);
+    if (scaling.high > 100) options.reject("high", "expected a percentile, which is at most 100");
+  } else {
+    return scaling;
+  }
+  if (scaling.high <= scaling.low) options.reject("high", "expected a number above low");
+  return scaling;
+}
+
+ValueRange percentile_range(const Volume& image, double low, double high) {
+  std::vector<float> values = image.values;
+  const auto percentile = [&](double percent) {
+    const double rank = percent / 100 * static_cast<double>(values.size() - 1);
+    const auto below = values.begin() + static_cast<Index>(rank);
+    std::nth_element(values.begin(), below, values.end());
+    if (below + 1 == values.end()) return *below;
+    const float above = *std::min_element(below + 1, values.end());
+    return std::lerp(*below, above, static_cast<float>(rank - std::floor(rank)));
+  };
+  return {percentile(low), percentile(high)};
+}
+
+IntensityMap fit_intensity_map(const Volume& image, const IntensityScaling& scaling) {
+  if (scaling.kind == Kind::zscore) return standardise(image);
+  if (scaling.kind == Kind::window) {
+    return stretch({static_cast<float>(scaling.low), static_cast<float>(scaling.high)},
+                   scaling.range());
+  }
+  if (scaling.kind == Kind::percentiles) {
+    const ValueRange range = percentile_range(image, scaling.low, scaling.high);
+    // They coincide when the subject is a speck in a constant background.
+    if (range.high > range.low) return stretch(range, scaling.range());
+  }
+  return stretch(value_range(image), scaling.range());
+}
+
+}  // namespace voxwarp::data
