@@ -4,6 +4,7 @@
 
 #include "core/config/spelling.h"
 #include "core/error.h"
+#include "data/io/volume_names.h"
 
 namespace voxwarp::data {
 namespace {
@@ -41,8 +42,7 @@ std::vector<fs::path> visible_entries(const fs::path& folder) {
   std::vector<fs::path> entries;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with('.') && name != "__MACOSX") entries.push_back(entry.path());
+    if (!is_hidden(entry.path())) entries.push_back(entry.path());
   }
   if (error) throw InputError("cannot list the folder {}: {}", folder.string(), error.message());
   std::ranges::sort(entries);
@@ -50,7 +50,7 @@ std::vector<fs::path> visible_entries(const fs::path& folder) {
 }
 
 std::optional<std::string> stem_of(const fs::path& file, FileKind kind) {
-  if (kind == FileKind::volume) return volume_stem(file);
+  if (kind == FileKind::volume) return volume_name(file);
   if (to_lower_case(file.extension().string()) != ".csv") return std::nullopt;
   return file.stem().string();
 }
