@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "core/shape.h"
 
 namespace voxwarp::cpu {
@@ -11,24 +13,27 @@ struct Matrices {
   Index row;
   Index next = 0;
   Index column = 1;
+  /// For a factor: the floats between its terms, in each direction of ProductSize::terms.
+  std::array<Index, 2> term{};
 
-  Matrices operator+(Index offset) const { return {data + offset, row, next, column}; }
-  Matrices transposed() const { return {data, column, next, row}; }
+  Matrices operator+(Index offset) const { return {data + offset, row, next, column, term}; }
+  Matrices transposed() const { return {data, column, next, row, term}; }
 };
 
 struct ProductSize {
   int rows;
   int depth;
-  /// A multiple of 4.
   int columns;
   int count = 1;
+  /// Each result is the sum of a grid of products, of at least one in each direction.
+  std::array<int, 2> terms{1, 1};
 };
 
 enum class Update { overwrite, add, subtract };
 
-/// c = a b, c += a b or c -= a b for a series of small matrices, one after the other, on the
-/// calling thread. The columns of `b` and `c` are adjacent. Unlike a BLAS it packs nothing, which
-/// is what matters when a product takes a few hundred cycles.
+/// c = a b, c += a b or c -= a b for a series of small matrices, on the calling thread. The columns
+/// of `b` and `c` are adjacent, and the rows of `a` may overlap. Unlike a BLAS it packs nothing,
+/// which is what matters when a product takes a few hundred cycles.
 void multiply(const ProductSize& size, const Matrices<const float>& a,
               const Matrices<const float>& b, const Matrices<float>& c, Update update);
 

@@ -16,6 +16,11 @@ constexpr int kLineFloats = 16;
 
 constexpr Index round_up(Index value, Index unit) { return (value + unit - 1) / unit * unit; }
 
+/// How many pieces of `size` it takes to cover `length`.
+constexpr int pieces(Index length, Index size) {
+  return static_cast<int>((length + size - 1) / size);
+}
+
 /// Rounds up to an odd number of cache lines, so that multiples fall into different cache sets.
 constexpr Index staggered(Index floats) { return round_up(floats, kLineFloats) | kLineFloats; }
 

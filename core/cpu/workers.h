@@ -8,6 +8,9 @@
 
 namespace voxwarp::cpu {
 
+/// Less than this is not worth waking another thread to copy or add.
+constexpr Index kFloatsPerThread = 8192;
+
 /// Uninitialised floats from the device's pool.
 inline Tensor scratch_floats(Device& device, Index count) {
   const auto lines =

@@ -42,7 +42,8 @@ TEST(ConvolutionMethods, WinogradMatchesTheDefinition) {
   for (const auto method : {ConvolutionMethod::winograd2, ConvolutionMethod::winograd4}) {
     check(method, random_problems(20, 3, 1, 20));
     check(method, {same_padded(2, {17, 14, 13}, 4, 3, 3), same_padded(1, {9, 5, 6}, 48, 80, 3),
-                   same_padded(1, {1, 1, 1}, 1, 1, 3)});
+                   same_padded(1, {1, 1, 1}, 1, 1, 3), same_padded(1, {101, 3, 5}, 40, 12, 3),
+                   same_padded(2, {103, 5, 2}, 33, 3, 3)});
   }
 }
 
@@ -61,7 +62,9 @@ TEST(ConvolutionMethods, DirectMatchesTheDefinition) {
       check(ConvolutionMethod::direct, random_problems(6, window, stride, 18));
     }
   }
-  check(ConvolutionMethod::direct, {same_padded(2, {101, 6, 5}, 1, 16, 3, 2)});
+  check(ConvolutionMethod::direct,
+        {same_padded(2, {101, 6, 5}, 1, 16, 3, 2), same_padded(1, {50, 45, 3}, 24, 5, 3, 2),
+         same_padded(2, {30, 22, 2}, 8, 2, 1)});
 }
 
 TEST(ConvolutionMethods, TheShapeDecides) {
@@ -76,7 +79,7 @@ TEST(ConvolutionMethods, TheShapeDecides) {
   EXPECT_EQ(method({6, 8, 6}, 128, 64, 3), ConvolutionMethod::winograd2);
   EXPECT_EQ(method({48, 64, 48}, 16, 32, 3, 2), ConvolutionMethod::direct);
   EXPECT_EQ(method({2, 2, 2}, 16, 16, 7), ConvolutionMethod::direct);
-  EXPECT_EQ(method({24, 32, 24}, 32, 16, 1), ConvolutionMethod::onednn);
+  EXPECT_EQ(method({24, 32, 24}, 32, 16, 1), ConvolutionMethod::direct);
 }
 
 }  // namespace

@@ -1,187 +1,276 @@
 #include "core/cpu/convolution/direct.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/cpu/convolution/filter_matrices.h"
+#include "core/cpu/convolution/row_band.h"
 #include "core/cpu/matrix_product.h"
-#include "core/cpu/workers.h"
-#include "core/kernel.h"
 
 namespace voxwarp::cpu {
 namespace {
 
-// Output voxels in one matrix product.
-constexpr int kBlock = 48;
+using Rows = FilterMatrices::Rows;
 
-/// Consecutive voxels of one output row, and one row of taps in their windows.
-class RowSegment {
- public:
-  /// From voxel `first` of the output, counted across the samples, to at most `limit` voxels.
-  RowSegment(const ConvolutionProblem& problem, Index first, int limit)
-      : problem_(problem),
-        at_(Site::of(problem.output.with_channels(1), first)),
-        count_(std::min(limit, problem.output.extent.i - at_.i)) {}
+/// The input under one slab is about this large, so that it stays in the cache.
+constexpr Index kSlabFloats = 24576;
+/// A pointwise convolution joins rows up to this many voxels.
+constexpr int kLongestJoinedRow = 512;
 
-  int count() const { return count_; }
-
-  /// The offset of the input row under these taps, or -1 if they lie in the padding.
-  Index input_row(int tap_j, int tap_k) const {
-    const int j = at_.j * problem_.stride - problem_.pad_before.j + tap_j;
-    const int k = at_.k * problem_.stride - problem_.pad_before.k + tap_k;
-    const Extent& extent = problem_.input.extent;
-    if (j < 0 || j >= extent.j || k < 0 || k >= extent.k) return -1;
-    return problem_.input.offset(at_.n, 0, j, k);
-  }
-
-  /// Calls visit(voxel, start, begin, end): the row of taps starts `start` floats into the input
-  /// row, and its floats [begin, end) lie within it.
-  template <class Visit>
-  void for_each_voxel(const Visit& visit) const {
-    const int channels = problem_.input.channels;
-    const int run = problem_.window.i * channels;
-    const int length = problem_.input.extent.i * channels;
-    const int step = problem_.stride * channels;
-    int start = at_.i * step - problem_.pad_before.i * channels;
-    for (int voxel = 0, count = count_; voxel < count; ++voxel, start += step) {
-      if (start >= 0 && start + run <= length) {
-        visit(voxel, start, 0, run);
-      } else {
-        visit(voxel, start, std::clamp(-start, 0, run), std::clamp(length - start, 0, run));
-      }
-    }
-  }
-
- private:
-  const ConvolutionProblem& problem_;
-  Site at_;
-  int count_;
+/// Where a box of voxels lies in memory.
+struct Box {
+  const float* data;
+  Index row;
+  Index plane;
 };
 
-/// Writes the windows of `count` output voxels as rows, `pitch` apart, in the weights' order. It
-/// may overwrite three floats behind each.
-void gather_windows(const ConvolutionProblem& problem, const float* input, Index first, int count,
-                    float* windows, Index pitch) {
-  const int run = problem.window.i * problem.input.channels;
-  for (int done = 0; done < count;) {
-    const RowSegment segment(problem, first + done, count - done);
-    float* taps = windows + done * pitch;
-    for (int tap_k = 0; tap_k < problem.window.k; ++tap_k) {
-      for (int tap_j = 0; tap_j < problem.window.j; ++tap_j, taps += run) {
-        const Index row = segment.input_row(tap_j, tap_k);
-        segment.for_each_voxel([=](int voxel, int start, int begin, int end) {
-          float* to = taps + voxel * pitch;
-          if (row >= 0 && end - begin == run) {
-            for (int f = 0; f < run; f += 4) std::memcpy(to + f, input + row + start + f, 16);
-            return;
-          }
-          std::fill_n(to, run, 0.0F);
-          for (int f = begin; row >= 0 && f < end; ++f) to[f] = input[row + start + f];
-        });
+/// The box of `size` from `origin` in one sample: in place if it lies inside, and otherwise copied
+/// to `spare` with zeros around it.
+Box padded_box(const float* sample, const Shape& shape, Extent origin, Extent size, float* spare) {
+  const Extent& extent = shape.extent;
+  bool inside = true;
+  for (int axis = 0; axis < 3; ++axis) {
+    inside = inside && origin[axis] >= 0 && origin[axis] + size[axis] <= extent[axis];
+  }
+  const Index channels = shape.channels;
+  if (inside) {
+    return {sample + shape.offset(0, origin.i, origin.j, origin.k), extent.i * channels,
+            extent.stride(2) * channels};
+  }
+  const Index row = size.i * channels;
+  const Index begin = std::clamp(-origin.i, 0, size.i) * channels;
+  const Index end = std::clamp((extent.i - origin.i) * channels, begin, row);
+  float* to = spare;
+  for (int k = origin.k; k < origin.k + size.k; ++k) {
+    for (int j = origin.j; j < origin.j + size.j; ++j, to += row) {
+      if (j < 0 || j >= extent.j || k < 0 || k >= extent.k) {
+        std::fill_n(to, row, 0.0F);
+        continue;
       }
+      std::fill(to, to + begin, 0.0F);
+      std::copy_n(sample + shape.offset(0, origin.i, j, k) + begin, end - begin, to + begin);
+      std::fill(to + end, to + row, 0.0F);
     }
-    done += segment.count();
   }
+  return {spare, row, row * size.j};
 }
 
-/// Adds layer `tap_k` of the windows of `count` output voxels to the input's gradient.
-void scatter_layers(const ConvolutionProblem& problem, const float* layers, Index pitch,
-                    Index first, int count, int tap_k, float* gradient) {
-  const int run = problem.window.i * problem.input.channels;
-  for (int done = 0; done < count;) {
-    const RowSegment segment(problem, first + done, count - done);
-    for (int tap_j = 0; tap_j < problem.window.j; ++tap_j) {
-      const Index row = segment.input_row(tap_j, tap_k);
-      if (row < 0) continue;
-      const float* taps = layers + done * pitch + tap_j * run;
-      segment.for_each_voxel([=](int voxel, int start, int begin, int end) {
-        const float* __restrict from = taps + voxel * pitch + begin;
-        float* __restrict to = gradient + row + start + begin;
-        for (int f = 0; f < end - begin; ++f) to[f] += from[f];
-      });
-    }
-    done += segment.count();
+/// Rows of one plane of the target: the unit of work.
+struct Slab {
+  Index n;
+  int k;
+  int j;
+  int rows;
+};
+
+/// The taps along one axis that reach a target position: `count` of them from `first`. The first
+/// reads the position `source`.
+struct Taps {
+  int first;
+  int count;
+  int source;
+};
+
+/// One direction of a convolution: from its input to its output, or transposed.
+class Mapping {
+ public:
+  Mapping(const ConvolutionProblem& problem, bool transposed)
+      : problem_(with_long_rows(problem)),
+        transposed_(transposed),
+        band_({source().channels, target().channels, problem.window.i, problem.stride,
+               problem.pad_before.i, transposed}),
+        groups_(pieces(target().extent.i, band_.group())) {
+    const Index wanted = kSlabFloats * target().extent.j / source_box_floats(target().extent.j);
+    slabs_per_plane_ = pieces(target().extent.j, std::max<Index>(wanted, 1));
+    slab_rows_ = pieces(target().extent.j, slabs_per_plane_);
+    slabs_per_plane_ = pieces(target().extent.j, slab_rows_);
   }
+
+  const Shape& source() const { return transposed_ ? problem_.output : problem_.input; }
+  const Shape& target() const { return transposed_ ? problem_.input : problem_.output; }
+  const RowBand& band() const { return band_; }
+  /// In a row of the target, counting an incomplete one.
+  int groups() const { return groups_; }
+
+  Index slabs() const { return Index{target().batch} * target().extent.k * slabs_per_plane_; }
+  Slab slab(Index index) const {
+    const Index plane = index / slabs_per_plane_;
+    const int j = static_cast<int>(index % slabs_per_plane_) * slab_rows_;
+    return {plane / target().extent.k, static_cast<int>(plane % target().extent.k), j,
+            std::min(slab_rows_, target().extent.j - j)};
+  }
+
+  Taps taps(int axis, int position) const {
+    const int window = problem_.window[axis];
+    const int stride = problem_.stride;
+    if (!transposed_) return {0, window, stride * position - problem_.pad_before[axis]};
+    const int reach = position + problem_.pad_before[axis];
+    return {reach % stride, pieces(window - reach % stride, stride), reach / stride};
+  }
+
+  /// The source voxels that a slab depends on.
+  Extent source_origin(const Slab& slab) const {
+    return {band_.first(), taps(1, slab.j).source - reach_back(1),
+            taps(2, slab.k).source - reach_back(2)};
+  }
+  Box source_box(const float* source_data, const Slab& slab, float* spare) const {
+    return padded_box(source_data + slab.n * source().sample_elements(), source(),
+                      source_origin(slab), source_size(slab.rows), spare);
+  }
+  Index source_box_floats() const { return source_box_floats(slab_rows_); }
+
+  /// The slab itself, in whole groups.
+  Box target_box(const float* target_data, const Slab& slab, float* spare) const {
+    return padded_box(target_data + slab.n * target().sample_elements(), target(),
+                      {0, slab.j, slab.k}, {groups_ * band_.group(), slab.rows, 1}, spare);
+  }
+  Index target_box_floats() const { return Index{slab_rows_} * groups_ * band_.columns(); }
+
+ private:
+  static ConvolutionProblem with_long_rows(ConvolutionProblem problem) {
+    Extent& extent = problem.input.extent;
+    if (problem.window != Extent::cube(1) || problem.stride != 1) return problem;
+    int joined = std::clamp(kLongestJoinedRow / extent.i, 1, extent.j);
+    while (extent.j % joined != 0) --joined;
+    extent = problem.output.extent = {extent.i * joined, extent.j / joined, extent.k};
+    return problem;
+  }
+
+  int reach_back(int axis) const {
+    return transposed_ ? (problem_.window[axis] - 1) / problem_.stride : 0;
+  }
+  Extent source_size(int rows) const {
+    const int length = (groups_ - 1) * band_.step() + band_.span();
+    const int stride = problem_.stride;
+    if (!transposed_) return {length, (rows - 1) * stride + problem_.window.j, problem_.window.k};
+    return {length, pieces(rows - 1, stride) + 1 + reach_back(1), 1 + reach_back(2)};
+  }
+  Index source_box_floats(int rows) const {
+    return round_up(source_size(rows).voxels() * source().channels, kLineFloats);
+  }
+
+  ConvolutionProblem problem_;
+  bool transposed_;
+  RowBand band_;
+  int groups_;
+  int slabs_per_plane_ = 1;
+  int slab_rows_ = 1;
+};
+
+/// One band for each row of taps.
+Tensor spread_weights(const RowBand& band, const Tensor& weights, Rows rows) {
+  const FilterMatrices filter(weights.shape(), rows);
+  const Tensor packed = filter.pack(weights);
+  const Index count = Index{weights.extent().j} * weights.extent().k;
+  Tensor bands = scratch_floats(weights.device(), count * band.floats());
+  const float* from = packed.data();
+  float* to = bands.data();
+  parallel_for(count, kFloatsPerThread / band.floats(), [&](Index begin, Index end) {
+    for (Index row = begin; row < end; ++row) {
+      band.spread(from + row * weights.extent().i * filter.tap_floats(), to + row * band.floats());
+    }
+  });
+  return bands;
 }
 
-Index voxels_of(const Shape& shape) { return shape.batch * shape.extent.voxels(); }
+void correlate(const ConvolutionProblem& problem, bool transposed, const Tensor& source,
+               const Tensor& weights, const Tensor& target) {
+  const Mapping map(problem, transposed);
+  const RowBand& band = map.band();
+  const Tensor bands =
+      spread_weights(band, weights, transposed ? Rows::output_channels : Rows::input_channels);
+  // Transposed, neighbouring rows use different taps, and further taps read earlier rows.
+  const int phases = transposed ? problem.stride : 1;
+  const Index tap_step = Index{phases} * band.floats();
+  const Index direction = transposed ? -1 : 1;
+  const Matrices<const float> filters{
+      bands.data(), band.width(), 0, 1, {tap_step, tap_step * problem.window.j}};
+  const Index row_floats = Index{map.target().extent.i} * map.target().channels;
+  const auto whole_groups = static_cast<int>(row_floats / band.columns());
+  const auto last_columns = static_cast<int>(row_floats % band.columns());
+  const float* from = source.data();
+  float* to = target.data();
+
+  const auto run_phase = [&](const Slab& slab, const Box& box, int phase) {
+    const Taps j = map.taps(1, slab.j + phase);
+    const Taps k = map.taps(2, slab.k);
+    const int rows = pieces(slab.rows - phase, phases);
+    const Matrices<float> c{
+        to + map.target().offset(static_cast<int>(slab.n), 0, slab.j + phase, slab.k),
+        band.columns(), phases * row_floats};
+    if (j.count == 0 || k.count == 0) {
+      for (int row = 0; row < rows; ++row) std::fill_n(c.data + row * c.next, row_floats, 0.0F);
+      return;
+    }
+    const Extent origin = map.source_origin(slab);
+    const Matrices<const float> a{
+        box.data + (j.source - origin.j) * box.row + (k.source - origin.k) * box.plane,
+        Index{band.step()} * map.source().channels,
+        problem.stride / phases * box.row,
+        1,
+        {direction * box.row, direction * box.plane}};
+    const auto b = filters + Index{k.first * problem.window.j + j.first} * band.floats();
+    if (whole_groups > 0) {
+      multiply({whole_groups, band.depth(), band.columns(), rows, {j.count, k.count}}, a, b, c,
+               Update::overwrite);
+    }
+    if (last_columns > 0) {
+      // The incomplete groups of all the rows make one product.
+      multiply({rows, band.depth(), last_columns, 1, {j.count, k.count}},
+               {a.data + whole_groups * a.row, a.next, 0, 1, a.term}, b,
+               {c.data + whole_groups * c.row, c.next}, Update::overwrite);
+    }
+  };
+  const Workers workers(source.device(), map.slabs(), 1, map.source_box_floats());
+  workers.run([&](Index begin, Index end, float* spare) {
+    for (Index index = begin; index < end; ++index) {
+      const Slab slab = map.slab(index);
+      const Box box = map.source_box(from, slab, spare);
+      for (int phase = 0; phase < std::min(phases, slab.rows); ++phase) run_phase(slab, box, phase);
+    }
+  });
+}
 
 class DirectConvolver final : public Convolver {
  public:
   void forward(const ConvolutionProblem& problem, const Tensor& input, const Tensor& weights,
                const Tensor& output) override {
-    const FilterMatrices filter(problem.weights(), FilterMatrices::Rows::input_channels);
-    const Tensor packed = filter.pack(weights);
-    const Matrices<const float> matrix{packed.data(), filter.width()};
-    const auto depth = static_cast<int>(problem.weights().sample_elements());
-    const int channels = problem.output.channels;
-    const Index pitch = staggered(depth + 3);
-    const float* source = input.data();
-    float* result = output.data();
-    const Workers workers(input.device(), voxels_of(problem.output), kBlock,
-                          kBlock * (pitch + filter.width()));
-    workers.run([&](Index begin, Index end, float* windows) {
-      for_each_block(begin, end, kBlock, [&](Index first, int count) {
-        gather_windows(problem, source, first, count, windows, pitch);
-        const bool padded = filter.width() != channels;
-        float* to = result + first * channels;
-        float* sums = padded ? windows + kBlock * pitch : to;
-        multiply({count, depth, filter.width()}, {windows, pitch}, matrix, {sums, filter.width()},
-                 Update::overwrite);
-        for (int voxel = 0; padded && voxel < count; ++voxel) {
-          std::copy_n(sums + voxel * filter.width(), channels, to + voxel * channels);
-        }
-      });
-    });
+    correlate(problem, false, input, weights, output);
   }
 
-  // Windows overlap, so a thread owns planes of the input and collects what falls into them.
   void data_gradient(const ConvolutionProblem& problem, const Tensor& output_gradient,
                      const Tensor& weights, const Tensor& input_gradient) override {
-    const Shape& in = problem.input;
-    const Shape& out = problem.output;
-    const int layer = problem.window.i * problem.window.j * in.channels;
-    const int pitch = padded_width(layer);
-    const Index plane_floats = in.extent.stride(2) * in.channels;
-    const Matrices<const float> filters{weights.data(), problem.weights().sample_elements()};
-    const Matrices<const float> gradients{output_gradient.data(), out.channels};
-    float* result = input_gradient.data();
-    const Workers workers(weights.device(), Index{in.batch} * in.extent.k, 1, kBlock * pitch);
-    workers.run([&](Index begin, Index end, float* layers) {
-      for (Index plane = begin; plane < end; ++plane) {
-        std::fill_n(result + plane * plane_floats, plane_floats, 0.0F);
-        for (int tap_k = 0; tap_k < problem.window.k; ++tap_k) {
-          const Index reach = plane % in.extent.k + problem.pad_before.k - tap_k;
-          const Index k = reach / problem.stride;
-          if (reach < 0 || reach % problem.stride != 0 || k >= out.extent.k) continue;
-          const Index start = (plane / in.extent.k * out.extent.k + k) * out.extent.stride(2);
-          for_each_block(0, out.extent.stride(2), kBlock, [&](Index first, int count) {
-            multiply({count, out.channels, pitch}, gradients + (start + first) * out.channels,
-                     filters + tap_k * layer, {layers, pitch}, Update::overwrite);
-            scatter_layers(problem, layers, pitch, start + first, count, tap_k, result);
-          });
-        }
-      }
-    });
+    correlate(problem, true, output_gradient, weights, input_gradient);
   }
 
   void weight_gradient(const ConvolutionProblem& problem, const Tensor& input,
                        const Tensor& output_gradient, const Tensor& weights_gradient) override {
-    const FilterMatrices filter(problem.weights(), FilterMatrices::Rows::input_channels);
-    const auto depth = static_cast<int>(problem.weights().sample_elements());
-    const Index pitch = staggered(depth + 3);
-    const Matrices<const float> gradients{output_gradient.data(), problem.output.channels};
-    const float* source = input.data();
-    const Workers workers(input.device(), voxels_of(problem.output), kBlock,
-                          filter.floats() + kBlock * pitch);
-    workers.run([&](Index begin, Index end, float* sums) {
-      float* windows = sums + filter.floats();
-      for_each_block(begin, end, kBlock, [&](Index first, int count) {
-        gather_windows(problem, source, first, count, windows, pitch);
-        multiply({depth, count, filter.width()}, Matrices<const float>{windows, pitch}.transposed(),
-                 gradients + first * gradients.row, {sums, filter.width()},
-                 first == begin ? Update::overwrite : Update::add);
-      });
+    const Mapping map(problem, false);
+    const RowBand& band = map.band();
+    const Extent& window = problem.window;
+    const FilterMatrices filter(problem.weights(), Rows::input_channels);
+    const Index sums_at = round_up(filter.floats(), kLineFloats);
+    const Index inputs_at = sums_at + round_up(window.j * window.k * band.floats(), kLineFloats);
+    const Index gradients_at = inputs_at + map.source_box_floats();
+    const float* inputs = input.data();
+    const float* gradients = output_gradient.data();
+    const Workers workers(input.device(), map.slabs(), 1, gradients_at + map.target_box_floats());
+    workers.run([&](Index begin, Index end, float* scratch) {
+      const Matrices<float> sums{scratch + sums_at, band.width(), band.floats()};
+      for (Index index = begin; index < end; ++index) {
+        const Slab slab = map.slab(index);
+        const Box x = map.source_box(inputs, slab, scratch + inputs_at);
+        const Box y = map.target_box(gradients, slab, scratch + gradients_at);
+        const Index group_step = Index{band.step()} * problem.input.channels;
+        for (Index k = 0; k < window.k; ++k) {
+          multiply({band.depth(), map.groups(), band.columns(), window.j, {slab.rows, 1}},
+                   {x.data + k * x.plane, 1, x.row, group_step, {problem.stride * x.row, 0}},
+                   {y.data, band.columns(), 0, 1, {y.row, 0}}, sums + k * window.j * sums.next,
+                   index == begin ? Update::overwrite : Update::add);
+        }
+      }
+      for (Index row = 0; row < window.j * window.k; ++row) {
+        band.fold(sums.data + row * sums.next, scratch + row * window.i * filter.tap_floats());
+      }
     });
     filter.unpack_sum(workers, weights_gradient);
   }

@@ -6,7 +6,7 @@
 
 namespace voxwarp::cpu {
 
-/// Convolution of any shape as matrix products over the windows of a few output voxels at a time.
+/// Convolution of any shape, with each row of the result as a sum of banded matrix products.
 std::unique_ptr<Convolver> make_direct_convolver();
 
 }  // namespace voxwarp::cpu

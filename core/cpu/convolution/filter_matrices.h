@@ -13,6 +13,8 @@ class FilterMatrices {
   enum class Rows { input_channels, output_channels };
 
   FilterMatrices(const Shape& weights, Rows rows);
+  /// With the taps in reverse order.
+  FilterMatrices flipped() const;
 
   int rows() const { return rows_; }
   /// With the padding.
@@ -26,17 +28,17 @@ class FilterMatrices {
   void unpack_sum(const Workers& workers, const Tensor& weights) const;
 
  private:
-  /// Calls visit(offset in the matrices, offset in the weights) for the start of each row.
+  /// Calls visit(offset in the matrices, offset in the weights) for the start of each tap.
   template <class Visit>
-  void for_each_row(const Visit& visit) const;
+  void for_each_tap(const Visit& visit) const;
 
   Index taps_;
   int rows_;
   int columns_;
-  /// In the weights.
-  Index tap_stride_;
-  Index row_stride_;
-  Index column_stride_;
+  /// Whether the rows, rather than the columns, are adjacent in the weights.
+  bool transposes_;
+  bool flipped_ = false;
+  Index inputs_;
 };
 
 }  // namespace voxwarp::cpu

@@ -1,64 +1,64 @@
 #include "core/cpu/convolution/method.h"
 
 #include "core/cpu/convolution/direct.h"
+#include "core/cpu/convolution/fourier.h"
+#include "core/cpu/convolution/fourier_transform.h"
 #include "core/cpu/convolution/onednn.h"
-#include "core/cpu/convolution/tiled.h"
+#include "core/cpu/convolution/row_band.h"
+#include "core/cpu/convolution/winograd.h"
 #include "core/cpu/simd.h"
 
 namespace voxwarp::cpu {
 namespace {
 
-// Costs are in multiply-adds of a matrix product. These three were measured with AVX2.
+// Costs are in multiply-adds of whole cache lines.
 
-/// Of gathering one float of a window.
-constexpr Index kGatherCost = 6;
-/// Of transforming one point of one channel.
-constexpr Index kTransformCost = 16;
+/// Of transforming one point of one channel by Fourier's transform.
+constexpr Index kFourierPointCost = 1;
 /// Transforming the filter costs as much as the products of this many tiles.
 constexpr Index kFilterTiles = 6;
 
-Index direct_cost(const ConvolutionProblem& problem) {
-  return problem.output.extent.voxels() * problem.weights().sample_elements() *
-         (padded_width(problem.output.channels) + kGatherCost);
+Index tiles_of(const Extent& extent, int step) {
+  return Index{pieces(extent.i, step)} * pieces(extent.j, step) * pieces(extent.k, step);
 }
 
-Index tiled_cost(const ConvolutionProblem& problem, TileTransform transform) {
-  const int side = side_of(transform);
-  const int step = side - problem.window.i + 1;
-  Index tiles = 1;
-  for (int axis = 0; axis < 3; ++axis) tiles *= round_up(problem.output.extent[axis], step) / step;
+Index direct_cost(const ConvolutionProblem& problem) {
+  const RowBand band({problem.input.channels, problem.output.channels, problem.window.i});
+  const Extent& extent = problem.output.extent;
+  return Index{pieces(extent.i, band.group())} * extent.j * extent.k * problem.window.j *
+         problem.window.k * band.depth() * pieces(band.columns(), kLineFloats);
+}
+
+Index fourier_cost(const ConvolutionProblem& problem) {
+  const Index tiles = tiles_of(problem.output.extent, kFourierSide - problem.window.i + 1);
   const Index in = padded_width(problem.input.channels);
   const Index out = padded_width(problem.output.channels);
-  const Index parts = transform == TileTransform::fourier ? 2 : 1;
-  return Extent::cube(side).voxels() * parts *
-         ((tiles + kFilterTiles) * in * out + tiles * kTransformCost * (in + out));
+  return 2 * Extent::cube(kFourierSide).voxels() *
+         ((tiles + kFilterTiles) * problem.input.channels * pieces(out, kLineFloats) +
+          tiles * kFourierPointCost * (in + out));
+}
+
+/// For one input channel and one line of output channels.
+Index winograd_cost(const ConvolutionProblem& problem, int side) {
+  return Extent::cube(side).voxels() * (tiles_of(problem.output.extent, side - 2) + kFilterTiles);
 }
 
 }  // namespace
 
 ConvolutionMethod choose_method(const ConvolutionProblem& problem) {
+  // A dense layer, whose one window is the whole volume.
+  if (problem.output.extent == Extent::cube(1)) return ConvolutionMethod::onednn;
   const int window = problem.window.i;
-  // These two are plain matrix products, with no windows to gather.
-  if (problem.window == Extent::cube(1) || problem.output.extent == Extent::cube(1)) {
-    return ConvolutionMethod::onednn;
+  if (problem.stride != 1 || problem.window != Extent::cube(window) || window < 3 ||
+      window >= kFourierSide) {
+    return ConvolutionMethod::direct;
   }
-  ConvolutionMethod best = ConvolutionMethod::direct;
-  if (problem.stride != 1 || problem.window != Extent::cube(window)) return best;
-
-  Index least = direct_cost(problem);
-  const auto consider = [&](ConvolutionMethod method, TileTransform transform) {
-    if (const Index cost = tiled_cost(problem, transform); cost < least) {
-      least = cost;
-      best = method;
-    }
-  };
-  if (window == 3) {
-    consider(ConvolutionMethod::winograd2, TileTransform::winograd2);
-    consider(ConvolutionMethod::winograd4, TileTransform::winograd4);
-  } else if (window < side_of(TileTransform::fourier)) {
-    consider(ConvolutionMethod::fourier, TileTransform::fourier);
+  if (window > 3) {
+    return fourier_cost(problem) < direct_cost(problem) ? ConvolutionMethod::fourier
+                                                        : ConvolutionMethod::direct;
   }
-  return best;
+  return winograd_cost(problem, 6) < winograd_cost(problem, 4) ? ConvolutionMethod::winograd4
+                                                               : ConvolutionMethod::winograd2;
 }
 
 std::unique_ptr<Convolver> make_convolver(ConvolutionMethod method) {
@@ -66,11 +66,11 @@ std::unique_ptr<Convolver> make_convolver(ConvolutionMethod method) {
     case ConvolutionMethod::direct:
       return make_direct_convolver();
     case ConvolutionMethod::winograd2:
-      return make_tiled_convolver(TileTransform::winograd2);
+      return make_winograd_convolver(4);
     case ConvolutionMethod::winograd4:
-      return make_tiled_convolver(TileTransform::winograd4);
+      return make_winograd_convolver(6);
     case ConvolutionMethod::fourier:
-      return make_tiled_convolver(TileTransform::fourier);
+      return make_fourier_convolver();
     case ConvolutionMethod::onednn:
       break;
   }

@@ -9,7 +9,7 @@
 
 #include <numbers>
 
-#include "core/cpu/convolution/tile_transform.h"
+#include "core/cpu/convolution/winograd_transform.h"
 #include "core/cpu/simd_inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -56,17 +56,16 @@ struct SixPoints {
   }
 };
 
-template <class Points, CubeRole kRole>
+template <class Points, WinogradRole kRole>
 struct WinogradLine {
   static constexpr int kSide = Points::kSide;
-  static constexpr int kParts = 1;
-  static constexpr int kVoxels = kRole == CubeRole::patch  ? kSide
-                                 : kRole == CubeRole::tile ? kSide - 2
-                                                           : 3;
+  static constexpr int kVoxels = kRole == WinogradRole::patch  ? kSide
+                                 : kRole == WinogradRole::tile ? kSide - 2
+                                                               : 3;
 
   template <class D, class V>
   static HWY_INLINE void expand(D d, const V* x, V* y) {
-    if constexpr (kRole == CubeRole::patch) {
+    if constexpr (kRole == WinogradRole::patch) {
       Points::interpolate(d, x, y);
     } else {
       y[0] = x[0] * hn::Set(d, kWeightAtZero);
@@ -100,10 +99,11 @@ struct WinogradLine {
 
  private:
   static constexpr int kPairs = kSide / 2 - 1;
-  static constexpr float kWeightAtZero = kRole == CubeRole::filter ? 1 / Points::kSlopeAtZero : 1;
+  static constexpr float kWeightAtZero =
+      kRole == WinogradRole::filter ? 1 / Points::kSlopeAtZero : 1;
 
   static constexpr float weight(int pair, int power) {
-    double value = kRole == CubeRole::filter ? 1.0 / Points::kSlopeAtPair[pair] : 1.0;
+    double value = kRole == WinogradRole::filter ? 1.0 / Points::kSlopeAtPair[pair] : 1.0;
     for (int t = 0; t < power; ++t) value *= Points::kPair[pair];
     return static_cast<float>(value);
   }

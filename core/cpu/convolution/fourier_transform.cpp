@@ -1,13 +1,12 @@
-#include "core/cpu/convolution/tile_transform.h"
+#include "core/cpu/convolution/fourier_transform.h"
 
 #include "core/cpu/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/cpu/convolution/tile_transform.cpp"
+#define HWY_TARGET_INCLUDE "core/cpu/convolution/fourier_transform.cpp"
 #include <hwy/foreach_target.h>
 
 #include "core/cpu/convolution/fourier_inl.h"
-#include "core/cpu/convolution/winograd_inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace voxwarp::cpu::HWY_NAMESPACE {
@@ -93,11 +92,11 @@ HWY_INLINE void transform(const Lines& lines) {
 }
 
 /// Axis i runs between the cube and the spectrum, and axes j and k within the spectrum.
-template <class RowLine, class CrossLine, Direction kDirection>
+template <Direction kDirection>
 void transform_cube(const Cube& cube, const Spectrum& spectrum, int width) {
-  constexpr int kRowPoints = RowLine::kSide / CrossLine::kParts;
+  constexpr int kRowPoints = kFourierSide / 2;
   const auto along_i = [&](int k) HWY_ATTR {
-    transform<RowLine, kDirection>(
+    transform<RealFourierLine, kDirection>(
         {.voxels = cube.data + (k - cube.begin.k) * cube.stride[2],
          .voxel_step = cube.stride[0],
          .begin = cube.begin.i,
@@ -112,20 +111,21 @@ void transform_cube(const Cube& cube, const Spectrum& spectrum, int width) {
   };
   const auto across = [&](int axis, float* row) HWY_ATTR {
     const bool dense = width == spectrum.stride[0];
-    transform<CrossLine, kDirection>({.voxels = row + cube.begin[axis] * spectrum.stride[axis],
-                                      .voxel_step = spectrum.stride[axis],
-                                      .begin = cube.begin[axis],
-                                      .end = cube.end[axis],
-                                      .points = row,
-                                      .point_step = spectrum.stride[axis],
-                                      .imaginary = kRowPoints * spectrum.stride[0],
-                                      .width = dense ? kRowPoints * width : width,
-                                      .count = dense ? 1 : kRowPoints,
-                                      .next_voxels = spectrum.stride[0],
-                                      .next_points = spectrum.stride[0]});
+    transform<ComplexFourierLine, kDirection>(
+        {.voxels = row + cube.begin[axis] * spectrum.stride[axis],
+         .voxel_step = spectrum.stride[axis],
+         .begin = cube.begin[axis],
+         .end = cube.end[axis],
+         .points = row,
+         .point_step = spectrum.stride[axis],
+         .imaginary = kRowPoints * spectrum.stride[0],
+         .width = dense ? kRowPoints * width : width,
+         .count = dense ? 1 : kRowPoints,
+         .next_voxels = spectrum.stride[0],
+         .next_points = spectrum.stride[0]});
   };
   const auto along_k = [&]() HWY_ATTR {
-    for (int j = 0; j < RowLine::kSide; ++j) across(2, spectrum.data + j * spectrum.stride[1]);
+    for (int j = 0; j < kFourierSide; ++j) across(2, spectrum.data + j * spectrum.stride[1]);
   };
 
   if (kDirection == Direction::contract) along_k();
@@ -137,43 +137,14 @@ void transform_cube(const Cube& cube, const Spectrum& spectrum, int width) {
   if (kDirection == Direction::expand) along_k();
 }
 
-template <class Points, Direction kDirection>
-void winograd_cube(CubeRole role, const Cube& cube, const Spectrum& spectrum, int width) {
-  using Patch = WinogradLine<Points, CubeRole::patch>;
-  using Tile = WinogradLine<Points, CubeRole::tile>;
-  using Filter = WinogradLine<Points, CubeRole::filter>;
-  if (role == CubeRole::tile) return transform_cube<Tile, Tile, kDirection>(cube, spectrum, width);
-  if constexpr (kDirection == Direction::expand) {
-    if (role == CubeRole::patch) {
-      return transform_cube<Patch, Patch, kDirection>(cube, spectrum, width);
-    }
-  }
-  transform_cube<Filter, Filter, kDirection>(cube, spectrum, width);
-}
-
-template <Direction kDirection>
-void any_cube(TileTransform transform, CubeRole role, const Cube& cube, const Spectrum& spectrum,
-              int width) {
-  switch (transform) {
-    case TileTransform::winograd2:
-      return winograd_cube<FourPoints, kDirection>(role, cube, spectrum, width);
-    case TileTransform::winograd4:
-      return winograd_cube<SixPoints, kDirection>(role, cube, spectrum, width);
-    case TileTransform::fourier:
-      return transform_cube<RealFourierLine, ComplexFourierLine, kDirection>(cube, spectrum, width);
-  }
-}
-
 }  // namespace
 
-void expand(TileTransform transform, CubeRole role, const Cube& from, const Spectrum& to,
-            int width) {
-  any_cube<Direction::expand>(transform, role, from, to, width);
+void expand(const Cube& from, const Spectrum& to, int width) {
+  transform_cube<Direction::expand>(from, to, width);
 }
 
-void contract(TileTransform transform, CubeRole role, const Spectrum& from, const Cube& to,
-              int width) {
-  any_cube<Direction::contract>(transform, role, to, from, width);
+void contract(const Spectrum& from, const Cube& to, int width) {
+  transform_cube<Direction::contract>(to, from, width);
 }
 
 }  // namespace voxwarp::cpu::HWY_NAMESPACE
@@ -185,14 +156,12 @@ namespace voxwarp::cpu {
 HWY_EXPORT(expand);
 HWY_EXPORT(contract);
 
-void expand(TileTransform transform, CubeRole role, const Cube& from, const Spectrum& to,
-            int width) {
-  HWY_DYNAMIC_DISPATCH(expand)(transform, role, from, to, width);
+void expand(const Cube& from, const Spectrum& to, int width) {
+  HWY_DYNAMIC_DISPATCH(expand)(from, to, width);
 }
 
-void contract(TileTransform transform, CubeRole role, const Spectrum& from, const Cube& to,
-              int width) {
-  HWY_DYNAMIC_DISPATCH(contract)(transform, role, from, to, width);
+void contract(const Spectrum& from, const Cube& to, int width) {
+  HWY_DYNAMIC_DISPATCH(contract)(from, to, width);
 }
 
 }  // namespace voxwarp::cpu

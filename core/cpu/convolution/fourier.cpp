@@ -1,8 +1,9 @@
-#include "core/cpu/convolution/tiled.h"
+#include "core/cpu/convolution/fourier.h"
 
 #include <algorithm>
 
 #include "core/cpu/convolution/filter_matrices.h"
+#include "core/cpu/convolution/fourier_transform.h"
 #include "core/cpu/matrix_product.h"
 #include "core/cpu/workers.h"
 
@@ -12,7 +13,7 @@ namespace {
 using Rows = FilterMatrices::Rows;
 using Strides = std::array<Index, 3>;
 
-// Tiles in one matrix product: two blocks of its kernel, and few enough to stay in the cache.
+// Tiles in one matrix product: one block of its kernel, and few enough to stay in the cache.
 constexpr int kBlock = 12;
 // Filters are transformed this many floats at a time, which keeps their spectrum in the cache.
 constexpr int kFilterSlice = 64;
@@ -20,27 +21,25 @@ constexpr int kFilterSlice = 64;
 /// The tiles that cover an output, and how their spectra are laid out.
 class Tiling {
  public:
-  Tiling(TileTransform transform, int window, const Shape& output)
-      : transform_(transform), window_(window), step_(side() - window + 1), batch_(output.batch) {
+  Tiling(int window, const Shape& output)
+      : window_(window), step_(kFourierSide - window + 1), batch_(output.batch) {
     for (int axis = 0; axis < 3; ++axis) grid_[axis] = (output.extent[axis] + step_ - 1) / step_;
   }
 
-  TileTransform transform() const { return transform_; }
-  int side() const { return side_of(transform_); }
   int window() const { return window_; }
   int step() const { return step_; }
   Index tiles() const { return batch_ * grid_.voxels(); }
 
-  Strides spectrum_strides(Index point) const {
-    return {point, side() * point, staggered(side() * side() * point)};
+  static Strides spectrum_strides(Index point) {
+    return {point, kFourierSide * point, staggered(kFourierSide * kFourierSide * point)};
   }
-  Index spectrum_floats(Index point) const { return side() * spectrum_strides(point)[2]; }
+  static Index spectrum_floats(Index point) { return kFourierSide * spectrum_strides(point)[2]; }
 
   Cube tile(const Tensor& tensor, Index index) const {
     return cube(tensor, index, step_, {0, 0, 0});
   }
   Cube patch(const Tensor& tensor, Index index, const Extent& pad) const {
-    return cube(tensor, index, side(), pad);
+    return cube(tensor, index, kFourierSide, pad);
   }
 
  private:
@@ -60,7 +59,6 @@ class Tiling {
     return part;
   }
 
-  TileTransform transform_;
   int window_;
   int step_;
   int batch_;
@@ -85,19 +83,15 @@ struct PointMatrices {
 enum class Conjugate { left, right };
 
 /// c = a b or c += a b at every point, in the order of their addresses.
-void multiply_points(const Tiling& tiling, ProductSize size, const PointMatrices& a,
-                     const PointMatrices& b, const PointMatrices& c, Conjugate conjugate,
-                     Update update) {
-  const int side = tiling.side();
-  const bool complex = tiling.transform() == TileTransform::fourier;
-  size.count = complex ? side / 2 : side * side;
-  for (int k = 0; k < side; ++k) {
-    for (int j = 0; j < (complex ? side : 1); ++j) {
+void multiply_points(ProductSize size, const PointMatrices& a, const PointMatrices& b,
+                     const PointMatrices& c, Conjugate conjugate, Update update) {
+  size.count = kFourierSide / 2;
+  for (int k = 0; k < kFourierSide; ++k) {
+    for (int j = 0; j < kFourierSide; ++j) {
       const auto a_re = a.along_row<const float>(j, k);
       const auto b_re = b.along_row<const float>(j, k);
       const auto c_re = c.along_row<float>(j, k);
       multiply(size, a_re, b_re, c_re, update);
-      if (!complex) continue;
       const auto a_im = a_re + size.count * a_re.next;
       const auto b_im = b_re + size.count * b_re.next;
       const auto c_im = c_re + size.count * c_re.next;
@@ -109,20 +103,17 @@ void multiply_points(const Tiling& tiling, ProductSize size, const PointMatrices
   }
 }
 
-Cube filter_cube(float* matrices, Index tap_floats, int window, bool flipped) {
-  const Index step = flipped ? -tap_floats : tap_floats;
-  return {matrices + (flipped ? (window * window * window - 1) * tap_floats : 0),
-          {step, window * step, window * window * step},
+Cube filter_cube(float* matrices, Index tap_floats, int window) {
+  return {matrices,
+          {tap_floats, window * tap_floats, window * window * tap_floats},
           Extent::cube(0),
           Extent::cube(window)};
 }
 
 /// Writes a tile whose channels do not fill whole vectors, by way of `spare`.
-void contract_narrow(TileTransform transform, const Spectrum& from, const Cube& to, int width,
-                     float* spare) {
+void contract_narrow(const Spectrum& from, const Cube& to, int width, float* spare) {
   const Index row = to.end.i * to.stride[0];
-  contract(transform, CubeRole::tile, from,
-           {spare, {to.stride[0], row, row * to.end.j}, to.begin, to.end}, width);
+  contract(from, {spare, {to.stride[0], row, row * to.end.j}, to.begin, to.end}, width);
   for (int k = 0; k < to.end.k; ++k) {
     for (int j = 0; j < to.end.j; ++j, spare += row) {
       std::copy_n(spare, row, to.data + j * to.stride[1] + k * to.stride[2]);
@@ -130,13 +121,12 @@ void contract_narrow(TileTransform transform, const Spectrum& from, const Cube& 
   }
 }
 
-class TiledConvolver final : public Convolver {
+class FourierConvolver final : public Convolver {
  public:
-  explicit TiledConvolver(TileTransform transform) : transform_(transform) {}
-
   void forward(const ConvolutionProblem& problem, const Tensor& input, const Tensor& weights,
                const Tensor& output) override {
-    correlate(input, weights, Rows::input_channels, problem.pad_before, output);
+    correlate(input, weights, {problem.weights(), Rows::input_channels}, problem.pad_before,
+              output);
   }
 
   void data_gradient(const ConvolutionProblem& problem, const Tensor& output_gradient,
@@ -145,12 +135,14 @@ class TiledConvolver final : public Convolver {
     for (int axis = 0; axis < 3; ++axis) {
       pad[axis] = problem.window[axis] - 1 - problem.pad_before[axis];
     }
-    correlate(output_gradient, weights, Rows::output_channels, pad, input_gradient);
+    correlate(output_gradient, weights,
+              FilterMatrices(problem.weights(), Rows::output_channels).flipped(), pad,
+              input_gradient);
   }
 
   void weight_gradient(const ConvolutionProblem& problem, const Tensor& input,
                        const Tensor& output_gradient, const Tensor& weights_gradient) override {
-    const Tiling tiling(transform_, problem.window.i, problem.output);
+    const Tiling tiling(problem.window.i, problem.output);
     const int in_width = padded_width(problem.input.channels);
     const int out_width = padded_width(problem.output.channels);
     // The side with less padding goes into the vector lanes.
@@ -160,31 +152,30 @@ class TiledConvolver final : public Convolver {
 
     const Index point = staggered(filter.tap_floats());
     const Index slot =
-        staggered(tiling.spectrum_floats(in_width) + tiling.spectrum_floats(out_width));
+        staggered(Tiling::spectrum_floats(in_width) + Tiling::spectrum_floats(out_width));
     const Index sums_at = round_up(filter.floats(), kLineFloats);
-    const Index slots_at = sums_at + tiling.spectrum_floats(point);
+    const Index slots_at = sums_at + Tiling::spectrum_floats(point);
     const Workers workers(input.device(), tiling.tiles(), 4, slots_at + kBlock * slot);
     workers.run([&](Index begin, Index end, float* scratch) {
-      const PointMatrices sums{{scratch + sums_at, tiling.spectrum_strides(point)}, filter.width()};
-      const PointMatrices patches{{scratch + slots_at, tiling.spectrum_strides(in_width)}, slot};
-      const PointMatrices tiles{{scratch + slots_at + tiling.spectrum_floats(in_width),
-                                 tiling.spectrum_strides(out_width)},
+      const PointMatrices sums{{scratch + sums_at, Tiling::spectrum_strides(point)},
+                               filter.width()};
+      const PointMatrices patches{{scratch + slots_at, Tiling::spectrum_strides(in_width)}, slot};
+      const PointMatrices tiles{{scratch + slots_at + Tiling::spectrum_floats(in_width),
+                                 Tiling::spectrum_strides(out_width)},
                                 slot};
       for_each_block(begin, end, kBlock, [&](Index first, int count) {
         for (int t = 0; t < count; ++t) {
-          expand(transform_, CubeRole::patch, tiling.patch(input, first + t, problem.pad_before),
-                 row_of(patches, t), in_width);
-          expand(transform_, CubeRole::tile, tiling.tile(output_gradient, first + t),
-                 row_of(tiles, t), out_width);
+          expand(tiling.patch(input, first + t, problem.pad_before), row_of(patches, t), in_width);
+          expand(tiling.tile(output_gradient, first + t), row_of(tiles, t), out_width);
         }
-        multiply_points(tiling, {filter.rows(), count, filter.width()},
+        multiply_points({filter.rows(), count, filter.width()},
                         (by_input ? patches : tiles).transposed(), by_input ? tiles : patches, sums,
                         by_input ? Conjugate::right : Conjugate::left,
                         first == begin ? Update::overwrite : Update::add);
       });
       for_each_block(0, filter.tap_floats(), kFilterSlice, [&](Index first, int count) {
-        contract(transform_, CubeRole::filter, {scratch + sums_at + first, sums.first_row.stride},
-                 filter_cube(scratch + first, filter.tap_floats(), tiling.window(), false), count);
+        contract({scratch + sums_at + first, sums.first_row.stride},
+                 filter_cube(scratch + first, filter.tap_floats(), tiling.window()), count);
       });
     });
     filter.unpack_sum(workers, weights_gradient);
@@ -195,51 +186,48 @@ class TiledConvolver final : public Convolver {
     return {matrices.first_row.data + row * matrices.row, matrices.first_row.stride};
   }
 
-  /// With rows for the output channels it also flips the window, which gives the transpose.
-  void correlate(const Tensor& source, const Tensor& weights, Rows rows, const Extent& pad,
-                 const Tensor& result) const {
-    const Tiling tiling(transform_, weights.extent().i, result.shape());
-    const FilterMatrices filter(weights.shape(), rows);
+  static void correlate(const Tensor& source, const Tensor& weights, const FilterMatrices& filter,
+                        const Extent& pad, const Tensor& result) {
+    const Tiling tiling(weights.extent().i, result.shape());
     const Index point = staggered(filter.tap_floats());
-    const Tensor filter_spectrum = scratch_floats(source.device(), tiling.spectrum_floats(point));
-    const PointMatrices filters{{filter_spectrum.data(), tiling.spectrum_strides(point)},
+    const Tensor filter_spectrum = scratch_floats(source.device(), Tiling::spectrum_floats(point));
+    const PointMatrices filters{{filter_spectrum.data(), Tiling::spectrum_strides(point)},
                                 filter.width()};
-    expand_filter(filter, weights, rows == Rows::output_channels, filters.first_row);
+    expand_filter(filter, weights, filters.first_row);
 
     // A tile's spectrum overwrites its patch's, always at least a row behind what is still to be
     // read. That halves the memory, and the writes find their lines in the cache.
     const int in_width = padded_width(source.channels());
     const int out_width = filter.width();
-    const Index in_floats = tiling.spectrum_floats(in_width);
-    const Index lead = round_up(tiling.side() * out_width, kLineFloats) +
-                       std::max<Index>(0, tiling.spectrum_floats(out_width) - in_floats);
+    const Index in_floats = Tiling::spectrum_floats(in_width);
+    const Index lead = round_up(kFourierSide * out_width, kLineFloats) +
+                       std::max<Index>(0, Tiling::spectrum_floats(out_width) - in_floats);
     const Index slot = staggered(lead + in_floats);
     const Index spare = Extent::cube(tiling.step()).voxels() * result.channels() + out_width;
     const Workers workers(source.device(), tiling.tiles(), 1, kBlock * slot + spare);
     workers.run([&](Index begin, Index end, float* scratch) {
-      const PointMatrices patches{{scratch + lead, tiling.spectrum_strides(in_width)}, slot};
-      const PointMatrices tiles{{scratch, tiling.spectrum_strides(out_width)}, slot};
+      const PointMatrices patches{{scratch + lead, Tiling::spectrum_strides(in_width)}, slot};
+      const PointMatrices tiles{{scratch, Tiling::spectrum_strides(out_width)}, slot};
       for_each_block(begin, end, kBlock, [&](Index first, int count) {
         for (int t = 0; t < count; ++t) {
-          expand(transform_, CubeRole::patch, tiling.patch(source, first + t, pad),
-                 row_of(patches, t), in_width);
+          expand(tiling.patch(source, first + t, pad), row_of(patches, t), in_width);
         }
-        multiply_points(tiling, {count, filter.rows(), out_width}, patches, filters, tiles,
+        multiply_points({count, filter.rows(), out_width}, patches, filters, tiles,
                         Conjugate::right, Update::overwrite);
         for (int t = 0; t < count; ++t) {
           const Cube tile = tiling.tile(result, first + t);
           if (out_width == result.channels()) {
-            contract(transform_, CubeRole::tile, row_of(tiles, t), tile, out_width);
+            contract(row_of(tiles, t), tile, out_width);
           } else {
-            contract_narrow(transform_, row_of(tiles, t), tile, out_width, scratch + kBlock * slot);
+            contract_narrow(row_of(tiles, t), tile, out_width, scratch + kBlock * slot);
           }
         }
       });
     });
   }
 
-  void expand_filter(const FilterMatrices& filter, const Tensor& weights, bool flipped,
-                     const Spectrum& spectrum) const {
+  static void expand_filter(const FilterMatrices& filter, const Tensor& weights,
+                            const Spectrum& spectrum) {
     const Tensor packed = filter.pack(weights);
     float* matrices = packed.data();
     const Index floats = filter.tap_floats();
@@ -247,20 +235,15 @@ class TiledConvolver final : public Convolver {
     parallel_for(slices, 1, [&](Index begin, Index end) {
       for_each_block(begin * kFilterSlice, std::min(floats, end * kFilterSlice), kFilterSlice,
                      [&](Index first, int count) {
-                       expand(transform_, CubeRole::filter,
-                              filter_cube(matrices + first, floats, weights.extent().i, flipped),
+                       expand(filter_cube(matrices + first, floats, weights.extent().i),
                               {spectrum.data + first, spectrum.stride}, count);
                      });
     });
   }
-
-  TileTransform transform_;
 };
 
 }  // namespace
 
-std::unique_ptr<Convolver> make_tiled_convolver(TileTransform transform) {
-  return std::make_unique<TiledConvolver>(transform);
-}
+std::unique_ptr<Convolver> make_fourier_convolver() { return std::make_unique<FourierConvolver>(); }
 
 }  // namespace voxwarp::cpu
