@@ -35,6 +35,9 @@ struct ValueRange {
 
 ValueRange value_range(const Volume& volume);
 
+/// Whether every value is a whole number that a label map may hold.
+bool has_whole_values(const Volume& volume);
+
 /// Whether this is one channel of whole numbers, rather than a soft mask or a stack of masks.
 bool is_label_map(const Volume& label);
 

@@ -25,6 +25,9 @@ struct Grid {
 /// Whether the extents are equal and no voxel is further than `tolerance_voxels` from its twin.
 bool same_grid(const Grid& a, const Grid& b, double tolerance_voxels = 1e-3);
 
+/// Whether the axes are at right angles, up to the rounding of a header.
+bool is_orthogonal(const Grid& grid);
+
 /// `grid` itself if its axes are at right angles. Otherwise the closest grid whose axes are, with
 /// the same extent, spacing and centre; ITK opens no other kind.
 Grid nearest_orthogonal(const Grid& grid);

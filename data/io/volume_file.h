@@ -41,6 +41,9 @@ enum class VolumeKind {
   vectors,
 };
 
+/// An InputError unless write_volume knows the name's extension.
+void check_volume_output_name(const std::filesystem::path& path);
+
 /// Writes .nii, .nii.gz, .nrrd or .mha, atomically, and makes the missing folders. The header holds
 /// the geometry and nothing else.
 void write_volume(const std::filesystem::path& path, const Volume& volume,

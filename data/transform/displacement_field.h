@@ -36,7 +36,7 @@ std::vector<Vec3> carry_to_fixed(const DisplacementField& field,
                                  const std::vector<Vec3>& moving_points_lps);
 
 /// The mean distance between x and inverse(field(x)), over the voxels x that land on the inverse's
-/// grid, in voxels of `field`.
+/// grid, in voxels of `field`. NaN if none does.
 double inverse_residual_voxels(const DisplacementField& field, const DisplacementField& inverse);
 
 }  // namespace voxwarp::data

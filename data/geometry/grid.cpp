@@ -1,0 +1,85 @@
+#include "data/geometry/grid.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "data/geometry/orientation.h"
+
+namespace voxwarp::data {
+namespace {
+
+// A header's 32-bit floats leave right angles wrong by about 1e-7.
+constexpr double kRightAngleTolerance = 2e-6;
+
+Matrix3 directions_of(const Grid& grid) {
+  Matrix3 directions = grid.voxel_to_lps.linear;
+  for (Vec3& column : directions.columns) column = (1 / length(column)) * column;
+  return directions;
+}
+
+// The orthogonal factor of the polar decomposition, by Newton's iteration Q <- (Q + Q^-T) / 2.
+Matrix3 orthogonal_factor(Matrix3 matrix) {
+  constexpr int kIterations = 40;
+  for (int iteration = 0; iteration < kIterations; ++iteration) {
+    const Matrix3 twin = matrix.inverse().transposed();
+    for (int axis = 0; axis < 3; ++axis) {
+      matrix.columns[axis] = 0.5 * (matrix.columns[axis] + twin.columns[axis]);
+    }
+  }
+  return matrix;
+}
+
+Grid centred_like(const Grid& model, Extent extent, const Matrix3& linear) {
+  Grid grid{extent, {linear, {}}};
+  grid.voxel_to_lps.offset = model.centre_lps() - grid.centre_lps();
+  return grid;
+}
+
+}  // namespace
+
+Vec3 Grid::spacing_mm() const {
+  const auto& [i, j, k] = voxel_to_lps.linear.columns;
+  return {length(i), length(j), length(k)};
+}
+
+bool same_grid(const Grid& a, const Grid& b, double tolerance_voxels) {
+  if (a.extent != b.extent) return false;
+  const Affine a_to_b = b.lps_to_voxel() * a.voxel_to_lps;
+  for (int corner = 0; corner < 8; ++corner) {
+    Vec3 at;
+    for (int axis = 0; axis < 3; ++axis) at[axis] = (corner >> axis & 1) * (a.extent[axis] - 1);
+    if (!(length(a_to_b(at) - at) <= tolerance_voxels)) return false;
+  }
+  return true;
+}
+
+bool is_orthogonal(const Grid& grid) {
+  const auto [i, j, k] = directions_of(grid).columns;
+  return std::max({std::abs(dot(i, j)), std::abs(dot(j, k)), std::abs(dot(k, i))}) <=
+         kRightAngleTolerance;
+}
+
+Grid nearest_orthogonal(const Grid& grid) {
+  if (is_orthogonal(grid)) return grid;
+  return centred_like(
+      grid, grid.extent,
+      orthogonal_factor(directions_of(grid)) * Matrix3::diagonal(grid.spacing_mm()));
+}
+
+Grid resized(const Grid& grid, Extent extent) {
+  Vec3 ratio;
+  for (int axis = 0; axis < 3; ++axis) {
+    ratio[axis] = static_cast<double>(grid.extent[axis]) / extent[axis];
+  }
+  return {extent,
+          grid.voxel_to_lps * Affine{Matrix3::diagonal(ratio), 0.5 * (ratio - Vec3::all(1))}};
+}
+
+std::string to_string(const Grid& grid) {
+  const Vec3 spacing = grid.spacing_mm();
+  return fmt::format("{} voxels of {:.4g} x {:.4g} x {:.4g} mm, {}", to_string(grid.extent),
+                     spacing.x, spacing.y, spacing.z, to_string(orientation_of(grid)));
+}
+
+}  // namespace voxwarp::data

@@ -1,0 +1,138 @@
+#include "data/io/csv_file.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "core/config/spelling.h"
+#include "core/error.h"
+#include "data/io/input_file.h"
+#include "data/io/limits.h"
+
+namespace voxwarp::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr std::size_t kMostColumns = 16'384;
+
+// Empty if `bytes` is not valid in `encoding`.
+std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return {};
+  std::string text(3 * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  std::size_t in_left = bytes.size();
+  std::size_t out_left = text.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  text.resize(text.size() - out_left);
+  return in_left == 0 ? std::optional(text) : std::nullopt;
+}
+
+std::string read_text(const fs::path& path) {
+  const std::string bytes = InputFile(path).read_up_to(kMostCsvBytes + 1);
+  if (std::ssize(bytes) > kMostCsvBytes) {
+    throw InputError("{} is too large for a CSV: the limit is {} MiB", path.string(),
+                     kMostCsvBytes >> 20);
+  }
+  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+  std::optional<std::string> text = to_utf8(bytes, is_utf16 ? "UTF-16" : "UTF-8");
+  if (!text) text = to_utf8(bytes, "WINDOWS-1252");
+  if (!text || text->find('\0') != std::string::npos) {
+    throw InputError("{} is not a text file\n  save it as CSV, in UTF-8", path.string());
+  }
+  return text->substr(text->starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
+// Splits text into lines of cells, with quotes as in RFC 4180.
+class Splitter {
+ public:
+  Splitter(std::string_view text, char separator) : rest_(text), separator_(separator) {}
+
+  bool is_done() const { return rest_.empty(); }
+
+  CsvLine next_line() {
+    CsvLine line{++lines_};
+    do {
+      const std::string cell = next_cell();
+      if ((separator_ != ' ' || !cell.empty()) && line.cells.size() < kMostColumns) {
+        line.cells.emplace_back(trimmed(cell));
+      }
+    } while (skip({&separator_, 1}));
+    if (!skip("\r\n") && !skip("\n")) skip("\r");
+    while (!line.cells.empty() && line.cells.back().empty()) line.cells.pop_back();
+    return line;
+  }
+
+ private:
+  bool skip(std::string_view start) {
+    const bool found = rest_.starts_with(start);
+    if (found) rest_.remove_prefix(start.size());
+    return found;
+  }
+
+  std::string_view take_until(std::string_view stops) {
+    const std::string_view taken = rest_.substr(0, rest_.find_first_of(stops));
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  std::string next_cell() {
+    while (separator_ != ' ' && skip(" ")) continue;
+    std::string cell;
+    // A quote that is never closed is text, so that it cannot swallow the lines after it.
+    if (rest_.starts_with('"') && rest_.find('"', 1) != std::string_view::npos && skip("\"")) {
+      for (cell = take_until("\""); skip("\"\""); cell += take_until("\"")) cell += '"';
+      skip("\"");
+      lines_ += static_cast<int>(std::ranges::count(cell, '\n'));
+    }
+    return cell.append(take_until(std::string{separator_, '\r', '\n'}));
+  }
+
+  std::string_view rest_;
+  char separator_;
+  int lines_ = 0;
+};
+
+}  // namespace
+
+CsvTable read_csv(const fs::path& path, const std::function<bool(const CsvLine&)>& starts_table) {
+  constexpr std::size_t kMostTitleLines = 100;
+  const std::string text = read_text(path);
+  for (const char separator : {'\t', ';', ',', '|', ' '}) {
+    CsvTable table;
+    for (Splitter splitter(text, separator);
+         !splitter.is_done() && table.title.size() <= kMostTitleLines;) {
+      CsvLine line = splitter.next_line();
+      if (line.cells.empty()) continue;
+      const bool is_title = table.lines.empty() && !starts_table(line);
+      (is_title ? table.title : table.lines).push_back(std::move(line));
+    }
+    if (!table.lines.empty()) return table;
+  }
+  return {};
+}
+
+std::string column_name(std::string_view cell) {
+  std::string name = to_lower_case(trimmed(cell.substr(cell.starts_with('#') ? 1 : 0)));
+  std::ranges::replace_if(
+      name, [](char c) { return c == ' ' || c == '-'; }, '_');
+  return name;
+}
+
+std::string_view trimmed(std::string_view text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\r", "\xc2\xa0"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+}  // namespace voxwarp::data

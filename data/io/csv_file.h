@@ -1,0 +1,42 @@
+// CSV as people and spreadsheets save it.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace voxwarp::data {
+
+struct CsvLine {
+  /// In the file, from 1.
+  int number = 0;
+  /// In UTF-8 and trimmed. The last one is not empty.
+  std::vector<std::string> cells;
+
+  /// Empty beyond the last cell.
+  std::string_view cell(std::size_t column) const {
+    return column < cells.size() ? cells[column] : std::string_view();
+  }
+};
+
+struct CsvTable {
+  /// The lines above the table.
+  std::vector<CsvLine> title;
+  /// From the table's first line on, without the empty ones. Empty if no line starts a table.
+  std::vector<CsvLine> lines;
+};
+
+/// Reads UTF-8, UTF-16 or Windows-1252 with any line ends. Cells are split at the first of tab,
+/// semicolon, comma, bar and space by which some line satisfies `starts_table`.
+CsvTable read_csv(const std::filesystem::path& path,
+                  const std::function<bool(const CsvLine&)>& starts_table);
+
+/// A header's cell in lower case, with underscores between its words: "Fixed Label" is fixed_label.
+std::string column_name(std::string_view cell);
+
+/// Without the white space at either end, which includes no-break spaces.
+std::string_view trimmed(std::string_view text);
+
+}  // namespace voxwarp::data

@@ -1,0 +1,143 @@
+// The only file that includes ITK. It uses the ImageIO classes directly, with no factory.
+#include <itkGDCMImageIO.h>
+#include <itkMINCImageIO.h>
+#include <itkMetaImageIO.h>
+#include <itkNrrdImageIO.h>
+
+#include "core/error.h"
+#include "data/io/formats/readers.h"
+#include "data/io/formats/text_header.h"
+#include "data/io/formats/voxels.h"
+
+namespace voxwarp::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+// MINC's world is RAS. Newer versions of ITK can be built to convert it, and older ones never do.
+template <class MincIo>
+typename MincIo::Pointer make_minc_io() {
+  auto io = MincIo::New();
+  if constexpr (requires { io->SetRAStoLPS(false); }) io->SetRAStoLPS(false);
+  return io;
+}
+
+itk::ImageIOBase::Pointer make_io(Format format) {
+  if (format == Format::nrrd) return itk::NrrdImageIO::New().GetPointer();
+  if (format == Format::metaimage) return itk::MetaImageIO::New().GetPointer();
+  if (format == Format::minc) return make_minc_io<itk::MINCImageIO>().GetPointer();
+  return itk::GDCMImageIO::New().GetPointer();
+}
+
+// The NRRD library keeps its errors in a global.
+std::unique_lock<std::mutex> lock_library(Format format) {
+  static std::mutex nrrd_mutex;
+  if (format == Format::nrrd) return std::unique_lock(nrrd_mutex);
+  if (format == Format::minc) return std::unique_lock(hdf5_mutex());
+  return {};
+}
+
+NumberType number_type(const itk::ImageIOBase& io) {
+  using Component = itk::IOComponentEnum;
+  const auto whole = [&](NumberType of_one_byte) {
+    const int doublings = std::countr_zero(io.GetComponentSize());
+    return static_cast<NumberType>(static_cast<int>(of_one_byte) + 2 * doublings);
+  };
+  switch (io.GetComponentType()) {
+    case Component::UCHAR:
+    case Component::USHORT:
+    case Component::UINT:
+    case Component::ULONG:
+    case Component::ULONGLONG:
+      return whole(NumberType::u8);
+    case Component::CHAR:
+    case Component::SHORT:
+    case Component::INT:
+    case Component::LONG:
+    case Component::LONGLONG:
+      return whole(NumberType::i8);
+    case Component::FLOAT:
+      return NumberType::f32;
+    case Component::DOUBLE:
+      return NumberType::f64;
+    default:
+      throw InputError("{} holds values of an unknown type\n  save it with integers or floats",
+                       io.GetFileName());
+  }
+}
+
+Volume describe(const itk::ImageIOBase& io) {
+  const unsigned rank = io.GetNumberOfDimensions();
+  std::vector<Index> sizes(std::max(rank, 3U), 1);
+  for (unsigned axis = 0; axis < rank; ++axis)
+    sizes[axis] = static_cast<Index>(io.GetDimensions(axis));
+  if (io.GetNumberOfComponents() != 1) sizes.push_back(io.GetNumberOfComponents());
+  Volume volume = volume_of_sizes(io.GetFileName(), sizes);
+
+  Affine& to_world = volume.grid.voxel_to_lps;
+  const int space_axes = static_cast<int>(std::min(rank, 3U));
+  for (int axis = 0; axis < space_axes; ++axis) {
+    const std::vector<double> direction = io.GetDirection(axis);
+    for (int row = 0; row < space_axes; ++row) {
+      to_world.linear.columns[axis][row] = io.GetSpacing(axis) * direction[row];
+    }
+    to_world.offset[axis] = io.GetOrigin(axis);
+  }
+  return volume;
+}
+
+void read_values(itk::ImageIOBase& io, Volume& volume) {
+  itk::ImageIORegion whole(io.GetNumberOfDimensions());
+  for (unsigned axis = 0; axis < whole.GetImageDimension(); ++axis) {
+    whole.SetSize(axis, io.GetDimensions(axis));
+  }
+  io.SetIORegion(whole);
+
+  // MetaIO reports no error when compressed values end early, so a mark must be overwritten.
+  constexpr std::string_view kMark = "\x8f\x1d\xe3\x57\xb9\x02\x6c\xd4";
+  const NumberType type = number_type(io);
+  const std::size_t size = value_count(volume) * size_of(type);
+  const auto bytes = std::make_unique_for_overwrite<char[]>(size + kMark.size());
+  char* const tail = bytes.get() + size - std::min(size, kMark.size());
+  std::ranges::copy(kMark, tail);
+  io.Read(bytes.get());
+  if (std::string_view(tail, kMark.size()) == kMark) refuse_cut_short(io.GetFileName());
+
+  volume.values.resize(value_count(volume));
+  decode(bytes.get(), {type}, volume.values);
+  const int components = static_cast<int>(io.GetNumberOfComponents());
+  interleave_planes(volume, volume.channels / components);
+}
+
+}  // namespace
+
+StoredVolume read_with_itk(const fs::path& path, Format format) {
+  const bool has_text_header = format == Format::nrrd || format == Format::metaimage;
+  const std::optional<Index> most_bytes = has_text_header ? most_value_bytes(path) : std::nullopt;
+  const auto lock = lock_library(format);
+  const itk::ImageIOBase::Pointer io = make_io(format);
+  io->SetFileName(path.string());
+  std::string_view part = "header";
+  try {
+    io->ReadImageInformation();
+    const itk::IOPixelEnum pixel = io->GetPixelType();
+    if (pixel == itk::IOPixelEnum::RGB || pixel == itk::IOPixelEnum::RGBA) refuse_colour(path);
+    Volume volume = describe(*io);
+    if (format == Format::minc) volume.grid.voxel_to_lps = kRasToLps * volume.grid.voxel_to_lps;
+    if (most_bytes && value_count(volume) * size_of(number_type(*io)) > *most_bytes) {
+      refuse_cut_short(path);
+    }
+    part = "values";
+    read_values(*io, volume);
+    const bool is_vector = io->GetNumberOfComponents() > 1;
+    return {std::move(volume), is_vector ? Channels::lps_vector : Channels::series};
+  } catch (const itk::ExceptionObject&) {
+    // ITK's own message can quote the header, and so name the patient.
+    throw InputError(
+        "cannot read the {} of {}\n  it is cut short, damaged or not in the format that its name "
+        "says; copy or export it again",
+        part, path.string());
+  }
+}
+
+}  // namespace voxwarp::data

@@ -1,0 +1,268 @@
+// nifti_clib supplies the headers and their arithmetic. Its own file reader is passed over, since
+// it allocates what a header asks for, fills a short file with zeros and prints its errors.
+#include <nifti2_io.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/config/spelling.h"
+#include "core/error.h"
+#include "data/io/formats/readers.h"
+#include "data/io/formats/writers.h"
+#include "data/io/limits.h"
+#include "data/io/warn_once.h"
+
+namespace voxwarp::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+// In the order of NumberType.
+constexpr std::array<short, 10> kDatatypes = {DT_UINT8,   DT_INT8,   DT_UINT16, DT_INT16,
+                                              DT_UINT32,  DT_INT32,  DT_UINT64, DT_INT64,
+                                              DT_FLOAT32, DT_FLOAT64};
+// After the header of a single file, to say whether extensions follow.
+constexpr Index kExtenderBytes = 4;
+constexpr std::string_view kFieldNote =
+    "displacements in LPS mm, from fixed points to moving points";
+
+// What a header says about the geometry, in RAS millimetres.
+struct Forms {
+  std::optional<Affine> sform;
+  std::optional<Affine> qform;
+  Vec3 pixdim;
+};
+
+template <class Number>
+Affine affine_of_rows(const Number* x, const Number* y, const Number* z) {
+  const auto column = [&](int n) { return Vec3{x[n], y[n], z[n]}; };
+  return {{{column(0), column(1), column(2)}}, column(3)};
+}
+
+template <class Header>
+Forms forms_of(const Header& header) {
+  const int unit = XYZT_TO_SPACE(header.xyzt_units);
+  const double mm = unit == NIFTI_UNITS_METER ? 1e3 : unit == NIFTI_UNITS_MICRON ? 1e-3 : 1;
+  const Affine to_mm{Matrix3::diagonal(Vec3::all(mm)), {}};
+  Vec3 pixdim;
+  for (int axis = 0; axis < 3; ++axis) {
+    const double size = header.pixdim[axis + 1];
+    pixdim[axis] = std::isnormal(size) ? std::abs(size) : 1;
+  }
+  Forms forms{.pixdim = mm * pixdim};
+  if (header.sform_code > 0) {
+    const auto x = std::to_array(header.srow_x);
+    const auto y = std::to_array(header.srow_y);
+    const auto z = std::to_array(header.srow_z);
+    forms.sform = to_mm * affine_of_rows(x.data(), y.data(), z.data());
+  }
+  if (header.qform_code > 0) {
+    const nifti_dmat44 q = nifti_quatern_to_dmat44(
+        header.quatern_b, header.quatern_c, header.quatern_d, header.qoffset_x, header.qoffset_y,
+        header.qoffset_z, pixdim.x, pixdim.y, pixdim.z, header.pixdim[0] < 0 ? -1 : 1);
+    forms.qform = to_mm * affine_of_rows(q.m[0], q.m[1], q.m[2]);
+  }
+  return forms;
+}
+
+void warn_of_conflicts(const std::string& name, const Grid& by_sform, const Forms& forms) {
+  // A quaternion of floats is only good to about 1e-3 radians near a half turn.
+  constexpr double kToleranceVoxels = 0.1;
+  const double tolerance = kToleranceVoxels + 1e-3 * length(Vec3::of(by_sform.extent));
+  if (forms.qform && is_usable(*forms.qform)) {
+    const Grid by_qform{by_sform.extent, kRasToLps * *forms.qform};
+    if (same_grid(by_sform, by_qform, tolerance)) return;
+    return warn_once(
+        fmt::format("{}: the sform and the qform disagree, with centres {:.1f} mm apart\n"
+                    "  using the sform ({}); programs that use the qform see {}",
+                    name, length(by_sform.centre_lps() - by_qform.centre_lps()),
+                    to_string(by_sform), to_string(by_qform)));
+  }
+  const Vec3& pixdim = forms.pixdim;
+  if (length(by_sform.spacing_mm() - pixdim) <= 0.01 * length(pixdim)) return;
+  warn_once(
+      fmt::format("{}: the sform disagrees with pixdim, which says {:.4g} x {:.4g} x {:.4g} mm\n"
+                  "  using the sform ({})",
+                  name, pixdim.x, pixdim.y, pixdim.z, to_string(by_sform)));
+}
+
+// The sform, else the qform, else the voxel sizes alone: nibabel's rule.
+Grid choose_grid(const std::string& name, Extent extent, const Forms& forms) {
+  if (forms.sform && is_usable(*forms.sform)) {
+    const Grid grid{extent, kRasToLps * *forms.sform};
+    warn_of_conflicts(name, grid, forms);
+    return grid;
+  }
+  if (forms.qform && is_usable(*forms.qform)) {
+    if (forms.sform) warn_once(name + ": the sform is flat or not finite; using the qform");
+    return {extent, kRasToLps * *forms.qform};
+  }
+  Grid grid{extent, {Matrix3::diagonal({forms.pixdim.x, -forms.pixdim.y, forms.pixdim.z}), {}}};
+  grid.voxel_to_lps.offset = -1 * grid.centre_lps();
+  warn_once(
+      fmt::format("{} has no usable sform or qform, so its left and right are unknown\n"
+                  "  using {}, centred on the origin; programs built on ITK place it otherwise",
+                  name, to_string(grid)));
+  return grid;
+}
+
+template <class Header>
+Encoding encoding_of(const Header& header, const fs::path& path, std::endian order) {
+  const short datatype = header.datatype;
+  if (datatype == DT_RGB24 || datatype == DT_RGBA32) refuse_colour(path);
+  const auto* const found = std::ranges::find(kDatatypes, datatype);
+  if (found == kDatatypes.end()) {
+    throw InputError("{} holds values of type {} ({})\n  save it with integers or floats",
+                     path.string(), nifti_datatype_string(datatype), datatype);
+  }
+  Encoding encoding{static_cast<NumberType>(found - kDatatypes.begin()), order};
+  if (std::isnormal(header.scl_slope)) {
+    encoding.slope = header.scl_slope;
+    encoding.intercept = std::isfinite(header.scl_inter) ? header.scl_inter : 0;
+  }
+  return encoding;
+}
+
+// The file of a .hdr/.img pair that has `wanted` as its extension, compressed or not.
+fs::path pair_member(const fs::path& path, const std::string& wanted) {
+  const std::string_view given = extension_of(path).value().text;
+  if (given.starts_with(wanted)) return path;
+  const std::string name = path.filename().string();
+  const std::string stem = name.substr(0, name.size() - given.size());
+  std::vector<fs::path> found;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(fs::absolute(path).parent_path(), error)) {
+    const std::string other = entry.path().filename().string();
+    if (!other.starts_with(stem)) continue;
+    const std::string ending = to_lower_case(other.substr(stem.size()));
+    if (ending == wanted || ending == wanted + ".gz") found.push_back(path.parent_path() / other);
+  }
+  if (found.empty()) {
+    throw InputError("{} is half of a pair, and {}{} is not beside it", path.string(), stem,
+                     wanted);
+  }
+  return std::ranges::min(found);
+}
+
+void skip_to(InputFile& file, double offset) {
+  if (!(offset <= kMostHeaderBytes)) {
+    throw InputError("{} is damaged: its values start at byte {}, and the limit for a header is {}",
+                     file.path().string(), offset, kMostHeaderBytes);
+  }
+  file.read_up_to(static_cast<Index>(std::max(offset, 0.0)) - file.position());
+}
+
+// `file` has been read up to the end of the header's first field, which is its size.
+template <class Header>
+StoredVolume read_as(InputFile& file, std::endian order, bool is_pair) {
+  constexpr bool kIsVersion1 = std::is_same_v<Header, nifti_1_header>;
+  const std::string name = file.path().string();
+  Header header{};
+  file.read(std::span(reinterpret_cast<char*>(&header), sizeof header).subspan(sizeof(int)));
+  if (order != std::endian::native) swap_nifti_header(&header, kIsVersion1 ? 1 : 2);
+  if (NIFTI_VERSION(header) == 0) {
+    // Analyze 7.5 has other things in these places.
+    header.qform_code = header.sform_code = header.intent_code = 0;
+    header.xyzt_units = 0;
+  }
+  const auto dim = std::to_array(header.dim);
+  if (dim[0] < 1 || dim[0] > 7) {
+    throw InputError("{} is damaged: its header gives it {} dimensions", name, dim[0]);
+  }
+
+  StoredVolume stored{volume_of_sizes(name, {dim.begin() + 1, dim.begin() + 1 + dim[0]})};
+  Volume& volume = stored.volume;
+  const int intent = header.intent_code;
+  if (intent == NIFTI_INTENT_RGB_VECTOR || intent == NIFTI_INTENT_RGBA_VECTOR) {
+    refuse_colour(file.path());
+  }
+  if (dim[0] >= 5 && dim[5] == volume.channels) {
+    if (intent == NIFTI_INTENT_VECTOR) stored.channels = Channels::lps_vector;
+    if (intent == NIFTI_INTENT_DISPVECT) stored.channels = Channels::ras_vector;
+  }
+
+  const Encoding encoding = encoding_of(header, file.path(), order);
+  const auto offset = static_cast<double>(header.vox_offset);
+  std::optional<InputFile> image_file;
+  InputFile& values = is_pair ? image_file.emplace(pair_member(file.path(), ".img")) : file;
+  skip_to(values, is_pair ? offset : std::max<double>(offset, sizeof header + kExtenderBytes));
+  read_planes(values, encoding, volume);
+  volume.grid = choose_grid(name, volume.extent(), forms_of(header));
+  return stored;
+}
+
+void set_geometry(nifti_1_header& header, const Grid& grid) {
+  const Affine to_ras = kRasToLps * grid.voxel_to_lps;
+  const std::array<float*, 3> rows = {header.srow_x, header.srow_y, header.srow_z};
+  nifti_dmat44 matrix{};
+  for (int row = 0; row < 3; ++row) {
+    for (int column = 0; column < 4; ++column) {
+      matrix.m[row][column] = (column < 3 ? to_ras.linear.columns[column] : to_ras.offset)[row];
+      rows[row][column] = static_cast<float>(matrix.m[row][column]);
+    }
+    header.pixdim[row + 1] = static_cast<float>(grid.spacing_mm()[row]);
+  }
+  Vec3 quaternion;
+  double handedness = 1;
+  nifti_dmat44_to_quatern(matrix, &quaternion.x, &quaternion.y, &quaternion.z, nullptr, nullptr,
+                          nullptr, nullptr, nullptr, nullptr, &handedness);
+  header.pixdim[0] = static_cast<float>(handedness);
+  header.quatern_b = static_cast<float>(quaternion.x);
+  header.quatern_c = static_cast<float>(quaternion.y);
+  header.quatern_d = static_cast<float>(quaternion.z);
+  header.qoffset_x = header.srow_x[3];
+  header.qoffset_y = header.srow_y[3];
+  header.qoffset_z = header.srow_z[3];
+  header.sform_code = NIFTI_XFORM_SCANNER_ANAT;
+  header.qform_code = is_orthogonal(grid) ? NIFTI_XFORM_SCANNER_ANAT : NIFTI_XFORM_UNKNOWN;
+  header.xyzt_units = NIFTI_UNITS_MM;
+}
+
+std::string header_bytes(const Volume& volume, const Storage& storage) {
+  nifti_1_header header{};
+  header.sizeof_hdr = sizeof header;
+  std::ranges::fill(header.dim, 1);
+  std::ranges::fill(header.pixdim, 1);
+  for (int axis = 0; axis < 3; ++axis)
+    header.dim[axis + 1] = static_cast<short>(volume.extent()[axis]);
+  header.dim[0] = storage.is_vector ? 5 : volume.channels > 1 ? 4 : 3;
+  header.dim[storage.is_vector ? 5 : 4] = static_cast<short>(volume.channels);
+  header.intent_code = storage.is_vector ? NIFTI_INTENT_VECTOR : NIFTI_INTENT_NONE;
+  header.datatype = kDatatypes[static_cast<int>(storage.type)];
+  header.bitpix = static_cast<short>(8 * size_of(storage.type));
+  header.vox_offset = sizeof header + kExtenderBytes;
+  header.scl_slope = 1;
+  set_geometry(header, volume.grid);
+  if (storage.is_vector) std::ranges::copy(kFieldNote, header.descrip);
+  std::ranges::copy(std::string_view("n+1"), header.magic);
+  return std::string(reinterpret_cast<const char*>(&header), sizeof header)
+      .append(kExtenderBytes, '\0');
+}
+
+}  // namespace
+
+StoredVolume read_nifti(const fs::path& path) {
+  const bool is_pair = extension_of(path).value().format == Format::nifti_pair;
+  InputFile file(is_pair ? pair_member(path, ".hdr") : path);
+  std::string size_field = file.read_up_to(sizeof(int));
+  size_field.resize(sizeof(int));
+  for (const std::endian order : {std::endian::little, std::endian::big}) {
+    float size = 0;
+    decode(size_field.data(), {NumberType::i32, order}, {&size, 1});
+    if (size == sizeof(nifti_1_header)) return read_as<nifti_1_header>(file, order, is_pair);
+    if (size == sizeof(nifti_2_header)) return read_as<nifti_2_header>(file, order, is_pair);
+  }
+  throw InputError(
+      "{} is not a NIfTI file, whatever its name says\n  copy or export it again, or give it the "
+      "extension of its format",
+      file.path().string());
+}
+
+Blocks nifti_bytes(const Volume& volume, const Storage& storage) {
+  const Blocks values = encode(volume, storage.type, /*as_planes=*/true);
+  return {values.count + 1, [values, header = header_bytes(volume, storage)](Index block) {
+            return block == 0 ? header : values.make(block - 1);
+          }};
+}
+
+}  // namespace voxwarp::data

@@ -1,0 +1,20 @@
+// ITK's writers are not used: they compress on one thread, need a second copy of the values, and
+// do not all notice a failed write.
+#pragma once
+
+#include "data/io/formats/voxels.h"
+
+namespace voxwarp::data {
+
+struct Storage {
+  NumberType type = NumberType::f32;
+  bool is_vector = false;
+};
+
+/// NIfTI-1, with the sform and the qform in agreement. A sheared grid gets the sform alone.
+Blocks nifti_bytes(const Volume& volume, const Storage& storage);
+
+void write_nrrd(AtomicFile& file, const Volume& volume, const Storage& storage);
+void write_metaimage(AtomicFile& file, const Volume& volume, const Storage& storage);
+
+}  // namespace voxwarp::data

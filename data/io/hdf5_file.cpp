@@ -1,0 +1,125 @@
+#include "data/io/hdf5_file.h"
+
+#include <hdf5.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "data/io/formats/readers.h"
+#include "data/io/formats/voxels.h"
+
+namespace voxwarp::data {
+namespace {
+
+// Owns an identifier of any kind. A negative one stands for a call that failed.
+class Handle {
+ public:
+  explicit Handle(hid_t id) : id_(id) {}
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() {
+    if (id_ >= 0) H5Idec_ref(id_);
+  }
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_;
+};
+
+Handle open_file(const std::filesystem::path& path) {
+  check_readable(path);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
+  if (file < 0) {
+    throw InputError(
+        "{} cannot be opened as an HDF5 file\n  it is damaged, or another program is writing it",
+        path.string());
+  }
+  return Handle(file);
+}
+
+std::string link_name(hid_t file, hsize_t position) {
+  const auto copy_name = [&](char* name, std::size_t size) {
+    return H5Lget_name_by_idx(file, ".", H5_INDEX_NAME, H5_ITER_INC, position, name, size,
+                              H5P_DEFAULT);
+  };
+  std::string name(std::max<ssize_t>(copy_name(nullptr, 0), 0), '\0');
+  copy_name(name.data(), name.size() + 1);
+  return name;
+}
+
+std::string only_dataset(const std::filesystem::path& path) {
+  const std::vector<std::string> names = list_h5_datasets(path);
+  if (names.size() == 1) return names.front();
+  throw InputError(
+      "{} holds {} datasets, where one volume is expected\n"
+      "  read it as a split with format: h5, or save the volume in a file of its own",
+      path.string(), names.size());
+}
+
+// As in NumPy, the last axis of a dataset is the fastest: [i][j][k][channel].
+void fill_transposed(Volume& volume, const std::vector<float>& stored) {
+  const Extent extent = volume.extent();
+  volume.values.resize(stored.size());
+  auto next = stored.begin();
+  for (int i = 0; i < extent.i; ++i) {
+    for (int j = 0; j < extent.j; ++j) {
+      for (int k = 0; k < extent.k; ++k) {
+        for (int c = 0; c < volume.channels; ++c) volume.at(i, j, k, c) = *next++;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::mutex& hdf5_mutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
+std::vector<std::string> list_h5_datasets(const std::filesystem::path& path) {
+  const std::scoped_lock lock(hdf5_mutex());
+  const Handle file = open_file(path);
+  H5G_info_t group{};
+  H5Gget_info(file, &group);
+  std::vector<std::string> names;
+  for (hsize_t position = 0; position < group.nlinks; ++position) {
+    const std::string name = link_name(file, position);
+    const Handle object(H5Oopen(file, name.c_str(), H5P_DEFAULT));
+    if (object < 0) throw InputError("{} is damaged: cannot open \"{}\"", path.string(), name);
+    if (H5Iget_type(object) == H5I_DATASET) names.push_back(name);
+  }
+  return names;
+}
+
+StoredVolume read_hdf5(const VolumeSource& source) {
+  const std::string key = source.h5_dataset.empty() ? only_dataset(source.path) : source.h5_dataset;
+  const std::string name = to_string(source);
+  const std::scoped_lock lock(hdf5_mutex());
+  const Handle file = open_file(source.path);
+  const Handle dataset(H5Dopen2(file, key.c_str(), H5P_DEFAULT));
+  if (dataset < 0) throw InputError("{} has no dataset \"{}\"", source.path.string(), key);
+
+  const Handle space(H5Dget_space(dataset));
+  std::array<hsize_t, H5S_MAX_RANK> sizes{};
+  const int rank = H5Sget_simple_extent_dims(space, sizes.data(), nullptr);
+  if (rank < 3) throw InputError("{} has {} axes, where a volume has 3 or 4", name, rank);
+  Volume volume = volume_of_sizes(name, {sizes.begin(), sizes.begin() + rank});
+  volume.grid.voxel_to_lps = kRasToLps;
+  if (H5Dget_storage_size(dataset) == 0) {
+    throw InputError("{} was given a size but no values\n  export it again", name);
+  }
+
+  std::vector<float> stored(value_count(volume));
+  if (H5Dread(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, stored.data()) < 0) {
+    throw InputError(
+        "cannot read the values of {}\n  they are damaged, not numbers, or compressed by a filter "
+        "other than gzip, such as h5py's lzf",
+        name);
+  }
+  fill_transposed(volume, stored);
+  return {std::move(volume)};
+}
+
+}  // namespace voxwarp::data

@@ -1,0 +1,19 @@
+// What a file may ask for. docs/files.md states the same figures.
+#pragma once
+
+#include "core/shape.h"
+
+namespace voxwarp::data {
+
+/// Voxels along one axis, and channels. It is the most that NIfTI-1 can store.
+inline constexpr Index kLongestAxis = 32'767;
+/// Voxels times channels.
+inline constexpr Index kMostValues = Index{1} << 32;
+/// Of a header, with its extensions.
+inline constexpr Index kMostHeaderBytes = Index{64} << 20;
+inline constexpr Index kMostCsvBytes = Index{64} << 20;
+/// A float holds every whole number up to here.
+inline constexpr float kLargestLabelId = 1 << 24;
+inline constexpr int kMostLabelIds = 4'096;
+
+}  // namespace voxwarp::data

@@ -1,0 +1,146 @@
+#include "data/io/pairs_file.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/config/spelling.h"
+#include "core/error.h"
+#include "data/io/csv_file.h"
+#include "data/io/warn_once.h"
+
+namespace voxwarp::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+const std::vector<std::string_view> kColumns = {"fixed",       "moving",       "id",
+                                                "fixed_label", "moving_label", "fixed_mask",
+                                                "moving_mask", "fixed_points", "moving_points"};
+
+std::string pairs_column(std::string_view cell) {
+  const std::string name = column_name(cell);
+  for (const std::string_view column : kColumns) {
+    if (std::ranges::equal(column, name)) return name;
+    std::string joined(column);
+    std::erase(joined, '_');
+    if (name == joined || name == std::string(column) + "_image") return std::string(column);
+  }
+  return name;
+}
+
+bool is_header(const CsvLine& line) {
+  return std::ranges::count(line.cells, "fixed", pairs_column) > 0 &&
+         std::ranges::count(line.cells, "moving", pairs_column) > 0;
+}
+
+// Not a name that a batch of predictions uses for its own files, either.
+bool is_folder_name(std::string_view id) {
+  constexpr std::size_t kLongest = 200;
+  const auto is_forbidden = [](unsigned char c) { return c < ' ' || c == '/' || c == '\\'; };
+  return id.size() <= kLongest && !id.starts_with('.') && std::ranges::none_of(id, is_forbidden) &&
+         id != "metrics.csv" && id != "report.html";
+}
+
+class PairsTable {
+ public:
+  PairsTable(fs::path path, const CsvLine& header)
+      : path_(std::move(path)), width_(header.cells.size()) {
+    for (std::size_t column = 0; column < width_; ++column) add_column(header, column);
+  }
+
+  PairFiles next_pair(const CsvLine& line) {
+    if (line.cells.size() > width_) {
+      throw InputError(
+          "{}: this row has {} cells, and the header has {}\n"
+          "  put quotes around a name that has a comma in it",
+          place(line), line.cells.size(), width_);
+    }
+    ScanFiles moving = scan(line, "moving");
+    ScanFiles fixed = scan(line, "fixed");
+    return {next_id(line), std::move(moving), std::move(fixed)};
+  }
+
+ private:
+  std::string place(const CsvLine& line) const {
+    return fmt::format("{}:{}", path_.string(), line.number);
+  }
+
+  void add_column(const CsvLine& header, std::size_t column) {
+    const std::string& cell = header.cells[column];
+    const std::string name = pairs_column(cell);
+    if (std::ranges::count(kColumns, name) > 0) {
+      if (columns_.emplace(name, column).second) return;
+      throw InputError("{}: there are two columns {}\n  remove one", place(header), name);
+    }
+    if (name.empty()) return;
+    // Any two letters are close to "id", and a table may well have a column of its own.
+    const std::string_view meant = closest_spelling(name, kColumns);
+    if (meant.size() > 2) {
+      throw InputError("{}: unknown column {}\n  did you mean {}? The columns are {}",
+                       place(header), cell, meant, join_names(kColumns));
+    }
+    warn_once(fmt::format("{}: column {} is not used; the columns are {}", place(header), cell,
+                          join_names(kColumns)));
+  }
+
+  std::string cell(const CsvLine& line, const std::string& column) const {
+    const auto found = columns_.find(column);
+    return std::string(found == columns_.end() ? "" : line.cell(found->second));
+  }
+
+  std::optional<fs::path> file(const CsvLine& line, const std::string& column) const {
+    std::string name = cell(line, column);
+    if (name.empty()) return {};
+    // The table may have been made on Windows.
+    std::ranges::replace(name, '\\', '/');
+    return path_.parent_path() / name;
+  }
+
+  ScanFiles scan(const CsvLine& line, const std::string& role) const {
+    const std::optional<fs::path> image = file(line, role);
+    if (!image) throw InputError("{}: this row names no {} image", place(line), role);
+    return {*image, file(line, role + "_label"), file(line, role + "_mask"),
+            file(line, role + "_points")};
+  }
+
+  std::string next_id(const CsvLine& line) {
+    std::string id = cell(line, "id");
+    if (id.empty()) id = fmt::format("pair_{}", id_lines_.size());
+    if (!is_folder_name(id)) {
+      throw InputError(
+          "{}: the id \"{}\" cannot be the name of the pair's folder\n"
+          "  use at most 200 bytes, with no slash and no dot at the start",
+          place(line), id);
+    }
+    // Some file systems ignore case.
+    const auto [earlier, is_new] = id_lines_.emplace(to_lower_case(id), line.number);
+    if (is_new) return id;
+    throw InputError("{}: the id {} is also on line {}\n  each pair needs its own", place(line), id,
+                     earlier->second);
+  }
+
+  fs::path path_;
+  std::size_t width_;
+  std::map<std::string, std::size_t> columns_;
+  std::map<std::string, int> id_lines_;
+};
+
+}  // namespace
+
+std::vector<PairFiles> read_pairs(const fs::path& path) {
+  const std::vector<CsvLine> lines = read_csv(path, is_header).lines;
+  if (lines.empty()) {
+    throw InputError("{} has no header with the columns fixed and moving\n  the columns are {}",
+                     path.string(), join_names(kColumns));
+  }
+  PairsTable table(path, lines.front());
+  std::vector<PairFiles> pairs;
+  for (std::size_t n = 1; n < lines.size(); ++n) {
+    // Files that were joined repeat their header.
+    if (lines[n].cells != lines[0].cells) pairs.push_back(table.next_pair(lines[n]));
+  }
+  if (pairs.empty()) throw InputError("{} has a header but no pairs", path.string());
+  return pairs;
+}
+
+}  // namespace voxwarp::data

@@ -1,0 +1,157 @@
+#include "data/io/volume_file.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/error.h"
+#include "data/io/formats/readers.h"
+#include "data/io/formats/writers.h"
+#include "data/io/limits.h"
+#include "data/io/warn_once.h"
+
+namespace voxwarp::data {
+namespace {
+
+// NaN usually marks the outside of a mask, so it becomes the background: 0, or air in a CT.
+void replace_not_finite(Volume& volume, const std::string& name) {
+  const Index count = count_not_finite(volume);
+  if (count == 0) return;
+  if (count == value_count(volume)) {
+    throw InputError("{} holds nothing but NaN or infinite values", name);
+  }
+  float background = 0;
+  float highest = std::numeric_limits<float>::lowest();
+  for (const float value : volume.values) {
+    if (!std::isfinite(value)) continue;
+    background = std::min(background, value);
+    highest = std::max(highest, value);
+  }
+  for (float& value : volume.values) {
+    if (!std::isfinite(value)) value = value > 0 ? highest : background;
+  }
+  warn_once(fmt::format(
+      "{}: {} of its values are NaN or infinite\n  NaN and -inf are read as {:g}, and +inf as {:g}",
+      name, count, background, highest));
+}
+
+// A file that stores ids with a slope gives them back only nearly whole.
+bool round_if_nearly_whole(Volume& label, float tolerance) {
+  const auto is_near = [=](float value) {
+    return std::abs(value - std::round(value)) <= tolerance;
+  };
+  if (!std::ranges::all_of(label.values, is_near)) return false;
+  for (float& value : label.values) value = std::round(value);
+  return true;
+}
+
+void check_ids(const Volume& label_map, ValueRange range, const std::string& name) {
+  if (std::max(-range.low, range.high) > kLargestLabelId) {
+    throw InputError("{} has ids from {:g} to {:g}, and the limit is {:.0f}\n  number them afresh",
+                     name, range.low, range.high, kLargestLabelId);
+  }
+  if (range.high - range.low < kMostLabelIds) return;
+  if (const Index count = std::ssize(label_ids(label_map)); count > kMostLabelIds) {
+    throw InputError("{} has {} different ids, and the limit is {}\n  is it an image, not a label?",
+                     name, count, kMostLabelIds);
+  }
+}
+
+NumberType smallest_type(const Volume& label) {
+  const ValueRange range = value_range(label);
+  const auto holds = [&](auto zero) {
+    using Limits = std::numeric_limits<decltype(zero)>;
+    return range.low >= Limits::min() && range.high <= Limits::max();
+  };
+  if (!has_whole_values(label)) return NumberType::f32;
+  if (holds(std::uint8_t{})) return NumberType::u8;
+  if (holds(std::int16_t{})) return NumberType::i16;
+  return holds(std::uint16_t{}) ? NumberType::u16 : NumberType::i32;
+}
+
+}  // namespace
+
+std::string to_string(const VolumeSource& source) {
+  return source.path.string() + (source.h5_dataset.empty() ? "" : ":" + source.h5_dataset);
+}
+
+Volume read_volume(const VolumeSource& source) {
+  Volume volume = read_stored_volume(source).volume;
+  replace_not_finite(volume, to_string(source));
+  return volume;
+}
+
+Volume read_image(const VolumeSource& source) {
+  StoredVolume stored = read_stored_volume(source);
+  if (const int channels = stored.volume.channels; channels > 1) {
+    const std::string what =
+        stored.channels == Channels::series
+            ? fmt::format("a time series or a stack of {} volumes", channels)
+            : fmt::format("a vector or colour image with {} values for each voxel", channels);
+    throw InputError(
+        "{} is {}, where one 3D volume is expected\n  save one of them, or their mean, as a file "
+        "of "
+        "its own",
+        to_string(source), what);
+  }
+  replace_not_finite(stored.volume, to_string(source));
+  return std::move(stored.volume);
+}
+
+Volume read_label(const VolumeSource& source) {
+  constexpr float kMaskTolerance = 1e-4F;
+  constexpr float kIdTolerance = 0.02F;
+  const std::string name = to_string(source);
+  Volume label = read_volume(source);
+  const ValueRange range = value_range(label);
+  if (range.low >= -kMaskTolerance && range.high <= 1 + kMaskTolerance) {
+    if (!has_whole_values(label) && !round_if_nearly_whole(label, kMaskTolerance)) {
+      for (float& value : label.values) value = std::clamp(value, 0.0F, 1.0F);
+    }
+    return label;
+  }
+  if (label.channels > 1) {
+    throw InputError(
+        "{} is a stack of {} masks with values from {:g} to {:g}\n"
+        "  a stack's values must be between 0 and 1; or save one 3D map of whole-number ids",
+        name, label.channels, range.low, range.high);
+  }
+  if (!has_whole_values(label) && !round_if_nearly_whole(label, kIdTolerance)) {
+    throw InputError(
+        "{} is not a label: its values run from {:g} to {:g}, and are not whole numbers\n"
+        "  a label has whole-number ids, or values between 0 and 1; resample one by nearest "
+        "neighbour",
+        name, range.low, range.high);
+  }
+  check_ids(label, range, name);
+  return label;
+}
+
+void check_volume_output_name(const std::filesystem::path& path) {
+  const std::optional<Extension> extension = extension_of(path);
+  if (extension && (extension->format == Format::nifti || extension->text == ".nrrd" ||
+                    extension->text == ".mha")) {
+    return;
+  }
+  throw InputError("cannot write a volume as {}\n  end the name with .nii.gz, .nii, .nrrd or .mha",
+                   path.string());
+}
+
+void write_volume(const std::filesystem::path& path, const Volume& volume, VolumeKind kind) {
+  check_volume_output_name(path);
+  const Extent extent = volume.extent();
+  expect(std::ssize(volume.values) == value_count(volume) &&
+             std::max({extent.i, extent.j, extent.k, volume.channels}) <= kLongestAxis,
+         "write_volume: {} values for {} channels of {}", volume.values.size(), volume.channels,
+         to_string(extent));
+  const Storage storage{kind == VolumeKind::label ? smallest_type(volume) : NumberType::f32,
+                        kind == VolumeKind::vectors};
+  const std::string_view extension = extension_of(path).value().text;
+  AtomicFile file(path);
+  if (extension == ".nii.gz") append_gzip(file, nifti_bytes(volume, storage));
+  if (extension == ".nii") append_plain(file, nifti_bytes(volume, storage));
+  if (extension == ".nrrd") write_nrrd(file, volume, storage);
+  if (extension == ".mha") write_metaimage(file, volume, storage);
+  file.commit();
+}
+
+}  // namespace voxwarp::data

@@ -1,0 +1,125 @@
+#include "data/metrics/overlap.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/cpu/threads.h"
+#include "core/error.h"
+#include "data/metrics/surface_distance.h"
+
+namespace voxwarp::data {
+namespace {
+
+struct Region {
+  Index voxels = 0;
+  /// Those of them that have the same id in the other map.
+  Index shared = 0;
+  Surface surface;
+};
+
+using Regions = std::map<int, Region>;
+
+// Whether a face of the voxel touches another id, or the outside of the grid.
+bool is_on_surface(const Volume& labels, int i, int j, int k) {
+  const Extent extent = labels.extent();
+  const Extent voxel{i, j, k};
+  const float* const id = &labels.values[extent.offset(i, j, k)];
+  for (int axis = 0; axis < 3; ++axis) {
+    if (voxel[axis] == 0 || voxel[axis] == extent[axis] - 1) return true;
+    if (id[-extent.stride(axis)] != *id || id[extent.stride(axis)] != *id) return true;
+  }
+  return false;
+}
+
+Regions find_regions(const Volume& labels, const Volume& other, bool with_surfaces) {
+  const Extent extent = labels.extent();
+  const Matrix3 to_mm = labels.grid.voxel_to_lps.linear;
+  Regions regions;
+  Region* region = nullptr;
+  float region_id = 0;
+  for (int k = 0; k < extent.k; ++k) {
+    for (int j = 0; j < extent.j; ++j) {
+      for (int i = 0; i < extent.i; ++i) {
+        const float id = labels.at(i, j, k);
+        if (id == 0) continue;
+        if (id != region_id) region = &regions[static_cast<int>(region_id = id)];
+        ++region->voxels;
+        region->shared += other.at(i, j, k) == id ? 1 : 0;
+        if (!with_surfaces || !is_on_surface(labels, i, j, k)) continue;
+        const Vec3 mm = to_mm * Vec3::of(i, j, k);
+        region->surface.push_back(
+            {static_cast<float>(mm.x), static_cast<float>(mm.y), static_cast<float>(mm.z)});
+      }
+    }
+  }
+  return regions;
+}
+
+// Runs `body(side)` for the first map against the second, and the second against the first.
+template <class Body>
+void for_both_sides(const Body& body) {
+  cpu::parallel_for(2, 1, [&](Index begin, Index end) {
+    for (Index side = begin; side < end; ++side) body(side);
+  });
+}
+
+std::vector<LabelScore> score_maps(const Volume& a, const Volume& b,
+                                   const ScoringOptions& options) {
+  std::array<Regions, 2> regions;
+  for_both_sides([&](Index side) {
+    regions[side] = find_regions(side == 0 ? a : b, side == 0 ? b : a, options.hd95);
+  });
+  std::vector<int> ids = options.ids;
+  if (ids.empty()) {
+    for (const auto& [id, region] : regions[1]) regions[0].try_emplace(id);
+    for (const auto& [id, region] : regions[0]) ids.push_back(id);
+  }
+
+  std::vector<LabelScore> scores;
+  for (const int id : ids) {
+    const std::array<const Region*, 2> pair = {&regions[0][id], &regions[1][id]};
+    LabelScore score{id};
+    if (const Index voxels = pair[0]->voxels + pair[1]->voxels; voxels > 0) {
+      score.dice = 2 * static_cast<double>(pair[0]->shared) / static_cast<double>(voxels);
+    }
+    if (!pair[0]->surface.empty() && !pair[1]->surface.empty()) {
+      std::array<double, 2> directed{};
+      for_both_sides([&](Index side) {
+        directed[side] = directed_hd95_mm(pair[side]->surface, pair[1 - side]->surface);
+      });
+      score.hd95_mm = std::ranges::max(directed);
+    }
+    scores.push_back(score);
+  }
+  return scores;
+}
+
+Volume cut_mask(const Volume& masks, int channel) {
+  Volume mask = masks.channel(channel);
+  for (float& value : mask.values) value = value >= 0.5F ? 1 : 0;
+  return mask;
+}
+
+}  // namespace
+
+std::vector<LabelScore> score_labels(const Volume& a, const Volume& b,
+                                     const ScoringOptions& options) {
+  expect(a.extent() == b.extent(), "score_labels: grids of {} and {}", to_string(a.extent()),
+         to_string(b.extent()));
+  if (is_label_map(a) && is_label_map(b)) return score_maps(a, b, options);
+  if (a.channels != b.channels) {
+    throw InputError(
+        "one label of the pair has {} masks and the other has {}\n"
+        "  masks are matched by their position in the stack, so both need the same number",
+        a.channels, b.channels);
+  }
+  std::vector<LabelScore> scores;
+  for (int channel = 0; channel < a.channels; ++channel) {
+    scores.push_back(
+        score_maps(cut_mask(a, channel), cut_mask(b, channel), {{1}, options.hd95})[0]);
+    scores.back().label = channel;
+  }
+  return scores;
+}
+
+}  // namespace voxwarp::data

@@ -1,0 +1,47 @@
+#include "data/volume.h"
+
+#include <algorithm>
+#include <set>
+
+#include "data/io/limits.h"
+
+namespace voxwarp::data {
+
+Volume Volume::channel(int index) const {
+  Volume one = filled(grid);
+  for (std::size_t n = 0; n < one.values.size(); ++n) one.values[n] = values[n * channels + index];
+  return one;
+}
+
+ValueRange value_range(const Volume& volume) {
+  float low = volume.values.front();
+  float high = low;
+  const float* const values = volume.values.data();
+  const Index count = std::ssize(volume.values);
+#pragma omp simd reduction(min : low) reduction(max : high)
+  for (Index n = 0; n < count; ++n) {
+    low = values[n] < low ? values[n] : low;
+    high = values[n] > high ? values[n] : high;
+  }
+  return {low, high};
+}
+
+bool has_whole_values(const Volume& volume) {
+  return std::ranges::all_of(volume.values, [](float value) {
+    return std::abs(value) <= kLargestLabelId &&
+           value == static_cast<float>(static_cast<int>(value));
+  });
+}
+
+bool is_label_map(const Volume& label) { return label.channels == 1 && has_whole_values(label); }
+
+std::vector<int> label_ids(const Volume& label_map) {
+  std::set<int> ids;
+  float previous = 0;
+  for (const float value : label_map.values) {
+    if (value != previous && value != 0) ids.insert(static_cast<int>(previous = value));
+  }
+  return {ids.begin(), ids.end()};
+}
+
+}  // namespace voxwarp::data
