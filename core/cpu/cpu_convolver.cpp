@@ -11,6 +11,8 @@ namespace {
 /// Hands each problem to the method that its shape calls for.
 class ChoosingConvolver final : public Convolver {
  public:
+  explicit ChoosingConvolver(bool tuned) : tuned_(tuned) {}
+
   void forward(const ConvolutionProblem& problem, const Tensor& input, const Tensor& weights,
                const Tensor& output) override {
     chosen_for(problem).forward(problem, input, weights, output);
@@ -26,20 +28,20 @@ class ChoosingConvolver final : public Convolver {
 
  private:
   Convolver& chosen_for(const ConvolutionProblem& problem) {
-    const ConvolutionMethod method = choose_method(problem);
+    const ConvolutionMethod method = tuned_ ? choose_method(problem) : plain_method(problem);
     std::unique_ptr<Convolver>& convolver = convolvers_[method];
     if (!convolver) convolver = make_convolver(method);
     return *convolver;
   }
 
+  bool tuned_;
   std::map<ConvolutionMethod, std::unique_ptr<Convolver>> convolvers_;
 };
 
 }  // namespace
 
 std::unique_ptr<Convolver> make_convolver(Device& device) {
-  if (cpu_kernels(device) != CpuKernels::tuned) return make_convolver(ConvolutionMethod::onednn);
-  return std::make_unique<ChoosingConvolver>();
+  return std::make_unique<ChoosingConvolver>(runs_tuned_cpu_kernels(device));
 }
 
 }  // namespace voxwarp::cpu

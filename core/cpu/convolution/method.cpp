@@ -45,9 +45,14 @@ Index winograd_cost(const ConvolutionProblem& problem, int side) {
 
 }  // namespace
 
+// With AVX-512, oneDNN 2.6 gets the weights' gradient wrong for a window of 7 at stride 2 on 9x6x5.
+ConvolutionMethod plain_method(const ConvolutionProblem& problem) {
+  return problem.stride == 1 ? ConvolutionMethod::onednn : ConvolutionMethod::direct;
+}
+
 ConvolutionMethod choose_method(const ConvolutionProblem& problem) {
   // A dense layer, whose one window is the whole volume.
-  if (problem.output.extent == Extent::cube(1)) return ConvolutionMethod::onednn;
+  if (problem.output.extent == Extent::cube(1)) return plain_method(problem);
   const int window = problem.window.i;
   if (problem.stride != 1 || problem.window != Extent::cube(window) || window < 3 ||
       window >= kFourierSide) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <oneapi/dnnl/dnnl.hpp>
-#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -123,11 +122,7 @@ class OneDnnConvolver final : public Convolver {
       const auto back = describe<DataGradient>(engine_, problem, ahead);
       return {problem, pass, DataGradient(back), back.weights_desc(), back.scratchpad_desc()};
     }
-    auto back = describe<WeightGradient>(engine_, problem, ahead);
-    // oneDNN 2.6's AVX-512 kernel gives a wrong gradient for a window of 7 at stride 2 on 9x6x5.
-    while (problem.stride > 1 && std::string_view(back.impl_info_str()).starts_with("jit")) {
-      if (!back.next_impl()) break;
-    }
+    const auto back = describe<WeightGradient>(engine_, problem, ahead);
     return {problem, pass, WeightGradient(back), back.diff_weights_desc(), back.scratchpad_desc()};
   }
 
