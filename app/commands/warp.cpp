@@ -94,6 +94,7 @@ int run_warp(Flags& flags) {
     }
   }
 
+  if (!has_points) data::check_volume_output_name(request.out);
   make_output_folder(request.out.parent_path());
   cpu::use_threads(cpu::available_cores());
   has_points ? warp_points(request) : warp_image(request);
