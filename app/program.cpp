@@ -13,6 +13,8 @@
 namespace voxwarp {
 namespace {
 
+std::string running_version;
+
 const Command* find_command(std::string_view name) {
   const auto found = std::ranges::find(commands(), name, &Command::name);
   return found == commands().end() ? nullptr : &*found;
@@ -40,7 +42,7 @@ void print_overview() {
                    join_names(names));
 }
 
-int dispatch(std::vector<std::string> arguments, std::string_view version) {
+int dispatch(std::vector<std::string> arguments) {
   const auto take_first = [&] {
     if (arguments.empty()) return std::string();
     std::string first = std::move(arguments.front());
@@ -50,7 +52,7 @@ int dispatch(std::vector<std::string> arguments, std::string_view version) {
   std::string usage = std::filesystem::path(take_first()).filename();
   const Command* command = find_command(usage);
   if (!arguments.empty() && arguments.front() == "--version") {
-    fmt::print("{}\n", version);
+    fmt::print("{}\n", running_version);
     return kExitDone;
   }
   if (command == nullptr) {
@@ -69,12 +71,15 @@ int dispatch(std::vector<std::string> arguments, std::string_view version) {
 
 }  // namespace
 
+const std::string& program_version() { return running_version; }
+
 int run_program(std::vector<std::string> arguments, std::string_view version) {
+  running_version = version;
   // A write beyond the limit on file sizes then fails like any other, instead of killing us.
   std::signal(SIGXFSZ, SIG_IGN);
   log_to_console();
   try {
-    return dispatch(std::move(arguments), version);
+    return dispatch(std::move(arguments));
   } catch (const InputError& error) {
     print_error(error.what());
     return kExitBadInput;

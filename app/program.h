@@ -11,4 +11,7 @@ namespace voxwarp {
 /// command. Every exception ends here, as a message on standard error.
 int run_program(std::vector<std::string> arguments, std::string_view version);
 
+/// What run_program() was given.
+const std::string& program_version();
+
 }  // namespace voxwarp

@@ -4,9 +4,11 @@ namespace voxwarp {
 
 const std::vector<Command>& commands() {
   static const std::vector<Command> table = {
+      {"train", "trains a registration network, or resumes a run", run_train},
       {"predict", "registers scans with a trained network", run_predict},
       {"warp", "applies a transform to an image, a label or points", run_warp},
       {"vis", "draws slices and warps as GIF, PNG or JPEG", run_vis},
+      {"bench", "times training steps on made-up pairs", run_bench},
       {"devices", "describes the driver and the GPUs, and tests them", run_devices},
   };
   return table;

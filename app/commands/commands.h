@@ -26,6 +26,8 @@ const std::vector<Command>& commands();
 int run_predict(Flags& flags);
 int run_warp(Flags& flags);
 int run_vis(Flags& flags);
+int run_train(Flags& flags);
+int run_bench(Flags& flags);
 int run_devices(Flags& flags);
 
 }  // namespace voxwarp

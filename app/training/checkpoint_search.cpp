@@ -56,6 +56,16 @@ std::map<int, fs::path> SaveFolder::periodic_files() const {
   return files;
 }
 
+void SaveFolder::remove_old_periodic_files(int epoch, int keep) const {
+  const std::map<int, fs::path> files = periodic_files();
+  for (auto file = files.rbegin(); file != files.rend(); ++file) {
+    std::error_code error;
+    if (file->first <= epoch && keep-- <= 0 && !fs::remove(file->second, error) && error) {
+      log_warning("cannot remove {}: {}", file->second.string(), error.message());
+    }
+  }
+}
+
 std::optional<FoundCheckpoint> newest_checkpoint(const SaveFolder& folder) {
   std::optional<FoundCheckpoint> newest;
   int damaged = 0;

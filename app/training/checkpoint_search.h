@@ -18,6 +18,8 @@ struct SaveFolder {
   std::filesystem::path latest() const { return path / "latest.safetensors"; }
   /// The periodic checkpoints that exist, by epoch.
   std::map<int, std::filesystem::path> periodic_files() const;
+  /// Leaves the `keep` newest of those up to `epoch`, and any that are later.
+  void remove_old_periodic_files(int epoch, int keep) const;
 };
 
 struct FoundCheckpoint {

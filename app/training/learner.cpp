@@ -46,12 +46,6 @@ void Learner::update(std::int64_t step, double learning_rate_factor) {
   optimizer_.step(step, learning_rate_factor);
 }
 
-Prediction Learner::evaluate(const PairBatch& batch, FigureTotals& totals) const {
-  Prediction prediction = model_.forward(batch, pass(false));
-  totals.add(objective_.evaluate(batch, prediction).figures);
-  return prediction;
-}
-
 void Learner::save(Checkpoint& checkpoint) const {
   const Parameters& parameters = model_.parameters();
   checkpoint.model = parameters.save();

@@ -13,7 +13,7 @@ namespace voxwarp {
 
 /// One replica's model, losses and optimiser. A training step is learn_from() for each
 /// micro-batch and then update(); neither waits for the device. All the replicas of `group` make
-/// the same calls, evaluate() aside.
+/// the same calls, predict() and evaluate() aside.
 class Learner {
  public:
   Learner(const Recipe& recipe, Device& device, ReplicaGroup& group, Precision precision);
@@ -28,7 +28,10 @@ class Learner {
   void update(std::int64_t step, double learning_rate_factor);
 
   /// With the running statistics, and no gradient.
-  Prediction evaluate(const PairBatch& batch, FigureTotals& totals) const;
+  Prediction predict(const PairBatch& batch) const { return model_.forward(batch, pass(false)); }
+  void evaluate(const PairBatch& batch, FigureTotals& totals) const {
+    totals.add(objective_.evaluate(batch, predict(batch)).figures);
+  }
 
   /// Fills in the model, the moments and the counters. Waits for the device.
   void save(Checkpoint& checkpoint) const;

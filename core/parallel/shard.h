@@ -18,4 +18,10 @@ constexpr Shard shard_of(int samples, int part, int parts) {
   return {part * least + std::min(part, larger), least + (part < larger ? 1 : 0)};
 }
 
+/// The same for the samples of `whole`.
+constexpr Shard shard_of(Shard whole, int part, int parts) {
+  const Shard inner = shard_of(whole.count, part, parts);
+  return {whole.first + inner.first, inner.count};
+}
+
 }  // namespace voxwarp

@@ -1,0 +1,93 @@
+// voxwarp bench: the time and memory of a training step, with no data.
+#include <algorithm>
+#include <fstream>
+
+#include "app/commands/commands.h"
+#include "app/config/config_files.h"
+#include "app/console/console.h"
+#include "app/flags.h"
+#include "app/training/synthetic_steps.h"
+#include "app/training/training_job.h"
+#include "core/error.h"
+
+namespace voxwarp {
+namespace {
+
+/// The first step makes the convolutions' plans, and the second settles the memory pool.
+constexpr int kWarmUpSteps = 2;
+constexpr double kMegabyte = 1 << 20;
+
+void set_shape(Setting& config, const std::vector<int>& shape) {
+  if (shape.size() != 3 || std::ranges::min(shape) < 1) {
+    throw InputError("--shape: expected three sizes, such as --shape 160 192 224");
+  }
+  const Options dataset = Options(config).section("dataset");
+  for (const char* key : {"image_shape", "moving_image_shape", "fixed_image_shape"}) {
+    if (dataset.has(key)) dataset.set(key, Extent{shape[0], shape[1], shape[2]});
+  }
+}
+
+double peak_resident_bytes() {
+  constexpr std::string_view kKey = "VmHWM:";
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(kKey)) return std::stod(line.substr(kKey.size())) * 1024;
+  }
+  throw RunError("/proc/self/status does not give the peak memory");
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+}  // namespace
+
+int run_bench(Flags& flags) {
+  std::vector<std::string> configs;
+  std::vector<std::string> assignments;
+  std::vector<int> shape;
+  int steps = 10;
+  int labels = 2;
+  DeviceFlags devices;
+  flags.require("--config,--config_path,-c", configs, "YAML files, merged in order");
+  flags.add("--set", assignments, "changes to the config, such as train.preprocess.batch_size=4");
+  flags.add("--shape", shape, "three sizes that replace the config's image shapes");
+  flags.add("--steps", steps, "how many steps are timed");
+  flags.add("--labels", labels, "how many ids the label map has, unless dataset.labels says");
+  declare_device_flags(flags, devices);
+  if (!flags.parse("voxwarp bench --config hippocampus.yaml --shape 160 192 224 --gpu 0")) {
+    return kExitDone;
+  }
+  if (steps < 1) throw InputError("--steps {}: expected at least 1", steps);
+  if (labels < 1 || labels > 4096) throw InputError("--labels {}: expected 1 to 4096", labels);
+
+  Setting config = load_config(configs, assignments);
+  if (!shape.empty()) set_shape(config, shape);
+  const Recipe recipe = read_recipe_without_data(std::move(config), labels);
+  const std::unique_ptr<Job> job = open_training_job(devices, recipe.train);
+  if (!job->writes()) hide_information();
+  announce_replicas(*job, recipe.train);
+
+  StepCosts costs;
+  with_memory_advice(recipe, *job,
+                     [&] { costs = run_synthetic_steps(recipe, *job, kWarmUpSteps + steps); });
+  if (!job->writes()) return kExitDone;
+
+  const std::vector<double> timed(costs.seconds.begin() + kWarmUpSteps, costs.seconds.end());
+  const Extent grid = recipe.data.fixed_extent;
+  const double peak = job->device_kind() == DeviceKind::gpu
+                          ? static_cast<double>(costs.memory.peak_reserved)
+                          : peak_resident_bytes();
+  fmt::print(R"({{"seconds_per_step": {:.6g}, "peak_mb": {:.1f}, "fastest_step": {:.6g}, )"
+             R"("tensors_mb": {:.1f}, "shape": [{}, {}, {}], "batch_size": {}, "parameters": {}, )"
+             R"("replicas": {}, "precision": "{}", "device": "{}"}})"
+             "\n",
+             median(timed), peak / kMegabyte, std::ranges::min(timed),
+             static_cast<double>(costs.memory.peak_in_use) / kMegabyte, grid.i, grid.j, grid.k,
+             recipe.train.batch_size, costs.parameters, job->replicas(),
+             to_string(job->precision()), job->device_names()[0]);
+  return kExitDone;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "app/training/batches.h"
+#include "data/dataset/prefetcher.h"
+#include "data/dataset/split.h"
+
+namespace voxwarp {
+
+class Job;
+
+using Batches = std::vector<std::vector<data::PairItem>>;
+
+/// The last batch may be short.
+Batches in_batches(const std::vector<data::PairItem>& items, int batch_size);
+
+BatchParts parts_of(const data::Split& split);
+
+/// "moving.nii.gz to fixed.nii.gz", for messages.
+std::string describe_pair(const data::Split& split, const data::PairItem& item);
+
+/// Which part of each batch one replica takes, and how many threads load it.
+struct Feeding {
+  int micro_batches = 1;
+  int replica = 0;
+  int replicas = 1;
+  int loaders = 1;
+};
+
+/// A GPU leaves its replica's cores to loading, and the CPU needs most of them to compute.
+int default_loaders(const Job& job);
+
+/// Loads one replica's own pairs, in the background, and hands them to its device in order.
+class PairFeed {
+ public:
+  PairFeed(const data::Split& split, std::span<const std::vector<data::PairItem>> batches,
+           const Feeding& feeding);
+
+  /// Its shard of the next micro-batch; without tensors if that shard is empty.
+  PairBatch next(Device& device);
+
+ private:
+  BatchParts parts_;
+  data::Prefetcher prefetcher_;
+};
+
+}  // namespace voxwarp

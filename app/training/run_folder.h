@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "app/training/checkpoint_search.h"
+
+namespace voxwarp {
+
+/// The names in <log_dir>/<exp_name>/.
+struct RunFolder {
+  std::filesystem::path path;
+
+  SaveFolder saves() const { return {path / "save"}; }
+  std::filesystem::path config() const { return path / "config.yaml"; }
+  std::filesystem::path metrics() const { return path / "metrics.csv"; }
+  std::filesystem::path log() const { return path / "log.txt"; }
+  std::filesystem::path file_list() const { return path / "files.txt"; }
+
+  bool holds_a_run() const;
+};
+
+/// Makes a run's folder, and keeps other runs out of it. The operating system holds the lock, so it
+/// goes when the process does, however that ends. A folder that stayed empty is removed again.
+class RunLock {
+ public:
+  /// An InputError if another process holds the lock.
+  explicit RunLock(const RunFolder& folder);
+  RunLock(const RunLock&) = delete;
+  RunLock& operator=(const RunLock&) = delete;
+  ~RunLock();
+
+ private:
+  std::filesystem::path file_;
+  int descriptor_;
+};
+
+/// Stores the run's list of data files, after a warning if it differs from the one stored before.
+void record_file_list(const RunFolder& folder, std::vector<std::string> files);
+
+}  // namespace voxwarp

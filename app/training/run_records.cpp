@@ -1,0 +1,94 @@
+#include "app/training/run_records.h"
+
+#include <utility>
+
+#include "app/pictures/picture.h"
+#include "core/log.h"
+
+namespace voxwarp {
+namespace {
+
+/// "loss 0.4213, Dice 0.781"
+std::string headline(const FigureMeans& figures) {
+  std::string text = figures.contains("loss") ? fmt::format("loss {:.4f}", figures.at("loss")) : "";
+  if (const auto dice = figures.find("metric/dice_binary"); dice != figures.end()) {
+    text += fmt::format("{}Dice {:.3f}", text.empty() ? "" : ", ", dice->second);
+  }
+  return text;
+}
+
+void write_scalars(EventWriter& events, const FigureMeans& figures, std::int64_t step) {
+  for (const auto& [name, value] : figures) events.scalar(name, value, step);
+}
+
+}  // namespace
+
+RunRecords::RunRecords(const RunPlan& plan, Position start, std::vector<std::string> figure_names)
+    : plan_(plan),
+      figure_names_(std::move(figure_names)),
+      rows_(read_metrics(plan.folder.metrics(), start.epochs)),
+      training_events_(plan.folder.path / "train"),
+      validation_events_(plan.folder.path / "validation"),
+      progress_("training", std::int64_t{plan.recipe.train.epochs} * plan.steps_per_epoch(),
+                std::int64_t{start.epochs} * plan.steps_per_epoch() + start.steps_into_epoch) {
+  if (start.epochs >= plan.recipe.train.epochs) return;
+  if (exists(plan.folder.path / "train")) training_events_.restart_at(start.steps + 1);
+  if (exists(plan.folder.path / "validation")) validation_events_.restart_at(start.steps + 1);
+}
+
+void RunRecords::begin_epoch(int epoch) {
+  progress_.set_title(fmt::format("epoch {}/{}", epoch, plan_.recipe.train.epochs));
+}
+
+void RunRecords::count_step(const FigureSums& so_far) {
+  progress_.advance(headline(means_of(so_far)));
+}
+
+void RunRecords::add_steps(std::int64_t step, const FigureMeans& figures) {
+  write_scalars(training_events_, figures, step);
+}
+
+void RunRecords::add_epoch(const std::vector<MetricsRow>& rows) {
+  rows_.insert(rows_.end(), rows.begin(), rows.end());
+  write_metrics(plan_.folder.metrics(), rows_, figure_names_);
+
+  std::string line = fmt::format("epoch {}/{}", rows[0].epoch, plan_.recipe.train.epochs);
+  double seconds = 0;
+  for (const MetricsRow& row : rows) {
+    write_scalars(row.split == "train" ? training_events_ : validation_events_, row.figures,
+                  row.step);
+    line += fmt::format(" | {}: {}", row.split, headline(row.figures));
+    seconds += row.seconds;
+  }
+  log_info("{} | {}", line, format_duration(seconds));
+  warn_if_field_stays_zero(rows[0]);
+}
+
+void RunRecords::add_pictures(std::int64_t step, const NamedArrays& model, const ShownPair& pair) {
+  for (const auto& [name, array] : model) training_events_.histogram(name, array.values, step);
+  EventWriter& events = plan_.validation ? validation_events_ : training_events_;
+  const auto add_slice = [&](const char* tag, const data::Volume& volume) {
+    events.image(tag, slice_picture(volume, volume.extent().k / 2, display_range(volume)), step);
+  };
+  add_slice("slices/fixed", pair.fixed);
+  add_slice("slices/moving", pair.moving);
+  add_slice("slices/warped", pair.warped);
+}
+
+// Every network starts from a zero field, so the first step says nothing, and a small one is no
+// sign of trouble until many steps have passed.
+void RunRecords::warn_if_field_stays_zero(const MetricsRow& training) {
+  constexpr int kManySteps = 100;
+  constexpr double kNegligibleVoxels = 1e-3;
+  const auto found = training.figures.find("metric/mean_displacement");
+  if (has_warned_of_zero_field_ || found == training.figures.end() || training.step < 2) return;
+  if (found->second > (training.step < kManySteps ? 0 : kNegligibleVoxels)) return;
+  has_warned_of_zero_field_ = true;
+  log_warning(
+      "the field is still zero after {} steps (it moves a voxel by {:.2g} on average)\n"
+      "  check that the images differ and are not blank, raise the learning rate, or lower the "
+      "weight of the regularization",
+      training.step, found->second);
+}
+
+}  // namespace voxwarp

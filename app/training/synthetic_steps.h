@@ -1,0 +1,25 @@
+// Whole training steps on made-up pairs, to measure what a recipe costs.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "app/training/recipe.h"
+#include "core/memory_pool.h"
+
+namespace voxwarp {
+
+class Job;
+
+struct StepCosts {
+  /// Of each step on replica 0, to the end of the device's work. Other processes get none.
+  std::vector<double> seconds;
+  MemoryUse memory;
+  Index parameters = 0;
+};
+
+/// The images are noise. Each class of the label is a solid box that fills about a tenth of the
+/// grid, or an equal share of half of it if there are more than five.
+StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps);
+
+}  // namespace voxwarp
