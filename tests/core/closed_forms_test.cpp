@@ -1,0 +1,239 @@
+// Ops against results that can be worked out by hand, and the inputs that break other tools.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/kernel.h"
+#include "core/memory_pool.h"
+#include "core/ops/arithmetic.h"
+#include "core/ops/axis_map.h"
+#include "core/ops/losses/gncc.h"
+#include "core/ops/losses/jacobian.h"
+#include "core/ops/losses/label_maps.h"
+#include "core/ops/losses/lncc.h"
+#include "core/ops/losses/mutual_information.h"
+#include "core/ops/losses/overlap.h"
+#include "core/ops/losses/smoothness.h"
+#include "core/ops/losses/voxelwise.h"
+#include "core/ops/mind.h"
+#include "core/ops/normalization.h"
+#include "core/ops/softmax.h"
+#include "core/ops/warp.h"
+#include "tests/support/gradients.h"
+#include "tests/support/test_device.h"
+
+namespace voxwarp::test {
+namespace {
+
+constexpr Shape kImage{1, {13, 10, 11}, 1};
+constexpr Shape kField = kImage.with_channels(3);
+
+template <class Formula>
+Sample tabulate(const Shape& shape, const Formula& formula) {
+  Sample sample{shape};
+  for (Index n = 0; n < shape.elements(); ++n) {
+    sample.values.push_back(static_cast<float>(formula(Site::of(shape, n))));
+  }
+  return sample;
+}
+
+bool all_finite(const ForwardAndBack& result) {
+  const auto is_finite = [](float value) { return std::isfinite(value); };
+  return std::ranges::all_of(result.output, is_finite) &&
+         std::ranges::all_of(result.gradients[0], is_finite);
+}
+
+class ClosedForm : public testing::Test {
+ protected:
+  Tensor on(const Sample& sample) { return sample.on(*device); }
+  static float first(const Tensor& tensor) { return tensor.to_host()[0]; }
+
+  std::unique_ptr<Device> device = open_test_device();
+};
+
+TEST_F(ClosedForm, AZeroFieldIsTheIdentity) {
+  const Sample image = noise(kImage, 1);
+  EXPECT_EQ(warp(on(image), Tensor::zeros(*device, kField), Outside::zero).to_host(), image.values);
+}
+
+TEST_F(ClosedForm, AnImageFadesToZeroOverOneVoxelAndAFieldClamps) {
+  const Tensor ones = filled(*device, kImage, 1);
+  const Tensor shift = on(tabulate(kField, [](Site at) { return at.c == 0 ? -1.25 : 0; }));
+  const std::vector<float> faded = warp(ones, shift, Outside::zero).to_host();
+  EXPECT_EQ(std::vector(faded.begin(), faded.begin() + 3), (std::vector<float>{0, 0.75F, 1}));
+  EXPECT_EQ(first(warp(ones, shift, Outside::border)), 1);
+}
+
+TEST_F(ClosedForm, AWarpSurvivesAFieldThatIsNotFinite) {
+  Sample field = noise(kField, 1);
+  field.values[0] = NAN;
+  field.values[4] = INFINITY;
+  field.values[8] = -1e30F;
+  const auto warped = [](const Tensors& x) { return warp(x[0], x[1], Outside::zero); };
+  const ForwardAndBack result = run_forward_and_back({warped, {noise(kImage, 2), field}}, *device);
+  EXPECT_TRUE(std::isfinite(result.output.back()));
+}
+
+TEST_F(ClosedForm, AnUpsampledRampFieldKeepsItsSlope) {
+  const Sample ramp = tabulate(kField, [](Site at) { return 0.1 * (at.along(at.c) + 0.5); });
+  const Shape fine = kField.with_extent({26, 30, 22});
+  const std::vector<float> result = resize_field(on(ramp), fine.extent).to_host();
+  for (int c = 0; c < 3; ++c) {
+    for (int at = 2; at < 20; ++at) {
+      EXPECT_NEAR(result[fine.offset(0, at, at, at, c)], 0.1 * (at + 0.5), 1e-5);
+    }
+  }
+}
+
+TEST_F(ClosedForm, ALinearVelocityIntegratesToAnExponential) {
+  const Sample velocity = tabulate(kField, [](Site at) { return at.c == 0 ? -0.2 * at.i : 0; });
+  const std::vector<float> field = integrate(on(velocity), 7).to_host();
+  EXPECT_NEAR(field[kField.offset(0, 10, 4, 4)], 10 * (std::pow(1 - 0.2 / 128, 128) - 1), 1e-4);
+}
+
+TEST_F(ClosedForm, SmoothnessOfPolynomialFields) {
+  const Tensor linear = on(tabulate(kField, [](Site at) { return 0.5 * at.j; }));
+  EXPECT_NEAR(first(bending_energy(linear)), 0, 1e-10);
+  EXPECT_NEAR(first(gradient_energy(linear, Norm::l1)), 0.5, 1e-6);
+  EXPECT_NEAR(first(diffusion_energy(linear)), 0.25 / 3, 1e-6);
+  const Tensor saddle = on(tabulate(kField, [](Site at) { return 0.25 * at.i * at.k; }));
+  EXPECT_NEAR(first(bending_energy(saddle)), 2 * 0.25 * 0.25, 1e-6);
+}
+
+TEST_F(ClosedForm, AReflectionIsFoldedEverywhereAndAShrinkingNowhere) {
+  const Tensor reflection = on(tabulate(kField, [](Site at) { return at.c == 0 ? -2 * at.i : 0; }));
+  EXPECT_FLOAT_EQ(first(measure_field(reflection).folded_percent), 100);
+  EXPECT_NEAR(first(fold_penalty(reflection, 0.1F)), 1.1, 1e-5);
+  const Tensor shrinking = on(tabulate(kField, [](Site at) { return -0.1 * at.along(at.c); }));
+  EXPECT_EQ(first(measure_field(shrinking).folded_percent), 0);
+  EXPECT_NEAR(first(fold_penalty(shrinking, 1)), 1 - 0.729, 1e-5);
+}
+
+TEST_F(ClosedForm, CubesOffsetByHalfTheirSideHaveADiceOfOneHalfInAnyBatch) {
+  for (const int batch : {1, 2, 3}) {
+    const Shape shape{batch, {21, 13, 12}, 1};
+    const auto cube = [&](int from) {
+      return on(tabulate(shape, [=](Site at) {
+        return at.i >= from && at.i < from + 10 && at.j < 10 && at.k < 10 ? 2 : 0;
+      }));
+    };
+    // Class 1 is in neither map, and is left out.
+    const LabelAgreement agreement =
+        measure_agreement({cube(2), cube(7), 2}, Tensor::zeros(*device, shape.with_channels(3)));
+    for (const float dice : agreement.dice_binary.to_host()) EXPECT_NEAR(dice, 0.5, 1e-6);
+    for (const float voxels : agreement.centroid_distance.to_host()) EXPECT_NEAR(voxels, 5, 1e-5);
+  }
+}
+
+TEST_F(ClosedForm, OverlapFromIndicesEqualsOverlapOfOneHotVolumes) {
+  const std::vector<Sample> maps{regions(kImage, 1, 4), regions(kImage, 2, 4)};
+  const OverlapScore score{.background_weight = 0.2F};
+  const auto direct = [&](const Tensors& x) {
+    return warped_overlap_loss({x[1], x[2], 4}, x[0], score);
+  };
+  const auto by_volumes = [&](const Tensors& x) {
+    return overlap_loss(one_hot(x[2], 4), warp(one_hot(x[1], 4), x[0], Outside::zero), score);
+  };
+  const Sample field = noise(kField, 3, -3, 3);
+  EXPECT_TRUE(agree(run_forward_and_back({direct, {field}, maps}, *device),
+                    run_forward_and_back({by_volumes, {field}, maps}, *device), 1e-5));
+}
+
+TEST_F(ClosedForm, LnccIsFiniteAndBoundedOnAHalfConstantImage) {
+  const Shape shape{1, Extent::cube(32), 1};
+  for (const float constant : {0.0F, 1.0F, 1000.0F}) {
+    Sample truth = noise(shape, 1, 0, 1);
+    Sample guess = noise(shape, 2, 0, 1);
+    for (Sample* image : {&truth, &guess}) {
+      std::fill_n(image->values.begin(), shape.elements() / 2, constant);
+    }
+    const auto loss = [](const Tensors& x) { return lncc(x[1], x[0], {}); };
+    const ForwardAndBack result = run_forward_and_back({loss, {guess}, {truth}}, *device);
+    EXPECT_TRUE(all_finite(result)) << constant;
+    EXPECT_GE(result.output[0], -1.0001) << constant;
+    EXPECT_LE(result.output[0], 0) << constant;
+  }
+}
+
+TEST_F(ClosedForm, LnccIgnoresAnOffsetOfAThousand) {
+  const auto value_at = [&](double offset) {
+    const Tensor everywhere = filled(*device, kImage, 1);
+    const Tensor truth = on(waves(kImage, 1, 1, offset));
+    return first(lncc(truth, add(on(noise(kImage, 2, -0.25, 0.25)), truth), {}, everywhere));
+  };
+  EXPECT_LT(value_at(0), -0.5);
+  EXPECT_NEAR(value_at(1000), value_at(0), 1e-4);
+}
+
+TEST_F(ClosedForm, ValuesOutsideAMaskChangeNoImageLoss) {
+  const Sample mask = tabulate(kImage, [](Site at) { return at.i < 8 ? 1 : 0; });
+  const Sample plain = noise(kImage, 1, 0, 1);
+  const Sample with_blob =
+      tabulate(kImage, [&](Site at) { return at.i < 8 ? plain.values[at.element] : 50; });
+  const auto losses = [&](const Sample& image) {
+    const Tensor truth = on(noise(kImage, 2, 0, 1));
+    const Tensor guess = on(image);
+    const Tensor inside = on(mask);
+    return std::vector{first(lncc(truth, guess, {}, inside)), first(gncc(truth, guess, inside)),
+                       first(mutual_information_loss(truth, guess, {}, inside)),
+                       first(mean_squared_difference(truth, guess, inside)),
+                       first(mean_squared_difference(mind_descriptor(truth, {}, inside),
+                                                     mind_descriptor(guess, {}, inside), inside))};
+  };
+  EXPECT_EQ(losses(with_blob), losses(plain));
+}
+
+TEST_F(ClosedForm, MutualInformationOfConstantImagesIsFinite) {
+  for (const int bins : {23, 4}) {
+    const auto loss = [=](const Tensors& x) { return mutual_information_loss(x[1], x[0], {bins}); };
+    EXPECT_TRUE(all_finite(run_forward_and_back(
+        {loss, {noise(kImage, 1, 1, 1)}, {noise(kImage, 1, 0, 0)}}, *device)));
+  }
+}
+
+TEST_F(ClosedForm, MutualInformationDoesNotDependOnTheUnits) {
+  const auto value_in = [&](float low, float high) {
+    const double half = (high - low) / 2.0;
+    return first(mutual_information_loss(on(waves(kImage, 1, half, low + half)),
+                                         on(waves(kImage, 2, half, low + half)),
+                                         {.low = low, .high = high}));
+  };
+  EXPECT_LT(value_in(0, 1), -0.01);
+  EXPECT_NEAR(value_in(-1000, 3000), value_in(0, 1), 1e-5);
+}
+
+TEST_F(ClosedForm, MutualInformationKeepsNoBufferOfVoxelsByBins) {
+  const Shape shape{1, Extent::cube(64), 1};
+  const auto peak_with = [&](int bins) {
+    device->memory().reset_peaks();
+    const auto loss = [=](const Tensors& x) { return mutual_information_loss(x[1], x[0], {bins}); };
+    run_forward_and_back({loss, {noise(shape, 1, 0, 1)}, {noise(shape, 2, 0, 1)}}, *device);
+    return static_cast<double>(device->memory().use().peak_in_use);
+  };
+  EXPECT_LT(peak_with(64), 1.25 * peak_with(16));
+}
+
+TEST_F(ClosedForm, MindIgnoresAnInvertedContrast) {
+  const Tensor image = on(waves(kImage, 1, 0.5, 0.5));
+  const Tensor inverted = combine(filled(*device, kImage, 1), 1, image, -1);
+  EXPECT_LT(relative_error(mind_descriptor(inverted, {}).to_host(),
+                           mind_descriptor(image, {}).to_host()),
+            1e-4);
+}
+
+TEST_F(ClosedForm, RunningStatisticsAreRightAfterOneBatchAndIgnoreOneThatIsNotFinite) {
+  const Shape one = Shape::vector(1);
+  const Normalization norm{filled(*device, one, 1), Tensor::zeros(*device, one)};
+  const RunningStatistics running{Tensor::zeros(*device, one), filled(*device, one, 1),
+                                  Tensor::zeros(*device, one)};
+  Sample x = tabulate(kImage, [](Site at) { return at.j % 2 == 0 ? 1003 : 997; });
+  batch_norm(on(x), norm, running, nullptr);
+  x.values[5] = NAN;
+  batch_norm(on(x), norm, running, nullptr);
+  EXPECT_NEAR(first(running.mean), 1000, 1e-3);
+  EXPECT_NEAR(first(running.variance), 9, 1e-2);
+}
+
+}  // namespace
+}  // namespace voxwarp::test

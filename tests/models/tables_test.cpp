@@ -1,0 +1,283 @@
+// What every entry of the tables of losses, backbones and methods must do. A new entry is covered
+// as soon as it has a row, provided that its options have defaults.
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "app/config/yaml.h"
+#include "core/error.h"
+#include "core/ops/arithmetic.h"
+#include "core/ops/softmax.h"
+#include "core/ops/warp.h"
+#include "core/optim/optimizer.h"
+#include "core/tape.h"
+#include "models/model.h"
+#include "models/objective.h"
+#include "tests/support/gradients.h"
+#include "tests/support/test_device.h"
+
+namespace voxwarp::test {
+namespace {
+
+constexpr Extent kGrid{13, 10, 11};
+constexpr Shape kImages{2, kGrid, 1};
+constexpr Shape kFields{2, kGrid, 3};
+
+DataSetup data_with(LabelSetup labels) { return {kGrid, kGrid, labels}; }
+
+/// Textured pairs in which the fixed scan is the moving one shifted by about a voxel.
+PairBatch shifted_pairs(Device& device, LabelSetup labels) {
+  constexpr Shape kPoints{2, {4, 1, 1}, 3};
+  const Tensor shift = filled(device, kFields, 1);
+  ScanBatch moving{.image = add(waves(kImages, 1, 0.35, 0.5).on(device),
+                                noise(kImages, 2, -0.1, 0.1).on(device)),
+                   .label = regions(kImages, 1, labels.classes).on(device),
+                   .has_label = filled(device, Shape::per_sample(2), 1),
+                   .points = noise(kPoints, 3, 2, 7).on(device),
+                   .has_point = filled(device, kPoints.with_channels(1), 1)};
+  ScanBatch fixed = moving;
+  fixed.image = warp(moving.image, shift, Outside::border);
+  fixed.label = warp(moving.label, shift, Outside::border);
+  fixed.points = combine(moving.points, 1, filled(device, kPoints, 1), -1);
+  return {moving, fixed};
+}
+
+Optimizer adam_for(const Tensor& weights, const Tensor& gradients, double learning_rate) {
+  Setting options = parse_yaml(fmt::format("{{name: Adam, learning_rate: {}}}", learning_rate), "");
+  return {{read_update_rule(Options(options))}, weights, gradients};
+}
+
+/// The loss before and after some steps.
+std::pair<double, double> descend(Optimizer optimizer, int steps, const std::function<Tensor()>& loss) {
+  std::vector<double> totals;
+  for (int step = 0; step <= steps; ++step) {
+    Tape tape;
+    const Tensor values = loss();
+    const std::vector<float> host = values.to_host();
+    totals.push_back(host[0] + host[1]);
+    tape.backward(values, optimizer.seed(values, 1));
+    optimizer.step(step);
+  }
+  return {totals.front(), totals.back()};
+}
+
+/// One loss as a function of what a network would give it: a field, or a segmentation's logits.
+struct LossUnderTest {
+  std::string name;
+  Setting config;
+  LabelSetup labels;
+  bool segments;
+
+  Sample input() const {
+    return segments ? noise({4, kGrid, labels.classes}, 4) : waves(kFields, 4, 0.3, 0.5);
+  }
+  Tensor operator()(const Tensors& x) const {
+    Setting own = config;
+    const Objective objective(Options(own), data_with(labels));
+    Device& device = x[0].device();
+    const Prediction prediction =
+        segments ? Prediction{Tensor::zeros(device, kFields), {}, {}, {}, foreground_softmax(x[0])}
+                 : Prediction{x[0]};
+    return objective.evaluate(shifted_pairs(device, labels), prediction).total;
+  }
+};
+
+std::vector<LossUnderTest> every_loss() {
+  std::vector<LossUnderTest> losses;
+  for (const LossKind& kind : loss_kinds()) {
+    for (const LossEntry& entry : kind.entries()) {
+      for (const LabelSetup labels : {LabelSetup{3, true}, LabelSetup{1, false}}) {
+        if (!kind.needs_labels && !labels.holds_indices) continue;
+        const std::string text = fmt::format("{}: {{name: {}}}", kind.name, entry.name);
+        losses.push_back({text + (labels.holds_indices ? "" : " on a mask"), parse_yaml(text, ""),
+                          labels, kind.name == "segmentation"});
+      }
+    }
+  }
+  return losses;
+}
+
+/// A regulariser needs something to smooth, or to unfold.
+Sample input_for(const LossUnderTest& loss) {
+  return loss.name.starts_with("regularization") ? noise(kFields, 5, -2, 2) : loss.input();
+}
+
+TEST(EveryLoss, MatchesFiniteDifferences) {
+  const auto device = open_test_device();
+  for (const LossUnderTest& loss : every_loss()) {
+    const double step = loss.name.starts_with("regularization") ? 3e-3 : 5e-2;
+    EXPECT_TRUE(matches_finite_differences({loss, {input_for(loss)}}, *device, step, 2e-2))
+        << loss.name;
+  }
+}
+
+TEST(EveryLoss, MatchesThePlainKernels) {
+  const auto plain = open_plain_cpu();
+  const auto device = open_test_device();
+  for (const LossUnderTest& loss : every_loss()) {
+    const Differentiable subject{loss, {input_for(loss)}};
+    EXPECT_TRUE(
+        agree(run_forward_and_back(subject, *device), run_forward_and_back(subject, *plain), 1e-4))
+        << loss.name;
+  }
+}
+
+TEST(EveryLoss, FallsInAShortRun) {
+  const auto device = open_test_device();
+  for (const LossUnderTest& loss : every_loss()) {
+    Tensor input = input_for(loss).on(*device);
+    const Tensor gradient = Tensor::zeros(*device, input.shape());
+    input.set_gradient_slot(std::make_shared<GradientSlot>(gradient));
+    const Shape flat = Shape::vector(static_cast<int>(input.elements()));
+    const auto [before, after] = descend(adam_for(input.view(0, flat), gradient.view(0, flat), 0.05),
+                                         8, [&] { return loss({input}); });
+    EXPECT_LT(after, before - 0.02 * std::abs(before)) << loss.name;
+  }
+}
+
+/// A small model with its losses, on a device.
+class ModelUnderTest {
+ public:
+  ModelUnderTest(const std::string& text, Device& device)
+      : config_(parse_yaml(text, "")),
+        model_(Options(config_), data_with(kMask)),
+        objective_(Options(config_).section("loss"), data_with(kMask)),
+        batch_((device.make_current(), shifted_pairs(device, kMask))) {
+    model_.parameters().allocate(device, 1);
+  }
+
+  const Parameters& parameters() const { return model_.parameters(); }
+  Tensor loss() const {
+    return objective_.evaluate(batch_, model_.forward(batch_, {.training = true, .segments = true}))
+        .total;
+  }
+
+  /// Heads start at zero, which hides every other layer's gradient.
+  void shake() const {
+    NamedArrays arrays = parameters().save_like_weights(parameters().weights());
+    int seed = 0;
+    for (auto& [name, array] : arrays) {
+      const auto size = static_cast<int>(array.values.size());
+      const double reach = name.starts_with("dense") ? 1e-3 : 2e-2;
+      const Sample change = noise(Shape::vector(size), ++seed, -reach, reach);
+      for (int n = 0; n < size; ++n) array.values[n] += change.values[n];
+    }
+    parameters().load_like_weights(arrays, parameters().weights());
+  }
+
+  ForwardAndBack run() const {
+    parameters().gradients().zero();
+    Tape tape;
+    const Tensor values = loss();
+    const std::vector<float> output = values.to_host();
+    tape.backward(values, filled(values.device(), values.shape(), 1));
+    return {output, {parameters().gradients().to_host()}};
+  }
+
+ private:
+  static constexpr LabelSetup kMask{1, false};
+  Setting config_;
+  Model model_;
+  Objective objective_;
+  PairBatch batch_;
+};
+
+/// Each backbone with each method that it can serve. The options that DeepReg's backbones require
+/// are never looked at by the others.
+std::vector<std::string> every_model() {
+  std::vector<std::string> configs;
+  for (const BackboneEntry& backbone : backbones()) {
+    for (const Method& method : methods()) {
+      if (method.predicts_label && !backbone.can_predict_label) continue;
+      configs.push_back(fmt::format(
+          "method: {}\nbackbone: {{name: {}, num_channel_initial: 2, depth: 2, "
+          "extract_levels: [0, 1, 2]}}\nloss: {{image: {{name: ssd}}, label: {{name: dice}}{}}}",
+          method.name, backbone.name, backbone.can_segment ? ", segmentation: {name: dice}" : ""));
+    }
+  }
+  return configs;
+}
+
+// A network has a kink for each rectifier, and a step along a random direction crosses too many for
+// its small effect. Along the gradient the effect is large, and the kinks are not.
+TEST(EveryModel, MatchesFiniteDifferences) {
+  const auto device = open_test_device();
+  for (const std::string& config : every_model()) {
+    const ModelUnderTest model(config, *device);
+    model.shake();
+    const Tensor& weights = model.parameters().weights();
+    const std::vector<float> gradient = model.run().gradients[0];
+    const std::vector<float> start = weights.to_host();
+    constexpr double kChange = 2e-4;
+    const auto loss_after = [&](double change) {
+      std::vector<float> moved = start;
+      const double step = change / dot(gradient, gradient);
+      for (std::size_t n = 0; n < moved.size(); ++n) moved[n] += static_cast<float>(step * gradient[n]);
+      weights.upload<float>(moved);
+      const std::vector<float> values = model.loss().to_host();
+      return double{values[0]} + values[1];
+    };
+    EXPECT_NEAR((loss_after(kChange) - loss_after(-kChange)) / (2 * kChange), 1, 2e-2) << config;
+
+    for (const auto& [name, array] :
+         model.parameters().save_like_weights(model.parameters().gradients())) {
+      EXPECT_GT(dot(array.values, array.values), 0) << name << " has no gradient in\n" << config;
+    }
+  }
+}
+
+TEST(EveryModel, MatchesThePlainKernels) {
+  const auto plain = open_plain_cpu();
+  const auto device = open_test_device();
+  for (const std::string& config : every_model()) {
+    const auto run_on = [&](Device& where) {
+      const ModelUnderTest model(config, where);
+      model.shake();
+      return model.run();
+    };
+    EXPECT_TRUE(agree(run_on(*device), run_on(*plain), 1e-3)) << config;
+  }
+}
+
+TEST(EveryModel, LearnsInAShortRun) {
+  const auto device = open_test_device();
+  for (const std::string& config : every_model()) {
+    const ModelUnderTest model(config, *device);
+    const Parameters& parameters = model.parameters();
+    const auto [before, after] = descend(adam_for(parameters.weights(), parameters.gradients(), 1e-3),
+                                         6, [&] { return model.loss(); });
+    EXPECT_LT(after, before - 1e-3) << config;
+  }
+}
+
+TEST(Pyramid, AMirroredBatchEqualsBothDirectionsRunApart) {
+  const auto device = open_test_device();
+  Setting config = parse_yaml("backbone: {name: pyramid, channels: [4, 6], steps: 2}", "");
+  Model model(Options(config), data_with({}));
+  model.parameters().allocate(*device, 1);
+  const Tensor& weights = model.parameters().weights();
+  add_into(weights, weights, noise(weights.shape(), 1, -0.05, 0.05).on(*device));
+
+  const PairBatch batch = shifted_pairs(*device, {1, false});
+  std::vector<float> apart = model.forward(batch, {}).ddf.to_host();
+  const std::vector<float> back = model.forward({batch.fixed, batch.moving}, {}).ddf.to_host();
+  apart.insert(apart.end(), back.begin(), back.end());
+  EXPECT_GT(dot(apart, apart), 1);
+  EXPECT_LT(relative_error(model.forward(mirrored(batch), {}).ddf.to_host(), apart), 1e-5);
+}
+
+TEST(Objective, ALabelLossCountsOnlyWhereBothScansHaveALabel) {
+  const auto device = open_test_device();
+  Setting config = parse_yaml("label: [{name: dice, weight: 0}, {name: jaccard, weight: 2}]", "");
+  const Objective objective(Options(config), data_with({3, true}));
+  ASSERT_EQ(objective.terms().size(), 1);
+  PairBatch batch = shifted_pairs(*device, {3, true});
+  batch.moving.has_label = Sample{Shape::per_sample(2), {0, 1}}.on(*device);
+  const std::vector<float> total =
+      objective.evaluate(batch, {Tensor::zeros(*device, kFields)}).total.to_host();
+  EXPECT_EQ(total[0], 0);
+  EXPECT_LT(total[1], -0.2);
+}
+
+}  // namespace
+}  // namespace voxwarp::test
