@@ -21,3 +21,11 @@ if(VOXWARP_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+# All but the tests.
+add_custom_target(voxwarp_programs)
+foreach(program voxwarp voxwarp-simulated)
+  if(TARGET ${program})
+    add_dependencies(voxwarp_programs ${program})
+  endif()
+endforeach()

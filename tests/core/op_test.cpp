@@ -27,8 +27,10 @@ Differentiable with_activations_as(const OpCase& op, DType dtype) {
 void expect_close_to_float32(Precision precision, double tolerance) {
   const auto plain = open_plain_cpu();
   const auto device = open_test_device(precision);
+  const bool on_cpu = device->kind() == DeviceKind::cpu;
   for_each_op([&](const OpCase& op) {
-    if (op.activations == 0) return;
+    // The CPU trains in float32, and has no other convolution.
+    if (op.activations == 0 || (on_cpu && op.name.starts_with("convolve"))) return;
     const Differentiable rounded = with_activations_as(op, activation_type(precision));
     EXPECT_TRUE(agree(run_forward_and_back(rounded, *device),
                       run_forward_and_back(op.subject, *plain), tolerance));

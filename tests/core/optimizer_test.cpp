@@ -17,7 +17,7 @@ UpdateRule rule_named(std::string_view name, const std::map<std::string, double>
   Setting setting = Setting::map();
   const Options section(setting);
   section.set("name", std::string(name));
-  for (const auto& [key, value] : options) section.set(key, value);
+  for (const auto& [key, value] : options) setting.set(key, Setting::scalar(std::to_string(value)));
   UpdateRule rule = read_update_rule(section);
   section.reject_unknown_keys();
   return rule;

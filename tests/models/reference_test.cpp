@@ -1,11 +1,13 @@
 // Values and gradients against those that DeepReg computed (tests/reference).
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "app/config/yaml.h"
 #include "app/output/safetensors.h"
 #include "core/axis_order.h"
-#include "core/ops/axis_map.h"
 #include "core/ops/arithmetic.h"
+#include "core/ops/axis_map.h"
 #include "core/ops/warp.h"
 #include "core/optim/optimizer.h"
 #include "core/tape.h"
@@ -36,7 +38,8 @@ class Reference {
 
   /// One channel, or all of them.
   Tensor volume(const std::string& name, std::optional<int> channel = {}) const {
-    const std::vector<int> dims(file_.arrays.at(name).dims.begin(), file_.arrays.at(name).dims.end());
+    const std::vector<int> dims(file_.arrays.at(name).dims.begin(),
+                                file_.arrays.at(name).dims.end());
     const Shape shape{dims[0], {dims[2], dims[3], dims[4]}, dims[1]};
     const std::vector<float> all = from_channels_first(values(name), shape);
     if (!channel) return Tensor::from_host(device_, shape, all);
@@ -64,7 +67,8 @@ class Reference {
 
 std::vector<std::string> references_named(std::initializer_list<std::string_view> prefixes) {
   std::vector<std::string> names;
-  for (const auto& file : std::filesystem::directory_iterator(source_folder() / "tests/reference")) {
+  for (const auto& file :
+       std::filesystem::directory_iterator(source_folder() / "tests/reference")) {
     for (const std::string_view prefix : prefixes) {
       if (file.path().stem().string().starts_with(prefix)) names.push_back(file.path().stem());
     }
@@ -101,8 +105,9 @@ TEST_F(DeepReg, Losses) {
       const Tensor value = loss(inputs);
       EXPECT_LT(reference.error_of(value, "value"), kOpTolerance);
       tape.backward(value, filled(*device, value.shape(), 1));
-      EXPECT_LT(reference.error_of(input.gradient_slot()->take(), of_field ? "grad_ddf" : "grad_pred"),
-                kOpTolerance);
+      EXPECT_LT(
+          reference.error_of(input.gradient_slot()->take(), of_field ? "grad_ddf" : "grad_pred"),
+          kOpTolerance);
       ++compared;
     }
   }
@@ -123,7 +128,8 @@ TEST_F(DeepReg, Warp) {
 
 TEST_F(DeepReg, Resize) {
   const Reference reference("resize", *device);
-  EXPECT_LT(reference.error_of(resize(reference.volume("volume"), {5, 13, 4}), "out"), kOpTolerance);
+  EXPECT_LT(reference.error_of(resize(reference.volume("volume"), {5, 13, 4}), "out"),
+            kOpTolerance);
 }
 
 TEST_F(DeepReg, ControlPoints) {

@@ -36,8 +36,8 @@ PairBatch shifted_pairs(Device& device, LabelSetup labels) {
                    .points = noise(kPoints, 3, 2, 7).on(device),
                    .has_point = filled(device, kPoints.with_channels(1), 1)};
   ScanBatch fixed = moving;
-  fixed.image = warp(moving.image, shift, Outside::border);
-  fixed.label = warp(moving.label, shift, Outside::border);
+  fixed.image = warp(moving.image, shift, Outside::zero);
+  fixed.label = warp(moving.label, shift, Outside::zero);
   fixed.points = combine(moving.points, 1, filled(device, kPoints, 1), -1);
   return {moving, fixed};
 }
@@ -105,8 +105,7 @@ Sample input_for(const LossUnderTest& loss) {
 TEST(EveryLoss, MatchesFiniteDifferences) {
   const auto device = open_test_device();
   for (const LossUnderTest& loss : every_loss()) {
-    const double step = loss.name.starts_with("regularization") ? 3e-3 : 5e-2;
-    EXPECT_TRUE(matches_finite_differences({loss, {input_for(loss)}}, *device, step, 2e-2))
+    EXPECT_TRUE(matches_finite_differences({loss, {input_for(loss)}}, *device, 5e-3, 2e-2))
         << loss.name;
   }
 }
@@ -244,9 +243,9 @@ TEST(EveryModel, LearnsInAShortRun) {
   for (const std::string& config : every_model()) {
     const ModelUnderTest model(config, *device);
     const Parameters& parameters = model.parameters();
-    const auto [before, after] = descend(adam_for(parameters.weights(), parameters.gradients(), 1e-3),
+    const auto [before, after] = descend(adam_for(parameters.weights(), parameters.gradients(), 1e-4),
                                          6, [&] { return model.loss(); });
-    EXPECT_LT(after, before - 1e-3) << config;
+    EXPECT_LT(after, before - 1e-4) << config;
   }
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/device.h"
+#include "core/dtype.h"
 
 namespace voxwarp::test {
 
