@@ -80,6 +80,9 @@ void check_config_changes(const Setting& before, const Setting& now, const std::
     for (const auto& entry : *values) keys.insert(entry.first);
   }
   keys.erase("train.epochs");
+  // They follow the data files, whose changes are reported by name.
+  std::erase_if(keys,
+                [](const std::string& key) { return key.starts_with("dataset.training_ranges"); });
 
   std::string refused;
   std::string allowed;
