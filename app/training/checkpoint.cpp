@@ -1,5 +1,6 @@
 #include "app/training/checkpoint.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -24,6 +25,13 @@ constexpr std::string_view kOptimizerPrefix = "optimizer/";
 /// Far beyond any run, and far enough from the integers' limits for counting to go on.
 constexpr int kMostEpochs = 1 << 30;
 constexpr std::int64_t kMostSteps = std::int64_t{1} << 52;
+
+/// So that the bytes do not depend on the order in which flags and defaults filled the config.
+Setting with_sorted_keys(Setting setting) {
+  for (Setting& child : setting.children) child = with_sorted_keys(std::move(child));
+  if (setting.kind == Setting::Kind::map) std::ranges::sort(setting.children, {}, &Setting::key);
+  return setting;
+}
 
 void add_arrays(NamedArrays& all, const std::string& prefix, const NamedArrays& arrays) {
   for (const auto& [name, array] : arrays) all[prefix + name] = array;
@@ -68,7 +76,7 @@ void write_checkpoint(const std::filesystem::path& path, const Checkpoint& check
   }
   file.metadata = {
       {"format_version", std::to_string(kCheckpointFormat)},
-      {"config", to_yaml(checkpoint.config)},
+      {"config", to_yaml(with_sorted_keys(checkpoint.config))},
       {"position", json(training.position).dump()},
       {"optimizer", json(training.counters).dump()},
       {"figures", json(training.figures).dump()},

@@ -86,7 +86,9 @@ struct StoreTermMeans {
 };
 
 /// Over one element, since all channels share the count. Batch t gets the weight
-/// (1 - momentum) / (1 - momentum^t), which makes the weights of the batches so far sum to one.
+/// max(10 / (t + 9), 1 - momentum), so the average spans about the last tenth of a short run. Early
+/// weights change fast, and statistics that lag behind them multiply their error from layer to
+/// layer.
 struct UpdateRunningStatistics {
   TermMeans means;
   float momentum;
@@ -99,7 +101,7 @@ struct UpdateRunningStatistics {
       if (!is_finite(static_cast<float>(means.mean(0, c, 1)))) return;
     }
     *batches += 1;
-    const double weight = (1.0 - momentum) / (1 - pow(double{momentum}, double{*batches}));
+    const double weight = greater(10 / (*batches + 9.0), 1.0 - momentum);
     const double unbias = means.count() / greater(means.count() - 1, 1.0);
     for (int c = 0; c < means.channels; ++c) {
       mean[c] += static_cast<float>(weight * (means.mean(0, c, 0) - mean[c]));

@@ -48,7 +48,8 @@ Optimizer adam_for(const Tensor& weights, const Tensor& gradients, double learni
 }
 
 /// The loss before and after some steps.
-std::pair<double, double> descend(Optimizer optimizer, int steps, const std::function<Tensor()>& loss) {
+std::pair<double, double> descend(Optimizer optimizer, int steps,
+                                  const std::function<Tensor()>& loss) {
   std::vector<double> totals;
   for (int step = 0; step <= steps; ++step) {
     Tape tape;
@@ -97,9 +98,14 @@ std::vector<LossUnderTest> every_loss() {
   return losses;
 }
 
-/// A regulariser needs something to smooth, or to unfold.
+/// A regulariser gets a rough reflection: something to smooth, and folded well clear of any kink.
 Sample input_for(const LossUnderTest& loss) {
-  return loss.name.starts_with("regularization") ? noise(kFields, 5, -2, 2) : loss.input();
+  if (!loss.name.starts_with("regularization")) return loss.input();
+  Sample field = noise(kFields, 5, -0.3, 0.3);
+  for (Index voxel = 0; voxel < kImages.elements(); ++voxel) {
+    field.values[3 * voxel] -= 1.5F * static_cast<float>(voxel % kGrid.i);
+  }
+  return field;
 }
 
 TEST(EveryLoss, MatchesFiniteDifferences) {
@@ -128,8 +134,9 @@ TEST(EveryLoss, FallsInAShortRun) {
     const Tensor gradient = Tensor::zeros(*device, input.shape());
     input.set_gradient_slot(std::make_shared<GradientSlot>(gradient));
     const Shape flat = Shape::vector(static_cast<int>(input.elements()));
-    const auto [before, after] = descend(adam_for(input.view(0, flat), gradient.view(0, flat), 0.05),
-                                         8, [&] { return loss({input}); });
+    const auto [before, after] =
+        descend(adam_for(input.view(0, flat), gradient.view(0, flat), 0.05), 8,
+                [&] { return loss({input}); });
     EXPECT_LT(after, before - 0.02 * std::abs(before)) << loss.name;
   }
 }
@@ -211,7 +218,8 @@ TEST(EveryModel, MatchesFiniteDifferences) {
     const auto loss_after = [&](double change) {
       std::vector<float> moved = start;
       const double step = change / dot(gradient, gradient);
-      for (std::size_t n = 0; n < moved.size(); ++n) moved[n] += static_cast<float>(step * gradient[n]);
+      for (std::size_t n = 0; n < moved.size(); ++n)
+        moved[n] += static_cast<float>(step * gradient[n]);
       weights.upload<float>(moved);
       const std::vector<float> values = model.loss().to_host();
       return double{values[0]} + values[1];
@@ -243,8 +251,9 @@ TEST(EveryModel, LearnsInAShortRun) {
   for (const std::string& config : every_model()) {
     const ModelUnderTest model(config, *device);
     const Parameters& parameters = model.parameters();
-    const auto [before, after] = descend(adam_for(parameters.weights(), parameters.gradients(), 1e-4),
-                                         6, [&] { return model.loss(); });
+    const auto [before, after] =
+        descend(adam_for(parameters.weights(), parameters.gradients(), 1e-4), 6,
+                [&] { return model.loss(); });
     EXPECT_LT(after, before - 1e-4) << config;
   }
 }
