@@ -37,14 +37,6 @@ Registration register_blind(data::Scan& moving, data::Scan& fixed, const Registr
   return registration;
 }
 
-data::Affine start_of(const Registration& registration) {
-  if (registration.start_lps) return *registration.start_lps;
-  // A network sees the moving image resized to the fixed shape.
-  const data::PairPlacement placement = registration.pair.placement();
-  return resized(placement.moving, placement.fixed.extent).voxel_to_lps *
-         placement.fixed.lps_to_voxel();
-}
-
 /// The moving label as the conditional method predicts it on `grid`, one mask at a time. In a label
 /// map, a voxel gets the id with the highest probability, if that reaches a half.
 Volume predict_label(const Volume& label, const Registration& registration,
@@ -116,7 +108,7 @@ class PairPrediction {
     const Registration registration = register_blind(moving_, fixed_, registrar);
     moving_.mask.reset();
     fixed_.mask.reset();
-    start_lps_ = start_of(registration);
+    start_lps_ = registration.start_lps.value_or(starting_alignment(registration.pair.placement()));
     if (registration.ddf) {
       check_field(registration.ddf->values);
       field_ = compose_field(registration.ddf->values, registration.pair.placement(), fixed_grid_);
@@ -149,7 +141,7 @@ class PairPrediction {
     const RegisteredScans scans{moving_, fixed_, start_lps_, field_ ? &*field_ : nullptr,
                                 warped_label_ ? &*warped_label_ : nullptr};
     const ViewOptions options{.is_one_of_many = plan_.pairs.size() > 50,
-                              .knows_anatomy = task_.files.fixed.image.h5_dataset.empty()};
+                              .knows_anatomy = has_geometry(task_.files.fixed)};
     data::write_file_atomically(output(kViewsFile), pair_views_json(scans, options));
 
     constexpr int kMostSamples = 64;

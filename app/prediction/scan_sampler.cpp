@@ -24,6 +24,11 @@ Volume as_label_map(const Volume& label) {
 
 }  // namespace
 
+data::Affine starting_alignment(const data::PairPlacement& placement) {
+  return resized(placement.moving, placement.fixed.extent).voxel_to_lps *
+         placement.fixed.lps_to_voxel();
+}
+
 data::DisplacementField sample_field(const data::DisplacementField& field, const data::Grid& grid) {
   return {resample(field.lps_mm, grid, Interpolation::linear)};
 }

@@ -7,6 +7,10 @@
 
 namespace voxwarp {
 
+/// From fixed to moving points, as a network first sees a pair: with the moving image resized to
+/// the fixed shape.
+data::Affine starting_alignment(const data::PairPlacement& placement);
+
 /// A pair before and after its registration. What it refers to must outlive it.
 struct RegisteredScans {
   const data::Scan& moving;

@@ -6,6 +6,9 @@
 
 namespace voxwarp {
 
+/// HDF5 datasets have none.
+inline bool has_geometry(const data::ScanFiles& scan) { return scan.image.h5_dataset.empty(); }
+
 struct ViewOptions {
   /// Smaller pictures, which keep a report of hundreds of pairs small enough to open.
   bool is_one_of_many = false;

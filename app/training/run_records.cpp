@@ -2,7 +2,10 @@
 
 #include <utility>
 
+#include "app/config/yaml.h"
 #include "app/pictures/picture.h"
+#include "app/report/pair_views.h"
+#include "core/error.h"
 #include "core/log.h"
 
 namespace voxwarp {
@@ -21,12 +24,34 @@ void write_scalars(EventWriter& events, const FigureMeans& figures, std::int64_t
   for (const auto& [name, value] : figures) events.scalar(name, value, step);
 }
 
+RunReport report_of(const RunPlan& plan, Position start) {
+  return {.name = plan.folder.path.filename(),
+          .config = to_yaml(plan.recipe.config),
+          .hardware = plan.environment,
+          .planned_epochs = plan.recipe.train.epochs,
+          .pairs_per_epoch = plan.steps_per_epoch() * plan.recipe.train.batch_size,
+          .rows = read_metrics(plan.folder.metrics(), start.epochs)};
+}
+
+/// `example` is any scan of the dataset.
+std::string views_of(const ShownPair& pair, const data::ScanFiles& example) {
+  const data::PairPlacement placement = pair.placed.placement();
+  const data::Scan moving{"", pair.placed.moving.image, pair.placed.moving.label};
+  const data::Scan fixed{"", pair.placed.fixed.image, pair.placed.fixed.label};
+  const data::DisplacementField field =
+      pair.ddf ? compose_field(pair.ddf->values, placement, placement.fixed)
+               : data::DisplacementField{};
+  return pair_views_json({moving, fixed, starting_alignment(placement), pair.ddf ? &field : nullptr,
+                          pair.ddf ? nullptr : &pair.warped},
+                         {.knows_anatomy = has_geometry(example)});
+}
+
 }  // namespace
 
 RunRecords::RunRecords(const RunPlan& plan, Position start, std::vector<std::string> figure_names)
     : plan_(plan),
       figure_names_(std::move(figure_names)),
-      rows_(read_metrics(plan.folder.metrics(), start.epochs)),
+      report_(report_of(plan, start)),
       training_events_(plan.folder.path / "train"),
       validation_events_(plan.folder.path / "validation"),
       progress_("training", std::int64_t{plan.recipe.train.epochs} * plan.steps_per_epoch(),
@@ -49,8 +74,9 @@ void RunRecords::add_steps(std::int64_t step, const FigureMeans& figures) {
 }
 
 void RunRecords::add_epoch(const std::vector<MetricsRow>& rows) {
-  rows_.insert(rows_.end(), rows.begin(), rows.end());
-  write_metrics(plan_.folder.metrics(), rows_, figure_names_);
+  report_.rows.insert(report_.rows.end(), rows.begin(), rows.end());
+  write_metrics(plan_.folder.metrics(), report_.rows, figure_names_);
+  refresh_report();
 
   std::string line = fmt::format("epoch {}/{}", rows[0].epoch, plan_.recipe.train.epochs);
   double seconds = 0;
@@ -64,15 +90,31 @@ void RunRecords::add_epoch(const std::vector<MetricsRow>& rows) {
   warn_if_field_stays_zero(rows[0]);
 }
 
-void RunRecords::add_pictures(std::int64_t step, const NamedArrays& model, const ShownPair& pair) {
+void RunRecords::add_pictures(Position at, const NamedArrays& model, const ShownPair& pair) {
+  report_.views_json = views_of(pair, plan_.training.scan_files(0));
+  report_.views_title = fmt::format("A {} pair as the network sees it, after epoch {}",
+                                    plan_.validation ? "validation" : "training", at.epochs);
+  const std::int64_t step = at.steps;
   for (const auto& [name, array] : model) training_events_.histogram(name, array.values, step);
   EventWriter& events = plan_.validation ? validation_events_ : training_events_;
   const auto add_slice = [&](const char* tag, const data::Volume& volume) {
     events.image(tag, slice_picture(volume, volume.extent().k / 2, display_range(volume)), step);
   };
-  add_slice("slices/fixed", pair.fixed);
-  add_slice("slices/moving", pair.moving);
+  add_slice("slices/fixed", pair.placed.fixed.image);
+  add_slice("slices/moving", pair.placed.moving.image);
   add_slice("slices/warped", pair.warped);
+}
+
+void RunRecords::refresh_report() {
+  constexpr std::chrono::seconds kLeastPeriod{5};
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_report_ && report_.rows.back().epoch < report_.planned_epochs) return;
+  next_report_ = now + kLeastPeriod;
+  try {
+    write_run_report(plan_.folder.report(), report_);
+  } catch (const RunError& error) {
+    log_warning("{}\n  the run goes on without refreshing its report", error.what());
+  }
 }
 
 // Every network starts from a zero field, so the first step says nothing, and a small one is no

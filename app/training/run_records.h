@@ -1,10 +1,13 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "app/console/progress.h"
 #include "app/output/tensorboard.h"
+#include "app/report/run_report.h"
 #include "app/training/metrics_file.h"
 #include "app/training/run_plan.h"
 #include "data/volume.h"
@@ -14,13 +17,13 @@ namespace voxwarp {
 /// One pair as the network sees it. The conditional method warps no image, and gives the predicted
 /// label instead.
 struct ShownPair {
-  data::Volume moving;
-  data::Volume fixed;
+  const data::PlacedPair& placed;
   data::Volume warped;
+  std::optional<data::Volume> ddf;
 };
 
-/// What a run tells its user: the progress bar, the log, metrics.csv and TensorBoard's events. Only
-/// replica 0 has one.
+/// What a run tells its user: the progress bar, the log, metrics.csv, the report and TensorBoard's
+/// events. Only replica 0 has one.
 class RunRecords {
  public:
   /// Forgets whatever an earlier process recorded after `start`.
@@ -32,14 +35,17 @@ class RunRecords {
   void add_steps(std::int64_t step, const FigureMeans& figures);
   /// The training row and, if there is one, the validation row.
   void add_epoch(const std::vector<MetricsRow>& rows);
-  void add_pictures(std::int64_t step, const NamedArrays& model, const ShownPair& pair);
+  /// They reach the report with the next rows.
+  void add_pictures(Position at, const NamedArrays& model, const ShownPair& pair);
 
  private:
+  void refresh_report();
   void warn_if_field_stays_zero(const MetricsRow& training);
 
   const RunPlan& plan_;
   std::vector<std::string> figure_names_;
-  std::vector<MetricsRow> rows_;
+  RunReport report_;
+  std::chrono::steady_clock::time_point next_report_;
   EventWriter training_events_;
   EventWriter validation_events_;
   Progress progress_;

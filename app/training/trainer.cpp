@@ -91,8 +91,8 @@ class Trainer {
     at() = {epoch, 0, at().steps};
     state_.figures.clear();
     // The rows come first: a resumed run drops those that are ahead of its checkpoint.
-    if (records_) records_->add_epoch(rows);
     if (records_ && is_periodic_epoch()) record_pictures();
+    if (records_) records_->add_epoch(rows);
     save_after_epoch();
   }
 
@@ -240,9 +240,9 @@ class Trainer {
     const Prediction prediction = learner_.predict(batch);
     const Tensor warped =
         prediction.ddf ? warp(batch.moving.image, prediction.ddf, Outside::zero) : prediction.label;
-    records_->add_pictures(
-        at().steps, learner_.model().parameters().save(),
-        {pair.moving.image, pair.fixed.image, download_volume(warped, 0, pair.fixed.placement())});
+    ShownPair shown{pair, download_volume(warped, 0, pair.fixed.placement())};
+    if (prediction.ddf) shown.ddf = download_volume(prediction.ddf, 0, pair.fixed.placement());
+    records_->add_pictures(at(), learner_.model().parameters().save(), shown);
   }
 
   const RunPlan& plan_;

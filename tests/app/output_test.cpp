@@ -5,12 +5,14 @@
 #include <csignal>
 #include <cstring>
 
+#include "app/deepreg/metric_tables.h"
 #include "app/output/csv_writer.h"
 #include "app/output/masked_crc.h"
 #include "app/output/safetensors.h"
 #include "app/output/tensorboard.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
+#include "tests/support/process.h"
 
 namespace voxwarp::test {
 namespace {
@@ -22,6 +24,26 @@ TEST(Csv, KeepsTextAsTextAndNumbersAsNumbers) {
             "a,,-1.5e-3,\"[0, 1]\",\"say \"\"x\"\"\",'=1+1,' @x,'-2+3\n");
   EXPECT_EQ(csv_number(NAN), "");
   EXPECT_EQ(std::stof(csv_number(1.0F / 3)), 1.0F / 3);
+}
+
+TEST(DeepRegTables, HoldTheStatisticsThatDeepRegGaveForTheSameScores) {
+  const TemporaryFolder folder;
+  write_deepreg_tables(folder.path(), {{{0, 1},
+                                        {{0, 0.10578134, 0.16000003, 4.0725527},
+                                         {1, 0.10578134, 4.999975e-06, 8.73208},
+                                         {2, 0.10578134, 9.9999e-06, 11.445408}}}});
+  const fs::path theirs = source_folder() / "tests/reference/deepreg_run/test";
+  for (const char* name : {"metrics.csv", "metrics_stats_per_label.csv"}) {
+    EXPECT_EQ(read_file(folder / name), read_file(theirs / name));
+  }
+  const Table wanted = read_table(theirs / "metrics_stats_overall.csv");
+  const Table got = read_table(folder / "metrics_stats_overall.csv");
+  for (std::size_t row = 0; row < wanted.size(); ++row) {
+    EXPECT_EQ(got.at(row).at(""), wanted[row].at(""));
+    for (const char* column : {"image_ssd", "label_binary_dice", "label_tre"}) {
+      EXPECT_NEAR(std::stod(got[row].at(column)), std::stod(wanted[row].at(column)), 1e-6);
+    }
+  }
 }
 
 Safetensors sample() {

@@ -30,7 +30,7 @@ std::string read_file(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, const std::string& content) {
-  fs::create_directories(path.parent_path());
+  fs::create_directories(absolute(path).parent_path());
   std::ofstream file(path, std::ios::binary);
   if (!(file << content).flush()) throw std::runtime_error("cannot write " + path.string());
 }

@@ -1,0 +1,94 @@
+// Predictions whose field is given, so that every output has a closed form.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+
+#include "app/prediction/prediction_flags.h"
+#include "app/prediction/run_prediction.h"
+#include "data/io/volume_file.h"
+#include "tests/app/scans.h"
+#include "tests/support/files.h"
+#include "tests/support/messages.h"
+#include "tests/support/process.h"
+
+namespace voxwarp::test {
+
+/// Works in a temporary folder, which holds m.nii and f.nii, and the labels ml.nii and fl.nii:
+/// cubes of 10 voxels with the id 17, the moving one 5 voxels further along i.
+class KnownField : public testing::Test {
+ protected:
+  KnownField() {
+    std::filesystem::current_path(folder_.path());
+    write_scans({{24, 20, 18}, {data::Matrix3::diagonal({1, 1, 3}), {}}});
+  }
+  ~KnownField() override { std::filesystem::current_path(first_folder_); }
+
+  void write_scans(const data::Grid& grid) {
+    grid_ = grid;
+    for (const std::string side : {"m", "f"}) {
+      data::Volume label = data::Volume::filled(grid);
+      fill_cube(label, {side == "m" ? 9 : 4, 5, 4}, 10, 17);
+      write_volume(side + ".nii", label);
+      write_volume(side + "l.nii", label, data::VolumeKind::label);
+    }
+  }
+
+  /// With the flags of `predict` that name pairs and outputs. Returns the exit status.
+  int predict(std::vector<std::string> arguments, int replicas = 1) {
+    Flags flags("predict", "", std::move(arguments));
+    const PredictionFlags pair_flags(flags);
+    EXPECT_TRUE(flags.parse(""));
+    Job job({.cpu_replicas = replicas});
+    const Registrar registrar = [this](const auto& moving, const auto& fixed) {
+      return register_pair(moving, fixed);
+    };
+    return run_prediction(pair_flags.plan(),
+                          {"known", identity_, [&](Device&) { return registrar; }}, job);
+  }
+
+  /// The pair m.nii and f.nii with their labels, into out/.
+  int predict_pair(std::vector<std::string> more = {}) {
+    more.insert(more.begin(), {"--moving", "m.nii", "--fixed", "f.nii", "--moving_label", "ml.nii",
+                               "--fixed_label", "fl.nii", "--out", "out"});
+    return predict(std::move(more));
+  }
+
+  static double figure(const std::string& name, int row = 0) {
+    return std::stod(read_table("out/metrics.csv").at(row).at(name));
+  }
+
+  /// In network voxels.
+  std::function<data::Vec3(data::Vec3)> shift_at_ = [](data::Vec3) { return data::Vec3{5, 0, 0}; };
+  /// By default the network's grids are the scans' own.
+  std::optional<data::PairPlacement> placement_;
+  std::string identity_ = "first";
+  std::atomic<int> registered_ = 0;
+  data::Grid grid_;
+  CapturedLog log_;
+
+ private:
+  Registration register_pair(const data::Scan& moving, const data::Scan& fixed) {
+    ++registered_;
+    EXPECT_FALSE(moving.label || fixed.label);
+    EXPECT_TRUE(moving.points_lps.empty() && fixed.points_lps.empty());
+    Registration registration;
+    registration.pair.moving.image.grid = placement_ ? placement_->moving : moving.image.grid;
+    registration.pair.fixed.image.grid = placement_ ? placement_->fixed : fixed.image.grid;
+    data::Volume ddf = data::Volume::filled(registration.pair.fixed.placement(), 0, 3);
+    for_each_voxel(ddf.grid, [&](Extent at, data::Vec3) {
+      const data::Vec3 shift = shift_at_(data::Vec3::of(at));
+      for (int axis = 0; axis < 3; ++axis) {
+        ddf.at(at.i, at.j, at.k, axis) = static_cast<float>(shift[axis]);
+      }
+    });
+    registration.ddf = std::move(ddf);
+    return registration;
+  }
+
+  std::filesystem::path first_folder_ = std::filesystem::current_path();
+  TemporaryFolder folder_;
+};
+
+}  // namespace voxwarp::test
