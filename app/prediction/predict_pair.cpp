@@ -146,7 +146,7 @@ class PairPrediction {
 
     constexpr int kMostSamples = 64;
     const data::Grid coarse = coarsened(nearest_orthogonal(fixed_grid_), kMostSamples);
-    const Stages images = sample_images(scans, coarse, value_range(moving_.image).low);
+    const Stages images = sample_images(scans, coarse, NAN);
     result_.correlation_before = correlation(*images.fixed, *images.before);
     if (images.after) result_.correlation = correlation(*images.fixed, *images.after);
     fixed_.image = {};

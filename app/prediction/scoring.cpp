@@ -1,7 +1,7 @@
 #include "app/prediction/scoring.h"
 
 #include <algorithm>
-#include <numeric>
+#include <array>
 
 #include "core/error.h"
 #include "data/metrics/overlap.h"
@@ -14,11 +14,6 @@ std::vector<int> ids_in_either(const data::Volume& a, const data::Volume& b) {
   std::vector<int> ids;
   std::ranges::set_union(data::label_ids(a), data::label_ids(b), std::back_inserter(ids));
   return ids;
-}
-
-double mean_of(const data::Volume& volume) {
-  return std::accumulate(volume.values.begin(), volume.values.end(), 0.0) /
-         static_cast<double>(volume.values.size());
 }
 
 }  // namespace
@@ -47,14 +42,19 @@ std::vector<LabelResult> score_warped_label(const data::Volume& moving, data::Vo
 
 double correlation(const data::Volume& a, const data::Volume& b) {
   expect(a.values.size() == b.values.size(), "correlation needs two volumes of one size");
-  const double mean_a = mean_of(a);
-  const double mean_b = mean_of(b);
+  std::vector<std::array<double, 2>> samples;
+  for (std::size_t n = 0; n < a.values.size(); ++n) {
+    if (!std::isnan(a.values[n] + b.values[n])) samples.push_back({a.values[n], b.values[n]});
+  }
+  std::array<double, 2> sums{};
+  for (const auto& [x, y] : samples) sums = {sums[0] + x, sums[1] + y};
+  const auto count = static_cast<double>(samples.size());
   double products = 0;
   double squares_a = 0;
   double squares_b = 0;
-  for (std::size_t n = 0; n < a.values.size(); ++n) {
-    const double x = a.values[n] - mean_a;
-    const double y = b.values[n] - mean_b;
+  for (const auto& sample : samples) {
+    const double x = sample[0] - sums[0] / count;
+    const double y = sample[1] - sums[1] / count;
     products += x * y;
     squares_a += x * x;
     squares_b += y * y;

@@ -14,7 +14,8 @@ std::vector<LabelResult> score_warped_label(const data::Volume& moving, data::Vo
                                             const data::Volume& warped,
                                             const data::Affine& start_lps);
 
-/// Pearson's correlation of two volumes on one grid; kNoValue if either is constant.
+/// Pearson's correlation of two volumes on one grid, where neither is NaN; kNoValue if either is
+/// constant there.
 double correlation(const data::Volume& a, const data::Volume& b);
 
 /// The distance between each of `a`, carried through `a_to_b`, and its twin in `b`.

@@ -84,7 +84,7 @@ std::string flags_html(const PairResult& pair, const Measure& ranking, bool is_a
   const auto add = [&](const char* text) { html += fmt::format("<mark>{}</mark>", text); };
   if (ranking.before != nullptr && !std::isnan(ranking.before(pair)) &&
       merit(ranking, ranking.value(pair)) < merit(ranking, ranking.before(pair))) {
-    add("worse than before");
+    add("got worse");
   }
   if (pair.folded_percent > kMuchFoldingPercent) add("folds");
   if (is_among_worst) add("worst tenth");
@@ -181,9 +181,9 @@ void write_prediction_report(const std::filesystem::path& path, const Prediction
                            (count > 0 ? pairs_html(report.pairs) : "") + R"(<footer>
 Figures are measured on each fixed image's own grid, with labels warped by nearest neighbour, and
 averaged over a pair's labels and then over the pairs. “Before” is the moving scan as it was placed
-to start from. TRE is the distance between landmarks. Correlation is Pearson's, of the intensities,
-and means little between modalities. Folded voxels have a Jacobian determinant of zero or less, by
-central differences.
+to start from. TRE is the distance between landmarks. Correlation is Pearson's, of the intensities
+where the scans overlap, and means little between modalities. The Jacobian determinant is a region's
+volume in the moving scan over its volume in the fixed scan; folded voxels have zero or less.
 </footer>
 )";
   write_page(path, {fmt::format("Registration of {} pair{}", count, count == 1 ? "" : "s"),

@@ -157,17 +157,17 @@ TEST_F(PredictionPage, SortsChoosesAndSlidesInABrowser) {
     for (const value of [0, 50, 100]) {
       slider.value = value;
       slider.dispatchEvent(new Event('input'));
-      say(stageAt(0.25), stageAt(0.75), Math.round(all('.lattice')[0].getBBox().x));
+      say(stageAt(0.25), stageAt(0.75), all('.lattice')[0].getBBox().x);
     })");
   EXPECT_EQ(said,
-            "case9 case11 case10 case1 case9 worse than before\n"
+            "case9 case11 case10 case1 case9 got worse\n"
             "case10 case11 case9 case1\n"
             "case10 case11 case9 case1\n"
             "case1 case9 case10 case11\n"
             "case10 15\n"
-            "before before 1\n"
-            "after before 4\n"
-            "after after 6\n");
+            "before before 0.5\n"
+            "after before 3\n"
+            "after after 5.5\n");
 }
 
 }  // namespace
