@@ -8,6 +8,10 @@ Dataset open_dataset(const Options& dataset, const OpeningOptions& opening) {
   Survey survey = survey_dataset(read_dataset_options(dataset), opening.splits, opening.threads);
   throw_if_any(survey.problems);
   record_preprocessing(survey.preprocessing, dataset);
+  return to_dataset(std::move(survey), opening);
+}
+
+Dataset to_dataset(Survey survey, const OpeningOptions& opening) {
   Dataset opened{survey.preprocessing};
   for (SplitSurvey& split : survey.splits) {
     std::optional<Split>& slot = opened.splits[static_cast<int>(split.name)];

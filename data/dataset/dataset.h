@@ -39,4 +39,9 @@ struct OpeningOptions {
 /// then enough to preprocess a new pair.
 Dataset open_dataset(const Options& dataset, const OpeningOptions& opening);
 
+struct Survey;
+
+/// The second half of open_dataset, for a survey that found no problems.
+Dataset to_dataset(Survey survey, const OpeningOptions& opening);
+
 }  // namespace voxwarp::data

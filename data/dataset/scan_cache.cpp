@@ -17,11 +17,6 @@ std::shared_ptr<const Scan> ScanCache::get(const ScanFiles& files) {
   return scan;
 }
 
-std::uint64_t ScanCache::used_bytes() const {
-  const std::lock_guard lock(mutex_);
-  return used_bytes_;
-}
-
 std::uint64_t bytes_of(const Scan& scan) {
   std::uint64_t values = scan.image.values.capacity();
   if (scan.label) values += scan.label->values.capacity();

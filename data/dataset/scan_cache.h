@@ -20,13 +20,10 @@ class ScanCache {
 
   std::shared_ptr<const Scan> get(const ScanFiles& files);
 
-  std::uint64_t capacity_bytes() const { return capacity_bytes_; }
-  std::uint64_t used_bytes() const;
-
  private:
   std::uint64_t capacity_bytes_;
   PointSpace point_space_;
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const Scan>> scans_;
   std::uint64_t used_bytes_ = 0;
 };

@@ -12,11 +12,6 @@
 namespace voxwarp::data {
 namespace {
 
-std::uint64_t cache_capacity_bytes(const DatasetOptions& options) {
-  if (options.cache_mb) return std::uint64_t{1 << 20} * *options.cache_mb;
-  return memory_limit_bytes() / 4;
-}
-
 /// Throws if a label or mask is no part of its image's world, as when a tool dropped its header.
 void expect_overlap(const VolumeSource& source, const Grid& grid, const Scan& scan) {
   const Grid& image = scan.image.grid;
@@ -40,6 +35,7 @@ ScanSummary summarise(const ScanFiles& files, const Scan& scan,
                       .points = scan.points_lps.size(),
                       .bytes = bytes_of(scan),
                       .fingerprint = std::hash<std::string_view>{}(bytes)};
+  summary.outline.centre_of_mass_lps = centre_of_mass_lps(scan.image, summary.outline.intensity);
   if (scan.mask) expect_overlap(*files.mask, scan.mask->grid, scan);
   if (scan.label) {
     expect_overlap(*files.label, scan.label->grid, scan);
@@ -80,20 +76,29 @@ void read_scans(SplitSurvey& split, Survey& survey, int threads) {
   survey.problems.insert(survey.problems.end(), errors.begin(), errors.end());
 }
 
+Vec3 median_spacing_mm(const SplitSurvey& split, const Preprocessing& preprocessing) {
+  Vec3 mm;
+  for (int axis = 0; axis < 3; ++axis) {
+    const auto spacing = [&](const ScanSummary* scan) {
+      return along_network_axes(scan->outline.grid, preprocessing).spacing_mm()[axis];
+    };
+    mm[axis] = to_significant_digits(median_of(split.readable_scans(), spacing), 6);
+  }
+  return mm;
+}
+
 void settle_geometry(const SplitSurvey& split, const SplitOptions& options, Preprocessing& into) {
-  const auto first = std::ranges::find_if(split.scans, &std::optional<ScanSummary>::has_value);
-  if (first == split.scans.end()) return;
+  const std::vector<const ScanSummary*> scans = split.readable_scans();
+  if (scans.empty()) return;
   if (!into.orientation && options.h5 && !options.pairs) into.as_stored = true;
   if (!into.orientation && !into.as_stored)
-    into.orientation = orientation_of((*first)->outline.grid);
+    into.orientation = orientation_of(scans.front()->outline.grid);
   if (into.fit == Fit::crop_or_pad && !into.spacing_mm) {
     into.spacing_mm = median_spacing_mm(split, into);
   }
   if (split.name != SplitName::train) return;
-  into.training_ranges = (*first)->ranges;
-  for (const auto& scan : split.scans) {
-    if (scan) into.training_ranges->include(scan->ranges);
-  }
+  into.training_ranges = scans.front()->ranges;
+  for (const ScanSummary* scan : scans) into.training_ranges->include(scan->ranges);
 }
 
 void settle_labels(const SplitSurvey& split, Survey& survey) {
@@ -102,13 +107,13 @@ void settle_labels(const SplitSurvey& split, Survey& survey) {
   std::set<int> ids;
   const ScanSummary* labelled = nullptr;
   const ScanSummary* with_masks = nullptr;
-  for (const auto& scan : split.scans) {
-    if (!scan || !scan->label) continue;
-    labelled = &*scan;
+  for (const ScanSummary* scan : split.readable_scans()) {
+    if (!scan->label) continue;
+    labelled = scan;
     if (const auto& own = scan->label->ids) {
       ids.insert(own->begin(), own->end());
     } else {
-      with_masks = &*scan;
+      with_masks = scan;
     }
   }
   if (labelled == nullptr || into.label_kind == LabelKind::masks) return;
@@ -171,14 +176,11 @@ void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing) 
   const auto note = [&](const Placement& placement, const ScanOutline& scan) {
     if (cuts_off(placement, scan)) cut.insert(scan.name);
   };
-  for (const auto& scan : split.scans) {
-    if (scan) note(place_grids(scan->outline, scan->outline, preprocessing).fixed, scan->outline);
+  for (const ScanSummary* scan : split.readable_scans()) {
+    note(place_grids(scan->outline, scan->outline, preprocessing).fixed, scan->outline);
   }
-  for (const PairItem& pair : split.sampler.evaluation_pairs()) {
-    const auto& moving = split.scans[pair.moving];
-    const auto& fixed = split.scans[pair.fixed];
-    if (!moving || !fixed) continue;
-    note(place_grids(moving->outline, fixed->outline, preprocessing).moving, moving->outline);
+  for (const auto& [moving, fixed] : split.readable_pairs()) {
+    note(place_grids(*moving, *fixed, preprocessing).moving, *moving);
   }
   if (cut.empty()) return;
   log_warning(
@@ -188,6 +190,29 @@ void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing) 
 }
 
 }  // namespace
+
+std::vector<const ScanSummary*> SplitSurvey::readable_scans() const {
+  std::vector<const ScanSummary*> readable;
+  for (const auto& scan : scans) {
+    if (scan) readable.push_back(&*scan);
+  }
+  return readable;
+}
+
+std::vector<std::pair<const ScanOutline*, const ScanOutline*>> SplitSurvey::readable_pairs() const {
+  std::vector<std::pair<const ScanOutline*, const ScanOutline*>> readable;
+  for (const PairItem& pair : sampler.evaluation_pairs()) {
+    const auto& moving = scans[pair.moving];
+    const auto& fixed = scans[pair.fixed];
+    if (moving && fixed) readable.emplace_back(&moving->outline, &fixed->outline);
+  }
+  return readable;
+}
+
+std::uint64_t cache_capacity_bytes(const DatasetOptions& options) {
+  if (options.cache_mb) return std::uint64_t{1 << 20} * *options.cache_mb;
+  return memory_limit_bytes() / 4;
+}
 
 Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName>& splits,
                       int threads) {
@@ -215,23 +240,6 @@ Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName
   std::erase_if(survey.problems,
                 [&](const std::string& text) { return !seen.insert(text).second; });
   return survey;
-}
-
-Vec3 median_spacing_mm(const SplitSurvey& split, const Preprocessing& preprocessing) {
-  std::array<std::vector<double>, 3> spacings;
-  for (const auto& scan : split.scans) {
-    if (!scan) continue;
-    const Grid& grid = scan->outline.grid;
-    const auto& orientation = preprocessing.orientation;
-    const Vec3 mm = (orientation ? reoriented(grid, *orientation) : grid).spacing_mm();
-    for (int axis = 0; axis < 3; ++axis) spacings[axis].push_back(mm[axis]);
-  }
-  Vec3 median;
-  for (int axis = 0; axis < 3; ++axis) {
-    std::ranges::sort(spacings[axis]);
-    median[axis] = to_significant_digits(spacings[axis][(spacings[axis].size() - 1) / 2], 6);
-  }
-  return median;
 }
 
 void throw_if_any(const Problems& problems) {

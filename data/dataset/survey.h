@@ -1,7 +1,7 @@
 // One pass over every file of a dataset, which finds bad input and the data's own defaults.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -36,6 +36,10 @@ struct SplitSurvey {
   PairSampler sampler;
   /// For each scan of the catalogue; absent if it could not be read.
   std::vector<std::optional<ScanSummary>> scans;
+
+  std::vector<const ScanSummary*> readable_scans() const;
+  /// The evaluation pairs whose scans could both be read, as (moving, fixed).
+  std::vector<std::pair<const ScanOutline*, const ScanOutline*>> readable_pairs() const;
 };
 
 struct Survey {
@@ -47,12 +51,21 @@ struct Survey {
   Problems problems;
 };
 
+/// dataset.cache_mb, or else a quarter of the memory that the process may use.
+std::uint64_t cache_capacity_bytes(const DatasetOptions& options);
+
 /// Covers those of `splits` that exist. The first gives the defaults that `options` leave open.
 Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName>& splits,
                       int threads);
 
-/// The median along each axis of the network, over the scans that could be read.
-Vec3 median_spacing_mm(const SplitSurvey& split, const Preprocessing& preprocessing);
+/// The median of `measure(item)`; the lower of the middle two if they are even in number.
+template <class Item, class Measure>
+double median_of(const std::vector<Item>& items, const Measure& measure) {
+  std::vector<double> values(items.size());
+  std::ranges::transform(items, values.begin(), measure);
+  std::ranges::sort(values);
+  return values.at((values.size() - 1) / 2);
+}
 
 /// Throws an InputError that lists the first few, if there are any.
 void throw_if_any(const Problems& problems);

@@ -5,12 +5,10 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "data/transform/interpolation.h"
 
 namespace voxwarp::data {
 namespace {
-
-/// A point in continuous voxel indices, in the precision of the inner loops.
-using Point = std::array<float, 3>;
 
 /// Fills `placement` with `sample(point)` wherever it lies over `source`, which reaches half a
 /// voxel beyond its outermost centres, and with `outside` elsewhere.
@@ -33,7 +31,7 @@ Volume place_volume(const Grid& source, const Placement& placement, const Distor
       float* values = &placed.at(0, j, k);
       for (int i = 0; i < shape.i; ++i) {
         if (within(z[i], extent.k) && within(y[i], extent.j) && within(x[i], extent.i)) {
-          values[i] = sample(Point{x[i], y[i], z[i]});
+          values[i] = sample(Vec3{x[i], y[i], z[i]});
         }
       }
     }
@@ -41,44 +39,13 @@ Volume place_volume(const Grid& source, const Placement& placement, const Distor
   return placed;
 }
 
-float nearest(const Volume& volume, const Point& point) {
-  const auto index = [&](int axis) {
-    return std::min(static_cast<int>(std::lrint(point[axis])), volume.grid.extent[axis] - 1);
-  };
-  return volume.at(index(0), index(1), index(2));
-}
-
-/// Interpolates `read(value)` linearly, with the outermost voxels continued to the border.
-template <class Read>
-float interpolate(const Volume& volume, int channel, const Point& point, const Read& read) {
-  const Extent extent = volume.extent();
-  const float* corner = &volume.values[channel];
-  std::array<Index, 3> next{};
-  Point weight{};
-  for (int axis = 0; axis < 3; ++axis) {
-    const float at = std::max(point[axis], 0.0F);
-    const int below = static_cast<int>(at);
-    const Index stride = extent.stride(axis) * volume.channels;
-    corner += below * stride;
-    next[axis] = below + 1 < extent[axis] ? stride : 0;
-    weight[axis] = at - static_cast<float>(below);
-  }
-  const auto blend = [&](int axis, float a, float b) { return a + weight[axis] * (b - a); };
-  const auto along_i = [&](const float* at) { return blend(0, read(at[0]), read(at[next[0]])); };
-  const auto along_j = [&](const float* at) {
-    return blend(1, along_i(at), along_i(at + next[1]));
-  };
-  return blend(2, along_j(corner), along_j(corner + next[2]));
-}
-
-constexpr auto kUnchanged = [](float value) { return value; };
-
 Volume place_image(const Volume& image, const IntensityMap& intensity, const Placement& placement,
                    const Distortion& distortion) {
   const float low = intensity.bounds.low;
   const float width = intensity.bounds.high - low;
-  Volume placed = place_volume(image.grid, placement, distortion, low, [&](const Point& point) {
-    return intensity(interpolate(image, 0, point, kUnchanged));
+  Volume placed = place_volume(image.grid, placement, distortion, low, [&](const Vec3& point) {
+    return intensity(
+        static_cast<float>(Cell(image.extent(), 1, point).interpolate(image.values.data())));
   });
   if (distortion.gamma == 1) return placed;
   const auto gamma = static_cast<float>(distortion.gamma);
@@ -95,8 +62,9 @@ Volume place_nearest(const Volume& volume, const Placement& placement, const Dis
                      const Read& read) {
   Placement nudged = placement;
   nudged.voxel_to_lps = placement.voxel_to_lps * Affine::translation(Vec3::all(1e-3));
-  Volume placed = place_volume(volume.grid, nudged, distortion, 0,
-                               [&](const Point& point) { return read(nearest(volume, point)); });
+  Volume placed = place_volume(volume.grid, nudged, distortion, 0, [&](const Vec3& point) {
+    return read(volume.values[nearest_offset(volume.extent(), point)]);
+  });
   placed.grid.voxel_to_lps = placement.voxel_to_lps * distortion.affine;
   return placed;
 }
@@ -110,8 +78,9 @@ Volume place_label(const Scan& scan, const Placement& placement, const Preproces
                        label.channels, label_index + 1);
     }
     const auto as_mask = [](float value) { return std::min(std::abs(value), 1.0F); };
-    return place_volume(label.grid, placement, distortion, 0, [&](const Point& point) {
-      return interpolate(label, label_index, point, as_mask);
+    return place_volume(label.grid, placement, distortion, 0, [&](const Vec3& point) {
+      const Cell cell(label.extent(), label.channels, point);
+      return static_cast<float>(cell.interpolate(&label.values[label_index], as_mask));
     });
   }
   if (label.channels > 1) {
@@ -137,7 +106,7 @@ PlacedScan place_scan(const Scan& scan, const IntensityMap& intensity, const Pla
   if (scan.label && preprocessing.classes() > 0) {
     placed.label = place_label(scan, placement, preprocessing, label_index, distortion);
   }
-  if (scan.mask) placed.mask = place_nearest(*scan.mask, placement, distortion, kUnchanged);
+  if (scan.mask) placed.mask = place_nearest(*scan.mask, placement, distortion, std::identity{});
   const Affine lps_to_network = placement.lps_to_voxel();
   for (const Vec3& point : scan.points_lps) {
     placed.points.push_back(distortion.carry(lps_to_network(point), placement.extent));

@@ -50,22 +50,6 @@ std::optional<VoxelBox> box_around(const Volume& volume, const Grid& image, cons
   return carried(box, image.lps_to_voxel() * volume.grid.voxel_to_lps);
 }
 
-Vec3 centre_of_mass_lps(const Volume& image, const IntensityMap& intensity) {
-  const Extent extent = image.extent();
-  Vec3 moment;
-  double mass = 0;
-  for (int k = 0; k < extent.k; ++k) {
-    for (int j = 0; j < extent.j; ++j) {
-      for (int i = 0; i < extent.i; ++i) {
-        const double weight = intensity(image.at(i, j, k)) - intensity.bounds.low;
-        moment = moment + weight * Vec3::of(i, j, k);
-        mass += weight;
-      }
-    }
-  }
-  return mass > 0 ? image.grid.voxel_to_lps((1 / mass) * moment) : image.grid.centre_lps();
-}
-
 /// Lays `shape` voxels of `spacing_mm` over the middle of `box`, which is in voxels of `grid`. Of
 /// the voxels that the box leaves over along an axis, floor(spare / 2) come before it.
 Placement centred_on(const VoxelBox& box, const Grid& grid, Extent shape, const Vec3& spacing_mm) {
@@ -111,6 +95,22 @@ Placement fitted(const ScanOutline& scan, const Grid& grid, Extent shape,
 }
 
 }  // namespace
+
+Vec3 centre_of_mass_lps(const Volume& image, const IntensityMap& intensity) {
+  const Extent extent = image.extent();
+  Vec3 moment;
+  double mass = 0;
+  for (int k = 0; k < extent.k; ++k) {
+    for (int j = 0; j < extent.j; ++j) {
+      for (int i = 0; i < extent.i; ++i) {
+        const double weight = intensity(image.at(i, j, k)) - intensity.bounds.low;
+        moment = moment + weight * Vec3::of(i, j, k);
+        mass += weight;
+      }
+    }
+  }
+  return mass > 0 ? image.grid.voxel_to_lps((1 / mass) * moment) : image.grid.centre_lps();
+}
 
 ScanOutline outline_of(const Scan& scan, const Preprocessing& preprocessing) {
   ScanOutline outline{.name = scan.name,

@@ -28,12 +28,15 @@ struct ScanOutline {
   std::string name;
   Grid grid;
   IntensityMap intensity;
-  /// Of the scaled intensities; measured only for Align::mass.
+  /// outline_of measures it only for Align::mass.
   Vec3 centre_of_mass_lps;
   /// Around the nonzero voxels, if there are any.
   std::optional<VoxelBox> label_box;
   std::optional<VoxelBox> mask_box;
 };
+
+/// Weighted by how far each scaled intensity lies above the lowest.
+Vec3 centre_of_mass_lps(const Volume& image, const IntensityMap& intensity);
 
 ScanOutline outline_of(const Scan& scan, const Preprocessing& preprocessing);
 

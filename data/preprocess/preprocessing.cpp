@@ -117,6 +117,11 @@ void TrainingRanges::include(const TrainingRanges& other) {
   }
 }
 
+Grid along_network_axes(const Grid& grid, const Preprocessing& preprocessing) {
+  const bool keeps_axes = preprocessing.as_stored || !preprocessing.orientation;
+  return keeps_axes ? grid : reoriented(grid, *preprocessing.orientation);
+}
+
 Preprocessing read_preprocessing(const Options& dataset, Extent moving_shape, Extent fixed_shape) {
   Preprocessing preprocessing{.moving_shape = moving_shape, .fixed_shape = fixed_shape};
   read_fit(dataset, preprocessing);

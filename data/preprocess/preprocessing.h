@@ -59,6 +59,9 @@ struct Preprocessing {
   }
 };
 
+/// A scan's grid with its axes in the network's order.
+Grid along_network_axes(const Grid& grid, const Preprocessing& preprocessing);
+
 /// Reads the keys of `dataset` that Preprocessing holds, other than the shapes.
 Preprocessing read_preprocessing(const Options& dataset, Extent moving_shape, Extent fixed_shape);
 

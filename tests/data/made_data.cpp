@@ -1,0 +1,133 @@
+#include "tests/data/made_data.h"
+
+#include <cctype>
+#include <sstream>
+
+namespace voxwarp::test {
+namespace {
+
+using namespace data;
+
+std::vector<std::string> parts_of(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+Setting& child_of(Setting& parent, const std::string& key) {
+  if (std::isdigit(key.front()) == 0) {
+    return parent.find(key) != nullptr ? *parent.find(key) : parent.set(key, {});
+  }
+  parent.kind = Setting::Kind::list;
+  if (parent.children.size() <= std::stoul(key)) parent.children.emplace_back();
+  return parent.children.at(std::stoul(key));
+}
+
+const Grid kSmallGrid{{6, 7, 5}, kRasToLps};
+
+}  // namespace
+
+Setting settings(const std::vector<std::string>& assignments) {
+  Setting root = Setting::map();
+  for (const std::string& assignment : assignments) {
+    const std::size_t equals = assignment.find('=');
+    Setting* at = &root;
+    for (const std::string& key : parts_of(assignment.substr(0, equals), '.')) {
+      at = &child_of(*at, key);
+    }
+    at->text = assignment.substr(equals + 1);
+    at->kind =
+        at->text.find(',') == std::string::npos ? Setting::Kind::scalar : Setting::Kind::list;
+    at->children.clear();
+    if (at->kind == Setting::Kind::scalar) continue;
+    for (const std::string& item : parts_of(at->text, ',')) {
+      at->children.push_back(Setting::scalar(item));
+    }
+  }
+  return root;
+}
+
+Dataset open_with(const std::vector<std::string>& assignments, const OpeningOptions& opening) {
+  Setting config = settings(assignments);
+  if (config.find("type") == nullptr) config.set("type", Setting::scalar("unpaired"));
+  const Options options(config);
+  const bool is_paired = config.find("type")->text == "paired";
+  for (const char* key : {"moving_image_shape", "fixed_image_shape"}) {
+    options.get(is_paired ? key : "image_shape", Extent::cube(8));
+  }
+  Dataset dataset = open_dataset(options, opening);
+  options.reject_unknown_keys();
+  return dataset;
+}
+
+Preprocessing preprocessing_with(const std::vector<std::string>& assignments, Extent shape) {
+  Setting config = settings(assignments);
+  Preprocessing preprocessing = read_preprocessing(Options(config), shape, shape);
+  Options(config).reject_unknown_keys();
+  return preprocessing;
+}
+
+Augmentation augmentation_with(const std::vector<std::string>& assignments) {
+  Setting config;
+  config.set("data_augmentation", settings(assignments));
+  Augmentation augmentation = read_augmentation(Options(config));
+  Options(config).reject_unknown_keys();
+  return augmentation;
+}
+
+Grid oblique_grid(Extent extent) {
+  return {extent,
+          {Matrix3::rotation({1, 2, 3}, 0.349) * Matrix3::diagonal({0.8, 1, 2.5}), {-30, 12, 7}}};
+}
+
+Volume volume_of(const Grid& grid, const std::function<double(const Vec3&)>& value_at) {
+  Volume volume = Volume::filled(grid);
+  for (int k = 0; k < grid.extent.k; ++k) {
+    for (int j = 0; j < grid.extent.j; ++j) {
+      for (int i = 0; i < grid.extent.i; ++i) {
+        volume.at(i, j, k) = static_cast<float>(value_at(grid.voxel_to_lps(Vec3::of(i, j, k))));
+      }
+    }
+  }
+  return volume;
+}
+
+Volume noise_on(const Grid& grid, int seed) {
+  RandomStream random({.sample = seed});
+  return volume_of(grid, [&](const Vec3&) { return random.uniform(10, 200); });
+}
+
+Vec3 centroid_of(const Volume& volume) {
+  Vec3 moment;
+  double mass = 0;
+  const Extent extent = volume.extent();
+  for (int k = 0; k < extent.k; ++k) {
+    for (int j = 0; j < extent.j; ++j) {
+      for (int i = 0; i < extent.i; ++i) {
+        moment = moment + volume.at(i, j, k) * Vec3::of(i, j, k);
+        mass += volume.at(i, j, k);
+      }
+    }
+  }
+  return (1 / mass) * moment;
+}
+
+void write_noise(const std::filesystem::path& path) {
+  write_volume(path, noise_on(kSmallGrid, static_cast<int>(std::filesystem::hash_value(path))));
+}
+
+void write_ids(const std::filesystem::path& path, const std::vector<int>& ids) {
+  Volume label = Volume::filled(kSmallGrid);
+  for (int n = 0; n < std::ssize(ids); ++n) label.at(1 + n, 3, 2) = static_cast<float>(ids[n]);
+  write_volume(path, label, VolumeKind::label);
+}
+
+void write_labelled(const std::filesystem::path& folder, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    write_noise(folder / "images" / (name + ".nii"));
+    write_ids(folder / "labels" / (name + ".nii"));
+  }
+}
+
+}  // namespace voxwarp::test

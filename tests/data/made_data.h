@@ -1,0 +1,46 @@
+// Small configs and scans for the tests of datasets and preprocessing.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "data/dataset/dataset.h"
+
+namespace voxwarp::test {
+
+/// From assignments such as "train.dir=scans" and "image_shape=8,8,8". Commas make a list of
+/// values, and a number among the keys is a position in a list of maps.
+Setting settings(const std::vector<std::string>& assignments);
+
+/// `assignments` over unpaired data on an 8x8x8 grid.
+data::Dataset open_with(const std::vector<std::string>& assignments,
+                        const data::OpeningOptions& opening = {});
+
+data::Preprocessing preprocessing_with(const std::vector<std::string>& assignments, Extent shape);
+
+/// `assignments` are under data_augmentation.
+data::Augmentation augmentation_with(const std::vector<std::string>& assignments);
+
+/// Turned by 20 degrees, with voxels of 0.8 x 1 x 2.5 mm.
+data::Grid oblique_grid(Extent extent);
+
+data::Volume volume_of(const data::Grid& grid,
+                       const std::function<double(const data::Vec3& lps)>& value_at);
+
+data::Volume noise_on(const data::Grid& grid, int seed);
+
+/// The mean voxel, weighted by value.
+data::Vec3 centroid_of(const data::Volume& volume);
+
+/// Writes noise of 6x7x5 voxels, which differs from one name to the next.
+void write_noise(const std::filesystem::path& path);
+
+/// Writes a label on that grid with one voxel for each id.
+void write_ids(const std::filesystem::path& path, const std::vector<int>& ids = {1, 2});
+
+/// Writes images/<name>.nii and labels/<name>.nii for each name.
+void write_labelled(const std::filesystem::path& folder, const std::vector<std::string>& names);
+
+}  // namespace voxwarp::test

@@ -1,0 +1,124 @@
+#include <gtest/gtest.h>
+
+#include "data/preprocess/placed_pair.h"
+#include "tests/data/made_data.h"
+#include "tests/support/messages.h"
+
+namespace voxwarp::test {
+namespace {
+
+using namespace data;
+
+constexpr Extent kShape{25, 22, 27};
+
+PlacedScan augmented(const Scan& scan, const Augmentation& augmentation, int position,
+                     Side side = Side::moving) {
+  const Preprocessing preprocessing = preprocessing_with({"labels=1"}, kShape);
+  return place_scan(scan, fit_intensity_map(scan.image, {}), resized(scan.image.grid, kShape),
+                    preprocessing, 0,
+                    draw_distortion(augmentation, {7, 0, position}, side, kShape));
+}
+
+TEST(Augmentation, ImageLabelMaskAndPointsMoveTogether) {
+  const Grid grid = oblique_grid({62, 44, 22});
+  const Vec3 dot_lps = grid.voxel_to_lps({26, 24, 12});
+  const Volume ball = volume_of(grid, [&](const Vec3& at) { return length(at - dot_lps) < 7; });
+  const Scan scan{"dot", ball, ball, ball, {dot_lps}};
+  const Augmentation everything =
+      augmentation_with({"0.name=affine", "1.name=ddf", "1.low_res_size=3,2,4",
+                         "1.field_strength=1.5", "2.name=flip", "2.axes=0,2", "3.name=gamma"});
+  const Vec3 at_rest = augmented(scan, {}, 0).points[0];
+  double travelled = 0;
+  for (int position = 0; position < 10; ++position) {
+    const PlacedScan placed = augmented(scan, everything, position);
+    EXPECT_LT(length(centroid_of(placed.image) - placed.points[0]), 0.3);
+    EXPECT_LT(length(centroid_of(*placed.label) - placed.points[0]), 0.3);
+    EXPECT_EQ(placed.label->values, placed.mask->values);
+    travelled += length(placed.points[0] - at_rest);
+  }
+  EXPECT_GT(travelled / 10, 1);
+}
+
+TEST(Augmentation, RowsAgreeWithThePointwiseDefinition) {
+  for (const std::string size : {"1,1,1", "2,5,3", "40,2,1"}) {
+    const Distortion distortion = draw_distortion(
+        augmentation_with({"0.name=affine", "1.name=ddf", "1.low_res_size=" + size}), {},
+        Side::fixed, kShape);
+    const Affine to_voxel = oblique_grid({}).voxel_to_lps;
+    RowCoordinates row(kShape, distortion, to_voxel);
+    row.move_to(3, 19);
+    for (int i = 0; i < kShape.i; ++i) {
+      const Vec3 at = Vec3::of(i, 3, 19);
+      const Vec3 expected = to_voxel(distortion.affine(at + distortion.fields[0].at(at, kShape)));
+      EXPECT_LT(length(Vec3{row.along(0)[i], row.along(1)[i], row.along(2)[i]} - expected), 1e-4);
+    }
+  }
+}
+
+TEST(Augmentation, AffineWorksAboutTheCentreAndBothWays) {
+  Setting config;
+  const Augmentation by_default = read_augmentation(Options(config));
+  const Vec3 centre = Grid{kShape, {}}.centre_voxel();
+  constexpr int kDraws = 1000;
+  Vec3 drift;
+  int shrunk = 0;
+  for (int position = 0; position < kDraws; ++position) {
+    const Affine affine = draw_distortion(by_default, {0, 0, position}, Side::fixed, kShape).affine;
+    drift = drift + (affine(centre) - centre);
+    shrunk += affine.linear.determinant() > 1 ? 1 : 0;
+  }
+  EXPECT_LT(length(drift) / kDraws, 0.1);
+  EXPECT_NEAR(shrunk, kDraws / 2.0, 60);
+}
+
+TEST(Augmentation, ScansDifferUnlessAStepIsShared) {
+  const Scan scan{"noise", noise_on({kShape, {}}, 1)};
+  for (const std::string name : {"affine", "ddf", "gamma"}) {
+    const auto sides_agree = [&](const std::string& shared) {
+      const Augmentation step = augmentation_with({"name=" + name, "shared=" + shared});
+      const Volume moving = augmented(scan, step, 3).image;
+      EXPECT_EQ(moving.values, augmented(scan, step, 3).image.values);
+      EXPECT_NE(moving.values, augmented(scan, step, 4).image.values);
+      return moving.values == augmented(scan, step, 3, Side::fixed).image.values;
+    };
+    EXPECT_FALSE(sides_agree("false")) << name;
+    EXPECT_TRUE(sides_agree("true")) << name;
+  }
+}
+
+TEST(Augmentation, FlipMirrorsBothScansAlikeOrNeither) {
+  const Scan scan{"noise", noise_on({kShape, {}}, 2)};
+  const Volume plain = augmented(scan, {}, 0).image;
+  const Augmentation flip = augmentation_with({"name=flip", "axes=1"});
+  int flipped = 0;
+  for (int position = 0; position < 20; ++position) {
+    const Volume moving = augmented(scan, flip, position).image;
+    EXPECT_EQ(moving.values, augmented(scan, flip, position, Side::fixed).image.values);
+    if (moving.values == plain.values) continue;
+    ++flipped;
+    for (int j = 0; j < kShape.j; ++j)
+      EXPECT_EQ(moving.at(3, j, 5), plain.at(3, kShape.j - 1 - j, 5));
+  }
+  EXPECT_NEAR(flipped, 10, 6);
+}
+
+TEST(Augmentation, GammaRaisesTheScaledImageToOnePower) {
+  const Scan scan{"noise", noise_on({kShape, {}}, 3)};
+  const Augmentation gamma = augmentation_with({"name=gamma", "scale=0.5"});
+  const double power = draw_distortion(gamma, {7, 0, 1}, Side::moving, kShape).gamma;
+  EXPECT_LE(std::abs(std::log(power)), 0.5);
+  const Volume plain = augmented(scan, {}, 1).image;
+  const Volume changed = augmented(scan, gamma, 1).image;
+  for (std::size_t n = 0; n < plain.values.size(); ++n) {
+    ASSERT_NEAR(changed.values[n], std::pow(plain.values[n], power), 1e-6);
+  }
+}
+
+TEST(Augmentation, BadEntriesAreRefusedByName) {
+  EXPECT_TRUE(fails_with([] { augmentation_with({"name=afine"}); }, {"did you mean affine"}));
+  EXPECT_TRUE(fails_with([] { augmentation_with({"name=flip", "axes=3"}); }, {"0, 1 or 2"}));
+  EXPECT_TRUE(fails_with([] { augmentation_with({"name=ddf", "scale=1"}); }, {"unknown key"}));
+}
+
+}  // namespace
+}  // namespace voxwarp::test
