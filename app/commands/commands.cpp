@@ -8,6 +8,8 @@ const std::vector<Command>& commands() {
       {"predict", "registers scans with a trained network", run_predict},
       {"warp", "applies a transform to an image, a label or points", run_warp},
       {"vis", "draws slices and warps as GIF, PNG or JPEG", run_vis},
+      {"init", "prints a config that suits a folder of scans", run_init},
+      {"check", "audits a config and its data, and estimates memory", run_check},
       {"bench", "times training steps on made-up pairs", run_bench},
       {"devices", "describes the driver and the GPUs, and tests them", run_devices},
   };

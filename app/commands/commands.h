@@ -28,6 +28,8 @@ int run_warp(Flags& flags);
 int run_vis(Flags& flags);
 int run_train(Flags& flags);
 int run_bench(Flags& flags);
+int run_init(Flags& flags);
+int run_check(Flags& flags);
 int run_devices(Flags& flags);
 
 }  // namespace voxwarp

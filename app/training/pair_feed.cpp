@@ -49,11 +49,13 @@ int default_loaders(const Job& job) {
   return std::clamp(on_gpu ? threads - 1 : threads / kComputingThreadsPerLoader, 1, kMostLoaders);
 }
 
+int prefetch_depth(int loaders) { return std::max(2, loaders); }
+
 PairFeed::PairFeed(const data::Split& split, std::span<const std::vector<data::PairItem>> batches,
                    const Feeding& feeding)
     : parts_(parts_of(split)),
       prefetcher_(split, own_shards(batches, feeding),
-                  {.workers = feeding.loaders, .depth = std::max(2, feeding.loaders)}) {}
+                  {.workers = feeding.loaders, .depth = prefetch_depth(feeding.loaders)}) {}
 
 PairBatch PairFeed::next(Device& device) {
   const std::vector<data::PlacedPair> pairs = prefetcher_.next();

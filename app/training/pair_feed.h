@@ -33,6 +33,9 @@ struct Feeding {
 /// A GPU leaves its replica's cores to loading, and the CPU needs most of them to compute.
 int default_loaders(const Job& job);
 
+/// How many shards are loaded ahead of the one in use.
+int prefetch_depth(int loaders);
+
 /// Loads one replica's own pairs, in the background, and hands them to its device in order.
 class PairFeed {
  public:

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,7 +86,9 @@ void Process::send(int signal) const {
 
 bool Process::has_ended(bool block) {
   int status = 0;
-  if (!status_ && waitpid(id_, &status, block ? 0 : WNOHANG) == id_) {
+  rusage usage{};
+  if (!status_ && wait4(id_, &status, block ? 0 : WNOHANG, &usage) == id_) {
+    peak_mb_ = static_cast<double>(usage.ru_maxrss) / 1024;
     status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   }
   return status_.has_value();
@@ -104,7 +107,7 @@ std::string Process::err() const { return read_file(output_ / "err"); }
 
 ProcessResult Process::wait() {
   has_ended(true);
-  return {status_.value_or(-1), read_file(output_ / "out"), err()};
+  return {status_.value_or(-1), read_file(output_ / "out"), err(), peak_mb_};
 }
 
 ProcessResult run(Arguments command, const ProcessOptions& options) {

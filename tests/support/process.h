@@ -30,6 +30,8 @@ struct ProcessResult {
   int status = 0;
   std::string out;
   std::string err;
+  /// Its most resident memory.
+  double peak_mb = 0;
 };
 
 /// Whether the status is `status` and standard error has all the `parts`.
@@ -59,6 +61,7 @@ class Process {
   TemporaryFolder output_;
   pid_t id_ = 0;
   std::optional<int> status_;
+  double peak_mb_ = 0;
 };
 
 ProcessResult run(Arguments command, const ProcessOptions& options = {});

@@ -22,7 +22,7 @@ PlacedScan augmented(const Scan& scan, const Augmentation& augmentation, int pos
 TEST(Augmentation, ImageLabelMaskAndPointsMoveTogether) {
   const Grid grid = oblique_grid({62, 44, 22});
   const Vec3 dot_lps = grid.voxel_to_lps({26, 24, 12});
-  const Volume ball = volume_of(grid, [&](const Vec3& at) { return length(at - dot_lps) < 7; });
+  const Volume ball = volume_of(grid, [&](const Vec3& at) { return length(at - dot_lps) < 5; });
   const Scan scan{"dot", ball, ball, ball, {dot_lps}};
   const Augmentation everything =
       augmentation_with({"0.name=affine", "1.name=ddf", "1.low_res_size=3,2,4",
@@ -32,7 +32,10 @@ TEST(Augmentation, ImageLabelMaskAndPointsMoveTogether) {
   for (int position = 0; position < 10; ++position) {
     const PlacedScan placed = augmented(scan, everything, position);
     EXPECT_LT(length(centroid_of(placed.image) - placed.points[0]), 0.3);
-    EXPECT_LT(length(centroid_of(*placed.label) - placed.points[0]), 0.3);
+    // The nearest voxel has at least an eighth of the weight in the interpolated image.
+    for (std::size_t n = 0; n < placed.image.values.size(); ++n) {
+      ASSERT_NEAR(placed.label->values[n], placed.image.values[n], 0.95);
+    }
     EXPECT_EQ(placed.label->values, placed.mask->values);
     travelled += length(placed.points[0] - at_rest);
   }

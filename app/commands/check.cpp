@@ -1,0 +1,124 @@
+// voxwarp check: audits a config and its data, and estimates memory. It trains nothing.
+#include "app/commands/commands.h"
+#include "app/config/config_files.h"
+#include "app/inspection/audit.h"
+#include "app/inspection/memory_estimate.h"
+#include "app/training/data_fit.h"
+#include "app/training/training_job.h"
+#include "core/cpu/threads.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "data/dataset/dataset.h"
+#include "data/dataset/memory_limit.h"
+
+namespace voxwarp {
+namespace {
+
+/// Gathers errors, and the warnings that are logged while it lives, to be listed at the end.
+class Findings {
+ public:
+  Findings()
+      : sink_(set_log_sink([this](Severity severity, const std::string& message) {
+          if (severity == Severity::warning) {
+            warnings_.push_back(message);
+          } else {
+            sink_(severity, message);
+          }
+        })) {}
+  Findings(const Findings&) = delete;
+  Findings& operator=(const Findings&) = delete;
+  ~Findings() { set_log_sink(sink_); }
+
+  void add_error(std::string message) { errors_.push_back(std::move(message)); }
+  bool has_errors() const { return !errors_.empty(); }
+
+  template <class Work>
+  void attempt(const Work& work) {
+    try {
+      work();
+    } catch (const InputError& error) {
+      add_error(error.what());
+    }
+  }
+
+  void print() const {
+    for (const std::string& message : warnings_) fmt::print("warning: {}\n", message);
+    for (const std::string& message : errors_) fmt::print("error: {}\n", message);
+    const auto count = [](std::size_t n, std::string_view noun) {
+      return fmt::format("{} {}{}", n, noun, n == 1 ? "" : "s");
+    };
+    fmt::print("{} and {}\n", count(errors_.size(), "error"), count(warnings_.size(), "warning"));
+    std::fflush(stdout);
+  }
+
+ private:
+  std::vector<std::string> errors_;
+  std::vector<std::string> warnings_;
+  LogSink sink_;
+};
+
+void report_memory(const MemoryEstimate& memory, const Job& job) {
+  const auto mb = [](double bytes) { return std::lround(bytes / (1 << 20)); };
+  const bool on_gpu = job.device_kind() == DeviceKind::gpu;
+  fmt::print("peak memory: about {} MB on the host\n", mb(memory.host()));
+  if (!on_gpu) fmt::print("  {:<13}{} MB\n", "steps", mb(memory.host_steps));
+  fmt::print("  {:<13}{} MB\n", "cache", mb(memory.cache));
+  fmt::print("  {:<13}{} MB\n", "loading", mb(memory.loading));
+  fmt::print("  {:<13}{} MB\n", "program", mb(memory.program));
+  if (on_gpu) fmt::print("peak memory: about {} MB on each GPU, for tensors\n", mb(memory.step));
+  const auto limit = static_cast<double>(data::memory_limit_bytes());
+  if (memory.host() <= limit) return;
+  log_warning(
+      "training needs about {} MB, and this process may use {} MB\n  lower dataset.cache_mb, the "
+      "image shape or the batch size, or raise train.accumulate",
+      mb(memory.host()), mb(limit));
+}
+
+/// What only a config and data that are each sound can show.
+void check_together(Setting config, const data::Survey& survey, const data::DatasetOptions& options,
+                    const DeviceFlags& devices) {
+  const data::Dataset dataset = to_dataset(survey, {});
+  const std::optional<data::Split>& training = dataset.split(data::SplitName::train);
+  if (!training) throw InputError("there is no training data\n  set dataset.train.dir");
+  Recipe recipe = read_recipe(std::move(config), data_setup_of(dataset.preprocessing));
+  fit_recipe_to_data(recipe, *training, dataset.split(data::SplitName::valid));
+  const std::unique_ptr<Job> job = open_training_job(devices, recipe.train);
+  report_memory(estimate_memory(recipe, *job, survey, options), *job);
+}
+
+}  // namespace
+
+int run_check(Flags& flags) {
+  std::vector<std::string> configs;
+  std::vector<std::string> assignments;
+  DeviceFlags devices;
+  flags.require("--config,--config_path,-c", configs, "YAML files, merged in order");
+  flags.add("--set", assignments, "changes to the config, such as dataset.train.dir=scans");
+  declare_device_flags(flags, devices);
+  if (!flags.parse("voxwarp check --config study.yaml")) return kExitDone;
+
+  Setting config = load_config(configs, assignments);
+  const data::DatasetOptions options =
+      data::read_dataset_options(Options(config).section("dataset"));
+  Findings findings;
+  findings.attempt([&] { read_recipe_without_data(config); });
+
+  data::DatasetOptions uncached = options;
+  uncached.cache_mb = 0;
+  const data::Survey survey =
+      survey_dataset(uncached, data::kSplits,
+                     devices.num_workers > 0 ? devices.num_workers : cpu::available_cores());
+  for (const std::string& problem : survey.problems) findings.add_error(problem);
+  for (const data::SplitSurvey& split : survey.splits) {
+    fmt::print("{}", describe_split(split, survey.preprocessing));
+  }
+  for (const std::string& doubt : find_doubts(survey, options)) log_warning("{}", doubt);
+  if (!findings.has_errors()) {
+    findings.attempt([&] { check_together(config, survey, options, devices); });
+  }
+  findings.print();
+  if (findings.has_errors()) throw InputError("the check failed; its errors are listed above");
+  return kExitDone;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,67 @@
+// What the network sees of DeepReg's data, against DeepReg's own numbers.
+#include <gtest/gtest.h>
+
+#include "app/config/config_files.h"
+#include "app/output/safetensors.h"
+#include "data/dataset/dataset.h"
+#include "tests/support/files.h"
+
+namespace voxwarp::test {
+namespace {
+
+using namespace data;
+
+/// The first volume of an [N, C, I, J, K] array.
+Volume first_volume_of(const HostArray& array) {
+  const Extent extent{static_cast<int>(array.dims[2]), static_cast<int>(array.dims[3]),
+                      static_cast<int>(array.dims[4])};
+  Volume volume = Volume::filled({extent, {}});
+  auto value = array.values.begin();
+  for (int i = 0; i < extent.i; ++i) {
+    for (int j = 0; j < extent.j; ++j) {
+      for (int k = 0; k < extent.k; ++k) volume.at(i, j, k) = *value++;
+    }
+  }
+  return volume;
+}
+
+TEST(DeepRegData, ResizingMatchesTheReference) {
+  const NamedArrays arrays =
+      read_safetensors(source_folder() / "tests/reference/resize.safetensors").arrays;
+  const Scan scan{"reference", first_volume_of(arrays.at("volume"))};
+  const Volume expected = first_volume_of(arrays.at("out"));
+  const Volume placed = place_pair(scan, scan, {expected.extent(), expected.extent()}).fixed.image;
+  const ValueRange range = value_range(scan.image);
+  for (std::size_t n = 0; n < placed.values.size(); ++n) {
+    ASSERT_NEAR(placed.values[n], (expected.values[n] - range.low) / (range.high - range.low),
+                1e-6);
+  }
+}
+
+/// Opens the training split of one of DeepReg's test configs.
+Split open_test_config(const std::string& type, const std::string& format) {
+  const std::filesystem::path folder = shared_folder() / "data/deepreg";
+  Setting config = load_config(
+      {folder / "config/test" / (type + "_" + format + ".yaml")},
+      {"dataset.train.dir=" + (folder / "data/test" / format / type / "train").string()});
+  const Options dataset = Options(config).section("dataset");
+  Split split = *open_dataset(dataset, {.splits = {SplitName::train}}).split(SplitName::train);
+  dataset.reject_unknown_keys();
+  return split;
+}
+
+TEST(DeepRegData, EveryTypeAndFormatLoads) {
+  SKIP_WITHOUT_SHARED_DATA();
+  for (const auto& [type, pairs] : {std::pair{"paired", 6}, {"unpaired", 7}, {"grouped", 2}}) {
+    for (const char* format : {"nifti", "h5"}) {
+      const Split split = open_test_config(type, format);
+      EXPECT_EQ(split.pairs_per_epoch(), pairs) << type << " " << format;
+      const PlacedPair pair = split.load(split.evaluation_items().back());
+      EXPECT_EQ(pair.moving.label->extent(), Extent::cube(16));
+      EXPECT_GT(value_range(pair.fixed.image).high, 0.5);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace voxwarp::test
