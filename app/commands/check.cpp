@@ -44,10 +44,8 @@ class Findings {
   void print() const {
     for (const std::string& message : warnings_) fmt::print("warning: {}\n", message);
     for (const std::string& message : errors_) fmt::print("error: {}\n", message);
-    const auto count = [](std::size_t n, std::string_view noun) {
-      return fmt::format("{} {}{}", n, noun, n == 1 ? "" : "s");
-    };
-    fmt::print("{} and {}\n", count(errors_.size(), "error"), count(warnings_.size(), "warning"));
+    fmt::print("{} and {}\n", counted(errors_.size(), "error"),
+               counted(warnings_.size(), "warning"));
     std::fflush(stdout);
   }
 

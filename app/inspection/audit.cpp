@@ -69,7 +69,7 @@ std::string labels_of(const Scans& scans) {
     }
   }
   if (labelled == 0) return "none";
-  return fmt::format("for {} scans; {}", labelled,
+  return fmt::format("for {}; {}", counted(labelled, "scan"),
                      most_masks > 0 ? fmt::format("up to {} soft masks each", most_masks)
                                     : fmt::format("ids {}", fmt::join(ids, ", ")));
 }
@@ -104,10 +104,6 @@ class SplitAudit {
   }
 
   void check_labels(bool ids_were_chosen) {
-    note_scans("labels on another grid than their image, placed by their own headers",
-               [](const ScanSummary& scan) {
-                 return scan.label && !same_grid(scan.label->grid, scan.outline.grid, 0.01);
-               });
     const auto is_map = [](const ScanSummary& scan) { return scan.label && scan.label->ids; };
     const std::vector<int>& used = preprocessing_.label_ids;
     note_ids("labels that lack ids in use", [&](const ScanSummary& scan) {
@@ -221,6 +217,10 @@ void find_repeated_images(const data::Survey& survey, const data::DatasetOptions
 
 }  // namespace
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 double offset_after_placing_mm(const ScanOutline& moving, const ScanOutline& fixed,
                                const Preprocessing& preprocessing) {
   const data::PairPlacement grids = place_grids(moving, fixed, preprocessing);
@@ -232,8 +232,9 @@ double offset_after_placing_mm(const ScanOutline& moving, const ScanOutline& fix
 
 std::string describe_split(const SplitSurvey& split, const Preprocessing& preprocessing) {
   const Scans scans = split.readable_scans();
-  std::string text = fmt::format("{}: {} scans, {} pairs\n", config_path(split.name),
-                                 split.scans.size(), split.sampler.evaluation_pairs().size());
+  std::string text =
+      fmt::format("{}: {}, {}\n", config_path(split.name), counted(split.scans.size(), "scan"),
+                  counted(split.sampler.evaluation_pairs().size(), "pair"));
   if (scans.empty()) return text;
   const auto add = [&](std::string_view name, const std::string& value) {
     text += fmt::format("  {:<13}{}\n", name, value);

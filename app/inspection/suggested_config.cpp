@@ -200,7 +200,7 @@ std::string train_section(const data::SplitSurvey& train, const data::Preprocess
   const int epochs = (kSteps + pairs - 1) / pairs;
   return fmt::format(R"(train:
   method: ddf
-  backbone: {{name: pyramid, channels: [{}], squarings: 3}}
+  backbone: {{name: pyramid, channels: [{}], steps: 3}}
   symmetric: true
   loss:
 {}  optimizer: {{name: Adam, learning_rate: 3.0e-3}}

@@ -171,6 +171,19 @@ void check_counts(const SplitSurvey& split, Problems& problems) {
   }
 }
 
+/// That is right for a label drawn on a resampled image, and wrong if a tool changed its header.
+void warn_of_other_grids(const SplitSurvey& split) {
+  std::vector<const ScanSummary*> scans = split.readable_scans();
+  std::erase_if(scans, [](const ScanSummary* scan) {
+    return !scan->label || same_grid(scan->label->grid, scan->outline.grid, 0.1);
+  });
+  if (scans.empty()) return;
+  log_warning(
+      "{}: the labels of {} of {} scans lie on another grid than their image, such as that of {}; "
+      "each is placed by its own header",
+      config_path(split.name), scans.size(), split.scans.size(), scans.front()->outline.name);
+}
+
 void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing) {
   std::set<std::string> cut;
   const auto note = [&](const Placement& placement, const ScanOutline& scan) {
@@ -233,6 +246,7 @@ Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName
     settle_geometry(split, options.split(name), survey.preprocessing);
     settle_labels(split, survey);
     check_counts(split, survey.problems);
+    warn_of_other_grids(split);
     warn_of_cuts(split, survey.preprocessing);
   }
   // Splits may share a folder, and with it a problem.
