@@ -22,8 +22,8 @@ cudaError_t run_threads(cudaStream_t stream, Index count, const Body& body) {
   static_assert(sizeof(Body) + sizeof count <= 4096, "a kernel's arguments are limited to 4 KiB");
   const auto blocks = static_cast<unsigned>((count + kThreadsPerBlock - 1) / kThreadsPerBlock);
   void* arguments[] = {&count, const_cast<Body*>(&body)};
-  return cudaLaunchKernel(each_thread<Body>, dim3(blocks), dim3(kThreadsPerBlock), arguments, 0,
-                          stream);
+  const void* function = reinterpret_cast<const void*>(&each_thread<Body>);
+  return cudaLaunchKernel(function, dim3(blocks), dim3(kThreadsPerBlock), arguments, 0, stream);
 }
 
 }  // namespace voxwarp::gpu
