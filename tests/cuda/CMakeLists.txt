@@ -16,3 +16,11 @@ voxwarp_add_absent_gpu(voxwarp_absent_gpu)
 add_executable(voxwarp-without-cuda)
 target_link_libraries(voxwarp-without-cuda PRIVATE voxwarp_main voxwarp_absent_gpu)
 add_dependencies(test-cuda voxwarp-without-cuda)
+
+# The suites of the ops and the models once more, on a simulated GPU.
+foreach(suite core models)
+  add_executable(test-${suite}-simulated)
+  target_link_libraries(test-${suite}-simulated PRIVATE voxwarp_${suite}_tests voxwarp_simulated_gpu)
+  voxwarp_register_tests(test-${suite}-simulated ${suite}.simulated. VOXWARP_TEST_DEVICE=gpu
+                         VOXWARP_SIMULATED_MEMORY_MB=512)
+endforeach()

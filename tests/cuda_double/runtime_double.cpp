@@ -27,7 +27,8 @@ constexpr int kOldestCapability = 70;
 struct Handles {
   std::map<cudaStream_t, std::unique_ptr<CUstream_st>> streams;
   std::map<cudaEvent_t, std::unique_ptr<CUevent_st>> events;
-  std::map<const std::byte*, std::vector<std::byte>> pinned;
+  /// The size of each block.
+  std::map<const std::byte*, std::size_t> pinned;
 };
 
 // Never destroyed, as a device may be closed by another static's destructor.
@@ -45,7 +46,7 @@ bool is_pinned(const void* pointer, std::size_t bytes) {
   const auto* first = static_cast<const std::byte*>(pointer);
   const auto after = handles().pinned.upper_bound(first);
   return after != handles().pinned.begin() &&
-         first + bytes <= std::prev(after)->first + std::prev(after)->second.size();
+         first + bytes <= std::prev(after)->first + std::prev(after)->second;
 }
 
 cudaError_t standing_error() {
@@ -104,7 +105,7 @@ void queue_copy(Queue& queue, void* destination, const void* source, std::size_t
     std::byte* to = contents_of(destination, bytes, card, "a copy");
     const std::byte* from = contents_of(source, bytes, card, "a copy");
     require(to + bytes <= from || from + bytes <= to, "the two sides of a copy overlap");
-    if (!settings().dry_run) std::memcpy(to, from, bytes);
+    std::memcpy(to, from, bytes);
   });
 }
 
@@ -202,9 +203,9 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 cudaError_t cudaHostAlloc(void** pHost, size_t size, unsigned int) {
   return call([&] {
     ++live_counts().allocations;
-    std::vector<std::byte> memory(size, std::byte{kPoison});
-    std::byte* start = memory.data();
-    handles().pinned.emplace(start, std::move(memory));
+    auto* start = new std::byte[size];
+    if (!settings().dry_run) std::memset(start, kPoison, size);
+    handles().pinned.emplace(start, size);
     *pHost = start;
   });
 }
@@ -213,6 +214,7 @@ cudaError_t cudaFreeHost(void* ptr) {
   return call([&] {
     require(handles().pinned.erase(static_cast<std::byte*>(ptr)) == 1,
             "cudaFreeHost was given memory that is not pinned");
+    delete[] static_cast<std::byte*>(ptr);
   });
 }
 

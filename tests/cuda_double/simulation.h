@@ -22,6 +22,8 @@ enum class Fault {
   no_nccl,
   /// The first engine for each convolution declines when it is executed.
   engine_declines,
+  /// Convolutions in 16 bits come out a tenth too large.
+  wrong_16_bits,
   // The rest begin after `Settings::fault_after` sums.
   /// Card 1 fails with an illegal address.
   card_dies,

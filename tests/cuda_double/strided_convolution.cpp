@@ -4,6 +4,7 @@
 
 #include "core/cpu/cpu_device.h"
 #include "core/tensor.h"
+#include "tests/cuda_double/simulation.h"
 
 namespace voxwarp::simulated {
 namespace {
@@ -47,9 +48,11 @@ void convolve_here(int pass, const ConvolutionProblem& problem,
   if (pass == 0) cpu.convolver().forward(problem, dense[0], dense[1], dense[2]);
   if (pass == 1) cpu.convolver().data_gradient(problem, dense[2], dense[1], dense[0]);
   if (pass == 2) cpu.convolver().weight_gradient(problem, dense[0], dense[2], dense[1]);
+  const bool is_wrong =
+      settings().fault == Fault::wrong_16_bits && tensors[written].dtype != DType::float32;
   for_each_element(tensors[written],
-                   [values = dense[written].data()]<class T>(T& stored, Index offset) {
-                     stored = static_cast<T>(values[offset]);
+                   [&, values = dense[written].data()]<class T>(T& stored, Index offset) {
+                     stored = static_cast<T>(values[offset] * (is_wrong ? 1.1F : 1));
                    });
 }
 
