@@ -1,2 +1,6 @@
-voxwarp_add_test_program(parallel voxwarp_core)
+voxwarp_add_test_program(parallel voxwarp_app)
+add_dependencies(test-parallel voxwarp)
+if(VOXWARP_HAS_CUDA)
+  add_dependencies(test-parallel voxwarp-simulated)
+endif()
 voxwarp_register_tests(test-parallel parallel.)
