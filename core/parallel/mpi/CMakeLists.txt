@@ -17,3 +17,4 @@ target_compile_definitions(voxwarp_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICX
 voxwarp_expose_folder(voxwarp_mpi core)
 # It must lie in ../lib from the program.
 add_dependencies(voxwarp_core voxwarp_mpi)
+install(TARGETS voxwarp_mpi DESTINATION lib)
