@@ -56,7 +56,7 @@ class Splitter {
   bool is_done() const { return rest_.empty(); }
 
   CsvLine next_line() {
-    CsvLine line{++lines_};
+    CsvLine line{.number = ++lines_, .is_split_at_spaces = separator_ == ' '};
     do {
       const std::string cell = next_cell();
       if ((separator_ != ' ' || !cell.empty()) && line.cells.size() < kMostColumns) {

@@ -14,6 +14,7 @@ struct CsvLine {
   int number = 0;
   /// In UTF-8 and trimmed. The last one is not empty.
   std::vector<std::string> cells;
+  bool is_split_at_spaces = false;
 
   /// Empty beyond the last cell.
   std::string_view cell(std::size_t column) const {

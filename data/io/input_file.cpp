@@ -45,21 +45,11 @@ void refuse_cut_short(const fs::path& path) {
 }
 
 InputFile::InputFile(fs::path path) : path_(std::move(path)) {
-  check_readable(path_);
-  stream_.open(path_, std::ios::binary);
-  if (!stream_) refuse_unreadable(path_);
-  most_bytes_ = static_cast<Index>(fs::file_size(path_));
-  std::string magic(kGzipMagic.size(), '\0');
-  read_stored(magic);
-  stream_.clear();
-  stream_.seekg(0);
-  if (magic != kGzipMagic) return;
+  if (open_at(0) == kGzipMagic) start_inflating(/*is_gzip=*/true);
+}
 
-  most_bytes_ *= kBestCompression;
-  compressed_.resize(kBufferBytes);
-  inflater_ = std::make_unique<inflate_state>();
-  isal_inflate_init(inflater_.get());
-  inflater_->crc_flag = ISAL_GZIP;
+InputFile::InputFile(fs::path path, Index compressed_from) : path_(std::move(path)) {
+  start_inflating(open_at(compressed_from) == kGzipMagic);
 }
 
 InputFile::~InputFile() = default;
@@ -81,6 +71,27 @@ void InputFile::read(std::span<char> bytes) {
 
 void InputFile::verify() {
   while (inflater_ && !read_up_to(kBufferBytes).empty()) continue;
+}
+
+std::string InputFile::open_at(Index start) {
+  check_readable(path_);
+  stream_.open(path_, std::ios::binary);
+  if (!stream_) refuse_unreadable(path_);
+  most_bytes_ = static_cast<Index>(fs::file_size(path_)) - start;
+  std::string magic(kGzipMagic.size(), '\0');
+  stream_.seekg(start);
+  read_stored(magic);
+  stream_.clear();
+  stream_.seekg(start);
+  return magic;
+}
+
+void InputFile::start_inflating(bool is_gzip) {
+  most_bytes_ *= kBestCompression;
+  compressed_.resize(kBufferBytes);
+  inflater_ = std::make_unique<inflate_state>();
+  isal_inflate_init(inflater_.get());
+  inflater_->crc_flag = is_gzip ? ISAL_GZIP : ISAL_ZLIB;
 }
 
 Index InputFile::read_some(std::span<char> bytes) {

@@ -21,6 +21,8 @@ inline constexpr Index kBestCompression = 1032;
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
+  /// Reads the gzip or zlib stream that starts at this byte.
+  InputFile(std::filesystem::path path, Index compressed_from);
   ~InputFile();
 
   const std::filesystem::path& path() const { return path_; }
@@ -37,6 +39,9 @@ class InputFile {
   void verify();
 
  private:
+  /// Returns the first two bytes there, which are still to be read.
+  std::string open_at(Index start);
+  void start_inflating(bool is_gzip);
   Index read_some(std::span<char> bytes);
   Index inflate(std::span<char> bytes);
   Index read_stored(std::span<char> bytes);

@@ -9,8 +9,10 @@ namespace voxwarp::data {
 inline constexpr Index kLongestAxis = 32'767;
 /// Voxels times channels.
 inline constexpr Index kMostValues = Index{1} << 32;
-/// Of a header, with its extensions.
+/// Of a NIfTI header, with its extensions.
 inline constexpr Index kMostHeaderBytes = Index{64} << 20;
+/// Of a NRRD or MetaImage header.
+inline constexpr Index kMostTextHeaderBytes = Index{4} << 20;
 inline constexpr Index kMostCsvBytes = Index{64} << 20;
 /// A float holds every whole number up to here.
 inline constexpr float kLargestLabelId = 1 << 24;

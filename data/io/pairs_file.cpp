@@ -19,11 +19,13 @@ const std::vector<std::string_view> kColumns = {"fixed",       "moving",       "
 
 std::string pairs_column(std::string_view cell) {
   const std::string name = column_name(cell);
+  const auto joined = [](std::string words) {
+    std::erase(words, '_');
+    return words;
+  };
   for (const std::string_view column : kColumns) {
-    if (std::ranges::equal(column, name)) return name;
-    std::string joined(column);
-    std::erase(joined, '_');
-    if (name == joined || name == std::string(column) + "_image") return std::string(column);
+    const std::string wanted = joined(std::string(column));
+    if (joined(name) == wanted || joined(name) == wanted + "image") return std::string(column);
   }
   return name;
 }

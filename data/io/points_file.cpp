@@ -33,8 +33,15 @@ Index count_numbers(const CsvLine& line) {
       line.cells, [](const std::string& cell) { return parse_number(cell).has_value(); });
 }
 
+// A point may be named "#1".
+bool is_comment(const CsvLine& line) {
+  return line.cells[0].starts_with('#') && count_numbers(line) < 3;
+}
+
 // A unit may follow the letter, as in "X (mm)".
 std::optional<Columns> header_columns(const CsvLine& line) {
+  // NumPy writes its header as a comment: "# x y z".
+  const auto first = line.cells.begin() + (line.cells[0] == "#" && line.is_split_at_spaces ? 1 : 0);
   Columns columns{};
   for (int axis = 0; axis < 3; ++axis) {
     const auto is_axis = [&](const std::string& cell) {
@@ -45,7 +52,7 @@ std::optional<Columns> header_columns(const CsvLine& line) {
       return name == letter || name == letter + "mm";
     };
     if (std::ranges::count_if(line.cells, is_axis) != 1) return {};
-    columns[axis] = std::ranges::find_if(line.cells, is_axis) - line.cells.begin();
+    columns[axis] = std::ranges::find_if(line.cells, is_axis) - first;
   }
   return columns;
 }
@@ -88,11 +95,12 @@ std::vector<Vec3> read_coordinates(const fs::path& path) {
   } else {
     // A first point with a typo must not pass for a title, which would shift every match.
     for (const CsvLine& line : table.title) {
-      if (line.cells.size() <= 3 && count_numbers(line) > 0 && !line.cells[0].starts_with('#')) {
+      if (line.cells.size() <= 3 && count_numbers(line) > 0 && !is_comment(line)) {
         refuse_row(path, line, "this row is neither a point nor a title");
       }
     }
   }
+  std::erase_if(lines, is_comment);
   if (lines.empty()) {
     throw InputError("{} has no points\n  each row needs the three numbers x, y, z", path.string());
   }

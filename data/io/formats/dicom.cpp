@@ -1,14 +1,10 @@
-// ITK's series reader stacks whatever it is given at an average distance. Here the headers are read
-// with GDCM and checked first, and ITK decodes each slice.
-#include <gdcmReader.h>
-#include <gdcmTrace.h>
-
+// ITK's series reader stacks whatever it is given at an average distance. Here the slices are
+// checked first, and ITK decodes each one.
 #include <algorithm>
-#include <iterator>
 #include <map>
-#include <sstream>
 
 #include "core/error.h"
+#include "data/io/formats/dicom_header.h"
 #include "data/io/formats/readers.h"
 #include "data/io/formats/voxels.h"
 
@@ -17,75 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Slice {
-  fs::path path;
-  std::string series;
-  Index frames = 1;
-  std::optional<Vec3> position_lps;
-  /// Of a row and then of a column.
-  std::vector<double> directions;
-};
-
-std::string_view bytes_of(const gdcm::DataSet& tags, std::uint16_t group, std::uint16_t element) {
-  const gdcm::Tag tag(group, element);
-  const gdcm::ByteValue* value =
-      tags.FindDataElement(tag) ? tags.GetDataElement(tag).GetByteValue() : nullptr;
-  return value ? std::string_view(value->GetPointer(), value->GetLength()) : std::string_view();
-}
-
-std::vector<double> numbers_in(std::string_view bytes) {
-  std::string text(bytes);
-  std::ranges::replace(text, '\\', ' ');
-  std::istringstream stream(text);
-  return {std::istream_iterator<double>(stream), {}};
-}
-
-// Of the group that describes the pixels. GDCM has put it in this machine's byte order.
-Index image_number(const gdcm::DataSet& tags, std::uint16_t element) {
-  const std::string_view bytes = bytes_of(tags, 0x0028, element);
-  float number = 0;
-  if (bytes.size() == 2) decode(bytes.data(), {NumberType::u16}, {&number, 1});
-  return std::lround(number);
-}
-
-// Empty for a DICOM file that is no image, such as an index, a report or a set of contours.
-std::optional<Slice> read_header(const fs::path& path) {
-  static std::once_flag silenced;
-  std::call_once(silenced, gdcm::Trace::WarningOff);
-  check_readable(path);
-  gdcm::Reader reader;
-  reader.SetFileName(path.c_str());
-  const gdcm::Tag pixel_data(0x7fe0, 0x0010);
-  if (!reader.ReadUpToTag(pixel_data, {pixel_data})) {
-    throw InputError("{} is damaged, or not a DICOM file\n  copy or export it again",
-                     path.string());
-  }
-  const gdcm::DataSet& tags = reader.GetFile().GetDataSet();
-  const Index rows = image_number(tags, 0x0010);
-  if (rows == 0) return {};
-
-  Slice slice{path, std::string(bytes_of(tags, 0x0020, 0x000e))};
-  const std::vector<double> frames = numbers_in(bytes_of(tags, 0x0028, 0x0008));
-  if (!frames.empty()) slice.frames = std::max(std::lround(frames[0]), 1L);
-  const std::vector<double> position = numbers_in(bytes_of(tags, 0x0020, 0x0032));
-  if (position.size() == 3) slice.position_lps = Vec3{position[0], position[1], position[2]};
-  slice.directions = numbers_in(bytes_of(tags, 0x0020, 0x0037));
-  if (bytes_of(tags, 0x0008, 0x0008).find("MOSAIC") != std::string_view::npos) {
-    throw InputError("{} is a Siemens mosaic of slices\n  convert the series with dcm2niix",
-                     path.string());
-  }
-
-  // GDCM fills the missing end of a file with zeros.
-  const Volume size =
-      volume_of_sizes(path.string(), {image_number(tags, 0x0011), rows, slice.frames});
-  const Index bytes = value_count(size) * image_number(tags, 0x0100) / 8;
-  const gdcm::TransferSyntax& syntax = reader.GetFile().GetHeader().GetDataSetTransferSyntax();
-  if (!syntax.IsEncapsulated() && !syntax.IsEncoded() &&
-      reader.GetStreamCurrentPosition() + bytes > fs::file_size(path)) {
-    refuse_cut_short(path);
-  }
-  return slice;
-}
+using Slice = DicomHeader;
 
 std::vector<Slice> only_series(const fs::path& folder) {
   std::error_code error;
@@ -95,7 +23,7 @@ std::vector<Slice> only_series(const fs::path& folder) {
   std::map<std::string, std::vector<Slice>> series;
   for (const fs::path& file : files) {
     if (is_hidden(file) || !is_dicom_file(file)) continue;
-    if (const auto slice = read_header(file)) series[slice->series].push_back(*slice);
+    if (const auto slice = read_dicom_header(file)) series[slice->series].push_back(*slice);
   }
   if (series.size() == 1) return series.begin()->second;
   if (series.empty()) {
@@ -180,7 +108,7 @@ Vec3 stack_evenly(const fs::path& folder, std::vector<Slice>& slices) {
 }  // namespace
 
 StoredVolume read_dicom_file(const fs::path& path) {
-  const std::optional<Slice> slice = read_header(path);
+  const std::optional<Slice> slice = read_dicom_header(path);
   if (!slice) throw InputError("{} is a DICOM file that holds no image", path.string());
   if (slice->frames == 1) {
     throw InputError("{} is one DICOM slice\n  give the folder that holds its whole series",

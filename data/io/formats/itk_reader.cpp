@@ -93,16 +93,9 @@ void read_values(itk::ImageIOBase& io, Volume& volume) {
   }
   io.SetIORegion(whole);
 
-  // MetaIO reports no error when compressed values end early, so a mark must be overwritten.
-  constexpr std::string_view kMark = "\x8f\x1d\xe3\x57\xb9\x02\x6c\xd4";
   const NumberType type = number_type(io);
-  const std::size_t size = value_count(volume) * size_of(type);
-  const auto bytes = std::make_unique_for_overwrite<char[]>(size + kMark.size());
-  char* const tail = bytes.get() + size - std::min(size, kMark.size());
-  std::ranges::copy(kMark, tail);
+  const auto bytes = std::make_unique_for_overwrite<char[]>(value_count(volume) * size_of(type));
   io.Read(bytes.get());
-  if (std::string_view(tail, kMark.size()) == kMark) refuse_cut_short(io.GetFileName());
-
   volume.values.resize(value_count(volume));
   decode(bytes.get(), {type}, volume.values);
   const int components = static_cast<int>(io.GetNumberOfComponents());

@@ -4,46 +4,61 @@
 #include "core/error.h"
 #include "data/io/csv_file.h"
 #include "data/io/input_file.h"
+#include "data/io/limits.h"
 
 namespace voxwarp::data {
 namespace {
 
-// Far more than the fields that matter here need.
-constexpr Index kSearchedBytes = 1 << 20;
-
 struct Fields {
   std::string encoding = "raw";
   std::string data_file;
+  /// Whether something else comes before the values, in their file.
+  bool has_gap = false;
+  Index header_bytes = 0;
 };
 
+std::string read_line(InputFile& file) {
+  std::string line;
+  for (std::string next; (next = file.read_up_to(1)) != "\n" && !next.empty(); line += next) {
+    if (file.position() > kMostTextHeaderBytes) break;
+  }
+  if (file.position() <= kMostTextHeaderBytes) return line;
+  throw InputError("{} is damaged: its header does not end within the limit of {} MiB",
+                   file.path().string(), kMostTextHeaderBytes >> 20);
+}
+
 // NRRD has "key: value" up to an empty line, and MetaImage "Key = value" up to ElementDataFile.
-Fields find_fields(std::string_view text) {
-  const bool is_nrrd = text.starts_with("NRRD");
+Fields read_fields(InputFile& file) {
   Fields fields;
-  while (!text.empty()) {
-    const std::string_view line = trimmed(text.substr(0, text.find('\n')));
-    text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
-    if (is_nrrd && line.empty()) break;
+  bool is_nrrd = false;
+  while (true) {
+    const std::string whole_line = read_line(file);
+    const std::string_view line = trimmed(whole_line);
+    if (fields.header_bytes == 0) is_nrrd = line.starts_with("NRRD");
+    const bool is_at_end = std::exchange(fields.header_bytes, file.position()) == file.position();
+    if (is_at_end || (is_nrrd && line.empty())) return fields;
     const std::size_t split = line.find(is_nrrd ? ':' : '=');
     if (split == std::string_view::npos || line.substr(split).starts_with(":=")) continue;
-    const std::string key = to_lower_case(trimmed(line.substr(0, split)));
+    std::string key = to_lower_case(trimmed(line.substr(0, split)));
+    std::erase(key, ' ');
     const std::string value(trimmed(line.substr(split + 1)));
     if (key == "encoding") fields.encoding = to_lower_case(value);
     if (key == "compresseddata" && value.find_first_of("Tt1") == 0) fields.encoding = "gzip";
     if (key == "binarydata" && value.find_first_of("Ff0") == 0) fields.encoding = "text";
-    if (key == "data file" || key == "datafile") fields.data_file = value;
+    if ((key == "lineskip" || key == "headersize") && value != "0") fields.has_gap = true;
+    if (key == "datafile") fields.data_file = value;
     if (key == "elementdatafile") {
       if (to_lower_case(value) != "local") fields.data_file = value;
-      break;
+      return fields;
     }
   }
-  return fields;
 }
 
 }  // namespace
 
 std::optional<Index> most_value_bytes(const std::filesystem::path& header_path) {
-  const Fields fields = find_fields(InputFile(header_path).read_up_to(kSearchedBytes));
+  InputFile header(header_path);
+  const Fields fields = read_fields(header);
   if (fields.encoding == "bz2" || fields.encoding == "bzip2") {
     throw InputError(
         "{} is compressed with bzip2, which ITK does not read\n"
@@ -53,10 +68,16 @@ std::optional<Index> most_value_bytes(const std::filesystem::path& header_path) 
   if (fields.data_file.starts_with("LIST") || fields.data_file.find('%') != std::string::npos) {
     return {};
   }
-  std::filesystem::path data_path = header_path;
-  if (!fields.data_file.empty()) data_path = header_path.parent_path() / fields.data_file;
+  const bool is_attached = fields.data_file.empty();
+  const auto data_path = is_attached ? header_path : header_path.parent_path() / fields.data_file;
+  const Index start = is_attached ? fields.header_bytes : 0;
   check_readable(data_path);
-  const auto size = static_cast<Index>(std::filesystem::file_size(data_path));
+  if (fields.encoding.starts_with("gz") && !fields.has_gap) {
+    InputFile values(data_path, start);
+    values.verify();
+    return values.position();
+  }
+  const Index size = static_cast<Index>(std::filesystem::file_size(data_path)) - start;
   return fields.encoding == "raw" ? size : size * kBestCompression;
 }
 

@@ -1,0 +1,169 @@
+#include <algorithm>
+
+#include "data/metrics/field_metrics.h"
+#include "data/metrics/overlap.h"
+#include "data/transform/interpolation.h"
+#include "tests/data/volumes.h"
+#include "tests/support/messages.h"
+
+namespace voxwarp::data {
+namespace {
+
+using test::field_of;
+using test::oblique_grid;
+
+void add_box(Volume& label, Extent first, Extent size, float id, int channel = 0) {
+  for (int k = 0; k < size.k; ++k) {
+    for (int j = 0; j < size.j; ++j) {
+      for (int i = 0; i < size.i; ++i)
+        label.at(first.i + i, first.j + j, first.k + k, channel) = id;
+    }
+  }
+}
+
+Volume cube(Extent first, int side = 10, float id = 1) {
+  Volume label = Volume::filled(oblique_grid({21, 19, 17}));
+  add_box(label, first, Extent::cube(side), id);
+  return label;
+}
+
+TEST(Overlap, CubesOffsetByHalfTheirSide) {
+  const LabelScore along_i = score_labels(cube({0, 1, 1}), cube({5, 1, 1})).at(0);
+  EXPECT_EQ(along_i.dice, 0.5);
+  EXPECT_NEAR(along_i.hd95_mm.value(), 5 * 0.8, 1e-5);
+  EXPECT_NEAR(score_labels(cube({1, 1, 1}), cube({1, 1, 6})).at(0).hd95_mm.value(), 5 * 2.5, 1e-5);
+  const LabelScore same = score_labels(cube({1, 1, 1}), cube({1, 1, 1})).at(0);
+  EXPECT_EQ(same.dice, 1);
+  EXPECT_EQ(same.hd95_mm, 0);
+}
+
+TEST(Overlap, DisjointMissingAndAbsentLabels) {
+  Volume a = cube({0, 0, 0}, 1, 17);
+  const Volume b = cube({0, 3, 0}, 1, 17);
+  add_box(a, {9, 9, 9}, Extent::cube(2), 53);
+  const auto scores = score_labels(a, b, {.ids = {17, 53, 99}});
+  EXPECT_EQ(scores.at(0).dice, 0);
+  EXPECT_NEAR(scores[0].hd95_mm.value(), 3, 1e-5);
+  EXPECT_EQ(scores.at(1).dice, 0);
+  EXPECT_FALSE(scores[1].hd95_mm);
+  EXPECT_EQ(scores.at(2).label, 99);
+  EXPECT_FALSE(scores[2].dice);
+  const auto found = score_labels(b, a, {.hd95 = false});
+  ASSERT_EQ(found.size(), 2U);
+  EXPECT_EQ(found[1].label, 53);
+  EXPECT_FALSE(found[0].hd95_mm);
+}
+
+TEST(Overlap, EachMaskOfAStackIsCutAtOneHalf) {
+  Volume a = Volume::filled(oblique_grid({9, 8, 7}), 0.4F, 2);
+  Volume b = a;
+  add_box(a, {0, 0, 0}, {4, 2, 2}, 0.5F, 1);
+  add_box(b, {3, 0, 0}, {4, 2, 2}, 0.9F, 1);
+  const auto scores = score_labels(a, b);
+  EXPECT_FALSE(scores.at(0).dice);
+  EXPECT_EQ(scores.at(1).label, 1);
+  EXPECT_EQ(scores[1].dice, 0.25);
+  EXPECT_TRUE(test::fails_with([&] { score_labels(a, b.channel(0)); }, {"2 masks", "has 1"}));
+}
+
+std::vector<Vec3> plain_surface(const Volume& label, float id) {
+  const auto has_id = [&](const Vec3& at) {
+    return label.grid.contains_voxel(at) && label.values[nearest_offset(label.extent(), at)] == id;
+  };
+  std::vector<Vec3> surface;
+  for_each_voxel(label.extent(), [&](const Vec3& at, Index) {
+    const auto is_covered = [&](const Vec3& step) {
+      return has_id(at + step) && has_id(at - step);
+    };
+    if (has_id(at) && !std::ranges::all_of(Matrix3{}.columns, is_covered)) {
+      surface.push_back(label.grid.voxel_to_lps(at));
+    }
+  });
+  return surface;
+}
+
+double plain_percentile(const std::vector<Vec3>& from, const std::vector<Vec3>& to) {
+  std::vector<double> distances(from.size(), INFINITY);
+  for (std::size_t n = 0; n < from.size(); ++n) {
+    for (const Vec3& other : to) distances[n] = std::min(distances[n], length(from[n] - other));
+  }
+  std::ranges::sort(distances);
+  const std::size_t below = 95 * (from.size() - 1) / 100;
+  const double fraction = static_cast<double>(95 * (from.size() - 1) % 100) / 100;
+  return (1 - fraction) * distances[below] + fraction * distances[below + 1];
+}
+
+TEST(Overlap, Hd95MatchesASearchOfAllPairs) {
+  const Grid grid = oblique_grid({19, 17, 9});
+  const auto blobs = [&](double scale) {
+    return test::volume_of(
+        grid, [=](Vec3 at) { return std::round(length(test::waves(at, scale)) / scale * 3); });
+  };
+  const Volume a = blobs(2);
+  const Volume b = blobs(3);
+  for (const LabelScore& score : score_labels(a, b, {.ids = {2, 3, 4}})) {
+    const auto first = plain_surface(a, static_cast<float>(score.label));
+    const auto second = plain_surface(b, static_cast<float>(score.label));
+    EXPECT_NEAR(score.hd95_mm.value(),
+                std::max(plain_percentile(first, second), plain_percentile(second, first)), 1e-4);
+  }
+}
+
+TEST(Jacobian, OfLinearFieldsOnObliqueAndMirroredGrids) {
+  const std::vector<std::pair<Vec3, double>> cases = {
+      {{0, 0, 0}, 1}, {Vec3::all(0.1), 1.331}, {{-2, 0, 0}, -1}, {Vec3::all(-0.1), 0.729}};
+  Grid grid = oblique_grid({7, 6, 5});
+  for (int mirrored = 0; mirrored < 2; ++mirrored) {
+    grid.voxel_to_lps.linear.columns[1] = -1 * grid.voxel_to_lps.linear.columns[1];
+    for (const auto& [slopes, determinant] : cases) {
+      const auto field =
+          field_of(grid, [m = Matrix3::diagonal(slopes)](Vec3 at) { return m * at; });
+      EXPECT_TRUE(test::same_volume(jacobian_determinants(field),
+                                    Volume::filled(grid, static_cast<float>(determinant)), 1e-5));
+      const FieldRegularity regularity = measure_regularity(field).value();
+      EXPECT_EQ(regularity.folded_percent, determinant < 0 ? 100 : 0);
+      EXPECT_EQ(regularity.folded_strict_percent, regularity.folded_percent);
+      EXPECT_NEAR(regularity.sd_log_jacobian, 0, 1e-5);
+    }
+  }
+}
+
+TEST(Jacobian, OnlyTheStrictMeasureCatchesAnAlternatingField) {
+  const auto field = field_of({{8, 5, 4}, {}}, [](Vec3 at) {
+    return Vec3{static_cast<int>(at.x) % 2 == 0 ? 1.0 : -1.0, 0, 0};
+  });
+  EXPECT_EQ(measure_regularity(field).value().folded_percent, 0);
+  EXPECT_EQ(measure_regularity(field).value().folded_strict_percent, 100);
+}
+
+// Central differences are exact for u = a x^2 / 2, whose determinant is 1 + a x.
+TEST(Jacobian, TheSpreadAndTheShareOfFoldsOfAParabola) {
+  const auto measure = [](double a) {
+    return measure_regularity(field_of({{4, 3, 3}, {}},
+                                       [=](Vec3 at) {
+                                         return Vec3{a * at.x * at.x / 2, 0, 0};
+                                       }))
+        .value();
+  };
+  EXPECT_NEAR(measure(1).sd_log_jacobian, std::log(3.0 / 2) / 2, 1e-9);
+  EXPECT_EQ(measure(-0.75).folded_percent, 50);
+  EXPECT_NEAR(measure(-0.75).sd_log_jacobian, std::log(0.25 / 1e-9) / 2, 1e-9);
+  EXPECT_FALSE(measure_regularity({Volume::filled({{5, 2, 5}, {}}, 0, 3)}));
+}
+
+TEST(Landmarks, ErrorsAreInMillimetresAndKnowTheDirection) {
+  const Grid grid{{9, 9, 9}, {Matrix3::diagonal({1, 1, 3}), {}}};
+  const std::vector<Vec3> fixed = {grid.voxel_to_lps({4, 4, 3})};
+  const std::vector<Vec3> moving = {grid.voxel_to_lps({4, 4, 5})};
+  const auto shift = [&](double mm) {
+    return field_of(grid, [=](Vec3) { return Vec3{0, 0, mm}; });
+  };
+  EXPECT_EQ(landmark_errors_mm(shift(0), fixed, moving).at(0), 6);
+  EXPECT_EQ(landmark_errors_mm(shift(6), fixed, moving).at(0), 0);
+  EXPECT_EQ(landmark_errors_mm(shift(-6), fixed, moving).at(0), 12);
+  EXPECT_TRUE(
+      test::fails_with([&] { landmark_errors_mm(shift(0), fixed, {}); }, {"1 fixed", "0 moving"}));
+}
+
+}  // namespace
+}  // namespace voxwarp::data

@@ -1,0 +1,71 @@
+#include "tests/data/volumes.h"
+
+#include <cstdlib>
+#include <numbers>
+#include <random>
+
+#include "core/error.h"
+#include "data/transform/interpolation.h"
+#include "tests/support/files.h"
+
+namespace voxwarp::test {
+
+using namespace data;
+
+Grid oblique_grid(Extent extent) {
+  const Matrix3 turn = Matrix3::rotation({1, 2, 3}, 20 * std::numbers::pi / 180);
+  Grid grid{extent, {turn * Matrix3::diagonal({0.8, 1, 2.5}), {}}};
+  grid.voxel_to_lps.offset = Vec3{3, -2, 1.5} - grid.centre_lps();
+  return grid;
+}
+
+Volume volume_of(const Grid& grid, const std::function<double(Vec3)>& value) {
+  Volume volume = Volume::filled(grid);
+  for_each_voxel(grid.extent, [&](const Vec3& voxel, Index offset) {
+    volume.values[offset] = static_cast<float>(value(grid.voxel_to_lps(voxel)));
+  });
+  return volume;
+}
+
+Volume noise_volume(const Grid& grid, int channels) {
+  Volume volume = Volume::filled(grid, 0, channels);
+  std::minstd_rand random(1);
+  for (float& value : volume.values) value = std::uniform_real_distribution<float>(-7, 12)(random);
+  return volume;
+}
+
+DisplacementField field_of(const Grid& grid, const std::function<Vec3(Vec3)>& displacement) {
+  Volume field = Volume::filled(grid, 0, 3);
+  for_each_voxel(grid.extent, [&](const Vec3& voxel, Index offset) {
+    set_vector(field.values.data(), offset, displacement(grid.voxel_to_lps(voxel)));
+  });
+  return {field};
+}
+
+Vec3 waves(const Vec3& lps, double amplitude_mm) {
+  const Vec3 phase = (0.5 / amplitude_mm) * lps;
+  return amplitude_mm * Vec3{std::sin(phase.y + 1), std::sin(phase.z + 2), std::sin(phase.x)};
+}
+
+testing::AssertionResult same_volume(const Volume& a, const Volume& b, double tolerance) {
+  if (!same_grid(a.grid, b.grid) || a.channels != b.channels) {
+    return testing::AssertionFailure()
+           << a.channels << " channels of " << to_string(a.grid) << " against " << b.channels
+           << " of " << to_string(b.grid) << ", with centres "
+           << length(a.grid.centre_lps() - b.grid.centre_lps()) << " mm apart";
+  }
+  for (std::size_t n = 0; n < a.values.size(); ++n) {
+    if (std::abs(a.values[n] - b.values[n]) <= tolerance) continue;
+    return testing::AssertionFailure()
+           << "value " << n << ": " << a.values[n] << " against " << b.values[n];
+  }
+  return testing::AssertionSuccess();
+}
+
+void run_itk(const std::string& mode, const std::vector<std::filesystem::path>& files) {
+  std::string command = "'" + (program_folder() / "itk-oracle").string() + "' " + mode;
+  for (const auto& file : files) command += " '" + file.string() + "'";
+  expect(std::system(command.c_str()) == 0, "failed: {}", command);
+}
+
+}  // namespace voxwarp::test

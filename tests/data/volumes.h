@@ -1,0 +1,33 @@
+// Small volumes and fields with known content, and ways to compare them.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "data/transform/displacement_field.h"
+
+namespace voxwarp::test {
+
+/// Spacings of 0.8 x 1 x 2.5 mm, turned by 20 degrees about a skew axis, near the origin.
+data::Grid oblique_grid(Extent extent);
+
+data::Volume volume_of(const data::Grid& grid, const std::function<double(data::Vec3 lps)>& value);
+/// Every value differs from its neighbours, in no pattern.
+data::Volume noise_volume(const data::Grid& grid, int channels = 1);
+data::DisplacementField field_of(const data::Grid& grid,
+                                 const std::function<data::Vec3(data::Vec3 lps)>& displacement);
+/// Smooth and without folds; up to `amplitude_mm` along each axis.
+data::Vec3 waves(const data::Vec3& lps, double amplitude_mm);
+
+/// The same grid and channels, and no value further off than `tolerance`.
+testing::AssertionResult same_volume(const data::Volume& a, const data::Volume& b,
+                                     double tolerance = 0);
+
+/// Runs tests/itk_oracle, and throws if it fails.
+void run_itk(const std::string& mode, const std::vector<std::filesystem::path>& files);
+
+}  // namespace voxwarp::test

@@ -1,0 +1,9 @@
+# A program of its own: ITK's NIfTI library has the same symbols as the one that voxwarp links.
+find_package(ITK REQUIRED COMPONENTS ITKDisplacementField ITKImageGrid ITKIOMeta ITKIOMINC
+                                     ITKIONIFTI ITKIONRRD)
+add_executable(itk-oracle itk_oracle.cpp)
+target_include_directories(itk-oracle SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
+target_link_libraries(itk-oracle PRIVATE ${ITK_LIBRARIES})
+target_link_options(itk-oracle PRIVATE LINKER:--as-needed)
+# It handles a few thousand voxels, and ITK's templates are slow to optimise.
+target_compile_options(itk-oracle PRIVATE -O0)
