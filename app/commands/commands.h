@@ -24,6 +24,7 @@ struct Command {
 const std::vector<Command>& commands();
 
 int run_predict(Flags& flags);
+int run_register(Flags& flags);
 int run_warp(Flags& flags);
 int run_vis(Flags& flags);
 int run_train(Flags& flags);

@@ -3,6 +3,7 @@
 #include "app/commands/commands.h"
 #include "app/config/config_files.h"
 #include "app/device_flags.h"
+#include "app/pairwise/optimising_registrar.h"
 #include "app/prediction/prediction_flags.h"
 #include "app/prediction/run_prediction.h"
 #include "app/prediction/trained_network.h"
@@ -106,11 +107,20 @@ data::Preprocessing plan_split(const SplitRequest& request, Setting config, int 
   return dataset.preprocessing;
 }
 
-void check_label_prediction(const PredictionPlan& plan) {
+void check_refinement(const Refinement& refinement) {
+  if (refinement.steps < 0) throw InputError("--refine {}: expected 0 or more", refinement.steps);
+  if (refinement.spacing_mm && !(*refinement.spacing_mm > 0 && refinement.steps > 0)) {
+    throw InputError("--refine_spacing takes millimetres above zero, and goes with --refine STEPS");
+  }
+}
+
+void check_label_prediction(const PredictionPlan& plan, const Refinement& refinement) {
   const auto has_points = [](const PairTask& pair) { return pair.files.moving.points.has_value(); };
-  if (plan.saved.inverse || plan.saved.jacobian || std::ranges::any_of(plan.pairs, has_points)) {
+  if (refinement.steps > 0 || plan.saved.inverse || plan.saved.jacobian ||
+      std::ranges::any_of(plan.pairs, has_points)) {
     throw InputError(
-        "a conditional model predicts a label and no transform\n  leave out --inverse, --save "
+        "a conditional model predicts a label and no transform\n  leave out --refine, --inverse, "
+        "--save "
         "jacobian and points");
   }
 }
@@ -130,6 +140,10 @@ int run_predict(Flags& flags) {
   flags.add("--config,--config_path,-c", config_files, "YAML files to lay over the model's config");
   flags.add("--set", assignments, "KEY=VALUE to lay over that, such as dataset.test.dir=scans");
   flags.add("--batch_size,-b", batch_size, "accepted from DeepReg's scripts; pairs run singly");
+  Refinement refinement;
+  double refine_spacing = 0;
+  flags.add("--refine", refinement.steps, "improve each field by this many steps of optimisation");
+  flags.add("--refine_spacing", refine_spacing, "in mm, for --refine (default: the network's)");
   DeviceFlags devices;
   declare_device_flags(flags, devices);
   if (!flags.parse("predict -k logs/first --moving m.nii.gz --fixed f.nii.gz --out result\n"
@@ -138,6 +152,8 @@ int run_predict(Flags& flags) {
     return kExitDone;
   }
   check_split_flags(flags);
+  if (flags.given("--refine_spacing")) refinement.spacing_mm = refine_spacing;
+  check_refinement(refinement);
   if (batch_size < 1) throw InputError("--batch_size is {}\n  expected at least 1", batch_size);
   if (batch_size > 1) log_info("--batch_size changes nothing: each replica takes a pair at a time");
   JobRequest request = to_job_request(devices);
@@ -153,7 +169,7 @@ int run_predict(Flags& flags) {
       is_split ? plan_split(split, config, threads, plan)
                : data::read_dataset_options(Options(config).section("dataset")).preprocessing;
   const TrainedNetwork network(std::move(checkpoint), std::move(config), preprocessing);
-  if (network.predicts_label()) check_label_prediction(plan);
+  if (network.predicts_label()) check_label_prediction(plan, refinement);
 
   request.most_replicas = static_cast<int>(plan.pairs.size());
   request.precision = network.recipe().train.precision;
@@ -163,7 +179,11 @@ int run_predict(Flags& flags) {
   if (is_split && split.exp_name.empty() && job.local_replicas() < job.replicas()) {
     throw InputError("several processes need --exp_name, to agree on their folder");
   }
-  return run_prediction(plan, network.method(job.precision()), job);
+  RegistrationMethod method = network.method(job.precision());
+  if (refinement.steps > 0) {
+    method = refined(std::move(method), network.recipe(), network.preprocessing(), refinement);
+  }
+  return run_prediction(plan, method, job);
 }
 
 }  // namespace voxwarp

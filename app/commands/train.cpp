@@ -9,6 +9,7 @@
 #include "app/config/yaml.h"
 #include "app/console/console.h"
 #include "app/flags.h"
+#include "app/pairwise/affine_search.h"
 #include "app/training/config_changes.h"
 #include "app/training/data_fit.h"
 #include "app/training/stop_signals.h"
@@ -162,7 +163,8 @@ RunPlan make_plan(Setting config, const TrainOptions& train, const Job& job, Run
   const data::Dataset dataset =
       data::open_dataset(Options(config).section("dataset"),
                          {.augmentation = train.augmentation,
-                          .threads = job.threads_per_replica() * job.local_replicas()});
+                          .threads = job.threads_per_replica() * job.local_replicas(),
+                          .find_affine = align_on_this_thread});
   const std::optional<data::Split>& training = dataset.split(data::SplitName::train);
   if (!training) throw InputError("there is no training data\n  set dataset.train.dir");
   RunPlan plan{read_recipe(std::move(config), data_setup_of(dataset.preprocessing)),

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "app/pairwise/affine_search.h"
 #include "app/prediction/earlier_results.h"
 #include "app/training/batches.h"
 #include "data/dataset/dataset_options.h"
@@ -77,7 +78,15 @@ Registrar TrainedNetwork::make_registrar(Device& device, Precision precision) co
   return [this, model, pass, &device](const data::Scan& moving, const data::Scan& fixed) {
     warn_if_unlike_training(moving, preprocessing_);
     warn_if_unlike_training(fixed, preprocessing_);
-    return run_network(*model, pass, device, place_pair(moving, fixed, preprocessing_));
+    if (preprocessing_.align != data::Align::affine) {
+      return run_network(*model, pass, device, place_pair(moving, fixed, preprocessing_));
+    }
+    const data::PlacingOptions aligned{.fixed_to_moving_lps =
+                                           align_by_affine(moving, fixed, device)};
+    Registration registration =
+        run_network(*model, pass, device, place_pair(moving, fixed, preprocessing_, aligned));
+    registration.start_lps = starting_alignment(moving, fixed, data::Align::centre);
+    return registration;
   };
 }
 

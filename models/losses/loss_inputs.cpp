@@ -13,8 +13,8 @@ const Tensor& LossInputs::warped_image() {
 
 const Tensor& LossInputs::mask() {
   if (mask_ || !batch_.fixed.mask) return mask_;
-  // A voxel counts only if no excluded moving voxel takes part in its interpolation.
-  const Tensor carried = warp(batch_.moving.mask, prediction_.ddf.detached(), Outside::border);
+  // A voxel counts only if its interpolation uses no moving voxel that is excluded or outside.
+  const Tensor carried = warp(batch_.moving.mask, prediction_.ddf.detached(), Outside::zero);
   mask_ = multiply_constants(batch_.fixed.mask, indicator(carried, 0.99999F, 2));
   return mask_;
 }

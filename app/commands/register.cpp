@@ -1,0 +1,36 @@
+// voxwarp register: predict's inputs and outputs, with optimisation in place of a network.
+#include "app/commands/commands.h"
+#include "app/config/config_files.h"
+#include "app/device_flags.h"
+#include "app/pairwise/optimising_registrar.h"
+#include "app/prediction/prediction_flags.h"
+#include "app/prediction/run_prediction.h"
+
+namespace voxwarp {
+
+int run_register(Flags& flags) {
+  const PredictionFlags pair_flags(flags);
+  std::optional<std::string> loss;
+  std::vector<std::string> configs;
+  std::vector<std::string> assignments;
+  DeviceFlags devices;
+  flags.add("--loss", loss, "lncc (the default), or mind or gmi for different modalities");
+  flags.add("--config,-c", configs, "YAML files with a section register");
+  flags.add("--set", assignments, "changes to that, such as register.spacing=2");
+  declare_device_flags(flags, devices);
+  if (!flags.parse("voxwarp register --moving m.nii.gz --fixed f.nii.gz --out result\n"
+                   "voxwarp register --pairs pairs.csv --loss mind --out results")) {
+    return kExitDone;
+  }
+  if (loss) assignments.push_back("register.loss.image.name=" + *loss);
+  const RegistrationMethod method = optimisation_method(load_config(configs, assignments));
+  const PredictionPlan plan = pair_flags.plan();
+
+  JobRequest request = to_job_request(devices);
+  request.most_replicas = static_cast<int>(plan.pairs.size());
+  request.precision = Precision::float32;
+  Job job(request);
+  return run_prediction(plan, method, job);
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,25 @@
+// The grids on which one pair is optimised.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "data/preprocess/placed_pair.h"
+
+namespace voxwarp {
+
+/// Covers the same block of space as `grid`, with voxels of about `spacing_mm` along every axis. An
+/// InputError if that takes more voxels than can be optimised.
+data::Grid at_spacing(const data::Grid& grid, double spacing_mm);
+
+/// The scan's own mean spacing, or a wider one if it would have more than `most_voxels`.
+double spacing_for(const data::Grid& grid, double most_voxels);
+
+/// The scaled image, with a mask of where the scan has voxels that its own mask includes.
+data::PlacedScan place_for_optimising(const data::Scan& scan, const data::Placement& placement,
+                                      const data::IntensityScaling& intensity);
+
+/// The 12 values that affine_field() takes.
+std::vector<float> theta_of(const data::Affine& voxel_to_voxel);
+
+}  // namespace voxwarp

@@ -1,0 +1,117 @@
+#include "models/pairwise/criterion.h"
+
+#include <map>
+
+#include "core/ops/arithmetic.h"
+#include "core/ops/axis_map.h"
+#include "core/optim/schedule.h"
+#include "core/tape.h"
+
+namespace voxwarp {
+namespace {
+
+/// The image losses have different scales, so each needs its own weight of diffusion.
+double diffusion_weight_for(const std::string& image_loss) {
+  static const std::map<std::string, double> weights = {
+      {"ssd", 0.05}, {"gncc", 0.5}, {"mind", 0.1}, {"gmi", 2}};
+  return weights.contains(image_loss) ? weights.at(image_loss) : 1;
+}
+
+const Options& with_defaults(const Options& loss) {
+  for (const LossKind& kind : loss_kinds()) {
+    if ((kind.needs_labels || kind.needs_points) && loss.has(kind.name)) {
+      loss.reject(kind.name, "labels and points are only for scoring here; remove this key");
+    }
+  }
+  if (!loss.has("image")) loss.section("image");
+  std::string first_name;
+  for (const Options& image : loss.sections("image")) {
+    const auto name = image.get<std::string>("name", "lncc");
+    if (first_name.empty()) first_name = name;
+    if (name != "lncc") continue;
+    image.get("kernel_size", 5);
+    // With a constant in the numerator, two blank windows would count as a perfect match.
+    image.get("smooth_nr", 0.0);
+  }
+  if (first_name.empty()) loss.reject("image", "expected at least one loss");
+  if (!loss.has("regularization")) loss.section("regularization");
+  for (const Options& regularizer : loss.sections("regularization")) {
+    if (regularizer.get<std::string>("name", "diffusion") != "diffusion") continue;
+    regularizer.get("weight", diffusion_weight_for(first_name));
+  }
+  return loss;
+}
+
+Tensor flat(const Tensor& tensor) {
+  return tensor.view(0, Shape::vector(static_cast<int>(tensor.elements())));
+}
+
+/// A voxel's gradient is about 1 / voxels, which Adam's usual epsilon would swamp.
+UpdateRule adam(double step) {
+  Setting setting = Setting::map();
+  const Options options(setting);
+  options.set<std::string>("name", "Adam");
+  options.set("learning_rate", step);
+  options.set("beta_2", 0.99);
+  options.set("epsilon", 1e-12);
+  return read_update_rule(options);
+}
+
+ScanBatch halved(const ScanBatch& scan) {
+  constexpr int kSmallestSide = 8;
+  Extent extent = scan.image.extent().halved();
+  for (int axis = 0; axis < 3; ++axis) {
+    if (extent[axis] < kSmallestSide) extent[axis] = scan.image.extent()[axis];
+  }
+  return {.image = resize(scan.image, extent),
+          .mask = scan.mask ? indicator(resize(scan.mask, extent), 0.5F, 2) : Tensor()};
+}
+
+}  // namespace
+
+Criterion::Criterion(const Options& loss, const DataSetup& data)
+    : objective_(with_defaults(loss), data) {
+  const auto& terms = objective_.terms();
+  if (terms.empty() || terms.front().kind->name != "image") {
+    loss.reject("image", "expected a loss with a weight above zero");
+  }
+}
+
+Tensor Criterion::dissimilarity(const PairBatch& pair, const Tensor& field) const {
+  return sum_of("image", pair, field);
+}
+
+Tensor Criterion::roughness(const Tensor& field) const {
+  return sum_of("regularization", {}, field);
+}
+
+Tensor Criterion::sum_of(std::string_view kind, const PairBatch& pair, const Tensor& field) const {
+  const Prediction prediction{.ddf = field};
+  LossInputs inputs(pair, prediction, {});
+  Tensor total;
+  for (const Objective::Term& term : objective_.terms()) {
+    if (term.kind->name == kind) total = add_weighted(total, term.loss(inputs), term.weight);
+  }
+  return total;
+}
+
+Unknowns::Unknowns(Device& device, const Shape& shape, double step, int steps)
+    : values_(Tensor::zeros(device, shape)),
+      gradient_(Tensor::zeros(device, shape)),
+      optimizer_({adam(step)}, flat(values_), flat(gradient_)),
+      steps_(steps) {
+  values_.set_gradient_slot(std::make_shared<GradientSlot>(gradient_));
+}
+
+void Unknowns::descend() {
+  const Schedule decay{.decay = Schedule::Decay::cosine, .final_factor = 0.02};
+  optimizer_.step(taken_, decay.factor(taken_, steps_));
+  ++taken_;
+}
+
+PairBatch coarsened(PairBatch pair, int times) {
+  for (int n = 0; n < times; ++n) pair = {halved(pair.moving), halved(pair.fixed)};
+  return pair;
+}
+
+}  // namespace voxwarp
