@@ -46,6 +46,10 @@ void check_split_flags(const Flags& flags) {
     if (flags.given("--resume") && !flags.given("--exp_name")) {
       throw InputError("--resume needs --exp_name, to find the earlier results");
     }
+    if (flags.given("--points_space")) {
+      throw InputError(
+          "a split's points are in its config's space\n  use --set dataset.points_space=...");
+    }
     return;
   }
   for (const char* name :

@@ -40,9 +40,12 @@ std::vector<fs::path> summaries_of(const PredictionPlan& plan) {
 
 std::vector<fs::path> outputs_of(const PredictionPlan& plan, const PairTask& task) {
   std::vector<fs::path> paths;
-  if (plan.deepreg) paths = existing_deepreg_files(*plan.deepreg, task.indices);
-  paths.insert(paths.begin(), kPairOutputs.size(), plan.folder_of(task));
-  for (std::size_t n = 0; n < kPairOutputs.size(); ++n) paths[n] /= kPairOutputs[n];
+  paths.reserve(kPairOutputs.size());
+  for (const std::string_view name : kPairOutputs) paths.push_back(plan.folder_of(task) / name);
+  if (plan.deepreg) {
+    std::ranges::move(existing_deepreg_files(*plan.deepreg, task.indices),
+                      std::back_inserter(paths));
+  }
   return paths;
 }
 
@@ -128,6 +131,9 @@ void remove_pair_outputs(const PredictionPlan& plan, const PairTask& task) {
   remove_files(outputs_of(plan, task));
 }
 
-void remove_summaries(const PredictionPlan& plan) { remove_files(summaries_of(plan)); }
+void remove_results(const PredictionPlan& plan, const std::vector<const PairTask*>& tasks) {
+  remove_files(summaries_of(plan));
+  for (const PairTask* task : tasks) remove_pair_outputs(plan, *task);
+}
 
 }  // namespace voxwarp

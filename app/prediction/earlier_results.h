@@ -24,8 +24,10 @@ void check_output_folder(const PredictionPlan& plan);
 bool is_complete(const PredictionPlan& plan, const PairTask& task,
                  const std::string& method_digest);
 
-/// These remove only files with the names that a prediction writes.
+// These remove only files with the names that a prediction writes.
+
 void remove_pair_outputs(const PredictionPlan& plan, const PairTask& task);
-void remove_summaries(const PredictionPlan& plan);
+/// Those of `tasks`, and the tables and the report.
+void remove_results(const PredictionPlan& plan, const std::vector<const PairTask*>& tasks);
 
 }  // namespace voxwarp

@@ -7,12 +7,14 @@
 namespace voxwarp {
 
 data::Volume LabelMasks::placed(int n, const data::Placement& placement) const {
-  data::Volume mask = label_.channel(ids_.empty() ? n : 0);
-  for (float& value : mask.values) {
-    value = ids_.empty() ? std::clamp(value, 0.0F, 1.0F)
-                         : static_cast<float>(value == static_cast<float>(ids_[n]));
+  if (ids_.empty()) {
+    data::Volume mask = label_.channel(n);
+    for (float& value : mask.values) value = std::min(std::abs(value), 1.0F);
+    return resample(mask, placement, data::Interpolation::linear);
   }
-  return data::resample(mask, placement, data::Interpolation::linear);
+  data::Volume mask = resample(label_, placement, data::Interpolation::nearest);
+  for (float& value : mask.values) value = value == static_cast<float>(ids_[n]) ? 1 : 0;
+  return mask;
 }
 
 }  // namespace voxwarp

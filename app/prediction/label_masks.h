@@ -15,7 +15,8 @@ class LabelMasks {
       : label_(label), ids_(std::move(ids)) {}
 
   int count() const { return ids_.empty() ? label_.channels : static_cast<int>(ids_.size()); }
-  /// Mask `n` with values in [0, 1], interpolated linearly.
+  /// Mask `n` with values in [0, 1], placed as in training: an id by nearest neighbour, and a
+  /// channel linearly.
   data::Volume placed(int n, const data::Placement& placement) const;
 
  private:

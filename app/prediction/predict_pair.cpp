@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "app/output/statistics.h"
+#include "app/prediction/earlier_results.h"
 #include "app/prediction/label_masks.h"
 #include "app/prediction/scoring.h"
 #include "app/report/pair_views.h"
@@ -42,7 +43,8 @@ Registration register_blind(data::Scan& moving, data::Scan& fixed, const Registr
 Volume predict_label(const Volume& label, const Registration& registration,
                      const data::Grid& grid) {
   const auto ids = is_label_map(label) ? label_ids(label) : std::vector<int>{};
-  const LabelMasks masks(label, ids);
+  // Training treats a binary map as a soft mask.
+  const LabelMasks masks(label, ids == std::vector{1} ? std::vector<int>{} : ids);
   Volume predicted = Volume::filled(grid, 0, label.channels);
   std::vector<float> highest(ids.empty() ? 0 : predicted.values.size(), 0.5F);
   for (int n = 0; n < masks.count(); ++n) {
@@ -224,12 +226,24 @@ class PairPrediction {
 
 }  // namespace
 
-PairResult predict_pair(const PredictionPlan& plan, const PairTask& task,
-                        const Registrar& registrar, Device& device) {
+void predict_pair(const PredictionPlan& plan, const PairTask& task,
+                  const std::string& method_digest, const Registrar& registrar, Device& device) {
   const auto start = std::chrono::steady_clock::now();
-  PairResult result = PairPrediction(plan, task).run(registrar, device);
-  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  return result;
+  const std::string request = request_digest(plan, task);
+  PairPrediction prediction(plan, task);
+  // Only now that its scans have been read, so that a mistyped name loses nothing.
+  if (plan.is_lone_pair) remove_results(plan, {&task});
+  try {
+    PairResult result = std::move(prediction).run(registrar, device);
+    result.method_digest = method_digest;
+    result.request_digest = request;
+    result.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    write_pair_result(plan.folder_of(task) / kResultFile, result);
+  } catch (...) {
+    remove_pair_outputs(plan, task);
+    throw;
+  }
 }
 
 }  // namespace voxwarp

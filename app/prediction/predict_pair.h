@@ -1,13 +1,13 @@
 #pragma once
 
-#include "app/prediction/pair_result.h"
 #include "app/prediction/plan.h"
 #include "app/prediction/registration.h"
 
 namespace voxwarp {
 
-/// Reads, registers and scores one pair of `plan`, and writes all its files but the record.
-PairResult predict_pair(const PredictionPlan& plan, const PairTask& task,
-                        const Registrar& registrar, Device& device);
+/// Reads, registers and scores one pair of `plan`, and writes its files and then its record. If it
+/// throws, it leaves none of them.
+void predict_pair(const PredictionPlan& plan, const PairTask& task,
+                  const std::string& method_digest, const Registrar& registrar, Device& device);
 
 }  // namespace voxwarp

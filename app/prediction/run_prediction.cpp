@@ -36,13 +36,11 @@ std::vector<const PairTask*> pending_pairs(const PredictionPlan& plan,
   return pending;
 }
 
-/// Runs the work on one pair, and reports its failure rather than passing it on. What it had
-/// written is removed.
+/// Runs the work on one pair. Among several, its failure is reported rather than passed on.
 template <class Work>
 void attempt(const PredictionPlan& plan, const PairTask& task, const Work& work) {
+  if (plan.is_lone_pair) return work();
   const auto fail = [&](const char* cause) {
-    remove_pair_outputs(plan, task);
-    if (plan.is_lone_pair) throw;
     print_error(fmt::format("{}: {}", task.files.id, cause));
   };
   try {
@@ -75,22 +73,13 @@ int run_prediction(const PredictionPlan& plan, const RegistrationMethod& method,
     const Registrar registrar = method.make_registrar(device);
     // Every process has looked at the folder before any changes it.
     wait_for_all(group);
-    if (group.rank() == 0) {
-      remove_summaries(plan);
-      for (const PairTask* task : pending) remove_pair_outputs(plan, *task);
-    }
+    if (group.rank() == 0 && !plan.is_lone_pair) remove_results(plan, pending);
     for (std::size_t first = 0; first < pending.size(); first += replicas) {
       // Keeping in step bounds each wait by the time of one pair, well within the job's patience.
       wait_for_all(group);
       if (first + group.rank() >= pending.size()) break;
       const PairTask& task = *pending[first + group.rank()];
-      attempt(plan, task, [&] {
-        const std::string request = request_digest(plan, task);
-        PairResult result = predict_pair(plan, task, registrar, device);
-        result.method_digest = method_digest;
-        result.request_digest = request;
-        write_pair_result(plan.folder_of(task) / kResultFile, result);
-      });
+      attempt(plan, task, [&] { predict_pair(plan, task, method_digest, registrar, device); });
       for (std::size_t n = first; group.rank() == 0 && n < first + replicas; ++n) {
         if (n < pending.size()) progress->advance();
       }

@@ -158,6 +158,9 @@ TEST_F(KnownField, ReplacesNothingThatItWasNotAskedTo) {
         predict_pair({"--overwrite", "--moving", "out/warped_image.nii.gz"});
       },
       {"replace the input"}));
+  EXPECT_TRUE(fails_with([&] { predict_pair({"--overwrite", "--fixed", "typo.nii"}); }, {"typo"}));
+  EXPECT_EQ(figure("dice"), 1);
+  EXPECT_TRUE(fs::exists("out/transform.nii.gz"));
   ASSERT_EQ(predict_pair({"--overwrite"}), 0);
   EXPECT_EQ(read_file("out/notes.txt"), "mine");
 
