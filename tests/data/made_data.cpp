@@ -76,23 +76,6 @@ Augmentation augmentation_with(const std::vector<std::string>& assignments) {
   return augmentation;
 }
 
-Grid oblique_grid(Extent extent) {
-  return {extent,
-          {Matrix3::rotation({1, 2, 3}, 0.349) * Matrix3::diagonal({0.8, 1, 2.5}), {-30, 12, 7}}};
-}
-
-Volume volume_of(const Grid& grid, const std::function<double(const Vec3&)>& value_at) {
-  Volume volume = Volume::filled(grid);
-  for (int k = 0; k < grid.extent.k; ++k) {
-    for (int j = 0; j < grid.extent.j; ++j) {
-      for (int i = 0; i < grid.extent.i; ++i) {
-        volume.at(i, j, k) = static_cast<float>(value_at(grid.voxel_to_lps(Vec3::of(i, j, k))));
-      }
-    }
-  }
-  return volume;
-}
-
 Volume noise_on(const Grid& grid, int seed) {
   RandomStream random({.sample = seed});
   return volume_of(grid, [&](const Vec3&) { return random.uniform(10, 200); });

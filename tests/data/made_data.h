@@ -2,11 +2,11 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "data/dataset/dataset.h"
+#include "tests/data/volumes.h"
 
 namespace voxwarp::test {
 
@@ -22,12 +22,6 @@ data::Preprocessing preprocessing_with(const std::vector<std::string>& assignmen
 
 /// `assignments` are under data_augmentation.
 data::Augmentation augmentation_with(const std::vector<std::string>& assignments);
-
-/// Turned by 20 degrees, with voxels of 0.8 x 1 x 2.5 mm.
-data::Grid oblique_grid(Extent extent);
-
-data::Volume volume_of(const data::Grid& grid,
-                       const std::function<double(const data::Vec3& lps)>& value_at);
 
 data::Volume noise_on(const data::Grid& grid, int seed);
 

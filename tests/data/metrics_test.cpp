@@ -71,14 +71,16 @@ std::vector<Vec3> plain_surface(const Volume& label, float id) {
     return label.grid.contains_voxel(at) && label.values[nearest_offset(label.extent(), at)] == id;
   };
   std::vector<Vec3> surface;
-  for_each_voxel(label.extent(), [&](const Vec3& at, Index) {
+  const Extent n = label.extent();
+  for (int offset = 0; offset < n.voxels(); ++offset) {
+    const Vec3 at = Vec3::of(offset % n.i, offset / n.i % n.j, offset / (n.i * n.j));
     const auto is_covered = [&](const Vec3& step) {
       return has_id(at + step) && has_id(at - step);
     };
     if (has_id(at) && !std::ranges::all_of(Matrix3{}.columns, is_covered)) {
       surface.push_back(label.grid.voxel_to_lps(at));
     }
-  });
+  }
   return surface;
 }
 

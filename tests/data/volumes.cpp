@@ -19,11 +19,15 @@ Grid oblique_grid(Extent extent) {
   return grid;
 }
 
-Volume volume_of(const Grid& grid, const std::function<double(Vec3)>& value) {
+Volume volume_of(const Grid& grid, const std::function<double(const Vec3&)>& value_at) {
   Volume volume = Volume::filled(grid);
-  for_each_voxel(grid.extent, [&](const Vec3& voxel, Index offset) {
-    volume.values[offset] = static_cast<float>(value(grid.voxel_to_lps(voxel)));
-  });
+  for (int k = 0; k < grid.extent.k; ++k) {
+    for (int j = 0; j < grid.extent.j; ++j) {
+      for (int i = 0; i < grid.extent.i; ++i) {
+        volume.at(i, j, k) = static_cast<float>(value_at(grid.voxel_to_lps(Vec3::of(i, j, k))));
+      }
+    }
+  }
   return volume;
 }
 

@@ -15,7 +15,8 @@ namespace voxwarp::test {
 /// Spacings of 0.8 x 1 x 2.5 mm, turned by 20 degrees about a skew axis, near the origin.
 data::Grid oblique_grid(Extent extent);
 
-data::Volume volume_of(const data::Grid& grid, const std::function<double(data::Vec3 lps)>& value);
+data::Volume volume_of(const data::Grid& grid,
+                       const std::function<double(const data::Vec3& lps)>& value_at);
 /// Every value differs from its neighbours, in no pattern.
 data::Volume noise_volume(const data::Grid& grid, int channels = 1);
 data::DisplacementField field_of(const data::Grid& grid,
