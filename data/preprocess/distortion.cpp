@@ -89,17 +89,21 @@ void RowCoordinates::add_field(const CoarseField& field, int j, int k) {
   const double voxels_apart = static_cast<double>(shape_.i) / field.extent.i;
   // The field is linear between control points, and constant beyond the outermost ones.
   Vec3 before = to_voxel_.linear * blend_across(field, 0, along_j, along_k);
-  int i = 0;
+  int begin = 0;
   for (int point = 0; point <= field.extent.i; ++point) {
     const Vec3 after = point == field.extent.i
                            ? before
                            : to_voxel_.linear * blend_across(field, point, along_j, along_k);
     const double position = (point + 0.5) * voxels_apart - 0.5;
     const Vec3 slope = (1 / voxels_apart) * (after - before);
-    for (; i < shape_.i && i <= position; ++i) {
-      const Vec3 shift = after + (i - position) * slope;
-      for (int axis = 0; axis < 3; ++axis) coordinates_[axis][i] += static_cast<float>(shift[axis]);
+    const int end = std::min(static_cast<int>(position + 1), shape_.i);
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto at_zero = static_cast<float>(after[axis] - position * slope[axis]);
+      const auto step = static_cast<float>(slope[axis]);
+      float* row = coordinates_[axis].data();
+      for (int i = begin; i < end; ++i) row[i] += at_zero + static_cast<float>(i) * step;
     }
+    begin = end;
     before = after;
   }
 }

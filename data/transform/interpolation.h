@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <functional>
 
 #include "core/cpu/threads.h"
 #include "data/geometry/affine.h"
@@ -25,10 +24,9 @@ class Cell {
     }
   }
 
-  /// Trilinear interpolation of `read(value)`, for the channel whose first value is at `values`.
-  template <class Read = std::identity>
-  double interpolate(const float* values, const Read& read = {}) const {
-    const auto along_i = [&](const float* at) { return mix(read(at[0]), read(at[step_[0]]), 0); };
+  /// Trilinear interpolation of the channel whose first value is at `values`.
+  double interpolate(const float* values) const {
+    const auto along_i = [&](const float* at) { return mix(at[0], at[step_[0]], 0); };
     const auto along_j = [&](const float* at) {
       return mix(along_i(at), along_i(at + step_[1]), 1);
     };

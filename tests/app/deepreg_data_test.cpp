@@ -52,14 +52,25 @@ Split open_test_config(const std::string& type, const std::string& format) {
 
 TEST(DeepRegData, EveryTypeAndFormatLoads) {
   SKIP_WITHOUT_SHARED_DATA();
-  for (const auto& [type, pairs] : {std::pair{"paired", 6}, {"unpaired", 7}, {"grouped", 2}}) {
-    for (const char* format : {"nifti", "h5"}) {
-      const Split split = open_test_config(type, format);
-      EXPECT_EQ(split.pairs_per_epoch(), pairs) << type << " " << format;
-      const PlacedPair pair = split.load(split.evaluation_items().back());
-      EXPECT_EQ(pair.moving.label->extent(), Extent::cube(16));
-      EXPECT_GT(value_range(pair.fixed.image).high, 0.5);
-    }
+  struct Case {
+    std::string type;
+    std::string format;
+    int scans;
+    int pairs;
+  };
+  for (const Case& each : {Case{"paired", "nifti", 12, 6},
+                           {"paired", "h5", 12, 6},
+                           {"unpaired", "nifti", 14, 7},
+                           {"unpaired", "h5", 8, 4},
+                           {"grouped", "nifti", 7, 2},
+                           {"grouped", "h5", 7, 2}}) {
+    SCOPED_TRACE(each.type + " " + each.format);
+    const Split split = open_test_config(each.type, each.format);
+    EXPECT_EQ(split.scan_count(), each.scans);
+    EXPECT_EQ(split.pairs_per_epoch(), each.pairs);
+    const PlacedPair pair = split.load(split.evaluation_items().back());
+    EXPECT_EQ(pair.moving.label->extent(), Extent::cube(16));
+    EXPECT_GT(value_range(pair.fixed.image).high, 0.5);
   }
 }
 

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "data/preprocess/placed_pair.h"
+#include "data/transform/interpolation.h"
 #include "data/transform/resample.h"
 #include "tests/data/made_data.h"
 #include "tests/support/messages.h"
@@ -61,6 +62,21 @@ TEST(Placement, PlacedValuesAreThoseAtThePlacementsWorldPoints) {
     expect_close(placed, volume_of(placed.grid, [&](const Vec3& at) { return ramp(at) / 1000; }),
                  1e-6);
   }
+}
+
+TEST(Placement, LongRowsThatLeaveAndReenterTheImageMatchThePlainResampler) {
+  const Scan scan{"a", noise_on({{300, 4, 3}, {}}, 1)};
+  const IntensityMap intensity = fit_intensity_map(scan.image, {});
+  const Distortion bent{
+      .fields = {{{4, 1, 1}, {{0, 0.3, 0}, {0, 4.4, 0.2}, {0, 0.1, 0}, {0, 0, 0.1}}}}};
+  DisplacementField field{Volume::filled(scan.image.grid, 0, 3)};
+  for (Index voxel = 0; voxel < scan.image.extent().voxels(); ++voxel) {
+    const Vec3 at = Vec3::of(static_cast<int>(voxel % 300), 0, 0);
+    set_vector(field.lps_mm.values.data(), voxel, bent.fields[0].at(at, scan.image.extent()));
+  }
+  Volume expected = warp_volume(scan.image, field, Interpolation::linear, intensity.origin);
+  std::ranges::transform(expected.values, expected.values.begin(), intensity);
+  expect_close(place_scan(scan, intensity, scan.image.grid, {}, 0, bent).image, expected, 1e-5);
 }
 
 TEST(Placement, DoesNotDependOnHowTheFileOrdersItsAxes) {
