@@ -78,7 +78,9 @@ Augmentation augmentation_with(const std::vector<std::string>& assignments) {
 
 Volume noise_on(const Grid& grid, int seed) {
   RandomStream random({.sample = seed});
-  return volume_of(grid, [&](const Vec3&) { return random.uniform(10, 200); });
+  Volume noise = Volume::filled(grid);
+  for (float& value : noise.values) value = static_cast<float>(random.uniform(10, 200));
+  return noise;
 }
 
 Vec3 centroid_of(const Volume& volume) {

@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include "data/preprocess/placed_pair.h"
-#include "data/transform/interpolation.h"
 #include "data/transform/resample.h"
 #include "tests/data/made_data.h"
 #include "tests/support/messages.h"
@@ -28,13 +27,6 @@ Volume box_on(const Grid& grid, const Vec3& low, const Vec3& high, float value =
   });
 }
 
-void expect_close(const Volume& actual, const Volume& expected, double tolerance) {
-  ASSERT_EQ(actual.extent(), expected.extent());
-  for (std::size_t n = 0; n < actual.values.size(); ++n) {
-    ASSERT_NEAR(actual.values[n], expected.values[n], tolerance) << "at element " << n;
-  }
-}
-
 TEST(Placement, CropOrPadCopiesVoxelsWithFloorOfHalfTheSpareBefore) {
   const Scan scan{"a", noise_on(oblique_grid({5, 9, 6}), 1)};
   const Preprocessing preprocessing = preprocessing_with({"fit=crop_or_pad"}, {8, 6, 6});
@@ -59,8 +51,8 @@ TEST(Placement, PlacedValuesAreThoseAtThePlacementsWorldPoints) {
     Preprocessing preprocessing = preprocessing_with(fit, {9, 11, 7});
     preprocessing.intensity = {IntensityScaling::Kind::window, 0, 1000};
     const Volume placed = place_pair(scan, scan, preprocessing).fixed.image;
-    expect_close(placed, volume_of(placed.grid, [&](const Vec3& at) { return ramp(at) / 1000; }),
-                 1e-6);
+    EXPECT_TRUE(same_volume(
+        placed, volume_of(placed.grid, [&](const Vec3& at) { return ramp(at) / 1000; }), 1e-6));
   }
 }
 
@@ -69,14 +61,12 @@ TEST(Placement, LongRowsThatLeaveAndReenterTheImageMatchThePlainResampler) {
   const IntensityMap intensity = fit_intensity_map(scan.image, {});
   const Distortion bent{
       .fields = {{{4, 1, 1}, {{0, 0.3, 0}, {0, 4.4, 0.2}, {0, 0.1, 0}, {0, 0, 0.1}}}}};
-  DisplacementField field{Volume::filled(scan.image.grid, 0, 3)};
-  for (Index voxel = 0; voxel < scan.image.extent().voxels(); ++voxel) {
-    const Vec3 at = Vec3::of(static_cast<int>(voxel % 300), 0, 0);
-    set_vector(field.lps_mm.values.data(), voxel, bent.fields[0].at(at, scan.image.extent()));
-  }
+  const DisplacementField field = field_of(
+      scan.image.grid, [&](const Vec3& at) { return bent.fields[0].at(at, scan.image.extent()); });
   Volume expected = warp_volume(scan.image, field, Interpolation::linear, intensity.origin);
   std::ranges::transform(expected.values, expected.values.begin(), intensity);
-  expect_close(place_scan(scan, intensity, scan.image.grid, {}, 0, bent).image, expected, 1e-5);
+  EXPECT_TRUE(
+      same_volume(place_scan(scan, intensity, scan.image.grid, {}, 0, bent).image, expected, 1e-5));
 }
 
 TEST(Placement, DoesNotDependOnHowTheFileOrdersItsAxes) {
@@ -98,8 +88,7 @@ TEST(Placement, DoesNotDependOnHowTheFileOrdersItsAxes) {
       };
       const Scan twin{"b", saved(scan.image), saved(*scan.label), saved(*scan.mask)};
       const PlacedScan placed = place_pair(twin, scan, preprocessing).moving;
-      EXPECT_TRUE(same_grid(placed.placement(), expected.placement()));
-      expect_close(placed.image, expected.image, 1e-5);
+      EXPECT_TRUE(same_volume(placed.image, expected.image, 1e-5));
       EXPECT_EQ(placed.label->values, expected.label->values);
       EXPECT_EQ(placed.mask->values, expected.mask->values);
     }
