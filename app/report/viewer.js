@@ -51,9 +51,12 @@ function outlines(runs, [width, height]) {
 
 function contours(view, stage) {
   if (!view.labels[stage]) return [];
-  return [...outlines(view.labels[stage], view.pixels)].map(([id, d]) => stage === 'fixed'
+  const paths = [...outlines(view.labels[stage], view.pixels)];
+  // The halo keeps a light line visible on bright tissue.
+  const halo = svgElement('path', {class: 'contour halo', d: paths.map(([, d]) => d).join('')});
+  return [halo, ...paths.map(([id, d]) => stage === 'fixed'
     ? svgElement('path', {class: 'contour target', d})
-    : svgElement('path', {class: 'contour', d, stroke: LABEL_COLOURS[Math.abs(id - 1) % 6]}));
+    : svgElement('path', {class: 'contour', d, stroke: LABEL_COLOURS[Math.abs(id - 1) % 6]}))];
 }
 
 // The lattice with `share` of its shifts.
