@@ -1,6 +1,7 @@
 #include "core/tape.h"
 
 #include "core/ops/arithmetic.h"
+#include "core/profile.h"
 
 namespace voxwarp {
 namespace {
@@ -27,7 +28,7 @@ Tape* Tape::current() { return newest_tape; }
 
 void Tape::append(Tensor& output, Backward backward) {
   output.set_gradient_slot(std::make_shared<GradientSlot>());
-  entries_.push_back({output.gradient_slot(), std::move(backward)});
+  entries_.push_back({output.gradient_slot(), std::move(backward), OpScope::current()});
 }
 
 void Tape::backward(const Tensor& output, Tensor seed) {
@@ -36,6 +37,7 @@ void Tape::backward(const Tensor& output, Tensor seed) {
   while (!entries_.empty()) {
     const Entry entry = std::move(entries_.back());
     entries_.pop_back();
+    const OpScope op(entry.op, OpScope::Direction::backward);
     if (Tensor gradient = entry.output->take()) entry.backward(std::move(gradient));
   }
 }

@@ -54,6 +54,8 @@ class Tape {
   struct Entry {
     GradientSink output;
     Backward backward;
+    /// See OpScope.
+    const char* op;
   };
   std::vector<Entry> entries_;
   Tape* outer_;

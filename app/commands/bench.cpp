@@ -9,6 +9,7 @@
 #include "app/training/synthetic_steps.h"
 #include "app/training/training_job.h"
 #include "core/error.h"
+#include "core/log.h"
 
 namespace voxwarp {
 namespace {
@@ -49,12 +50,14 @@ int run_bench(Flags& flags) {
   std::vector<int> shape;
   int steps = 10;
   int labels = 2;
+  bool profile = false;
   DeviceFlags devices;
   flags.require("--config,--config_path,-c", configs, "YAML files, merged in order");
   flags.add("--set", assignments, "changes to the config, such as train.preprocess.batch_size=4");
   flags.add("--shape", shape, "three sizes that replace the config's image shapes");
   flags.add("--steps", steps, "how many steps are timed");
   flags.add("--labels", labels, "how many ids the label map has, unless dataset.labels says");
+  flags.add("--profile", profile, "also show where a step's time goes, by op");
   declare_device_flags(flags, devices);
   if (!flags.parse("voxwarp bench --config hippocampus.yaml --shape 160 192 224 --gpu 0")) {
     return kExitDone;
@@ -70,10 +73,12 @@ int run_bench(Flags& flags) {
   announce_replicas(*job, recipe.train);
 
   StepCosts costs;
-  with_memory_advice(recipe, *job,
-                     [&] { costs = run_synthetic_steps(recipe, *job, kWarmUpSteps + steps); });
+  with_memory_advice(recipe, *job, [&] {
+    costs = run_synthetic_steps(recipe, *job, kWarmUpSteps + steps, profile ? steps : 0);
+  });
   if (!job->writes()) return kExitDone;
 
+  if (profile) log_info("{}", describe(costs.profile, steps));
   const std::vector<double> timed(costs.seconds.begin() + kWarmUpSteps, costs.seconds.end());
   const Extent grid = recipe.data.fixed_extent;
   const double peak = job->device_kind() == DeviceKind::gpu

@@ -38,6 +38,7 @@ struct TrainFlags {
   bool resume = false;
   fs::path ckpt_path;
   fs::path init_from;
+  bool profile = false;
 };
 
 void declare(Flags& flags, TrainFlags& to) {
@@ -52,6 +53,7 @@ void declare(Flags& flags, TrainFlags& to) {
   flags.add("--resume", to.resume, "continue the run --exp_name, or start it if there is none");
   flags.add("--ckpt_path,-k", to.ckpt_path, "continue from this checkpoint");
   flags.add("--init_from", to.init_from, "start from this checkpoint's weights");
+  flags.add("--profile", to.profile, "after each epoch, show where a step's time went, by op");
 }
 
 void check(const TrainFlags& flags) {
@@ -235,6 +237,7 @@ int run_train(Flags& command_line) {
   const TrainOptions options = read_recipe_without_data(config).train;
   const std::unique_ptr<Job> job = open_training_job(flags.devices, options);
   RunPlan plan = make_plan(std::move(config), options, *job, folder);
+  plan.profile = flags.profile;
   if (start) plan.start = adopt(std::move(*start), plan);
 
   const StopSignals signals;

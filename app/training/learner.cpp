@@ -1,6 +1,7 @@
 #include "app/training/learner.h"
 
 #include "core/parallel/replica_group.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
@@ -42,7 +43,11 @@ void Learner::learn_from(const PairBatch& shard, FigureTotals& totals) {
 }
 
 void Learner::update(std::int64_t step, double learning_rate_factor) {
-  group_.all_reduce(model_.parameters().gradients());
+  {
+    const OpScope op("all-reduce");
+    group_.all_reduce(model_.parameters().gradients());
+  }
+  const OpScope op("optimiser");
   optimizer_.step(step, learning_rate_factor);
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/parallel/job.h"
 #include "core/parallel/shard.h"
+#include "core/profile.h"
 
 namespace voxwarp {
 namespace {
@@ -58,6 +59,7 @@ PairFeed::PairFeed(const data::Split& split, std::span<const std::vector<data::P
                   {.workers = feeding.loaders, .depth = prefetch_depth(feeding.loaders)}) {}
 
 PairBatch PairFeed::next(Device& device) {
+  const OpScope op("waiting for data");
   const std::vector<data::PlacedPair> pairs = prefetcher_.next();
   return pairs.empty() ? PairBatch{} : upload_pairs(device, pairs, parts_);
 }

@@ -21,6 +21,8 @@ struct RunPlan {
   std::optional<Checkpoint> start;
   /// See TrainingState.
   std::string environment;
+  /// Whether to log after each epoch where a step's time went.
+  bool profile = false;
 
   int steps_per_epoch() const { return training.steps_per_epoch(recipe.train.batch_size); }
 };

@@ -56,7 +56,7 @@ PairBatch synthetic_batch(Device& device, const DataSetup& data, Shard shard) {
 
 }  // namespace
 
-StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps) {
+StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int profiled_steps) {
   using Clock = std::chrono::steady_clock;
   const TrainOptions& train = recipe.train;
   StepCosts costs;
@@ -71,15 +71,19 @@ StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps) {
     }
 
     std::vector<double> seconds;
+    OpTimes times;
+    std::optional<OpProfile> profile;
     for (int step = 0; step < steps; ++step) {
+      if (step == steps - profiled_steps) profile.emplace(device, times);
       const Clock::time_point start = Clock::now();
       for (const PairBatch& shard : shards) learner.learn_from(shard, totals);
       learner.update(step, 1);
       device.synchronize();
       seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
     }
+    profile.reset();
     if (group.rank() == 0) {
-      costs = {seconds, device.memory().use(), learner.model().parameters().count()};
+      costs = {seconds, device.memory().use(), learner.model().parameters().count(), times};
     }
   });
   return costs;

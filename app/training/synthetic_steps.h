@@ -6,6 +6,7 @@
 
 #include "app/training/recipe.h"
 #include "core/memory_pool.h"
+#include "core/profile.h"
 
 namespace voxwarp {
 
@@ -16,10 +17,13 @@ struct StepCosts {
   std::vector<double> seconds;
   MemoryUse memory;
   Index parameters = 0;
+  /// Of the steps that were profiled.
+  OpTimes profile;
 };
 
 /// The images are noise. Each class of the label is a solid box that fills about a tenth of the
-/// grid, or an equal share of half of it if there are more than five.
-StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps);
+/// grid, or an equal share of half of it if there are more than five. The last `profiled_steps`
+/// are timed by op as well.
+StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int profiled_steps = 0);
 
 }  // namespace voxwarp

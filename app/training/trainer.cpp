@@ -17,6 +17,7 @@
 #include "core/ops/warp.h"
 #include "core/parallel/agreement.h"
 #include "core/parallel/job.h"
+#include "core/profile.h"
 
 namespace voxwarp {
 namespace {
@@ -75,7 +76,11 @@ class Trainer {
     const int epoch = at().epochs + 1;
     if (records_) records_->begin_epoch(epoch);
     Clock::time_point start = Clock::now();
-    train_to_end_of_epoch();
+    if (plan_.profile && records_) {
+      profile_to_end_of_epoch();
+    } else {
+      train_to_end_of_epoch();
+    }
     if (signal_ != 0) return;
     std::vector<MetricsRow> rows{
         {epoch, at().steps, "train", seconds_since(start), means_of(state_.figures)}};
@@ -94,6 +99,16 @@ class Trainer {
     if (records_ && is_periodic_epoch()) record_pictures();
     if (records_) records_->add_epoch(rows);
     save_after_epoch();
+  }
+
+  void profile_to_end_of_epoch() {
+    const std::int64_t first_step = at().steps;
+    OpTimes times;
+    {
+      const OpProfile profile(device_, times);
+      train_to_end_of_epoch();
+    }
+    if (at().steps > first_step) log_info("{}", describe(times, at().steps - first_step));
   }
 
   void train_to_end_of_epoch() {

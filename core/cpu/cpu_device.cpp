@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/cpu/cpu_convolver.h"
+#include "core/cpu/instruction_set.h"
 #include "core/cpu/simd.h"
 #include "core/cpu/threads.h"
 #include "core/memory_pool.h"
@@ -83,6 +84,7 @@ class CpuDevice final : public Device {
 }  // namespace
 
 std::unique_ptr<Device> open_cpu(const CpuOptions& options) {
+  cpu::follow_onednn_instruction_set();
   auto device = std::make_unique<CpuDevice>(options);
   device->make_current();
   return device;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/cpu/cpu_device.h"
+#include "core/cpu/kernels/tuned.h"
 #include "core/cpu/threads.h"
 #include "core/kernel.h"
 
@@ -109,6 +110,7 @@ template <class Kernel>
 void launch(const Device& device, const Shape& domain, const Kernel& kernel) {
   const Index unit = kIsElementwise<Kernel> ? 1 : Index{domain.extent.i} * domain.channels;
   const bool vectorised = detail::runs_vector_loops(device);
+  if (vectorised && launch_tuned(domain, kernel)) return;
   const bool reversed = cpu_kernels(device) == CpuKernels::plain_reversed;
   const auto run = [&](Index begin, Index end) {
     if (vectorised) return detail::run_vectorised(domain, begin, end, kernel);
@@ -128,6 +130,7 @@ void reduce(const Device& device, const Shape& domain, const Kernel& kernel, dou
   const Index plane_elements = domain.elements() / planes;
   const Index lanes = domain.channels == 1 ? domain.extent.i : domain.channels;
   const bool vectorised = detail::runs_vector_loops(device);
+  if (vectorised && reduce_tuned(domain, kernel, sums)) return;
 
   std::vector<double> plane_sums(planes * width);
   parallel_for(planes, detail::kElementsPerThread / plane_elements, [&](Index begin, Index end) {

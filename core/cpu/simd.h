@@ -9,7 +9,7 @@ namespace voxwarp::cpu {
 
 /// A kernel may load this far past the end of a tensor, and then ignores those lanes. A CPU
 /// device keeps that memory readable.
-constexpr std::size_t kReadableBytesPastEnd = 64;
+constexpr std::size_t kReadableBytesPastEnd = 256;
 
 /// The floats in a cache line.
 constexpr int kLineFloats = 16;

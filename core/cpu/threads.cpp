@@ -3,6 +3,10 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "core/cpu/thread_team.h"
 
 #ifdef __x86_64__
 #include <pmmintrin.h>
@@ -11,13 +15,35 @@
 namespace voxwarp::cpu {
 namespace {
 
+/// More ranges than threads let a fast thread make up for a slow one.
+constexpr int kRangesPerThread = 4;
+
+thread_local std::optional<ThreadTeam> own_team;
+/// A parallel_for inside another stays on its thread.
+thread_local bool is_in_range = false;
+
+struct Ranges {
+  Index items;
+  int count;
+  detail::RangeFunction function;
+  const void* body;
+};
+
 // Arithmetic on denormals is many times slower, and blurred labels and late gradients are full of
-// them. The setting stays with the thread, so oneDNN's kernels inherit it.
+// them. The setting stays with the thread.
 void flush_denormals() {
 #ifdef __x86_64__
   _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
   _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_ON);
 #endif
+}
+
+void run_range(const void* context, int range, int thread) {
+  const Ranges& of = *static_cast<const Ranges*>(context);
+  flush_denormals();
+  const bool was_in_range = std::exchange(is_in_range, true);
+  of.function(of.body, of.items * range / of.count, of.items * (range + 1) / of.count, thread);
+  is_in_range = was_in_range;
 }
 
 }  // namespace
@@ -26,25 +52,22 @@ int available_cores() { return omp_get_num_procs(); }
 
 void use_threads(int count) {
   omp_set_num_threads(count);
-#pragma omp parallel
   flush_denormals();
 }
 
 int thread_count() { return omp_get_max_threads(); }
 
 void detail::run_ranges(Index count, Index grain, RangeFunction function, const void* body) {
-  const Index parts = std::min<Index>(thread_count(), count / std::max<Index>(grain, 1));
-  if (parts <= 1) {
-    flush_denormals();
-    return function(body, 0, count);
+  const int threads = is_in_range ? 1 : thread_count();
+  const Index most = count / std::max<Index>(grain, 1);
+  if (threads == 1 || most <= 1) {
+    const Ranges whole{count, 1, function, body};
+    return run_range(&whole, 0, 0);
   }
-  // The whole team starts even for fewer parts: libgomp ends and remakes threads when its size
-  // changes.
-#pragma omp parallel for schedule(static, 1)
-  for (Index part = 0; part < parts; ++part) {
-    flush_denormals();
-    function(body, count * part / parts, count * (part + 1) / parts);
-  }
+  const Index each = std::min<Index>(most / threads, kRangesPerThread);
+  const Ranges ranges{count, static_cast<int>(each > 0 ? each * threads : most), function, body};
+  if (!own_team || own_team->size() != threads) own_team.emplace(threads);
+  own_team->run(ranges.count, run_range, &ranges);
 }
 
 }  // namespace voxwarp::cpu

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "core/shape.h"
 
 namespace voxwarp::cpu {
@@ -14,16 +16,21 @@ void use_threads(int count);
 int thread_count();
 
 namespace detail {
-using RangeFunction = void (*)(const void* body, Index begin, Index end);
+using RangeFunction = void (*)(const void* body, Index begin, Index end, int thread);
 void run_ranges(Index count, Index grain, RangeFunction function, const void* body);
 }  // namespace detail
 
-/// Covers [0, count) with calls of `body(begin, end)`, one for each thread that gets at least
-/// `grain` items. Denormals are flushed to zero. `body` must not throw.
+/// Covers [0, count) with calls of `body(begin, end)` on at least `grain` items, a few for each
+/// thread. A third parameter gets the thread's number, below thread_count(); which thread takes
+/// which range varies from run to run. Denormals are flushed to zero. `body` must not throw.
 template <class Body>
 void parallel_for(Index count, Index grain, const Body& body) {
-  const auto call = [](const void* erased, Index begin, Index end) {
-    (*static_cast<const Body*>(erased))(begin, end);
+  const auto call = [](const void* erased, Index begin, Index end, [[maybe_unused]] int thread) {
+    if constexpr (std::is_invocable_v<Body, Index, Index>) {
+      (*static_cast<const Body*>(erased))(begin, end);
+    } else {
+      (*static_cast<const Body*>(erased))(begin, end, thread);
+    }
   };
   detail::run_ranges(count, grain, call, &body);
 }

@@ -63,4 +63,17 @@ class Workers {
   Tensor scratch_;
 };
 
+/// Calls body(begin, end, scratch) for ranges that cover [0, items), with scratch memory for each
+/// thread. It balances better than Workers, but nothing can be summed in the scratch.
+template <class Body>
+void parallel_with_scratch(Device& device, Index items, Index grain, Index scratch_each,
+                           const Body& body) {
+  const Index pitch = round_up(scratch_each, kLineFloats);
+  const Tensor scratch = scratch_floats(device, thread_count() * pitch);
+  float* first = scratch.data();
+  parallel_for(items, grain, [&](Index begin, Index end, int thread) {
+    body(begin, end, first + thread * pitch);
+  });
+}
+
 }  // namespace voxwarp::cpu

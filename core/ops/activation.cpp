@@ -2,6 +2,7 @@
 
 #include "core/launch.h"
 #include "core/ops/activation_kernel.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
@@ -30,6 +31,7 @@ Tensor through_rectifier(const Tensor& out_gradient, const Tensor& out, Rectifie
 }  // namespace
 
 Tensor add_bias(const Tensor& x, const Tensor& bias, Rectifier rectifier) {
+  const OpScope op("bias");
   expect_shape("add_bias: bias", bias, Shape::vector(x.channels()), x);
   Tensor out = x.like();
   with_activation_type(x.dtype(), [&]<class T>() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 #include "core/kernel_math.h"
 
@@ -60,4 +61,6 @@ VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::AddBias);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::RectifierGradient);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_REDUCTION, kernels::SumValues);
 VOXWARP_KERNEL(kernels::SumOverSamples);
+VOXWARP_TUNED_KERNEL(kernels::AddBias<float>);
+VOXWARP_TUNED_REDUCTION(kernels::SumValues<float>);
 }  // namespace voxwarp

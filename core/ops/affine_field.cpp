@@ -2,11 +2,13 @@
 
 #include "core/launch.h"
 #include "core/ops/affine_field_kernel.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
 
 Tensor affine_field(const Tensor& theta, Extent extent) {
+  const OpScope op("affine field");
   const Shape matrices = Shape::per_sample(theta.batch(), 12);
   expect_shape("affine_field: theta", theta, matrices, theta);
   Tensor field = theta.like({theta.batch(), extent, 3});

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/launch.h"
 #include "core/ops/arithmetic_kernel.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
@@ -20,6 +21,7 @@ void combine_into(const Tensor& out, const Tensor& a, float a_weight, const Tens
 }  // namespace
 
 Tensor combine(const Tensor& a, float a_weight, const Tensor& b, float b_weight) {
+  const OpScope op("arithmetic");
   Tensor out = a.like();
   combine_into(out, a, a_weight, b, b_weight);
   const GradientSink to_a = sink_of(a);
@@ -34,6 +36,7 @@ Tensor combine(const Tensor& a, float a_weight, const Tensor& b, float b_weight)
 Tensor add(const Tensor& a, const Tensor& b) { return combine(a, 1, b, 1); }
 
 Tensor scale(const Tensor& x, float factor) {
+  const OpScope op("arithmetic");
   if (factor == 1) return x;
   Tensor out = x.like();
   with_activation_type(x.dtype(), [&]<class T>() {
@@ -49,6 +52,7 @@ Tensor add_weighted(const Tensor& total, const Tensor& term, float weight) {
 }
 
 Tensor scale_samples(const Tensor& x, const Tensor& factors) {
+  const OpScope op("arithmetic");
   expect_shape("scale_samples: factors", factors, Shape::per_sample(x.batch()), x);
   Tensor out = x.like();
   // Folding the channels into the rows gives the CPU long vectors.
@@ -61,6 +65,7 @@ Tensor scale_samples(const Tensor& x, const Tensor& factors) {
 }
 
 Tensor scale_components(const Tensor& field, const std::array<float, 3>& factors) {
+  const OpScope op("arithmetic");
   expect_shape("scale_components: field", field, field.shape().with_channels(3), field);
   Tensor out = field.like();
   launch(field.device(), field.shape().with_channels(1),
@@ -72,6 +77,7 @@ Tensor scale_components(const Tensor& field, const std::array<float, 3>& factors
 }
 
 Tensor cast(const Tensor& x, DType dtype) {
+  const OpScope op("cast");
   const DType source = x.dtype();
   if (source == dtype) return x;
   const bool widens = dtype == DType::float32;
@@ -92,12 +98,14 @@ Tensor filled(Device& device, const Shape& shape, float value) {
 }
 
 Tensor indicator(const Tensor& x, float low, float high) {
+  const OpScope op("arithmetic");
   Tensor out = x.like();
   launch(x.device(), x.shape(), kernels::Indicate{x.data(), low, high, out.data()});
   return out;
 }
 
 Tensor multiply_constants(const Tensor& a, const Tensor& b) {
+  const OpScope op("arithmetic");
   expect_shape("multiply: second factor", b, a.shape(), a);
   Tensor out = a.like();
   launch(a.device(), a.shape(), kernels::Multiply{a.data(), b.data(), out.data()});

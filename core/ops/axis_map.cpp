@@ -4,6 +4,7 @@
 #include "core/launch.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map_kernel.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
@@ -86,6 +87,7 @@ Tensor run_passes(Tensor x, const std::vector<BandedMatrix>& passes) {
 
 Tensor map_axes(const Tensor& x, const std::string& name,
                 const std::function<AxisMatrix(int axis)>& matrix_of) {
+  const OpScope op("separable map");
   const auto& map =
       x.device().cached<SeparableMap>(fmt::format("map {} from {}", name, to_string(x.extent())),
                                       [&] { return make_map(x.device(), x.extent(), matrix_of); });
@@ -99,23 +101,27 @@ Tensor map_axes(const Tensor& x, const std::string& name,
 }
 
 Tensor filter(const Tensor& x, const std::vector<double>& taps) {
+  const OpScope op("filter");
   return map_axes(x, "filter " + name_of_taps(taps),
                   [&](int axis) { return AxisMatrix::filter(x.extent()[axis], taps); });
 }
 
 Tensor resize(const Tensor& x, Extent extent) {
+  const OpScope op("resize");
   return map_axes(x, "linear to " + to_string(extent), [&](int axis) {
     return AxisMatrix::linear_resize(x.extent()[axis], extent[axis]);
   });
 }
 
 Tensor resize_nearest(const Tensor& x, Extent extent) {
+  const OpScope op("resize");
   return map_axes(x, "nearest to " + to_string(extent), [&](int axis) {
     return AxisMatrix::nearest_resize(x.extent()[axis], extent[axis]);
   });
 }
 
 Tensor resize_field(const Tensor& field, Extent extent) {
+  const OpScope op("resize");
   if (extent == field.extent()) return field;
   const auto ratio = [&](int axis) {
     return static_cast<float>(extent[axis]) / static_cast<float>(field.extent()[axis]);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 #include "core/kernel_math.h"
 
@@ -38,4 +39,5 @@ struct MapAxis {
 
 namespace voxwarp {
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::MapAxis);
+VOXWARP_TUNED_KERNEL(kernels::MapAxis<float>);
 }  // namespace voxwarp

@@ -4,6 +4,7 @@
 #include "core/device.h"
 #include "core/error.h"
 #include "core/ops/arithmetic.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
@@ -60,6 +61,7 @@ Tensor weight_gradient(const ConvolutionProblem& problem, const Tensor& input,
 }  // namespace
 
 Tensor convolve(const Tensor& x, const Tensor& weights, const ConvolutionOptions& options) {
+  const OpScope op("convolution");
   const ConvolutionProblem problem = problem_for(x.shape(), weights, x.dtype(), options);
   expect_shape("convolve: weights", weights, problem.weights(), x);
   Tensor out = forward(problem, x, weights);
@@ -74,6 +76,7 @@ Tensor convolve(const Tensor& x, const Tensor& weights, const ConvolutionOptions
 
 Tensor convolve_transposed(const Tensor& x, const Tensor& weights, Extent extent,
                            const ConvolutionOptions& options) {
+  const OpScope op("convolution");
   const ConvolutionProblem problem =
       problem_for({x.batch(), extent, weights.channels()}, weights, x.dtype(), options);
   expect_shape("convolve_transposed: input", x, problem.output, weights);

@@ -3,6 +3,7 @@
 #include "core/launch.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/mind_kernel.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
@@ -42,6 +43,7 @@ Tensor describe(const Tensor& distances) {
 }  // namespace
 
 Tensor mind_descriptor(const Tensor& image, const MindOptions& options, const Tensor& mask) {
+  const OpScope op("mind");
   expect_shape("mind: image", image, image.shape().with_channels(1), image);
   if (mask) expect_shape("mind: mask", mask, image.shape(), image);
   const int side = 2 * options.radius + 1;

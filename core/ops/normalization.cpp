@@ -4,6 +4,7 @@
 #include "core/ops/activation_kernel.h"
 #include "core/ops/normalization_kernel.h"
 #include "core/parallel/replica_group.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
@@ -51,8 +52,11 @@ class ScopedSums {
 };
 
 template <class T>
-kernels::Standardised<T> standardised(const Tensor& x, const ChannelPairs& moments) {
-  return {x.data<T>(), moments.first.data(), moments.second.data(), x.channels()};
+kernels::Rescaled<T> rescaled(const Tensor& x, const ChannelPairs& moments, const Tensor& weight,
+                              const Tensor& bias) {
+  return {{x.data<T>(), moments.first.data(), moments.second.data(), x.channels()},
+          weight.data(),
+          bias.data()};
 }
 
 Tensor apply(const Tensor& x, const ChannelPairs& moments, const Normalization& norm) {
@@ -62,7 +66,7 @@ Tensor apply(const Tensor& x, const ChannelPairs& moments, const Normalization& 
   Tensor out = x.like();
   with_activation_type(x.dtype(), [&]<class T>() {
     launch(x.device(), x.shape(),
-           kernels::Normalize<T>{standardised<T>(x, moments), norm.weight.data(), norm.bias.data(),
+           kernels::Normalize<T>{rescaled<T>(x, moments, norm.weight, norm.bias),
                                  norm.residual.data<T>(), norm.rectifier.slope, out.data<T>()});
   });
   return out;
@@ -72,6 +76,7 @@ struct NormBackward {
   Tensor x;
   Tensor out;
   Tensor weight;
+  Tensor bias;
   ChannelPairs moments;
   Rectifier rectifier;
   Scope scope;
@@ -81,7 +86,7 @@ struct NormBackward {
     Tensor x_gradient = reuse(out_gradient);
     Tensor residual_gradient = to_residual ? x.like() : Tensor();
     with_activation_type(x.dtype(), [&]<class T>() {
-      const kernels::SumNormGradients<T> terms{standardised<T>(x, moments), out.data<T>(),
+      const kernels::SumNormGradients<T> terms{rescaled<T>(x, moments, weight, bias), out.data<T>(),
                                                out_gradient.data<T>(), rectifier.slope};
       const Tensor sums = reduce(x.device(), x.shape(), terms);
       if (to_bias) to_bias->add(own_total(sums, 0));
@@ -91,9 +96,8 @@ struct NormBackward {
       launch(x.device(), means.first.shape(),
              kernels::StoreTermMeans{scoped.means(), means.first.data(), means.second.data()});
       launch(x.device(), x.shape(),
-             kernels::NormInputGradient<T>{terms, weight.data(), means.first.data(),
-                                           means.second.data(), x_gradient.data<T>(),
-                                           residual_gradient.data<T>()});
+             kernels::NormInputGradient<T>{terms, means.first.data(), means.second.data(),
+                                           x_gradient.data<T>(), residual_gradient.data<T>()});
     });
     if (to_x) to_x->add(std::move(x_gradient));
     if (to_residual) to_residual->add(std::move(residual_gradient));
@@ -124,8 +128,9 @@ Tensor normalize(const Tensor& x, const Normalization& norm, const ScopedSums& s
                                   moments.second.data()});
   Tensor out = apply(x, moments, norm);
   const NormBackward backward{x,
-                              out,
+                              norm.residual ? out : Tensor(),
                               norm.weight,
+                              norm.bias,
                               moments,
                               norm.rectifier,
                               scope,
@@ -147,11 +152,13 @@ void expect_running_statistics(const RunningStatistics& running, const Tensor& x
 }  // namespace
 
 Tensor instance_norm(const Tensor& x, const Normalization& norm) {
+  const OpScope op("instance norm");
   return normalize(x, norm, sum_statistics(x, {}), {});
 }
 
 Tensor batch_norm(const Tensor& x, const Normalization& norm, const RunningStatistics& running,
                   ReplicaGroup* group) {
+  const OpScope op("batch norm");
   expect_running_statistics(running, x);
   const Scope scope{.whole_batch = true, .group = group};
   const ScopedSums sums = sum_statistics(x, scope);
@@ -163,6 +170,7 @@ Tensor batch_norm(const Tensor& x, const Normalization& norm, const RunningStati
 
 Tensor batch_norm_frozen(const Tensor& x, const Normalization& norm,
                          const RunningStatistics& running) {
+  const OpScope op("batch norm");
   expect_running_statistics(running, x);
   const ChannelPairs moments(x);
   launch(x.device(), moments.first.shape(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 #include "core/kernel_math.h"
 
@@ -124,22 +125,32 @@ struct Standardised {
   }
 };
 
+/// The standardised input with its weight and bias.
 template <class T>
-struct Normalize {
+struct Rescaled {
   Standardised<T> input;
   const float* weight;
   const float* bias;
+
+  VOXWARP_HD float operator[](const Site& at) const {
+    return input[at] * weight[at.c] + bias[at.c];
+  }
+};
+
+template <class T>
+struct Normalize {
+  Rescaled<T> rescaled;
   const T* residual;
   float slope;
   T* out;
 
   VOXWARP_HD void operator()(const Site& at) const {
-    float value = input[at] * weight[at.c] + bias[at.c];
+    float value = rescaled[at];
     if (residual != nullptr) value += widen(residual[at.element]);
     out[at.element] = T(rectify(value, slope));
   }
   VOXWARP_HD auto with_streams(const auto& use) {
-    return residual != nullptr ? use(input.x, residual, out) : use(input.x, out);
+    return residual != nullptr ? use(rescaled.input.x, residual, out) : use(rescaled.input.x, out);
   }
 };
 
@@ -147,43 +158,49 @@ struct Normalize {
 /// are also the gradients of the bias and the weight.
 template <class T>
 struct SumNormGradients {
-  Standardised<T> input;
+  Rescaled<T> rescaled;
+  /// Only after a residual. Otherwise the rectifier's side is cheaper to work out again.
   const T* out;
   const T* out_gradient;
   float slope;
 
-  VOXWARP_HD float before_rectifier(Index e) const {
-    return widen(out_gradient[e]) * (widen(out[e]) > 0 ? 1.0F : slope);
+  VOXWARP_HD float before_rectifier(const Site& at) const {
+    const float side = out != nullptr ? widen(out[at.element]) : rescaled[at];
+    return widen(out_gradient[at.element]) * (side > 0 ? 1.0F : slope);
   }
   VOXWARP_HD Sums<2> operator()(const Site& at) const {
-    const float gradient = before_rectifier(at.element);
-    return {{gradient, gradient * input[at]}};
+    const float gradient = before_rectifier(at);
+    return {{gradient, gradient * rescaled.input[at]}};
   }
-  VOXWARP_HD auto with_streams(const auto& use) { return use(input.x, out, out_gradient); }
+  VOXWARP_HD auto with_streams(const auto& use) {
+    return out != nullptr ? use(rescaled.input.x, out, out_gradient)
+                          : use(rescaled.input.x, out_gradient);
+  }
 };
 
 /// dx = weight / deviation * (g - mean(g) - z * mean(g z))
 template <class T>
 struct NormInputGradient {
   SumNormGradients<T> terms;
-  const float* weight;
   const float* mean_gradient;
   const float* mean_product;
   T* x_gradient;
   T* residual_gradient;
 
   VOXWARP_HD void operator()(const Site& at) const {
-    const Index group = terms.input.group(at);
-    const float gradient = terms.before_rectifier(at.element);
-    const float centred = gradient - mean_gradient[group] - terms.input[at] * mean_product[group];
-    x_gradient[at.element] = T(weight[at.c] * terms.input.inverse_deviation[group] * centred);
+    const Standardised<T>& input = terms.rescaled.input;
+    const Index group = input.group(at);
+    const float gradient = terms.before_rectifier(at);
+    const float centred = gradient - mean_gradient[group] - input[at] * mean_product[group];
+    x_gradient[at.element] =
+        T(terms.rescaled.weight[at.c] * input.inverse_deviation[group] * centred);
     if (residual_gradient != nullptr) residual_gradient[at.element] = T(gradient);
   }
   VOXWARP_HD auto with_streams(const auto& use) {
-    if (residual_gradient == nullptr) {
-      return use(terms.input.x, terms.out, terms.out_gradient, x_gradient);
-    }
-    return use(terms.input.x, terms.out, terms.out_gradient, x_gradient, residual_gradient);
+    const T*& x = terms.rescaled.input.x;
+    if (terms.out == nullptr) return use(x, terms.out_gradient, x_gradient);
+    if (residual_gradient == nullptr) return use(x, terms.out, terms.out_gradient, x_gradient);
+    return use(x, terms.out, terms.out_gradient, x_gradient, residual_gradient);
   }
 };
 
@@ -199,4 +216,8 @@ VOXWARP_KERNEL(kernels::UpdateRunningStatistics);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::Normalize);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_REDUCTION, kernels::SumNormGradients);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::NormInputGradient);
+VOXWARP_TUNED_KERNEL(kernels::Normalize<float>);
+VOXWARP_TUNED_KERNEL(kernels::NormInputGradient<float>);
+VOXWARP_TUNED_REDUCTION(kernels::SumValuesAndSquares<float>);
+VOXWARP_TUNED_REDUCTION(kernels::SumNormGradients<float>);
 }  // namespace voxwarp

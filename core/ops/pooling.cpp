@@ -2,11 +2,13 @@
 
 #include "core/launch.h"
 #include "core/ops/pooling_kernel.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
 
 Tensor max_pool(const Tensor& x) {
+  const OpScope op("pooling");
   const Shape input = x.shape();
   Tensor out = x.like(input.with_extent(input.extent.halved()));
   const Tensor winner = Tensor::uninitialised(x.device(), out.shape(), DType::uint8);

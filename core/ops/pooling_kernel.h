@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 #include "core/kernel_math.h"
 
@@ -55,4 +56,6 @@ struct MaxPoolGradient {
 namespace voxwarp {
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::MaxPool);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::MaxPoolGradient);
+VOXWARP_TUNED_KERNEL(kernels::MaxPool<float>);
+VOXWARP_TUNED_KERNEL(kernels::MaxPoolGradient<float>);
 }  // namespace voxwarp

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/launch.h"
 #include "core/ops/rearrange_kernel.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
@@ -29,6 +30,7 @@ Tensor view_samples(const Tensor& x, int first, int count) {
 }  // namespace
 
 Tensor join_channels(const Tensor& a, const Tensor& b) {
+  const OpScope op("rearranging");
   const int first = a.channels();
   const int second = b.channels();
   expect_shape("join_channels: second part", b, a.shape().with_channels(second), a);
@@ -45,6 +47,7 @@ Tensor join_channels(const Tensor& a, const Tensor& b) {
 }
 
 Tensor sum_channel_halves(const Tensor& x) {
+  const OpScope op("rearranging");
   expect(x.channels() % 2 == 0, "sum_channel_halves: {} channels is odd", x.channels());
   Tensor out = x.like(x.shape().with_channels(x.channels() / 2));
   with_activation_type(x.dtype(), [&]<class T>() {
@@ -58,6 +61,7 @@ Tensor sum_channel_halves(const Tensor& x) {
 }
 
 Tensor join_samples(const Tensor& a, const Tensor& b) {
+  const OpScope op("rearranging");
   const int first = a.batch();
   const int second = b.batch();
   Tensor out = a.like(a.shape().with_batch(first + second));
@@ -73,6 +77,7 @@ Tensor join_samples(const Tensor& a, const Tensor& b) {
 }
 
 Tensor slice_samples(const Tensor& x, int first, int count) {
+  const OpScope op("rearranging");
   Tensor out = view_samples(x, first, count);
   const GradientSink to_x = sink_of(x);
   record(out, !!to_x, [=, whole = x.shape()](const Tensor& out_gradient) {
@@ -84,6 +89,7 @@ Tensor slice_samples(const Tensor& x, int first, int count) {
 }
 
 Tensor swap_sample_halves(const Tensor& x) {
+  const OpScope op("rearranging");
   expect(x.batch() % 2 == 0, "swap_sample_halves: {} samples is odd", x.batch());
   const int half = x.batch() / 2;
   Tensor out = join_samples(view_samples(x, half, half), view_samples(x, 0, half));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 
 namespace voxwarp::kernels {
@@ -35,4 +36,5 @@ struct SumChannelHalves {
 namespace voxwarp {
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::CopyChannels);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::SumChannelHalves);
+VOXWARP_TUNED_KERNEL(kernels::CopyChannels<float>);
 }  // namespace voxwarp

@@ -2,11 +2,13 @@
 
 #include "core/launch.h"
 #include "core/ops/softmax_kernel.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
 
 Tensor foreground_softmax(const Tensor& logits) {
+  const OpScope op("softmax");
   const Shape voxels = logits.shape().with_channels(1);
   Tensor out = logits.like();
   launch(out.device(), voxels,
@@ -23,6 +25,7 @@ Tensor foreground_softmax(const Tensor& logits) {
 }
 
 Tensor one_hot(const Tensor& indices, int classes) {
+  const OpScope op("one-hot");
   expect_shape("one_hot: indices", indices, indices.shape().with_channels(1), indices);
   Tensor out = indices.like(indices.shape().with_channels(classes));
   launch(out.device(), out.shape(), kernels::OneHot{indices.data(), out.data()});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 #include "core/kernel_math.h"
 
@@ -51,4 +52,7 @@ namespace voxwarp {
 VOXWARP_KERNEL(kernels::ForegroundSoftmax);
 VOXWARP_KERNEL(kernels::SoftmaxGradient);
 VOXWARP_KERNEL(kernels::OneHot);
+VOXWARP_TUNED_KERNEL(kernels::ForegroundSoftmax);
+VOXWARP_TUNED_KERNEL(kernels::SoftmaxGradient);
+VOXWARP_TUNED_KERNEL(kernels::OneHot);
 }  // namespace voxwarp

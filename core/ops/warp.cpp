@@ -2,9 +2,11 @@
 
 #include <cmath>
 
+#include "core/cpu/kernels/warp.h"
 #include "core/launch.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/warp_kernel.h"
+#include "core/profile.h"
 #include "core/tape.h"
 
 namespace voxwarp {
@@ -24,6 +26,10 @@ Tensor field_gradient(const kernels::Sampling& sampling, const Tensor& volume,
 Tensor volume_gradient(const kernels::Sampling& sampling, const Tensor& out_gradient) {
   Device& device = out_gradient.device();
   Tensor gradient = out_gradient.like(sampling.volume);
+  if (runs_tuned_cpu_kernels(device) &&
+      cpu::scatter_warp_gradient(sampling, out_gradient, gradient)) {
+    return gradient;
+  }
   const Tensor totals = Tensor::zeros(device, sampling.volume, DType::int64);
   with_activation_type(gradient.dtype(), [&]<class T>() {
     const Tensor bounds =
@@ -43,6 +49,7 @@ Tensor volume_gradient(const kernels::Sampling& sampling, const Tensor& out_grad
 }  // namespace
 
 Tensor warp(const Tensor& volume, const Tensor& field, Outside outside) {
+  const OpScope op("warp");
   expect_shape("warp: field", field, {volume.batch(), field.extent(), 3}, volume);
   Tensor out = volume.like(volume.shape().with_extent(field.extent()));
   with_activation_type(volume.dtype(), [&]<class T>() {
@@ -61,10 +68,12 @@ Tensor warp(const Tensor& volume, const Tensor& field, Outside outside) {
 }
 
 Tensor compose(const Tensor& first, const Tensor& second) {
+  const OpScope op("composing fields");
   return add(first, warp(second, first, Outside::border));
 }
 
 Tensor integrate(const Tensor& velocity, int squarings) {
+  const OpScope op("composing fields");
   Tensor field = scale(velocity, std::ldexp(1.0F, -squarings));
   for (int step = 0; step < squarings; ++step) field = compose(field, field);
   return field;

@@ -1,6 +1,7 @@
 // The domain of each kernel is the field's voxels, unless it says otherwise.
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 #include "core/ops/trilinear.h"
 
@@ -133,4 +134,6 @@ VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_REDUCTION, kernels::SumMagnitudes);
 VOXWARP_KERNEL(kernels::FixedPointScales);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::ScatterFixedPoint);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::FromFixedPoint);
+VOXWARP_TUNED_KERNEL(kernels::Warp<float>);
+VOXWARP_TUNED_KERNEL(kernels::WarpFieldGradient<float>);
 }  // namespace voxwarp

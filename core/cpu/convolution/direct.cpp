@@ -220,14 +220,15 @@ void correlate(const ConvolutionProblem& problem, bool transposed, const Tensor&
                {c.data + whole_groups * c.row, c.next}, Update::overwrite);
     }
   };
-  const Workers workers(source.device(), map.slabs(), 1, map.source_box_floats());
-  workers.run([&](Index begin, Index end, float* spare) {
-    for (Index index = begin; index < end; ++index) {
-      const Slab slab = map.slab(index);
-      const Box box = map.source_box(from, slab, spare);
-      for (int phase = 0; phase < std::min(phases, slab.rows); ++phase) run_phase(slab, box, phase);
-    }
-  });
+  parallel_with_scratch(source.device(), map.slabs(), 1, map.source_box_floats(),
+                        [&](Index begin, Index end, float* spare) {
+                          for (Index index = begin; index < end; ++index) {
+                            const Slab slab = map.slab(index);
+                            const Box box = map.source_box(from, slab, spare);
+                            for (int phase = 0; phase < std::min(phases, slab.rows); ++phase)
+                              run_phase(slab, box, phase);
+                          }
+                        });
 }
 
 class DirectConvolver final : public Convolver {

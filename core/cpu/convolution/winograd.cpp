@@ -57,6 +57,8 @@ class Strips {
   int side() const { return spec_.side; }
   int points() const { return side() * side(); }
   Index count() const { return of_.target.batch() * grid_.voxels(); }
+  /// A block, unless that would leave a thread idle.
+  Index grain() const { return std::min<Index>(block_, count() / thread_count()); }
   Index filter_floats() const { return layout_.filter_floats; }
   Index filter_step() const { return staggered(filter_floats() + kSlack); }
   Index source_slot() const {
@@ -105,8 +107,8 @@ class Strips {
   }
 
   /// Leaves out the rows that a strip shares with the one before.
-  void prefetch_source(Index first, Index end, PrefetchQueue& queue) const {
-    for (Index strip = first; strip < std::min(end, first + block_); ++strip) {
+  void prefetch_source(Index first, PrefetchQueue& queue) const {
+    for (Index strip = first; strip < std::min(count(), first + block_); ++strip) {
       const RowSquare square = locate(of_.source, strip, {side(), WinogradRole::patch}, of_.pad,
                                       spec_.length + 2, nullptr)
                                    .square;
@@ -117,8 +119,8 @@ class Strips {
     }
   }
 
-  void prefetch_target(Index first, Index end, PrefetchQueue& queue) const {
-    for (Index strip = first; strip < std::min(end, first + block_); ++strip) {
+  void prefetch_target(Index first, PrefetchQueue& queue) const {
+    for (Index strip = first; strip < std::min(count(), first + block_); ++strip) {
       const RowSquare square = tile(strip, nullptr, 0, nullptr);
       for (const float* row : square.rows) {
         if (row != nullptr) queue.add(row, square.floats);
@@ -223,23 +225,24 @@ void correlate(const Operands& of, int side, const FilterMatrices& filter, const
   // Each point's target overwrites the source of the point before, which is still in the cache.
   const Index slot = std::max(strips.source_slot(), strips.target_slot());
   const Index spare_at = (strips.points() + 1) * slot;
-  const Workers workers(weights.device(), strips.count(), 1, spare_at + strips.spare_floats());
-  workers.run([&](Index begin, Index end, float* slots) {
-    float* spare = slots + spare_at;
-    PrefetchQueue queue;
-    strips.for_each_block(begin, end, spare, [&](Index first, int count) {
-      strips.expand_source(first, count, slots + slot, slot, spare);
-      strips.prefetch_target(first, end, queue);
-      strips.prefetch_source(first + count, end, queue);
-      for (Index point = 0; point < strips.points(); ++point) {
-        queue.issue(strips.points() - point);
-        float* target = slots + point * slot;
-        strips.rows().correlate(strips.block(target + slot, target, count, spare),
-                                filters + point * strips.filter_step());
-      }
-      strips.contract_target(first, count, slots, slot, spare);
-    });
-  });
+  parallel_with_scratch(
+      weights.device(), strips.count(), strips.grain(), spare_at + strips.spare_floats(),
+      [&](Index begin, Index end, float* slots) {
+        float* spare = slots + spare_at;
+        PrefetchQueue queue;
+        strips.for_each_block(begin, end, spare, [&](Index first, int count) {
+          strips.expand_source(first, count, slots + slot, slot, spare);
+          strips.prefetch_target(first, queue);
+          strips.prefetch_source(first + count, queue);
+          for (Index point = 0; point < strips.points(); ++point) {
+            queue.issue(strips.points() - point);
+            float* target = slots + point * slot;
+            strips.rows().correlate(strips.block(target + slot, target, count, spare),
+                                    filters + point * strips.filter_step());
+          }
+          strips.contract_target(first, count, slots, slot, spare);
+        });
+      });
 }
 
 /// The target holds a gradient.
@@ -259,8 +262,8 @@ void filter_gradient(const Operands& of, int side, const FilterMatrices& filter,
     strips.for_each_block(begin, end, spare, [&](Index first, int count) {
       strips.expand_source(first, count, scratch + sources_at, strips.source_slot(), spare);
       strips.expand_target(first, count, scratch + targets_at, strips.target_slot(), spare);
-      strips.prefetch_source(first + count, end, queue);
-      strips.prefetch_target(first + count, end, queue);
+      strips.prefetch_source(first + count, queue);
+      strips.prefetch_target(first + count, queue);
       for (Index point = 0; point < strips.points(); ++point) {
         queue.issue(strips.points() - point);
         strips.rows().filter_gradient(

@@ -3,10 +3,12 @@
 #include "core/error.h"
 #include "core/ops/losses/gncc_kernel.h"
 #include "core/ops/losses/mean.h"
+#include "core/profile.h"
 
 namespace voxwarp {
 
 Tensor gncc(const Tensor& truth, const Tensor& prediction, const Tensor& mask) {
+  const OpScope op("gncc");
   expect_comparable("gncc: an argument", truth, prediction, mask);
   expect(truth.channels() == 1, "gncc: got {} channels, expected 1", truth.channels());
   const auto images = [=] {

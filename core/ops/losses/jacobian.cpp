@@ -2,6 +2,7 @@
 
 #include "core/ops/losses/jacobian_kernel.h"
 #include "core/ops/losses/mean.h"
+#include "core/profile.h"
 
 namespace voxwarp {
 namespace {
@@ -14,6 +15,7 @@ Shape voxels_of(const Tensor& field) {
 }  // namespace
 
 Tensor fold_penalty(const Tensor& field, float margin) {
+  const OpScope op("fold penalty");
   const Shape voxels = voxels_of(field);
   const kernels::FieldView view{field.data(), field.extent()};
   const Tensor is_short = Tensor::uninitialised(field.device(), voxels, DType::uint8);
@@ -33,6 +35,7 @@ Tensor fold_penalty(const Tensor& field, float margin) {
 }
 
 FieldStatistics measure_field(const Tensor& field) {
+  const OpScope op("metrics");
   const auto mean_of = [&](const auto& terms) {
     return WeightedMean(reduce(field.device(), voxels_of(field), terms)).value;
   };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/ops/losses/smoothness_kernel.h"
 
 namespace voxwarp::kernels {
@@ -93,4 +94,5 @@ VOXWARP_REDUCTION(kernels::SumShortfall);
 VOXWARP_KERNEL(kernels::ShortfallGradient);
 VOXWARP_REDUCTION(kernels::SumDisplacement);
 VOXWARP_REDUCTION(kernels::SumFolded);
+VOXWARP_TUNED_REDUCTION(kernels::SumFolded);
 }  // namespace voxwarp

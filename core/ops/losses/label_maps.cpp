@@ -3,6 +3,7 @@
 #include "core/ops/losses/label_maps_kernel.h"
 #include "core/ops/losses/mean.h"
 #include "core/ops/losses/overlap.h"
+#include "core/profile.h"
 
 namespace voxwarp {
 namespace {
@@ -49,6 +50,7 @@ LabelAgreement agreement_from(const Tensor& sums, Extent extent) {
 }  // namespace
 
 Tensor warped_overlap_loss(const LabelMaps& maps, const Tensor& field, const OverlapScore& score) {
+  const OpScope op("overlap");
   const ScoredOverlap scored(tally_warped<kernels::OverlapTerms>(maps, field), score,
                              field.extent());
   Tensor loss = scored.loss;
@@ -64,10 +66,12 @@ Tensor warped_overlap_loss(const LabelMaps& maps, const Tensor& field, const Ove
 }
 
 LabelAgreement measure_agreement(const LabelMaps& maps, const Tensor& field) {
+  const OpScope op("metrics");
   return agreement_from(tally_warped<AgreementTerms>(maps, field), field.extent());
 }
 
 LabelAgreement measure_agreement(const Tensor& truth, const Tensor& prediction) {
+  const OpScope op("metrics");
   expect_shape("agreement: prediction", prediction, truth.shape().with_channels(1), truth);
   const Tensor sums = tally(truth, 1, AgreementTerms::kCount, [&](const ClassBins& bins) {
     return kernels::TallyMasks{truth.data(), prediction.data(), bins};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 #include "core/ops/trilinear.h"
 
@@ -187,4 +188,7 @@ VOXWARP_KERNEL(kernels::TallyWarpedLabels<kernels::AgreementTerms>);
 VOXWARP_KERNEL(kernels::TallyMasks);
 VOXWARP_KERNEL(kernels::WarpedOverlapGradient);
 VOXWARP_KERNEL(kernels::FinishAgreement);
+VOXWARP_TUNED_KERNEL(kernels::TallyWarpedLabels<kernels::OverlapTerms>);
+VOXWARP_TUNED_KERNEL(kernels::TallyWarpedLabels<kernels::AgreementTerms>);
+VOXWARP_TUNED_KERNEL(kernels::WarpedOverlapGradient);
 }  // namespace voxwarp

@@ -2,10 +2,12 @@
 
 #include <numeric>
 
+#include "core/cpu/kernels/lncc.h"
 #include "core/error.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/losses/lncc_kernel.h"
 #include "core/ops/losses/mean.h"
+#include "core/profile.h"
 
 namespace voxwarp {
 namespace {
@@ -20,6 +22,15 @@ Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& ma
     return Tensor::from_host(device, Shape::vector(static_cast<int>(window.size())),
                              std::vector<float>(window.begin(), window.end()));
   });
+  const kernels::VoxelMoments voxels{truth.data(), prediction.data(), {mask.data()}};
+  if (runs_tuned_cpu_kernels(device)) {
+    return cpu::correlate_windows(device, {shape,
+                                           voxels,
+                                           {taps.data(), window.size()},
+                                           options.smooth_numerator,
+                                           options.smooth_denominator,
+                                           factors.data()});
+  }
   const auto row_mass = static_cast<float>(std::accumulate(window.begin(), window.end(), 0.0));
   const auto along = [&]<class Source>(int axis, const Source& source, float padding_mass) {
     return kernels::WindowAlongAxis<Source>{
@@ -28,7 +39,6 @@ Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& ma
 
   const Tensor row_storage = truth.like(shape.with_batch(6 * shape.batch));
   const Tensor plane_storage = row_storage.like();
-  const kernels::VoxelMoments voxels{truth.data(), prediction.data(), {mask.data()}};
   const kernels::StoredMoments rows{row_storage.data(), shape.elements()};
   const kernels::StoredMoments planes{plane_storage.data(), shape.elements()};
   launch(device, shape, kernels::GrowWindow<kernels::VoxelMoments>{along(0, voxels, 1), rows});
@@ -44,6 +54,7 @@ Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& ma
 
 Tensor lncc(const Tensor& truth, const Tensor& prediction, const LnccOptions& options,
             const Tensor& mask) {
+  const OpScope op("lncc");
   expect_comparable("lncc: an argument", truth, prediction, mask);
   expect(truth.channels() == 1 && options.window.size() % 2 == 1,
          "lncc: needs one channel and an odd window");

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/ops/losses/mean.h"
 #include "core/ops/losses/mutual_information_kernel.h"
+#include "core/profile.h"
 
 namespace voxwarp {
 namespace {
@@ -37,6 +38,7 @@ Tensor count_jointly(Device& device, const Shape& shape, const kernels::BinnedIm
 
 Tensor mutual_information_loss(const Tensor& truth, const Tensor& prediction,
                                const MutualInformationOptions& options, const Tensor& mask) {
+  const OpScope op("mutual information");
   expect_comparable("mutual information: an argument", truth, prediction, mask);
   expect(truth.channels() == 1, "mutual information: got {} channels", truth.channels());
   Device& device = truth.device();

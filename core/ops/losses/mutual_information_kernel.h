@@ -2,6 +2,7 @@
 // again for the gradient, so nothing of the size voxels x bins is ever stored.
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/ops/losses/mean_kernel.h"
 
 namespace voxwarp::kernels {
@@ -168,4 +169,6 @@ VOXWARP_REDUCTION(kernels::SumHistograms);
 VOXWARP_KERNEL(kernels::SumMargins);
 VOXWARP_REDUCTION(kernels::InformationOfColumn);
 VOXWARP_KERNEL(kernels::MutualInformationGradient);
+VOXWARP_TUNED_KERNEL(kernels::FillHistograms);
+VOXWARP_TUNED_KERNEL(kernels::MutualInformationGradient);
 }  // namespace voxwarp

@@ -5,6 +5,7 @@
 #include "core/ops/axis_map.h"
 #include "core/ops/losses/mean.h"
 #include "core/ops/losses/overlap_kernel.h"
+#include "core/profile.h"
 
 namespace voxwarp {
 namespace {
@@ -46,6 +47,7 @@ ScoredOverlap::ScoredOverlap(const Tensor& sums, const OverlapScore& score, Exte
 
 Tensor overlap_loss(const Tensor& truth, const Tensor& prediction, const OverlapScore& score,
                     const std::vector<double>& taps) {
+  const OpScope op("overlap");
   expect_comparable("overlap: prediction", truth, prediction, {});
   const Tensor blurred = blur_twice(truth, taps);
   const kernels::Coverage coverage = coverage_of(truth.device(), truth.extent(), taps);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 #include "core/ops/losses/overlap_score.h"
 
@@ -71,4 +72,6 @@ namespace voxwarp {
 VOXWARP_REDUCTION(kernels::SumOverlap);
 VOXWARP_KERNEL(kernels::ScoreOverlap);
 VOXWARP_KERNEL(kernels::OverlapGradient);
+VOXWARP_TUNED_KERNEL(kernels::OverlapGradient);
+VOXWARP_TUNED_REDUCTION(kernels::SumOverlap);
 }  // namespace voxwarp

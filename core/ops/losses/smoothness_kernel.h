@@ -1,6 +1,7 @@
 // Each derivative gathers from the stencils that cover its voxel, so nothing is scattered.
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/ops/losses/mean_kernel.h"
 
 namespace voxwarp::kernels {
@@ -88,11 +89,15 @@ struct CentralGradient {
       if (!view.within(b, at.along(b), 1) || !view.within(c, at.along(c), 1)) continue;
       for (int side = -1; side <= 1; side += 2) {
         if (!view.within(a, at.along(a) + side, 1)) continue;
-        const float excess = u[0] - u[2 * side * view.step(a)];
-        sum += l1 ? (excess > 0 ? 1.0F : excess < 0 ? -1.0F : 0.0F) : excess;
+        sum += twice_slope(u[0] - u[2 * side * view.step(a)]);
       }
     }
     return sum / 2;
+  }
+
+  /// Twice the derivative of a term by one end of its stencil, which exceeds the other by `excess`.
+  VOXWARP_HD float twice_slope(float excess) const {
+    return l1 ? (excess > 0 ? 1.0F : excess < 0 ? -1.0F : 0.0F) : excess;
   }
 };
 
@@ -129,4 +134,10 @@ namespace voxwarp {
 VOXWARP_PENALTY(kernels::Bending);
 VOXWARP_PENALTY(kernels::CentralGradient);
 VOXWARP_PENALTY(kernels::Diffusion);
+VOXWARP_TUNED_KERNEL(kernels::PenaltyGradient<kernels::Bending>);
+VOXWARP_TUNED_KERNEL(kernels::PenaltyGradient<kernels::CentralGradient>);
+VOXWARP_TUNED_KERNEL(kernels::PenaltyGradient<kernels::Diffusion>);
+VOXWARP_TUNED_REDUCTION(kernels::Bending);
+VOXWARP_TUNED_REDUCTION(kernels::CentralGradient);
+VOXWARP_TUNED_REDUCTION(kernels::Diffusion);
 }  // namespace voxwarp

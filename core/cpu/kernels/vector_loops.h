@@ -1,0 +1,69 @@
+// For tuned kernels that keep a functor's arithmetic and only arrange its loops so that the
+// compiler can vectorise them.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "core/cpu/instruction_set.h"
+#include "core/cpu/launcher.h"
+#include "core/cpu/workers.h"
+
+namespace voxwarp::cpu {
+namespace detail {
+
+// The body comes by value so that the compiler knows that no store changes what it holds.
+template <class Body>
+VOXWARP_VECTOR_LOOP void call_vectorised(const Body body, Index item) {
+  body(item);
+}
+
+#if defined(__x86_64__)
+template <class Body>
+__attribute__((target("avx512f,avx512vl,avx512bw,avx512dq,fma"), flatten)) void call_with_avx512(
+    const Body body, Index item) {
+  body(item);
+}
+#endif
+
+}  // namespace detail
+
+/// Calls body(item) for [0, items) on all threads, compiled for the widest vectors. `body` should
+/// capture by value.
+template <class Body>
+void for_each_vectorised(Index items, Index floats_each, const Body& body) {
+  auto call = detail::call_vectorised<Body>;
+#if defined(__x86_64__)
+  if (uses_avx512()) call = detail::call_with_avx512<Body>;
+#endif
+  parallel_for(items, kFloatsPerThread / floats_each, [&](Index begin, Index end) {
+    for (Index item = begin; item < end; ++item) call(body, item);
+  });
+}
+
+/// The sums of a reduction for each of the parts that its samples are cut into.
+class PartialSums {
+ public:
+  PartialSums(Index samples, Index parts_each, Index width)
+      : parts_each_(parts_each), width_(width), sums_(samples * parts_each * width) {}
+
+  /// [part][channel][term], with the parts counted across the samples. They start at zero.
+  double* data() { return sums_.data(); }
+
+  /// Adds up each sample's parts in order.
+  void finish(double* sums) const {
+    const Index parts = std::ssize(sums_) / width_;
+    std::fill_n(sums, parts / parts_each_ * width_, 0.0);
+    for (Index part = 0; part < parts; ++part) {
+      double* sample = sums + part / parts_each_ * width_;
+      for (Index s = 0; s < width_; ++s) sample[s] += sums_[part * width_ + s];
+    }
+  }
+
+ private:
+  Index parts_each_;
+  Index width_;
+  std::vector<double> sums_;
+};
+
+}  // namespace voxwarp::cpu
