@@ -1,8 +1,12 @@
 #include "core/cpu/cpu_device.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
+#include <fstream>
 
 #include "core/cpu/cpu_convolver.h"
 #include "core/cpu/instruction_set.h"
@@ -13,10 +17,22 @@
 namespace voxwarp {
 namespace {
 
-// Pages cost nothing until they are touched, and blocks merge only within a segment, so a large
-// one lowers the peak.
-constexpr std::size_t kSegmentBytes = std::size_t{1} << 30;
 constexpr Index kBytesPerThread = Index{1} << 18;
+
+/// Pages cost nothing until they are touched, and blocks merge only within a segment, so a large
+/// one lowers the peak. But a limit on address space, or strict overcommit, charges for all of it.
+std::size_t segment_bytes() {
+  constexpr std::size_t kModest = std::size_t{1} << 30;
+  constexpr int kStrictOvercommit = 2;
+  int overcommit = 0;
+  std::ifstream("/proc/sys/vm/overcommit_memory") >> overcommit;
+  const auto is_limited = [](auto resource) {
+    rlimit limit{};
+    return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+  };
+  if (overcommit == kStrictOvercommit || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)) return kModest;
+  return std::max<std::size_t>(kModest, sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE));
+}
 
 class HostMemory final : public MemorySource {
  public:
@@ -39,7 +55,7 @@ class CpuDevice final : public Device {
       : Device(DeviceKind::cpu),
         threads_(options.threads > 0 ? options.threads : cpu::available_cores()),
         kernels_(options.kernels),
-        pool_(host_memory_, kSegmentBytes) {}
+        pool_(host_memory_, segment_bytes()) {}
   ~CpuDevice() override { clear_cache(); }
 
   CpuKernels kernels() const { return kernels_; }
