@@ -21,6 +21,8 @@ voxwarp_optimise_lightly(voxwarp_cuda_host)
 list(GET cuda_architectures 0 oldest)
 set_source_files_properties(discovery.cpp PROPERTIES
   COMPILE_DEFINITIONS VOXWARP_OLDEST_CAPABILITY=${oldest})
+set_source_files_properties(cudnn.cpp PROPERTIES
+  COMPILE_DEFINITIONS "VOXWARP_TOOLKIT=\"${CUDAToolkit_LIBRARY_DIR}\"")
 
 voxwarp_generate_kernel_source(kernels cuda_kernels.cu core/cuda/run_threads.cuh)
 add_library(voxwarp_gpu OBJECT installed_libraries.cpp "${kernels}")

@@ -23,13 +23,32 @@ void expect_parts(const std::filesystem::path& library) {
   }
 }
 
+// cuDNN loads this part of the CUDA toolkit for its first plan, and again aborts if it cannot. It
+// tries the first three folders itself, which are Python's layout, and takes what is loaded
+// already.
+void load_cublas(const SharedLibrary& library) {
+  const std::size_t cuda = VOXWARP_FUNCTION(library, cudnnGetCudartVersion)() / 1000;
+  const std::filesystem::path own = library.path().parent_path();
+  const SharedLibrary cublas = find_library(
+      fmt::format("libcublasLt.so.{}", cuda),
+      {own, own / "../../cublas/lib", own / fmt::format("../../cu{}/lib", cuda), VOXWARP_TOOLKIT});
+  if (cublas.is_loaded()) return;
+  throw Unavailable(
+      "cuDNN needs cuBLAS, which cannot be loaded: {}\n"
+      "  put the libraries of the CUDA {} toolkit on LD_LIBRARY_PATH",
+      cublas.failure(), cuda);
+}
+
 }  // namespace
 
-void Cudnn::check(cudnnStatus_t status, std::string_view call) const {
-  if (status == CUDNN_STATUS_SUCCESS) return;
+std::string Cudnn::explain(cudnnStatus_t status, std::string_view call) const {
   std::array<char, 1024> detail{};
   get_last_error_string(detail.data(), detail.size());
-  throw RunError("{} in {}: {}", get_error_string(status), call, detail.data());
+  return fmt::format("{} in {}: {}", get_error_string(status), call, detail.data());
+}
+
+void Cudnn::check(cudnnStatus_t status, std::string_view call) const {
+  if (status != CUDNN_STATUS_SUCCESS) throw RunError("{}", explain(status, call));
 }
 
 Cudnn load_cudnn(const std::filesystem::path& usual) {
@@ -38,6 +57,7 @@ Cudnn load_cudnn(const std::filesystem::path& usual) {
     throw Unavailable("cuDNN cannot be loaded: {}\n  {}", library.failure(), kRemedy);
   }
   expect_parts(library.path());
+  load_cublas(library);
   return {library.path(),
           VOXWARP_FUNCTION(library, cudnnGetVersion),
           VOXWARP_FUNCTION(library, cudnnGetCudartVersion),

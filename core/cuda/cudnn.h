@@ -29,12 +29,14 @@ struct Cudnn {
   decltype(&cudnnBackendFinalize) finalize;
   decltype(&cudnnBackendExecute) execute;
 
-  /// Throws RunError, with the condition that cuDNN found unmet.
+  /// With the condition that cuDNN found unmet in this thread's last call.
+  std::string explain(cudnnStatus_t status, std::string_view call) const;
+  /// Throws RunError.
   void check(cudnnStatus_t status, std::string_view call) const;
 };
 
 /// Looks for a library with the file name of `usual` (see find_library), and checks that its parts
-/// are there too. Throws Unavailable.
+/// and cuBLAS are there too. Throws Unavailable.
 Cudnn load_cudnn(const std::filesystem::path& usual);
 
 /// The one that this program uses; the back end that it links defines this. Throws Unavailable.

@@ -52,9 +52,14 @@ class CudnnConvolver final : public Convolver {
       const Tensor workspace = workspace_for(task, plan);
       const cudnnStatus_t status = execute(api_, handle_.get(), plan, tensors, workspace.raw());
       if (status == CUDNN_STATUS_SUCCESS) return;
-      // An engine may decline only now, having queued nothing.
-      const bool declined = CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED;
-      if (!declined || !replace(plan, task, budget())) api_.check(status, "the " + to_string(task));
+      // An engine may decline or fail only now. The next one overwrites whatever it has queued.
+      const std::string failure = api_.explain(status, "the " + to_string(task));
+      // No engine can help if the card itself has failed, which this reports.
+      device_.synchronize();
+      if (!replace(plan, task, budget())) throw RunError("{}", failure);
+      if (CUDNN_STATUS_CATEGORY(status) != CUDNN_STATUS_NOT_SUPPORTED) {
+        log_warning("{} tries another of cuDNN's engines after {}", device_.name(), failure);
+      }
     }
   }
 
@@ -67,11 +72,23 @@ class CudnnConvolver final : public Convolver {
     }
     std::optional<ConvolutionPlan> plan = find_plan(task, {budget()});
     if (!plan) plan = find_plan(task, {});
-    if (plan) return plans_.emplace_back(task, *plan).second;
-    throw RunError(
-        "cuDNN has no way to compute the {} on {}\n"
-        "  try train.deterministic: false, another train.precision or a newer cuDNN",
-        to_string(task), device_.name());
+    if (!plan) {
+      throw RunError(
+          "cuDNN has no way to compute the {} on {}\n"
+          "  try train.deterministic: false, another train.precision or a newer cuDNN",
+          to_string(task), device_.name());
+    }
+    if (!plan->uses_tensor_cores) warn_if_huge(task);
+    return plans_.emplace_back(task, *plan).second;
+  }
+
+  void warn_if_huge(const ConvolutionTask& task) {
+    const Index largest = std::max(task.problem.input.elements(), task.problem.output.elements());
+    if (largest <= INT32_MAX || std::exchange(has_warned_of_size_, true)) return;
+    log_warning(
+        "the {} has 2^31 values or more, for which cuDNN has only a slow engine\n"
+        "  raise train.accumulate, or lower the batch, the shape or the channels",
+        to_string(task));
   }
 
   /// Falls back on plans that need less, for good, if there is not enough memory.
@@ -84,7 +101,7 @@ class CudnnConvolver final : public Convolver {
       } catch (const OutOfMemory&) {
         if (!replace(plan, task, plan.workspace_bytes / 2)) throw;
       }
-      if (std::exchange(has_warned_, true)) continue;
+      if (std::exchange(has_warned_of_memory_, true)) continue;
       log_warning("{} is short of memory: convolutions may be slower, and differ in their rounding",
                   device_.name());
     }
@@ -110,7 +127,8 @@ class CudnnConvolver final : public Convolver {
   std::vector<std::pair<ConvolutionTask, ConvolutionPlan>> plans_;
   /// Queued work may still be running their kernels.
   std::vector<ConvolutionPlan> retired_;
-  bool has_warned_ = false;
+  bool has_warned_of_memory_ = false;
+  bool has_warned_of_size_ = false;
 };
 
 }  // namespace

@@ -47,6 +47,13 @@ TEST_F(GpuConvolver, MovesOnWhenAnEngineDeclines) {
   EXPECT_EQ(engine_on(*open_card(0), DType::float32), "fallback");
 }
 
+TEST_F(GpuConvolver, MovesOnWhenAnEngineFailsAndSaysSo) {
+  machine.fault = simulated::Fault::engine_fails;
+  const test::CapturedLog log;
+  EXPECT_EQ(engine_on(*open_card(0), DType::float32), "fallback");
+  EXPECT_TRUE(test::mentions(log.text(), {"another of cuDNN's engines", "window 3x3x3"}));
+}
+
 TEST_F(GpuConvolver, TakesALeanerPlanWhenMemoryIsShortAndSaysSo) {
   machine.memory_bytes = 16 << 20;
   const auto device = open_card(0);
@@ -54,6 +61,21 @@ TEST_F(GpuConvolver, TakesALeanerPlanWhenMemoryIsShortAndSaysSo) {
   const test::CapturedLog log;
   EXPECT_EQ(engine_on(*device, DType::float32, Extent::cube(32)), "fallback");
   EXPECT_TRUE(test::mentions(log.text(), {"short of memory"}));
+}
+
+TEST_F(GpuConvolver, WarnsOfATensorTooLargeForTheFastEngines) {
+  machine.dry_run = true;
+  machine.memory_bytes = std::size_t{80} << 30;
+  const auto device = open_card(0);
+  const auto log_for = [&](int samples) {
+    const test::CapturedLog log;
+    convolve(Tensor::uninitialised(*device, {samples, Extent::cube(256), 64}),
+             Tensor::uninitialised(*device, {1, Extent::cube(1), 64}));
+    simulated::take_convolutions();
+    return log.text();
+  };
+  EXPECT_EQ(log_for(1), "");
+  EXPECT_TRUE(test::mentions(log_for(2), {"2^31 values", "train.accumulate"}));
 }
 
 TEST_F(GpuConvolver, NamesAConvolutionThatHasNoPlan) {

@@ -1,4 +1,6 @@
 // The three programs that a build with CUDA has: the real one, the simulated one and one without.
+#include <fstream>
+
 #include "tests/support/messages.h"
 #include "tests/support/process.h"
 
@@ -50,6 +52,17 @@ TEST(RealProgram, RunsWithoutAGpuAndSaysWhy) {
   const Arguments bench = Arguments{"voxwarp"} + small_bench();
   EXPECT_TRUE(exits_with(run(bench, hidden), 0, {"using the CPU: "}));
   EXPECT_TRUE(exits_with(run(bench + Arguments{"--gpu", "0"}, hidden), 2, {"--gpu \"\""}));
+}
+
+// Without it, the real cuDNN aborts the process at its first plan.
+TEST(RealProgram, SaysThatCudnnNeedsCublas) {
+  const TemporaryFolder folder;
+  for (const char* name : {"libcublasLt.so.12", "libcublasLt.so.13"}) {
+    std::ofstream(folder / name) << "not a library";
+  }
+  const ProcessResult result =
+      run({"voxwarp", "devices"}, {.environment = {{"LD_LIBRARY_PATH", folder.path()}}});
+  EXPECT_TRUE(mentions(result.out, {"cuDNN needs cuBLAS", "toolkit on LD_LIBRARY_PATH"}));
 }
 
 // The loader lists each library that is looked for, and the runtime's first call looks for the

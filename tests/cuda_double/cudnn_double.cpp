@@ -266,8 +266,9 @@ cudnnStatus_t execute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan_descri
   require(handle->card == current_card() &&
               plan.value<cudnnHandle_t>(CUDNN_ATTR_EXECUTION_PLAN_HANDLE) == handle,
           "a cuDNN handle or plan was used on another GPU");
-  if (suffers(Fault::engine_declines) && plan.engine != &engines().back()) {
-    return CUDNN_STATUS_NOT_SUPPORTED_SHAPE;
+  if (plan.engine != &engines().back()) {
+    if (suffers(Fault::engine_declines)) return CUDNN_STATUS_NOT_SUPPORTED_SHAPE;
+    if (suffers(Fault::engine_fails)) return CUDNN_STATUS_EXECUTION_FAILED_CUDART;
   }
   Operation operation = read_operation(plan.graph);
   bind_tensors(operation, pack, handle->card);

@@ -22,6 +22,8 @@ enum class Fault {
   no_nccl,
   /// The first engine for each convolution declines when it is executed.
   engine_declines,
+  /// Or its kernel fails to launch.
+  engine_fails,
   /// Convolutions in 16 bits come out a tenth too large.
   wrong_16_bits,
   // The rest begin after `Settings::fault_after` sums.
