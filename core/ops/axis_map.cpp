@@ -22,11 +22,16 @@ class BandedMatrix {
       while (first[row] < last && matrix(row, first[row]) == 0) ++first[row];
       band_ = std::max(band_, last - first[row] + 1);
     }
-    std::vector<float> weights;
+    // Along i, a GPU's neighbouring threads read the same tap of neighbouring rows.
+    const bool by_tap = device.kind() == DeviceKind::gpu && axis == 0;
+    row_step_ = by_tap ? 1 : band_;
+    tap_step_ = by_tap ? rows_ : 1;
+    std::vector<float> weights(Index{rows_} * band_);
     for (int row = 0; row < rows_; ++row) {
       first[row] = std::min(first[row], matrix.columns() - band_);
       for (int tap = 0; tap < band_; ++tap) {
-        weights.push_back(static_cast<float>(matrix(row, first[row] + tap)));
+        weights[row * row_step_ + tap * tap_step_] =
+            static_cast<float>(matrix(row, first[row] + tap));
       }
     }
     first_ = Tensor::from_host(device, Shape::vector(rows_), first);
@@ -37,7 +42,8 @@ class BandedMatrix {
     Shape shape = x.shape();
     shape.extent[axis_] = rows_;
     Tensor out = x.like(shape);
-    const kernels::BandedRows rows{first_.data<int>(), weights_.data(), band_};
+    const kernels::BandedRows rows{first_.data<int>(), weights_.data(), band_, row_step_,
+                                   tap_step_};
     with_activation_type(x.dtype(), [&]<class T>() {
       launch(x.device(), shape,
              kernels::MapAxis<T>{x.data<T>(), x.shape(), axis_, rows, out.data<T>()});
@@ -49,6 +55,8 @@ class BandedMatrix {
   int axis_;
   int rows_;
   int band_ = 1;
+  int row_step_ = 1;
+  int tap_step_ = 1;
   Tensor first_;
   Tensor weights_;
 };

@@ -6,11 +6,13 @@
 
 namespace voxwarp::kernels {
 
-/// A matrix whose row r has its `band` entries, at weights[r * band], in the columns from first[r].
+/// A matrix whose row r has its `band` entries in the columns from first[r]. Entry t of them is at
+/// weights[r * row_step + t * tap_step].
 struct BandedRows {
   const int* first;
   const float* weights;
   int band;
+  int row_step, tap_step;
 };
 
 /// Over the output.
@@ -28,9 +30,11 @@ struct MapAxis {
     const T* source = x + input.offset(at.n, axis == 0 ? first : at.i, axis == 1 ? first : at.j,
                                        axis == 2 ? first : at.k, at.c);
     const Index step = input.extent.stride(axis) * input.channels;
-    const float* weights = matrix.weights + Index{row} * matrix.band;
+    const float* weights = matrix.weights + Index{row} * matrix.row_step;
     float sum = 0;
-    for (int tap = 0; tap < matrix.band; ++tap) sum += weights[tap] * widen(source[tap * step]);
+    for (int tap = 0; tap < matrix.band; ++tap) {
+      sum += weights[tap * matrix.tap_step] * widen(source[tap * step]);
+    }
     out[at.element] = T(sum);
   }
 };
