@@ -29,8 +29,10 @@ Tensor count_jointly(Device& device, const Shape& shape, const kernels::BinnedIm
   const Index per_worker = std::max(1024, 2 * cells);
   const Extent workers{static_cast<int>((voxels + per_worker - 1) / per_worker), 1, 1};
   const Tensor histograms = Tensor::zeros(device, {shape.batch, workers, cells});
-  launch(device, {shape.batch, workers, 1},
-         kernels::FillHistograms{images, voxels, per_worker, histograms.data()});
+  // The workers alone are too few to occupy a GPU. The sums do not depend on the lanes.
+  const int lanes = device.kind() == DeviceKind::gpu ? images.binning.taps : 1;
+  launch(device, {shape.batch, workers, lanes},
+         kernels::FillHistograms{images, voxels, per_worker, lanes, histograms.data()});
   return reduce(device, histograms.shape(), kernels::SumHistograms{histograms.data()});
 }
 

@@ -44,11 +44,12 @@ struct BinnedImages {
   Binning binning;
 };
 
-/// Over samples and workers (along i). Each worker adds a run of voxels to its own zeroed
-/// histogram.
+/// Over samples, workers (along i) and lanes. Each worker adds a run of voxels to its own zeroed
+/// histogram, of which lane c takes the columns c, c + lanes, ...
 struct FillHistograms {
   BinnedImages images;
   Index voxels, voxels_per_worker;
+  int lanes;
   float* histograms;
 
   VOXWARP_HD void operator()(const Site& at) const {
@@ -62,9 +63,10 @@ struct FillHistograms {
       const float weight = images.weights[voxel];
       if (weight == 0) continue;
       const int first_row = binning.share(images.truth[voxel], t);
-      float* corner = own + first_row * binning.bins + binning.share(images.prediction[voxel], p);
-      for (int a = 0; a < binning.taps; ++a) {
-        for (int b = 0; b < binning.taps; ++b) corner[a * binning.bins + b] += weight * t[a] * p[b];
+      const int first_column = binning.share(images.prediction[voxel], p);
+      float* corner = own + first_row * binning.bins + first_column;
+      for (int b = (at.c + lanes - first_column % lanes) % lanes; b < binning.taps; b += lanes) {
+        for (int a = 0; a < binning.taps; ++a) corner[a * binning.bins + b] += weight * t[a] * p[b];
       }
     }
   }
