@@ -17,7 +17,8 @@ MemoryPool::~MemoryPool() {
 }
 
 std::byte* MemoryPool::allocate(std::size_t bytes) {
-  bytes = (std::max<std::size_t>(bytes, 1) + kAlignment - 1) / kAlignment * kAlignment;
+  const std::size_t unit = smallest_segment_ == kUnpooled ? 1 : kAlignment;
+  bytes = (std::max<std::size_t>(bytes, 1) + unit - 1) / unit * unit;
   if (free_by_size_.empty() || free_by_size_.rbegin()->first < bytes) grow(bytes);
 
   const auto best = free_by_size_.lower_bound({bytes, nullptr});
@@ -42,6 +43,7 @@ void MemoryPool::free(std::byte* block) {
   free_by_size_.emplace(freed->second.bytes, block);
   merge_with_next(freed);
   if (freed != blocks_.begin()) merge_with_next(std::prev(freed));
+  if (smallest_segment_ == kUnpooled) release_idle_segments();
 }
 
 void MemoryPool::reset_peaks() {

@@ -40,6 +40,9 @@ class MemoryPool {
  public:
   /// What cuDNN and coalesced loads want, and a multiple of every cache line.
   static constexpr std::size_t kAlignment = 256;
+  /// For `smallest_segment`: each block is a segment of exactly its size, and goes back when it is
+  /// freed. That is slow, but a memory checker sees only the bounds of segments.
+  static constexpr std::size_t kUnpooled = 0;
 
   MemoryPool(MemorySource& source, std::size_t smallest_segment);
   MemoryPool(const MemoryPool&) = delete;

@@ -1,5 +1,7 @@
 #include "core/cuda/gpu_device.h"
 
+#include <cstdlib>
+
 #include "core/cuda/cudnn_convolver.h"
 #include "core/cuda/launch_target.h"
 #include "core/cuda/uploader.h"
@@ -9,6 +11,12 @@ namespace {
 
 /// Of a card's memory: few calls of the driver, and little left idle on a card that is shared.
 constexpr std::size_t kSegmentsPerCard = 256;
+
+std::size_t smallest_segment(const Card& card) {
+  const char* unpooled = std::getenv("VOXWARP_UNPOOLED_MEMORY");
+  if (unpooled != nullptr && std::string_view(unpooled) == "1") return MemoryPool::kUnpooled;
+  return card.memory_bytes / kSegmentsPerCard;
+}
 
 class CardMemory final : public MemorySource {
  public:
@@ -53,7 +61,7 @@ GpuDevice::GpuDevice(const Card& card, const Numerics& numerics)
       numerics_(numerics),
       stream_(make_stream_on(card)),
       source_(std::make_unique<CardMemory>(*this)),
-      pool_(*source_, card.memory_bytes / kSegmentsPerCard) {}
+      pool_(*source_, smallest_segment(card)) {}
 
 GpuDevice::~GpuDevice() {
   cudaSetDevice(card_.index);

@@ -17,10 +17,12 @@ add_executable(voxwarp-without-cuda)
 target_link_libraries(voxwarp-without-cuda PRIVATE voxwarp_main voxwarp_absent_gpu)
 add_dependencies(test-cuda voxwarp-without-cuda)
 
-# The suites of the ops and the models once more, on a simulated GPU.
+# The suites of the ops and the models once more, on a simulated GPU. The ops run without the pool,
+# so that a kernel which overruns a tensor is caught.
+set(core_environment VOXWARP_UNPOOLED_MEMORY=1)
 foreach(suite core models)
   add_executable(test-${suite}-simulated)
   target_link_libraries(test-${suite}-simulated PRIVATE voxwarp_${suite}_tests voxwarp_simulated_gpu)
   voxwarp_register_tests(test-${suite}-simulated ${suite}.simulated. VOXWARP_TEST_DEVICE=gpu
-                         VOXWARP_SIMULATED_MEMORY_MB=512)
+                         VOXWARP_SIMULATED_MEMORY_MB=512 ${${suite}_environment})
 endforeach()

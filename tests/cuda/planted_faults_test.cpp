@@ -60,6 +60,20 @@ TEST_F(PlantedFault, PointerOrStreamIsOfAnotherCard) {
   EXPECT_DEATH(on_first.zero(), "a stream of GPU 0 was used while GPU 1 is current");
 }
 
+TEST_F(PlantedFault, KernelOverrunsAnUnpooledTensor) {
+  setenv("VOXWARP_UNPOOLED_MEMORY", "1", 1);
+  const auto device = open_card(0);
+  unsetenv("VOXWARP_UNPOOLED_MEMORY");
+  const Tensor pair = Tensor::zeros(*device, Shape::vector(2), DType::float64);
+  const auto add_up = [&](int count) {
+    auto* first = pair.data<double>();
+    gpu::launch(*device, Shape{}, gpu::FoldLanes{first, {1, {count, 1, 1}, 1}, 1, first});
+    device->synchronize();
+  };
+  add_up(2);
+  EXPECT_DEATH(add_up(3), "a kernel touched memory that is not allocated");
+}
+
 TEST_F(PlantedFault, MemoryIsReadBeforeItIsWritten) {
   const auto device = open_card(0);
   EXPECT_TRUE(std::isnan(Tensor::uninitialised(*device, Shape{}).to_host()[0]));

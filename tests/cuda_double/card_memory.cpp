@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 #include <map>
+#include <span>
 #include <string_view>
 
 #include "tests/cuda_double/machine.h"
@@ -60,6 +61,11 @@ void reserve_space() {
   sigaction(SIGSEGV, &action, nullptr);
 }
 
+std::span<std::byte> pages_behind(std::byte* pointer, std::size_t bytes) {
+  const std::size_t slack = offset_in_space(pointer) % getpagesize();
+  return {pointer + kSpace - slack, slack + bytes};
+}
+
 int owner_of(const void* pointer) {
   return static_cast<int>(offset_in_space(pointer) / kSpacePerCard);
 }
@@ -82,13 +88,15 @@ void* allocate_on(int card, std::size_t bytes) {
   if (space == nullptr) reserve_space();
   Card& state = card_numbered(card);
   if (state.used + bytes > settings().memory_bytes) return nullptr;
-  std::byte* pointer = space + card * kSpacePerCard + state.next;
+  // It ends at an unmapped page, as nearly as vector loads allow, so that an overrun is caught.
   state.next += (bytes / kGap + 2) * kGap;
+  std::byte* pointer = space + card * kSpacePerCard + (state.next - bytes) / 16 * 16;
   require(state.next < kSpacePerCard, "GPU {} has used up its addresses", card);
   state.used += bytes;
   state.allocations.emplace(pointer, bytes);
-  mprotect(pointer + kSpace, bytes, PROT_READ | PROT_WRITE);
-  if (!settings().dry_run) std::memset(pointer + kSpace, kPoison, bytes);
+  const std::span pages = pages_behind(pointer, bytes);
+  mprotect(pages.data(), pages.size(), PROT_READ | PROT_WRITE);
+  if (!settings().dry_run) std::memset(pages.data(), kPoison, pages.size());
   return pointer;
 }
 
@@ -98,9 +106,9 @@ void free_on_card(void* pointer) {
   const auto allocation = state.allocations.extract(static_cast<std::byte*>(pointer));
   require(!allocation.empty(), "cudaFree was given a pointer that cudaMalloc did not return");
   state.used -= allocation.mapped();
-  std::byte* contents = static_cast<std::byte*>(pointer) + kSpace;
-  madvise(contents, allocation.mapped(), MADV_DONTNEED);
-  mprotect(contents, allocation.mapped(), PROT_NONE);
+  const std::span pages = pages_behind(static_cast<std::byte*>(pointer), allocation.mapped());
+  madvise(pages.data(), pages.size(), MADV_DONTNEED);
+  mprotect(pages.data(), pages.size(), PROT_NONE);
 }
 
 std::size_t bytes_used_on(int card) { return card_numbered(card).used; }
