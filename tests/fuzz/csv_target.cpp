@@ -1,0 +1,23 @@
+#include "data/io/pairs_file.h"
+#include "data/io/points_file.h"
+#include "tests/fuzz/target.h"
+
+namespace voxwarp::fuzz {
+
+std::vector<std::string> seeds(const std::filesystem::path&) {
+  return {"\xef\xbb\xbfTitle\r\nid,fixed,moving,fixed_label\r\n1,\"a,\"\"b\",c\\\xe9,d\r\n,e,f",
+          "# x y z\n1.5 -2 3e1\n",
+          "X (mm);Y;Z;name\n1,5;2;3;a\n",
+          {"\xff\xfe"
+           "1\0,\0"
+           "2\0,\0"
+           "3\0",
+           12}};
+}
+
+void parse(const std::filesystem::path& file) {
+  accept_refusal([&] { data::read_pairs(file); });
+  data::read_points(file, data::PointSpace::ras, {Extent::cube(10), {}});
+}
+
+}  // namespace voxwarp::fuzz
