@@ -33,9 +33,9 @@ Index count_numbers(const CsvLine& line) {
       line.cells, [](const std::string& cell) { return parse_number(cell).has_value(); });
 }
 
-// A point may be named "#1".
+// Not every # starts one: a point may be named #1, and a spreadsheet's errors look like #REF!.
 bool is_comment(const CsvLine& line) {
-  return line.cells[0].starts_with('#') && count_numbers(line) < 3;
+  return line.cells[0] == "#" || line.cells[0].starts_with("# ");
 }
 
 // A unit may follow the letter, as in "X (mm)".
@@ -83,8 +83,9 @@ void check_one_decimal_sign(const fs::path& path, const std::vector<CsvLine>& li
 }
 
 std::vector<Vec3> read_coordinates(const fs::path& path) {
-  CsvTable table = read_csv(
-      path, [](const CsvLine& line) { return header_columns(line) || count_numbers(line) >= 3; });
+  CsvTable table = read_csv(path, [](const CsvLine& line) {
+    return header_columns(line) || (count_numbers(line) >= 3 && !is_comment(line));
+  });
   std::vector<CsvLine>& lines = table.lines;
   Columns columns = {0, 1, 2};
   std::size_t width = 3;

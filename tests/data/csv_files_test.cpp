@@ -101,6 +101,7 @@ TEST_F(CsvFiles, BadPointsNameTheLineAndTheCause) {
       {"1,2.o,3\n4,5,6", "points.csv:1"},
       {"1,2,3\n4,nan,6", "points.csv:2: y is \"nan\""},
       {"1,2,3\n4,5", "points.csv:2: z is \"\""},
+      {"x,y,z\n#REF!,2,3\n4,5,6", "points.csv:2: x is \"#REF!\""},
       {"1,1,2,3\n", "4 cells"},
       {"x,y,z\n1,5,2,5,3,5", "6 cells"},
       {"1,234;2.5;3", "both 2.5 and 1,234"}};

@@ -288,22 +288,32 @@ TEST_F(VolumeFile, FilesFromOtherProgramsReadAsNibabelAndSimpleItkReadThem) {
     SCOPED_TRACE(entry.key());
     expect_as_described(read_volume(formats / entry.key()), entry.value());
   }
-  // Two files that the list leaves out, as nibabel reads them.
+  // The list leaves this one out. These are nibabel's figures.
   expect_as_described(read_image(formats / "nibabel/small.mnc"),
                       {{"shape", {29, 28, 18}},
                        {"voxel_to_ras", {{7, 0, 0, -98}, {0, 8, 0, -134}, {0, 0, 9, -72}}},
                        {"mean", 31.2128},
                        {"max", 92.87691}});
-  expect_as_described(read_image(formats / "nibabel/tiny.mnc"),
-                      {{"shape", {20, 20, 10}},
-                       {"voxel_to_ras", {{2, 0, 0, -20}, {0, 2, 0, -20}, {0, 0, 2, -10}}},
-                       {"mean", 0.6060282},
-                       {"max", 0.7490196}});
   const Volume truth = read_image(formats / "dicom2nifti/mr_series_ground_truth.nii.gz");
   const Volume series = read_image(formats / "dicom2nifti/mr_series");
   EXPECT_TRUE(same_volume(resample(series, truth.grid, Interpolation::nearest), truth));
   EXPECT_TRUE(
       fails_with([&] { read_image(formats / "pynrrd/BallBinary30x30x30_bz2.nrrd"); }, {"bzip2"}));
+}
+
+TEST_F(VolumeFile, Minc1IsReadAsNibabelReadsItUnlessCutShort) {
+  SKIP_WITHOUT_SHARED_DATA();
+  const fs::path path = test::shared_folder() / "data/formats/nibabel/tiny.mnc";
+  const std::string bytes = test::read_file(path);
+  for (const std::size_t size : {std::size_t{200}, bytes.size() - 4}) {
+    EXPECT_TRUE(is_refused("cut.mnc", bytes.substr(0, size), {"cut.mnc is cut short"}));
+  }
+  if (fails_with([&] { read_image(path); }, {"mincconvert"})) GTEST_SKIP() << "ITK has no MINC 1";
+  expect_as_described(read_image(path),
+                      {{"shape", {20, 20, 10}},
+                       {"voxel_to_ras", {{2, 0, 0, -20}, {0, 2, 0, -20}, {0, 0, 2, -10}}},
+                       {"mean", 0.6060282},
+                       {"max", 0.7490196}});
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // The parsers that are voxwarp's own. ITK's are left out.
 #include "data/io/formats/dicom_header.h"
+#include "data/io/formats/minc_header.h"
 #include "data/io/formats/readers.h"
 #include "data/io/formats/text_header.h"
 #include "tests/fuzz/target.h"
@@ -21,7 +22,7 @@ std::vector<std::string> seeds(const std::filesystem::path& folder) {
   }
   dicom += "\xe0\x7f\x10\0OW\0\0\x40\0\0\0"s + std::string(64, 'x');
 
-  std::vector<std::string> files = {mgh, dicom};
+  std::vector<std::string> files = {mgh, dicom, "CDF\1" + std::string(64, '\0')};
   for (const char* name : {"a.nii", "a.nii.gz", "a.nrrd", "a.mha"}) {
     for (const int channels : {1, 3}) {
       data::write_volume(folder / name, data::Volume::filled({{3, 2, 1}, {}}, 2, channels),
@@ -36,6 +37,7 @@ void parse(const std::filesystem::path& file) {
   accept_refusal([&] { data::read_label(file); });
   accept_refusal([&] { data::read_mgh(file); });
   accept_refusal([&] { data::read_dicom_header(file); });
+  accept_refusal([&] { data::minc_version(file); });
   data::most_value_bytes(file);
 }
 

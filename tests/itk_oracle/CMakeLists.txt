@@ -3,6 +3,8 @@ find_package(ITK REQUIRED COMPONENTS ITKDisplacementField ITKImageGrid ITKIOMeta
                                      ITKIONIFTI ITKIONRRD)
 add_executable(itk-oracle itk_oracle.cpp)
 target_include_directories(itk-oracle SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
+# An ITK outside the system's folders names FFTW without saying where it is.
+target_link_directories(itk-oracle PRIVATE "${ITK_INSTALL_PREFIX}/lib")
 target_link_libraries(itk-oracle PRIVATE ${ITK_LIBRARIES})
 target_link_options(itk-oracle PRIVATE LINKER:--as-needed)
 # It handles a few thousand voxels, and ITK's templates are slow to optimise.

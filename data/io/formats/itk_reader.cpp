@@ -5,6 +5,7 @@
 #include <itkNrrdImageIO.h>
 
 #include "core/error.h"
+#include "data/io/formats/minc_header.h"
 #include "data/io/formats/readers.h"
 #include "data/io/formats/text_header.h"
 #include "data/io/formats/voxels.h"
@@ -107,6 +108,7 @@ void read_values(itk::ImageIOBase& io, Volume& volume) {
 StoredVolume read_with_itk(const fs::path& path, Format format) {
   const bool has_text_header = format == Format::nrrd || format == Format::metaimage;
   const std::optional<Index> most_bytes = has_text_header ? most_value_bytes(path) : std::nullopt;
+  const bool is_minc1 = format == Format::minc && minc_version(path) == 1;
   const auto lock = lock_library(format);
   const itk::ImageIOBase::Pointer io = make_io(format);
   io->SetFileName(path.string());
@@ -125,6 +127,12 @@ StoredVolume read_with_itk(const fs::path& path, Format format) {
     const bool is_vector = io->GetNumberOfComponents() > 1;
     return {std::move(volume), is_vector ? Channels::lps_vector : Channels::series};
   } catch (const itk::ExceptionObject&) {
+    if (is_minc1) {
+      throw InputError(
+          "cannot read {}, a MINC 1 file, which not every build of ITK supports\n  convert it with "
+          "mincconvert -2",
+          path.string());
+    }
     // ITK's own message can quote the header, and so name the patient.
     throw InputError(
         "cannot read the {} of {}\n  it is cut short, damaged or not in the format that its name "
