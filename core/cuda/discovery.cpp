@@ -140,6 +140,7 @@ std::vector<Card> visible_cards() {
   if (code != cudaSuccess) explain_no_cards(code);
   if (count == 0) explain_no_cards(cudaErrorNoDevice);
   std::vector<Card> cards;
+  cards.reserve(count);
   for (int index = 0; index < count; ++index) cards.push_back(describe_card(index));
   return cards;
 }
