@@ -72,29 +72,32 @@ FieldInverter::Sample FieldInverter::solve(const Vec3& moving_lps,
   return miss_mm(afresh, moving_lps) < miss_mm(found, moving_lps) ? afresh : found;
 }
 
-FieldInverter::Sample FieldInverter::sample(const Vec3& voxel) const {
+[[gnu::flatten]] FieldInverter::Sample FieldInverter::sample(const Vec3& voxel) const {
   const Extent extent = field_.extent();
   const Affine& to_lps = field_.grid.voxel_to_lps;
-  const Cell cell(extent, 3, voxel);
+  const auto [displacement, slopes] =
+      Cell(extent, 3, voxel).vector_with_slopes(field_.values.data());
   Vec3 inside = voxel;
   Matrix3 derivative = fit_.linear;
   for (int axis = 0; axis < 3; ++axis) {
     if (voxel[axis] >= 0 && voxel[axis] < extent[axis] - 1) {
-      derivative.columns[axis] =
-          to_lps.linear.columns[axis] + cell.vector_slope(field_.values.data(), axis);
+      derivative.columns[axis] = to_lps.linear.columns[axis] + slopes.columns[axis];
     } else {
       inside[axis] = voxel[axis] < 0 ? 0 : extent[axis] - 1;
     }
   }
-  const Vec3 displacement = cell.interpolate_vector(field_.values.data());
   return {voxel, to_lps(inside) + displacement + fit_.linear * (voxel - inside), derivative};
 }
 
 Vec3 FieldInverter::newton_step(const Sample& from, const Vec3& moving_lps) const {
-  const bool is_regular =
-      from.derivative.determinant() * inverse_fit_.linear.determinant() > kFlattest;
-  return (is_regular ? from.derivative.inverse() : inverse_fit_.linear) *
-         (moving_lps - from.moving_lps);
+  const Vec3 miss = moving_lps - from.moving_lps;
+  const double determinant = from.derivative.determinant();
+  if (determinant * inverse_fit_.linear.determinant() <= kFlattest)
+    return inverse_fit_.linear * miss;
+  // Cramer's rule.
+  const auto& [a, b, c] = from.derivative.columns;
+  return (1 / determinant) *
+         Vec3{dot(miss, cross(b, c)), dot(miss, cross(c, a)), dot(miss, cross(a, b))};
 }
 
 FieldInverter::Sample FieldInverter::descend(const Vec3& start, const Vec3& moving_lps) const {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/cpu/threads.h"
 #include "data/geometry/affine.h"
@@ -20,44 +21,61 @@ class Cell {
       const Index stride = extent.stride(axis) * channels;
       first_ += below * stride;
       step_[axis] = below < last ? stride : 0;
-      fraction_[axis] = inside - below;
+      fraction_[axis] = static_cast<float>(inside - below);
     }
   }
 
   /// Trilinear interpolation of the channel whose first value is at `values`.
-  double interpolate(const float* values) const {
-    const auto along_i = [&](const float* at) { return mix(at[0], at[step_[0]], 0); };
-    const auto along_j = [&](const float* at) {
-      return mix(along_i(at), along_i(at + step_[1]), 1);
-    };
-    return mix(along_j(values + first_), along_j(values + first_ + step_[2]), 2);
+  float interpolate(const float* values) const {
+    return blend([=](Index offset) { return values[offset]; }).value;
   }
 
-  Vec3 interpolate_vector(const float* values) const {
-    return {interpolate(values), interpolate(values + 1), interpolate(values + 2)};
-  }
+  /// The same for three channels.
+  Vec3 interpolate_vector(const float* values) const { return vector_with_slopes(values).first; }
 
-  /// The derivative of interpolate_vector along `axis`, inside the cell.
-  Vec3 vector_slope(const float* values, int axis) const {
-    Cell face = *this;
-    face.step_[axis] = 0;
-    return face.interpolate_vector(values + step_[axis]) - face.interpolate_vector(values);
+  /// Also gives the derivative along each axis, inside the cell.
+  std::pair<Vec3, Matrix3> vector_with_slopes(const float* values) const {
+    using Lanes = float __attribute__((vector_size(4 * sizeof(float))));
+    const auto [value, slopes] = blend([=](Index offset) {
+      return Lanes{values[offset], values[offset + 1], values[offset + 2], 0};
+    });
+    const auto vec3 = [](Lanes lanes) { return Vec3{lanes[0], lanes[1], lanes[2]}; };
+    return {vec3(value), {{vec3(slopes[0]), vec3(slopes[1]), vec3(slopes[2])}}};
   }
 
  private:
-  double mix(double low, double high, int axis) const {
-    return low + fraction_[axis] * (high - low);
+  template <class Value>
+  struct Blend {
+    Value value;
+    Value slopes[3];
+  };
+
+  // Slopes that the caller does not use cost nothing, once this is inlined.
+  template <class Read, class Value = std::invoke_result_t<Read, Index>>
+  Blend<Value> blend(const Read& read) const {
+    const auto join = [&](const Blend<Value>& low, const Blend<Value>& high, int axis) {
+      const auto mix = [&](Value a, Value b) { return a + fraction_[axis] * (b - a); };
+      Blend<Value> joined{mix(low.value, high.value), {}};
+      for (int n = 0; n < axis; ++n) joined.slopes[n] = mix(low.slopes[n], high.slopes[n]);
+      joined.slopes[axis] = high.value - low.value;
+      return joined;
+    };
+    const auto along_i = [&](Index at) {
+      return join({read(at), {}}, {read(at + step_[0]), {}}, 0);
+    };
+    const auto along_j = [&](Index at) { return join(along_i(at), along_i(at + step_[1]), 1); };
+    return join(along_j(first_), along_j(first_ + step_[2]), 2);
   }
 
   Index first_ = 0;
   std::array<Index, 3> step_{};
-  Vec3 fraction_;
+  std::array<float, 3> fraction_{};
 };
 
 /// The offset of the voxel nearest to a point that the grid contains. Halves round up, as in ITK.
 inline Index nearest_offset(Extent extent, const Vec3& voxel) {
   const auto index = [&](int axis) {
-    return std::min(static_cast<int>(std::floor(voxel[axis] + 0.5)), extent[axis] - 1);
+    return std::min(static_cast<int>(voxel[axis] * 2 + 1) / 2, extent[axis] - 1);
   };
   return extent.offset(index(0), index(1), index(2));
 }

@@ -21,7 +21,7 @@ Volume gather(const Volume& source, const Grid& grid, Interpolation interpolatio
       for (int c = 0; c < channels; ++c) out[c] = nearest[c];
     } else {
       const Cell cell(source.extent(), channels, at);
-      for (int c = 0; c < channels; ++c) out[c] = static_cast<float>(cell.interpolate(values + c));
+      for (int c = 0; c < channels; ++c) out[c] = cell.interpolate(values + c);
     }
   });
   return result;
