@@ -30,12 +30,12 @@ class Flags {
   Flags(std::string command, std::string summary, std::vector<std::string> arguments);
 
   template <class T>
-  void add(std::string_view names, T& target, std::string help) {
-    declare(names, &target, std::move(help), false);
+  void add(std::string_view names, T& target, const std::string& help) {
+    declare(names, &target, help, false);
   }
   template <class T>
-  void require(std::string_view names, T& target, std::string help) {
-    declare(names, &target, std::move(help), true);
+  void require(std::string_view names, T& target, const std::string& help) {
+    declare(names, &target, help, true);
   }
 
   /// Fills the variables, or throws an InputError. With --help it prints the flags and `example`
