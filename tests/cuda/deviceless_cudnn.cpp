@@ -64,6 +64,10 @@ const gpu::Cudnn* deviceless_cudnn(int capability) {
       .finalize();
   static gpu::Cudnn api = installed();
   api.set_attribute = set_attribute;
+  // The pointers are still handed to the real library, and only the work is left out.
+  api.execute = [](cudnnHandle_t, cudnnBackendDescriptor_t, cudnnBackendDescriptor_t) {
+    return CUDNN_STATUS_SUCCESS;
+  };
   return &api;
 }
 

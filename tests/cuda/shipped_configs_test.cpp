@@ -116,6 +116,19 @@ TEST_P(RealCudnn, PlansEveryConvolutionDeterministically) {
   }
 }
 
+TEST_F(ShippedConfigs, RealCudnnTakesAPlansPointersWithAndWithoutAWorkspace) {
+  const gpu::Cudnn* api = test::deviceless_cudnn(90);
+  if (api == nullptr) GTEST_SKIP() << "needs cuDNN 9.11 to plan without a device";
+  const Shape shape{1, Extent::cube(4), 8};
+  const auto plan =
+      gpu::plan_convolution(*api, nullptr, {.problem = {.input = shape, .output = shape}}, {});
+  ASSERT_TRUE(plan);
+  std::array<double, 4> places{};
+  const gpu::PerTensor<void*> tensors{&places[1], &places[2], &places[3]};
+  EXPECT_NO_THROW(gpu::execute(*api, nullptr, *plan, tensors, places.data()));
+  EXPECT_NO_THROW(gpu::execute(*api, nullptr, *plan, tensors, nullptr));
+}
+
 INSTANTIATE_TEST_SUITE_P(ForCapability, RealCudnn, testing::Values(75, 80, 90));
 
 TEST_F(ShippedConfigs, ASteadyStepNeitherWaitsNorAllocatesNorPlans) {
