@@ -86,8 +86,10 @@ MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const data::Surve
   const auto pair_voxels =
       static_cast<double>(recipe.data.moving_extent.voxels() + recipe.data.fixed_extent.voxels());
   const double pairs_at_once = train.most_replicas() * replicas / job.replicas();
-  const double placed = (prefetch_depth(loaders) + 1) * pairs_at_once * pair_voxels *
-                        volumes_per_scan * sizeof(float);
+  const double pair_bytes = pair_voxels * volumes_per_scan * sizeof(float);
+  // An epoch's pictures take a pair and its copy, and a field and a warped image.
+  const double pictures = 2 * pair_bytes + 2 * pair_voxels * sizeof(float);
+  const double placed = (prefetch_depth(loaders) + 1) * pairs_at_once * pair_bytes + pictures;
   const double uncached = all_scans > capacity ? 2 * largest_scan * loaders * replicas : 0;
 
   // Saving copies the weights and the optimiser's moments to the host.
