@@ -56,7 +56,7 @@ class Findings {
 };
 
 void report_memory(const MemoryEstimate& memory, const Job& job) {
-  const auto mb = [](double bytes) { return std::lround(bytes / (1 << 20)); };
+  const auto mb = [](double bytes) { return std::lround(bytes / data::kMegabyte); };
   const bool on_gpu = job.device_kind() == DeviceKind::gpu;
   fmt::print("peak memory: about {} MB on the host\n", mb(memory.host()));
   if (!on_gpu) fmt::print("  {:<13}{} MB\n", "steps", mb(memory.host_steps));

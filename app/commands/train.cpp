@@ -166,7 +166,8 @@ RunPlan make_plan(Setting config, const TrainOptions& train, const Job& job, Run
       data::open_dataset(Options(config).section("dataset"),
                          {.augmentation = train.augmentation,
                           .threads = job.threads_per_replica() * job.local_replicas(),
-                          .find_affine = align_on_this_thread});
+                          .find_affine = align_on_this_thread,
+                          .processes = job.processes_on_machine()});
   const std::optional<data::Split>& training = dataset.split(data::SplitName::train);
   if (!training) throw InputError("there is no training data\n  set dataset.train.dir");
   RunPlan plan{read_recipe(std::move(config), data_setup_of(dataset.preprocessing)),

@@ -234,7 +234,7 @@ std::string describe_split(const SplitSurvey& split, const Preprocessing& prepro
   const Scans scans = split.readable_scans();
   std::string text =
       fmt::format("{}: {}, {}\n", config_path(split.name), counted(split.scans.size(), "scan"),
-                  counted(split.sampler.evaluation_pairs().size(), "pair"));
+                  counted(split.sampler.pair_count(), "pair"));
   if (scans.empty()) return text;
   const auto add = [&](std::string_view name, const std::string& value) {
     text += fmt::format("  {:<13}{}\n", name, value);

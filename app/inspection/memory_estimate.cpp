@@ -9,6 +9,7 @@
 #include "app/training/pair_feed.h"
 #include "app/training/synthetic_steps.h"
 #include "core/parallel/job.h"
+#include "data/dataset/memory_limit.h"
 
 namespace voxwarp {
 namespace {
@@ -79,7 +80,8 @@ MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const data::Surve
           std::max(volumes_per_scan, 1 + (scan->label ? 1 : 0) + (scan->outline.mask_box ? 1 : 0));
     }
   }
-  const auto capacity = static_cast<double>(cache_capacity_bytes(options));
+  const auto capacity =
+      static_cast<double>(data::kMegabyte * cache_capacity_mb(options, job.processes_on_machine()));
 
   const TrainOptions& train = recipe.train;
   const int loaders = train.loaders > 0 ? train.loaders : default_loaders(job);

@@ -196,14 +196,14 @@ std::string loss_lines(const Scans& scans, const data::Preprocessing& chosen) {
 }
 
 std::string train_section(const data::SplitSurvey& train, const data::Preprocessing& chosen) {
-  const int pairs = static_cast<int>(train.sampler.evaluation_pairs().size());
+  const int pairs = train.sampler.pair_count();
   const int epochs = (kSteps + pairs - 1) / pairs;
   return fmt::format(R"(train:
   method: ddf
   backbone: {{name: pyramid, channels: [{}], steps: 3}}
   symmetric: true
   loss:
-{}  optimizer: {{name: Adam, learning_rate: 3.0e-3}}
+{}  optimizer: {{name: AdamW, learning_rate: 3.0e-3, weight_decay: 0.02}}
   schedule: {{name: cosine, warmup_steps: 50}}
   preprocess:
     batch_size: 1  # at least one pair for each GPU

@@ -126,6 +126,7 @@ Job::Job(const JobRequest& request) : state_(std::make_unique<State>(request.pat
 Job::~Job() = default;
 
 int Job::local_replicas() const { return state_->layout.local_replicas; }
+int Job::processes_on_machine() const { return state_->layout.processes_on_machine; }
 const std::vector<std::string>& Job::device_names() const { return state_->layout.device_names; }
 bool Job::writes() const { return state_->layout.first_rank == 0; }
 Precision Job::precision() const { return state_->layout.numerics.precision; }

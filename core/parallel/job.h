@@ -44,6 +44,8 @@ class Job {
   /// Over all processes.
   int replicas() const { return static_cast<int>(device_names().size()); }
   int local_replicas() const;
+  /// This one included. They share its memory.
+  int processes_on_machine() const;
   /// Each replica's device, by rank, with its machine if there are several processes.
   const std::vector<std::string>& device_names() const;
   /// Whether this process holds replica 0, which alone writes files.

@@ -170,6 +170,7 @@ Layout lay_out(const JobRequest& request, Processes& processes) {
   const std::vector<int> counts = processes.gather(layout.local_replicas);
   layout.first_rank = std::accumulate(counts.begin(), counts.begin() + processes.place().index, 0);
   const int cores = share_of_cores(processes);
+  layout.processes_on_machine = processes.place_among_equals(host_name()).count;
   layout.threads_per_replica =
       std::max(1, (request.threads > 0 ? request.threads : cores) / layout.local_replicas);
   layout.device_names = processes.concatenate(local_device_names(layout, processes.place()));

@@ -17,6 +17,7 @@ struct Layout {
   /// The rank of this process's first replica.
   int first_rank = 0;
   int threads_per_replica = 1;
+  int processes_on_machine = 1;
   /// Of all the replicas, by rank.
   std::vector<std::string> device_names;
   gpu::Numerics numerics;

@@ -5,7 +5,9 @@
 namespace voxwarp::data {
 
 Dataset open_dataset(const Options& dataset, const OpeningOptions& opening) {
-  Survey survey = survey_dataset(read_dataset_options(dataset), opening.splits, opening.threads);
+  DatasetOptions options = read_dataset_options(dataset);
+  options.cache_mb = cache_capacity_mb(options, opening.processes);
+  Survey survey = survey_dataset(options, opening.splits, opening.threads);
   throw_if_any(survey.problems);
   record_preprocessing(survey.preprocessing, dataset);
   return to_dataset(std::move(survey), opening);

@@ -32,6 +32,8 @@ struct OpeningOptions {
   int threads = 1;
   /// For `align: affine`. It is called from the loading threads, and each pair's result is kept.
   AffineFinder find_affine;
+  /// How many share the machine's memory, each with a cache of its own.
+  int processes = 1;
 };
 
 /// Reads the section `dataset`, finds the files of the splits and reads each once, so that bad

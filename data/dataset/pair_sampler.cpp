@@ -32,12 +32,16 @@ bool is_in_order(Order order, int moving, int fixed) {
 
 PairSampler::PairSampler(Catalogue catalogue, const GroupSampling& sampling, SplitName name)
     : catalogue_(std::move(catalogue)), sampling_(sampling) {
-  const auto& groups = catalogue_.groups;
   if (catalogue_.pairs.empty() && catalogue_.size() < 2) {
     throw InputError("{} has only one scan, and a pair needs two", config_path(name));
   }
-  if (groups.empty()) return;
-  if (sampling.intra_group_prob < 1) {
+  if (!catalogue_.groups.empty()) check_groups(name);
+  pair_count_ = count_of(evaluation_pairs());
+}
+
+void PairSampler::check_groups(SplitName name) const {
+  const auto& groups = catalogue_.groups;
+  if (sampling_.intra_group_prob < 1) {
     if (groups.size() > 1) return;
     throw InputError("{} has only one group\n  an intra_group_prob below 1 needs at least two",
                      config_path(name));

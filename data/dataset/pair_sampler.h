@@ -16,7 +16,8 @@ class PairSampler {
 
   const Catalogue& catalogue() const { return catalogue_; }
 
-  /// One epoch's pairs, shuffled. Every epoch has as many as evaluation does.
+  int pair_count() const { return pair_count_; }
+  /// One epoch's pairs, shuffled.
   std::vector<PairItem> training_pairs(std::uint64_t seed, int epoch) const;
   /// The same pairs on every call.
   std::vector<PairItem> evaluation_pairs() const;
@@ -24,6 +25,7 @@ class PairSampler {
   std::vector<std::vector<int>> pools() const;
 
  private:
+  void check_groups(SplitName name) const;
   /// Pairs unpaired scans in the order of `scans`; `random` picks from the groups.
   std::vector<PairItem> make_pairs(const std::vector<int>& scans, RandomStream& random) const;
   std::vector<PairItem> one_pair_per_group(RandomStream& random) const;
@@ -33,6 +35,7 @@ class PairSampler {
 
   Catalogue catalogue_;
   GroupSampling sampling_;
+  int pair_count_ = 0;
 };
 
 }  // namespace voxwarp::data

@@ -57,9 +57,7 @@ bool any_scan_has(const SplitContent& content, Member ScanFiles::*member) {
 
 Split::Split(std::shared_ptr<const SplitContent> content) : content_(std::move(content)) {}
 
-int Split::pairs_per_epoch() const {
-  return static_cast<int>(content_->survey.sampler.evaluation_pairs().size());
-}
+int Split::pairs_per_epoch() const { return content_->survey.sampler.pair_count(); }
 
 int Split::steps_per_epoch(int batch_size) const {
   return std::max(pairs_per_epoch() / batch_size, 1);

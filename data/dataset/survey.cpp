@@ -47,30 +47,37 @@ ScanSummary summarise(const ScanFiles& files, const Scan& scan,
   return summary;
 }
 
+/// A few are enough to keep a disk busy. Each holds a scan about twice over, and together they
+/// should stay within a quarter of the memory.
+int most_readers(const std::optional<ScanSummary>& typical) {
+  if (!typical) return 1;
+  return static_cast<int>(
+      std::clamp<std::uint64_t>(memory_limit_bytes() / 8 / typical->bytes, 1, 8));
+}
+
 void read_scans(SplitSurvey& split, Survey& survey, int threads) {
   const Catalogue& catalogue = split.sampler.catalogue();
   split.scans.resize(catalogue.size());
   Problems errors(catalogue.size());
-  std::atomic<int> taken = 0;
-  const auto read = [&] {
-    for (int n = taken++; n < catalogue.size(); n = taken++) {
-      // An atlas comes last and is used most, so it is given first claim on the cache.
-      const int scan = catalogue.size() - 1 - n;
-      const ScanFiles& files = catalogue.scans[scan];
-      try {
-        split.scans[scan] = summarise(files, *survey.cache->get(files), survey.preprocessing);
-      } catch (const InputError& error) {
-        errors[scan] = error.what();
-      }
+  const auto read = [&](int scan) {
+    const ScanFiles& files = catalogue.scans[scan];
+    try {
+      split.scans[scan] = summarise(files, *survey.cache->get(files), survey.preprocessing);
+    } catch (const InputError& error) {
+      errors[scan] = error.what();
     }
   };
-  // Each reader holds a whole scan, and a few are enough to keep a disk busy.
-  constexpr int kMostReaders = 8;
+  // An atlas comes last and is used most, so the last scan has first claim on the cache.
+  const int last = catalogue.size() - 1;
+  read(last);
+  std::atomic<int> taken = 0;
+  const auto read_rest = [&] {
+    for (int scan = taken++; scan < last; scan = taken++) read(scan);
+  };
+  const int readers = std::min(threads, most_readers(split.scans.back()));
   std::vector<std::future<void>> others;
-  for (int n = 1; n < std::min({threads, catalogue.size(), kMostReaders}); ++n) {
-    others.push_back(std::async(std::launch::async, read));
-  }
-  read();
+  for (int n = 1; n < readers; ++n) others.push_back(std::async(std::launch::async, read_rest));
+  read_rest();
   for (std::future<void>& other : others) other.get();
   std::erase(errors, "");
   survey.problems.insert(survey.problems.end(), errors.begin(), errors.end());
@@ -171,6 +178,24 @@ void check_counts(const SplitSurvey& split, Problems& problems) {
   }
 }
 
+/// Labels are compared only in a pair whose scans both have one.
+void check_labels_meet(const SplitSurvey& split, const SplitOptions& options, Problems& problems) {
+  const std::vector<ScanFiles>& scans = split.sampler.catalogue().scans;
+  const auto is_labelled = [&](int scan) { return scans[scan].label.has_value(); };
+  std::ptrdiff_t most = 0;
+  for (const std::vector<int>& pool : split.sampler.pools()) {
+    most = std::max(most, std::ranges::count_if(pool, is_labelled));
+  }
+  if (most != 1) return;
+  const std::string text =
+      config_path(split.name) + " has labels, but no pair has one for both scans";
+  if (options.labeled == true) {
+    problems.push_back(text + "\n  add the missing labels, or set labeled: false");
+  } else {
+    log_warning("{}", text);
+  }
+}
+
 /// That is right for a label drawn on a resampled image, and wrong if a tool changed its header.
 void warn_of_other_grids(const SplitSurvey& split) {
   std::vector<const ScanSummary*> scans = split.readable_scans();
@@ -222,16 +247,16 @@ std::vector<std::pair<const ScanOutline*, const ScanOutline*>> SplitSurvey::read
   return readable;
 }
 
-std::uint64_t cache_capacity_bytes(const DatasetOptions& options) {
-  if (options.cache_mb) return std::uint64_t{1 << 20} * *options.cache_mb;
-  return memory_limit_bytes() / 4;
+int cache_capacity_mb(const DatasetOptions& options, int processes) {
+  if (options.cache_mb) return *options.cache_mb;
+  return static_cast<int>(memory_limit_bytes() / 4 / processes / kMegabyte);
 }
 
 Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName>& splits,
                       int threads) {
-  Survey survey{
-      .preprocessing = options.preprocessing,
-      .cache = std::make_shared<ScanCache>(cache_capacity_bytes(options), options.point_space)};
+  Survey survey{.preprocessing = options.preprocessing,
+                .cache = std::make_shared<ScanCache>(kMegabyte * cache_capacity_mb(options),
+                                                     options.point_space)};
   for (const SplitName name : splits) {
     if (!options.split(name).exists()) continue;
     try {
@@ -246,6 +271,7 @@ Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName
     settle_geometry(split, options.split(name), survey.preprocessing);
     settle_labels(split, survey);
     check_counts(split, survey.problems);
+    check_labels_meet(split, options.split(name), survey.problems);
     warn_of_other_grids(split);
     warn_of_cuts(split, survey.preprocessing);
   }

@@ -51,8 +51,8 @@ struct Survey {
   Problems problems;
 };
 
-/// dataset.cache_mb, or else a quarter of the memory that the process may use.
-std::uint64_t cache_capacity_bytes(const DatasetOptions& options);
+/// dataset.cache_mb, or else an equal share of a quarter of the memory that `processes` may use.
+int cache_capacity_mb(const DatasetOptions& options, int processes = 1);
 
 /// Covers those of `splits` that exist. The first gives the defaults that `options` leave open.
 Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName>& splits,

@@ -152,6 +152,15 @@ TEST_F(Folders, EveryScanMovesOntoTheAtlas) {
   EXPECT_EQ(moved, (std::set{0, 1, 2}));
 }
 
+TEST_F(Folders, LabelsThatNeverMeetAreReported) {
+  write_labelled(root.path(), {"a", "b"});
+  write_noise(root / "atlas.nii");
+  const std::string bare_atlas = "atlas=" + (root / "atlas.nii").string();
+  EXPECT_TRUE(refuses({bare_atlas, "train.labeled=true"}, {"no pair has one for both"}));
+  open({bare_atlas});
+  EXPECT_TRUE(mentions(log.text(), {"no pair has one for both"}));
+}
+
 TEST_F(Folders, AValidationFractionKeepsGroupsWhole) {
   for (const std::string group : {"p", "q", "r", "s", "t"}) {
     write_labelled(root.path(), {group + "/1", group + "/2"});

@@ -9,6 +9,7 @@
 #include "data/dataset/memory_limit.h"
 #include "data/dataset/prefetcher.h"
 #include "data/dataset/sample_data.h"
+#include "data/dataset/survey.h"
 #include "data/metrics/overlap.h"
 #include "tests/data/made_data.h"
 #include "tests/support/files.h"
@@ -146,6 +147,11 @@ TEST_F(Loading, TheMemoryLimitIsTheLeastOfTheControlGroups) {
   write_file(root / "proc/self/cgroup", "7:cpuset:/other\n4:memory:/job\n");
   write_file(root / "sys/fs/cgroup/memory/job/memory.limit_in_bytes", "2000000\n");
   EXPECT_EQ(memory_limit_bytes(root.path()), 2000000U);
+}
+
+TEST(CacheCapacity, IsSharedByProcessesUnlessTheConfigGivesIt) {
+  EXPECT_EQ(cache_capacity_mb({}, 8), memory_limit_bytes() / kMegabyte / 32);
+  EXPECT_EQ(cache_capacity_mb({.cache_mb = 70}, 8), 70);
 }
 
 TEST_F(Loading, PrefetchedPairsAreThoseLoadedDirectly) {
