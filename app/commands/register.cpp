@@ -23,7 +23,8 @@ int run_register(Flags& flags) {
     return kExitDone;
   }
   if (loss) assignments.push_back("register.loss.image.name=" + *loss);
-  const RegistrationMethod method = optimisation_method(load_config(configs, assignments));
+  Setting config = load_config(configs, assignments);
+  const RegistrationMethod method = optimisation_method(config);
   const PredictionPlan plan = pair_flags.plan();
 
   JobRequest request = to_job_request(devices);

@@ -13,7 +13,7 @@ struct AffineOptions {
   std::vector<data::Align> starts = {data::Align::centre, data::Align::header};
   /// At each level; zero gives the first start.
   int steps = 40;
-  data::IntensityScaling intensity{data::IntensityScaling::Kind::percentiles, 0.5, 99.5};
+  data::IntensityScaling intensity = data::IntensityScaling::usual_percentiles();
 };
 
 /// The translation from the fixed scan's world to the moving scan's that `start` stands for.

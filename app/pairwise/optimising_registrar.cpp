@@ -116,7 +116,7 @@ Registration refine(const Scan& moving, const Scan& fixed, const Registration& f
 
 }  // namespace
 
-RegistrationMethod optimisation_method(Setting config) {
+RegistrationMethod optimisation_method(Setting& config) {
   const Options root(config);
   const Options section = root.section("register");
   const RegisterOptions options = read_register_options(section);

@@ -40,6 +40,7 @@ void FigureTotals::drain_into(FigureSums& sums, ReplicaGroup& group) {
   const std::vector<double> totals = totals_.to_host<double>();
   totals_.zero();
   for (std::size_t n = 0; n < names_.size(); ++n) {
+    if (totals[2 * n + 1] == 0) continue;
     FigureSum& sum = sums[names_[n]];
     sum.total += totals[2 * n];
     sum.count += totals[2 * n + 1];

@@ -20,8 +20,9 @@ struct Normalization {
   Rectifier rectifier;
 };
 
-/// Moving averages of batch norm's statistics, in float32. They are bias-corrected: after one batch
-/// they equal its statistics, so a short run predicts with the right ones.
+/// Moving averages of batch norm's statistics, in float32. After one batch they equal its
+/// statistics, and their memory then grows to `momentum`, so a short run predicts with the right
+/// ones.
 struct RunningStatistics {
   Tensor mean;
   Tensor variance;

@@ -46,10 +46,8 @@ IntensityScaling read_intensity_scaling(const Options& dataset) {
     if (kind == Kind::window) {
       dataset.reject("intensity", "give its ends, as in {name: window, low: -1000, high: 400}");
     }
-    if (kind == Kind::percentiles) {
-      dataset.reject("intensity", "give them, as in {name: percentiles, low: 0.5, high: 99.5}");
-    }
-    return {kind};
+    return kind == Kind::percentiles ? IntensityScaling::usual_percentiles()
+                                     : IntensityScaling{kind};
   }
   const Options options = dataset.section("intensity");
   IntensityScaling scaling{static_cast<Kind>(options.one_of("name", kKindNames))};
@@ -57,8 +55,8 @@ IntensityScaling read_intensity_scaling(const Options& dataset) {
     scaling.low = options.require<double>("low");
     scaling.high = options.require<double>("high");
   } else if (scaling.kind == Kind::percentiles) {
-    scaling.low = options.at_least("low", 0.0, 0.5);
-    scaling.high = options.get("high", 99.5);
+    scaling.low = options.at_least("low", 0.0, IntensityScaling::usual_percentiles().low);
+    scaling.high = options.get("high", IntensityScaling::usual_percentiles().high);
     if (scaling.high > 100) options.reject("high", "expected a percentile, which is at most 100");
   } else {
     return scaling;

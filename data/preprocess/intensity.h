@@ -16,6 +16,8 @@ struct IntensityScaling {
   double low = 0;
   double high = 0;
 
+  static constexpr IntensityScaling usual_percentiles() { return {Kind::percentiles, 0.5, 99.5}; }
+
   /// The range of the scaled values. For zscore, which has no bounds, three standard deviations.
   ValueRange range() const;
 };

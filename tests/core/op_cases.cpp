@@ -7,6 +7,7 @@
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/convolution.h"
+#include "core/ops/correlation.h"
 #include "core/ops/losses/gncc.h"
 #include "core/ops/losses/jacobian.h"
 #include "core/ops/losses/label_maps.h"
@@ -57,7 +58,8 @@ Sample slopes(const Shape& shape) {
   Sample sample = noise(shape, 3, -0.1, 0.1);
   for (Index element = 0; element < shape.elements(); ++element) {
     const Site at = Site::of(shape, element);
-    sample.values[element] += 0.3F * static_cast<float>((at.i - at.j + at.k) * (at.c == 1 ? -1 : 1));
+    sample.values[element] +=
+        0.3F * static_cast<float>((at.i - at.j + at.k) * (at.c == 1 ? -1 : 1));
   }
   return sample;
 }
@@ -73,7 +75,10 @@ void add_elementwise(Cases& cases) {
        {"scale_samples",
         {[](T x) { return scale_samples(x[0], x[1]); }, {a}, {noise(Shape::per_sample(2), 4)}}},
        {"scale_components",
-        {[](T x) { return scale_components(x[0], {1, -2, 3}); }, {noise(kField, 5)}}},
+        {[](T x) {
+           return scale_components(x[0], {1, -2, 3});
+         },
+         {noise(kField, 5)}}},
        {"bias", {[](T x) { return add_bias(x[0], x[1]); }, {a, per_channel}}, 1},
        {"bias_and_leaky_relu",
         {[](T x) { return add_bias(x[0], x[1], Rectifier::leaky(0.2F)); },
@@ -81,9 +86,7 @@ void add_elementwise(Cases& cases) {
         1},
        {"softmax", {[](T x) { return foreground_softmax(x[0]); }, {noise(kField, 7, -4, 4)}}},
        {"sigmoid", {[](T x) { return foreground_softmax(x[0]); }, {noise(kImage, 8, -4, 4)}}},
-       {"join_channels",
-        {[](T x) { return join_channels(x[0], x[1]); }, {a, noise(kField, 9)}},
-        2},
+       {"join_channels", {[](T x) { return join_channels(x[0], x[1]); }, {a, noise(kField, 9)}}, 2},
        {"sum_channel_halves", {[](T x) { return sum_channel_halves(x[0]); }, {a}}, 1},
        {"join_and_slice_samples",
         {[](T x) { return slice_samples(join_samples(x[0], x[1]), 1, 2); }, {a, b}},
@@ -95,9 +98,10 @@ void add_convolutions(Cases& cases) {
   const auto add_case = [&](const std::string& name, Shape input, int outputs, int window,
                             ConvolutionOptions options) {
     const Sample weights = noise({outputs, Extent::cube(window), input.channels}, 2, -0.3, 0.3);
-    cases.push_back({"convolve_" + name,
-                     {[=](T x) { return convolve(x[0], x[1], options); }, {noise(input, 1), weights}},
-                     1});
+    cases.push_back(
+        {"convolve_" + name,
+         {[=](T x) { return convolve(x[0], x[1], options); }, {noise(input, 1), weights}},
+         1});
   };
   add_case("thin", kField, 2, 3, {});
   add_case("wide", {1, kGrid, 16}, 24, 3, {});
@@ -108,7 +112,9 @@ void add_convolutions(Cases& cases) {
   add_case("valid", kField, 2, 3, {1, Padding::valid});
   add_case("into_float32", kFeatures, 3, 3, {.in_float32 = true});
   cases.push_back({"convolve_transposed",
-                   {[](T x) { return convolve_transposed(x[0], x[1], kGrid, {2, Padding::same}); },
+                   {[](T x) {
+                      return convolve_transposed(x[0], x[1], kGrid, {2, Padding::same});
+                    },
                     {noise({2, kGrid.halved(), 4}, 3), noise({4, Extent::cube(3), 5}, 4)}},
                    1});
 }
@@ -125,20 +131,31 @@ void add_norms(Cases& cases) {
     const Sample weight = noise(Shape::vector(channels), 3, 0.5, 1.2);
     const Sample bias = noise(Shape::vector(channels), 4, -0.5, 0.5);
     const std::string of = "_of_" + std::to_string(channels);
-    cases.insert(
-        cases.end(),
-        {{"instance_norm" + of,
-          {[](T t) { return instance_norm(t[0], {t[1], t[2]}); }, {x, weight, bias}},
-          1},
-         {"instance_norm_rectified" + of,
-          {[](T t) { return instance_norm(t[0], {t[1], t[2], 1e-5F, {}, Rectifier::leaky(0.2F)}); },
-           {x, weight, far_from_zero(Shape::vector(channels), 5)}},
-          1},
-         {"batch_norm" + of, {[=](T t) { return batch(t[0], {t[1], t[2]}); }, {x, weight, bias}}, 1},
-         {"batch_norm_residual_relu" + of,
-          {[=](T t) { return batch(t[0], {t[2], t[3], 1e-3F, t[1], Rectifier::relu()}); },
-           {x, residual, weight, bias}},
-          2}});
+    cases.insert(cases.end(),
+                 {{"instance_norm" + of,
+                   {[](T t) {
+                      return instance_norm(t[0], {t[1], t[2]});
+                    },
+                    {x, weight, bias}},
+                   1},
+                  {"instance_norm_rectified" + of,
+                   {[](T t) {
+                      return instance_norm(t[0], {t[1], t[2], 1e-5F, {}, Rectifier::leaky(0.2F)});
+                    },
+                    {x, weight, far_from_zero(Shape::vector(channels), 5)}},
+                   1},
+                  {"batch_norm" + of,
+                   {[=](T t) {
+                      return batch(t[0], {t[1], t[2]});
+                    },
+                    {x, weight, bias}},
+                   1},
+                  {"batch_norm_residual_relu" + of,
+                   {[=](T t) {
+                      return batch(t[0], {t[2], t[3], 1e-3F, t[1], Rectifier::relu()});
+                    },
+                    {x, residual, weight, bias}},
+                   2}});
   }
 }
 
@@ -149,10 +166,29 @@ void add_resampling(Cases& cases) {
   cases.insert(
       cases.end(),
       {{"max_pool", {[](T x) { return max_pool(x[0]); }, {distinct_values({1, {7, 6, 3}, 2})}}, 1},
-       {"filter", {[](T x) { return filter(x[0], {0.1, 0.5, 1, 0.2, -0.3}); }, {features}}, 1},
-       {"resize", {[](T x) { return resize(x[0], {13, 4, 18}); }, {features}}, 1},
-       {"resize_nearest", {[](T x) { return resize_nearest(x[0], {14, 11, 5}); }, {features}}, 1},
-       {"resize_field", {[](T x) { return resize_field(x[0], {14, 11, 17}); }, {field}}},
+       {"filter",
+        {[](T x) {
+           return filter(x[0], {0.1, 0.5, 1, 0.2, -0.3});
+         },
+         {features}},
+        1},
+       {"resize",
+        {[](T x) {
+           return resize(x[0], {13, 4, 18});
+         },
+         {features}},
+        1},
+       {"resize_nearest",
+        {[](T x) {
+           return resize_nearest(x[0], {14, 11, 5});
+         },
+         {features}},
+        1},
+       {"resize_field",
+        {[](T x) {
+           return resize_field(x[0], {14, 11, 17});
+         },
+         {field}}},
        {"warp", {[](T x) { return warp(x[0], x[1], Outside::zero); }, {features, field}}, 1},
        {"warp_image",
         {[](T x) { return warp(x[1], x[0], Outside::zero); }, {field}, {noise(kImage, 4)}}},
@@ -162,6 +198,9 @@ void add_resampling(Cases& cases) {
        {"warp_other_grid_to_border",
         {[](T x) { return warp(x[0], x[1], Outside::border); }, {other_grid, field}},
         1},
+       {"correlation",
+        {[](T x) { return local_correlation(x[0], x[1]); }, {features, noise(kFeatures, 11)}},
+        2},
        {"compose", {[](T x) { return compose(x[0], x[1]); }, {field, noise(kField, 6)}}},
        // Every intermediate displacement stays between 0 and 1, and so within one cell.
        {"integrate", {[](T x) { return integrate(x[0], 4); }, {waves(kField, 7, 0.35, 0.6)}}},
@@ -183,20 +222,27 @@ void add_comparisons(Cases& cases) {
   using Comparison = std::function<Tensor(const Tensor&, const Tensor&, const Tensor& mask)>;
   const auto add_maskable = [&](const std::string& name, const Comparison& loss, double step) {
     cases.push_back({name, {[=](T x) { return loss(x[1], x[0], {}); }, {guess}, {truth}}, 0, step});
-    cases.push_back({name + "_masked",
-                     {[=](T x) { return loss(x[1], x[0], x[2]); },
-                      {guess},
-                      {truth, regions(kImage, 3, 1)}},
-                     0,
-                     step});
+    cases.push_back(
+        {name + "_masked",
+         {[=](T x) { return loss(x[1], x[0], x[2]); }, {guess}, {truth, regions(kImage, 3, 1)}},
+         0,
+         step});
   };
   using V = const Tensor&;
   add_maskable("ssd", mean_squared_difference, 1e-2);
   add_maskable("gncc", gncc, 1e-2);
   add_maskable(
-      "lncc", [](V t, V p, V mask) { return lncc(t, p, {{1, 1, 1, 1, 1}}, mask); }, 1e-2);
+      "lncc",
+      [](V t, V p, V mask) {
+        return lncc(t, p, {{1, 1, 1, 1, 1}}, mask);
+      },
+      1e-2);
   add_maskable(
-      "lncc_weighted", [](V t, V p, V mask) { return lncc(t, p, {{1, 2, 3, 2, 1}}, mask); }, 1e-2);
+      "lncc_weighted",
+      [](V t, V p, V mask) {
+        return lncc(t, p, {{1, 2, 3, 2, 1}}, mask);
+      },
+      1e-2);
   add_maskable(
       "gmi", [](V t, V p, V mask) { return mutual_information_loss(t, p, {.bins = 9}, mask); },
       3e-3);
@@ -212,13 +258,17 @@ void add_comparisons(Cases& cases) {
       {{"cross_entropy", {[](T x) { return cross_entropy(x[1], x[0], {0.3F}); }, {guess}, {truth}}},
        {"dice", {[](T x) { return overlap_loss(x[1], x[0], {}); }, {guess}, {truth}}},
        {"jaccard_blurred",
-        {[=](T x) { return overlap_loss(x[1], x[0], jaccard, {0.25, 0.5, 0.25}); },
+        {[=](T x) {
+           return overlap_loss(x[1], x[0], jaccard, {0.25, 0.5, 0.25});
+         },
          {noise(kField, 4, 0, 1)},
          {regions(kField, 5, 1)}},
         0,
         5e-2},
        {"label_maps",
-        {[](T x) { return warped_overlap_loss({x[1], x[2], 3}, x[0], {}); },
+        {[](T x) {
+           return warped_overlap_loss({x[1], x[2], 3}, x[0], {});
+         },
          {noise_between_integers(kField, 6, 2)},
          {regions(kImage, 7, 3), regions(kImage, 8, 3)}}},
        {"term_by_term", {by_terms, {guess}, {truth}}}});
@@ -226,16 +276,18 @@ void add_comparisons(Cases& cases) {
 
 void add_regularisers(Cases& cases) {
   const Sample field = noise(kField, 1);
-  cases.insert(
-      cases.end(),
-      {{"bending", {[](T x) { return bending_energy(x[0]); }, {field}}},
-       {"gradient", {[](T x) { return gradient_energy(x[0], Norm::squared); }, {field}}},
-       {"gradient_l1",
-        {[](T x) { return gradient_energy(x[0], Norm::l1); }, {slopes(kField)}},
-        0,
-        5e-2},
-       {"diffusion", {[](T x) { return diffusion_energy(x[0]); }, {field}}},
-       {"fold", {[](T x) { return fold_penalty(x[0], 0.1F); }, {noise(kField, 2, -2, 2)}}, 0, 1e-3}});
+  cases.insert(cases.end(),
+               {{"bending", {[](T x) { return bending_energy(x[0]); }, {field}}},
+                {"gradient", {[](T x) { return gradient_energy(x[0], Norm::squared); }, {field}}},
+                {"gradient_l1",
+                 {[](T x) { return gradient_energy(x[0], Norm::l1); }, {slopes(kField)}},
+                 0,
+                 5e-2},
+                {"diffusion", {[](T x) { return diffusion_energy(x[0]); }, {field}}},
+                {"fold",
+                 {[](T x) { return fold_penalty(x[0], 0.1F); }, {noise(kField, 2, -2, 2)}},
+                 0,
+                 1e-3}});
 }
 
 }  // namespace

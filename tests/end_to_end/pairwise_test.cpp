@@ -1,0 +1,202 @@
+// `voxwarp register`, `predict --refine` and `align: affine` recover transforms that are known.
+#include <cmath>
+#include <numbers>
+
+#include "core/error.h"
+#include "data/io/volume_file.h"
+#include "data/transform/field_file.h"
+#include "data/transform/resample.h"
+#include "tests/end_to_end/training.h"
+
+namespace voxwarp::test {
+namespace {
+
+using data::Affine;
+using data::Grid;
+using data::Matrix3;
+using data::Vec3;
+using data::Volume;
+using Map = std::function<Vec3(const Vec3&)>;
+
+template <class Visit>
+void for_each_place(const Grid& grid, const Visit& visit) {
+  for (int k = 0; k < grid.extent.k; ++k) {
+    for (int j = 0; j < grid.extent.j; ++j) {
+      for (int i = 0; i < grid.extent.i; ++i) {
+        visit(grid.extent.offset(i, j, k), grid.voxel_to_lps(Vec3::of(i, j, k)));
+      }
+    }
+  }
+}
+
+/// A textured ball of radius 24 mm at the origin, on an oblique, anisotropic grid.
+Volume phantom() {
+  Grid grid{{37, 33, 29},
+            {Matrix3::rotation({1, 2, 3}, 0.3) * Matrix3::diagonal({1.8, 2, 2.3}), {}}};
+  grid.voxel_to_lps.offset = -1 * grid.centre_lps();
+  Volume volume = Volume::filled(grid);
+  for_each_place(grid, [&](Index voxel, const Vec3& at) {
+    const double texture = std::sin(0.31 * at.x + 0.1 * at.z) + std::sin(0.37 * at.y + 1) +
+                           std::sin(0.27 * at.z - 0.12 * at.y + 2);
+    volume.values[voxel] = static_cast<float>((4 + texture) / (1 + std::exp(length(at) - 24)));
+  });
+  return volume;
+}
+
+Affine turn_and_shift(const Vec3& centre, double degrees, const Vec3& shift_mm) {
+  return Affine::translation(shift_mm) *
+         Affine::about(centre, Matrix3::rotation({0.3, -0.2, 1}, degrees * std::numbers::pi / 180));
+}
+
+Map smooth_deformation(double amplitude_mm, double wavelength_mm) {
+  return [=](const Vec3& at) {
+    const Vec3 phase = (2 * std::numbers::pi / wavelength_mm) * at;
+    return at + amplitude_mm *
+                    Vec3{std::sin(phase.y), std::cos(phase.x + phase.z), 0.5 * std::sin(phase.x)};
+  };
+}
+
+/// Dark and bright tissue both become dark, and the middle bright.
+Volume with_folded_contrast(Volume image) {
+  const float highest = value_range(image).high;
+  for (float& value : image.values) {
+    value = 100 * std::abs(std::sin(4.5F * std::max(value, 0.0F) / highest));
+  }
+  return image;
+}
+
+class Pairwise : public Training {
+ protected:
+  /// The fixed image shows `source` through `truth`, so that is the transform to find.
+  void write_pair(const Volume& moving, const Volume& source, const Map& truth) {
+    data::DisplacementField field{Volume::filled(source.grid, 0, 3)};
+    for_each_place(source.grid, [&](Index voxel, const Vec3& at) {
+      for (int c = 0; c < 3; ++c)
+        field.lps_mm.values[3 * voxel + c] = static_cast<float>((truth(at) - at)[c]);
+    });
+    const data::ValueRange range = value_range(source);
+    fixed_ = warp_volume(source, field, data::Interpolation::linear, range.low);
+    tissue_above_ = range.low + 0.1F * (range.high - range.low);
+    truth_ = truth;
+    write_volume(folder / "f.nii", fixed_);
+    write_volume(folder / "m.nii", moving);
+  }
+
+  /// Runs the command, and gives its mean error over the tissue, in voxels of the finest axis.
+  double error_after(const Arguments& command) {
+    const Arguments files = {"--moving", "m.nii",       "--fixed", "f.nii", "--out",
+                             "out",      "--overwrite", "--gpu",   ""};
+    EXPECT_TRUE(exits_with(run(command + files, here()), 0));
+    const data::DisplacementField found = data::read_field(folder / "out/transform.nii.gz");
+    double total_mm = 0;
+    double count = 0;
+    for_each_place(fixed_.grid, [&](Index voxel, const Vec3& at) {
+      if (fixed_.values[voxel] < tissue_above_) return;
+      total_mm += length(found(at) - truth_(at));
+      ++count;
+    });
+    const Vec3 spacing = fixed_.grid.spacing_mm();
+    const double error = total_mm / count / std::min({spacing.x, spacing.y, spacing.z});
+    RecordProperty(fmt::format("error_{}", ++runs_), fmt::format("{:.3f}", error));
+    return error;
+  }
+
+  static Volume abdomen(const std::string& modality) {
+    return data::read_image(shared_folder() / "data/abdomen" /
+                            ("example_" + modality + "_sm.nii.gz"));
+  }
+
+  const Arguments register_pair = {"voxwarp", "register"};
+
+ private:
+  Volume fixed_;
+  float tissue_above_ = 0;
+  Map truth_;
+  int runs_ = 0;
+};
+
+TEST_F(Pairwise, RegisterRecoversAnAffineMapTheSameWayTwice) {
+  write_pair(phantom(), phantom(), turn_and_shift({}, 15, {5, -4, 3}));
+  const Arguments affine_only = register_pair + Arguments{"--set", "register.steps=0"};
+  EXPECT_GT(error_after(affine_only + Arguments{"register.affine_steps=0"}), 4);
+  EXPECT_LT(error_after(affine_only), 0.2);
+  const std::string first = read_file(folder / "out/transform.nii.gz");
+  error_after(affine_only);
+  EXPECT_TRUE(read_file(folder / "out/transform.nii.gz") == first);
+}
+
+TEST_F(Pairwise, RegisterFindsAScanWhoseHeaderPutsItFarAway) {
+  const Vec3 away{300, -200, 100};
+  Volume moving = phantom();
+  moving.grid.voxel_to_lps.offset = moving.grid.voxel_to_lps.offset + away;
+  write_pair(moving, phantom(), Affine{});
+  EXPECT_NEAR(error_after(register_pair), length(away) / 1.8, 0.2);
+}
+
+TEST_F(Pairwise, EachImageLossRecoversAShiftOfThreeVoxelsByDeformationAlone) {
+  write_pair(phantom(), phantom(), Affine::translation({5.4, 0, 0}));
+  for (const char* loss : {"lncc", "gncc", "gmi", "ssd", "mind"}) {
+    EXPECT_LT(
+        error_after(register_pair + Arguments{"--loss", loss, "--set", "register.affine_steps=0"}),
+        0.5)
+        << loss;
+  }
+}
+
+TEST_F(Pairwise, RefiningImprovesAnUntrainedNetworkAtAnySpacing) {
+  write_pair(phantom(), phantom(), smooth_deformation(2, 60));
+  ASSERT_TRUE(exits_with(train("a", {"--set", "train.optimizer.learning_rate=0", "train.epochs=1",
+                                     "dataset.image_shape=[19, 17, 15]"}),
+                         0));
+  const Arguments predict = {"predict", "--ckpt_path", "logs/a"};
+  const double plain = error_after(predict);
+  const double refined = error_after(predict + Arguments{"--refine", "30"});
+  const double finer = error_after(predict + Arguments{"--refine", "30", "--refine_spacing", "2"});
+  EXPECT_LT(refined, 0.7 * plain);
+  EXPECT_LT(finer, refined);
+}
+
+TEST_F(Pairwise, AlignAffineServesTrainingAndPrediction) {
+  write_pair(phantom(), phantom(), turn_and_shift({}, 12, {4, 3, -3}));
+  write_file(folder / "pairs.csv", "fixed,moving\nf.nii,m.nii\n");
+  ASSERT_TRUE(exits_with(
+      train("a", {"--set", "dataset.fit=crop_or_pad", "dataset.align=affine", "dataset.spacing=5",
+                  "dataset.train={pairs: pairs.csv, labeled: false}", "dataset.valid.dir=''",
+                  "train={epochs: 1, optimizer: {learning_rate: 0}, preprocess: "
+                  "{data_augmentation: []}}"}),
+      0));
+  EXPECT_LT(std::stod(metrics("a")[0].at("loss/image_lncc")), -0.9);
+  EXPECT_LT(error_after({"predict", "--ckpt_path", "logs/a"}), 0.2);
+}
+
+TEST_F(Pairwise, BadOptionsAreNamed) {
+  const auto with = [&](const Arguments& more) {
+    return run(register_pair + Arguments{"--moving", "m", "--fixed", "f", "--out", "o"} + more,
+               here());
+  };
+  EXPECT_TRUE(exits_with(with({"--loss", "dice"}), 2, {"lncc", "mind"}));
+  EXPECT_TRUE(exits_with(with({"--set", "register.step=3"}), 2, {"did you mean steps"}));
+  EXPECT_TRUE(
+      exits_with(with({"--set", "register.loss.label.name=dice"}), 2, {"only for scoring"}));
+}
+
+TEST_F(Pairwise, RegisterRecovers25MillimetresAnd15DegreesOfARealCt) {
+  SKIP_WITHOUT_SHARED_DATA();
+  const Volume ct = abdomen("ct");
+  write_pair(ct, ct, turn_and_shift(ct.grid.centre_lps(), 15, {16, -15, 12}));
+  EXPECT_LT(error_after(register_pair), 1);
+}
+
+TEST_F(Pairwise, MindAndGmiRecoverADeformationOfARealMrWithItsContrastFolded) {
+  SKIP_WITHOUT_SHARED_DATA();
+  const Volume mr = abdomen("mr");
+  write_pair(with_folded_contrast(mr), mr, smooth_deformation(7, 160));
+  EXPECT_GT(error_after(register_pair + Arguments{"--set", "register={steps: 0, affine_steps: 0}"}),
+            2);
+  for (const char* loss : {"mind", "gmi"}) {
+    EXPECT_LT(error_after(register_pair + Arguments{"--loss", loss}), 1) << loss;
+  }
+}
+
+}  // namespace
+}  // namespace voxwarp::test
