@@ -146,7 +146,7 @@ TEST_F(Pairwise, EachImageLossRecoversAShiftOfThreeVoxelsByDeformationAlone) {
 TEST_F(Pairwise, RefiningImprovesAnUntrainedNetworkAtAnySpacing) {
   write_pair(phantom(), phantom(), smooth_deformation(2, 60));
   ASSERT_TRUE(exits_with(train("a", {"--set", "train.optimizer.learning_rate=0", "train.epochs=1",
-                                     "dataset.image_shape=[19, 17, 15]"}),
+                                     "dataset.image_shape=[11, 11, 11]"}),
                          0));
   const Arguments predict = {"predict", "--ckpt_path", "logs/a"};
   const double plain = error_after(predict);
@@ -162,8 +162,8 @@ TEST_F(Pairwise, AlignAffineServesTrainingAndPrediction) {
   ASSERT_TRUE(exits_with(
       train("a", {"--set", "dataset.fit=crop_or_pad", "dataset.align=affine", "dataset.spacing=5",
                   "dataset.train={pairs: pairs.csv, labeled: false}", "dataset.valid.dir=''",
-                  "train={epochs: 1, optimizer: {learning_rate: 0}, preprocess: "
-                  "{data_augmentation: []}}"}),
+                  "train.epochs=1", "train.optimizer.learning_rate=0",
+                  "train.preprocess.data_augmentation=[]"}),
       0));
   EXPECT_LT(std::stod(metrics("a")[0].at("loss/image_lncc")), -0.9);
   EXPECT_LT(error_after({"predict", "--ckpt_path", "logs/a"}), 0.2);

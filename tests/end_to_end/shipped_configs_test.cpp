@@ -20,8 +20,8 @@ class ShippedConfig : public Training {
 TEST_F(ShippedConfig, HippocampusRaisesDice) {
   const auto [first, last] = first_and_last(
       "hippocampus.yaml",
-      {"dataset={image_shape: [24, 24, 24], train: {dir: 'builtin:unpaired/train'}}",
-       "dataset.valid={dir: 'builtin:unpaired/valid', pairs: null}", "train.epochs=6"},
+      {"dataset.image_shape=[24, 24, 24]", "dataset.train.dir=builtin:unpaired/train",
+       "dataset.valid={dir: 'builtin:unpaired/valid'}", "train.epochs=6"},
       "metric/dice_binary");
   EXPECT_GT(last, first + 0.05);
 }
@@ -36,12 +36,11 @@ TEST_F(ShippedConfig, BrainRaisesTheCorrelation) {
 }
 
 TEST_F(ShippedConfig, LungBringsTheLandmarksCloser) {
-  const auto [first, last] =
-      first_and_last("lung_paired.yaml",
-                     {"dataset={moving_image_shape: [24, 24, 24], fixed_image_shape: [24, 24, 24]}",
-                      "dataset.train.dir=builtin:paired/train",
-                      "dataset.intensity={name: minmax, low: null, high: null}", "train.epochs=10"},
-                     "loss/landmark_ssd");
+  const auto [first, last] = first_and_last(
+      "lung_paired.yaml",
+      {"dataset.moving_image_shape=[24, 24, 24]", "dataset.fixed_image_shape=[24, 24, 24]",
+       "dataset.train.dir=builtin:paired/train", "dataset.intensity=minmax", "train.epochs=10"},
+      "loss/landmark_ssd");
   EXPECT_LT(last, 0.8 * first);
 }
 

@@ -62,8 +62,8 @@ TEST_F(Training, TheResolvedConfigRepeatsTheRunAndAnotherSeedDoesNot) {
   EXPECT_TRUE(mentions(read_file(run_folder("a") / "config.yaml"),
                        {"orientation:", "epsilon:", "precision: float32", "best_by:"}));
   EXPECT_TRUE(mentions(read_file(run_folder("a") / "log.txt"), {"epoch 4/4"}));
-  ASSERT_TRUE(exits_with(
-      run({"train", "-c", "logs/a/config.yaml", "-g", "", "-l", "again"}, here()), 0));
+  ASSERT_TRUE(
+      exits_with(run({"train", "-c", "logs/a/config.yaml", "-g", "", "-l", "again"}, here()), 0));
   expect_same_result("again", "a");
   ASSERT_TRUE(exits_with(train("other", {"--seed", "1"}), 0));
   EXPECT_NE(metrics("other"), metrics("a"));
@@ -78,7 +78,8 @@ TEST_F(Training, KeepsTheCheckpointsThatWereAskedForAndTheBest) {
                                    "latest.safetensors"}));
   std::map<double, int> epoch_by_loss;
   for (const auto& row : metrics("a")) {
-    if (row.at("split") == "valid") epoch_by_loss[std::stod(row.at("loss"))] = std::stoi(row.at("epoch"));
+    if (row.at("split") == "valid")
+      epoch_by_loss[std::stod(row.at("loss"))] = std::stoi(row.at("epoch"));
   }
   EXPECT_EQ(read_checkpoint(saved("a", "best")).training.position.epochs,
             epoch_by_loss.begin()->second);
@@ -146,9 +147,9 @@ TEST_F(Training, InitFromTakesOnlyTheWeightsAndOnlyIfTheyFit) {
   ASSERT_TRUE(exits_with(train("b", {"--init_from", "logs/a", "--max_epochs", "1"}), 0));
   EXPECT_EQ(metrics("b")[0].at("step"), metrics("a")[0].at("step"));
   EXPECT_LT(std::stod(metrics("b")[0].at("loss")), std::stod(metrics("a")[0].at("loss")));
-  EXPECT_TRUE(
-      exits_with(train("c", {"--init_from", "logs/a", "--set", "train.backbone.num_channel_initial=2"}),
-                 2, {"does not fit", "expected"}));
+  EXPECT_TRUE(exits_with(
+      train("c", {"--init_from", "logs/a", "--set", "train.backbone.num_channel_initial=2"}), 2,
+      {"does not fit", "expected"}));
 }
 
 TEST_F(Training, AFieldThatStaysZeroGetsAWarning) {
