@@ -37,6 +37,7 @@ void Tape::backward(const Tensor& output, Tensor seed) {
   while (!entries_.empty()) {
     const Entry entry = std::move(entries_.back());
     entries_.pop_back();
+    entry.output->recompute = nullptr;
     const OpScope op(entry.op, OpScope::Direction::backward);
     if (Tensor gradient = entry.output->take()) entry.backward(std::move(gradient));
   }

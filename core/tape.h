@@ -22,9 +22,27 @@ class GradientSlot {
   /// Empties the slot; no tensor if nothing was added.
   Tensor take() { return std::exchange(sum_, {}); }
 
+  /// Optional: makes the tensor's values again from what its op keeps anyway (see SavedInput).
+  std::function<Tensor()> recompute;
+
  private:
   Tensor sum_;
   bool in_place_ = false;
+};
+
+/// The values of an op's input for its backward function. If they are cheap to make again they are
+/// not kept, so that their memory can go.
+class SavedInput {
+ public:
+  explicit SavedInput(const Tensor& input)
+      : recompute_(input.gradient_slot() ? input.gradient_slot()->recompute : nullptr),
+        kept_(recompute_ ? Tensor() : input) {}
+
+  Tensor values() const { return kept_ ? kept_ : recompute_(); }
+
+ private:
+  std::function<Tensor()> recompute_;
+  Tensor kept_;
 };
 
 /// Null when nobody needs the gradient. A backward function holds this rather than the input
@@ -75,9 +93,9 @@ void record(Tensor& output, bool any_sink, Backward&& backward) {
   if (any_sink) Tape::current()->append(output, std::forward<Backward>(backward));
 }
 
-/// Somewhere for an elementwise backward kernel to write: `gradient` itself when that is allowed.
-inline Tensor reuse(const Tensor& gradient) {
-  return gradient.is_sole_owner() ? gradient : gradient.like();
+/// Somewhere for an elementwise kernel to write: its input itself when nothing else can see that.
+inline Tensor reuse(const Tensor& input) {
+  return input.is_sole_owner() ? input.detached() : input.like();
 }
 
 }  // namespace voxwarp

@@ -30,10 +30,10 @@ Tensor through_rectifier(const Tensor& out_gradient, const Tensor& out, Rectifie
 
 }  // namespace
 
-Tensor add_bias(const Tensor& x, const Tensor& bias, Rectifier rectifier) {
+Tensor add_bias(Tensor x, const Tensor& bias, Rectifier rectifier) {
   const OpScope op("bias");
   expect_shape("add_bias: bias", bias, Shape::vector(x.channels()), x);
-  Tensor out = x.like();
+  Tensor out = reuse(x);
   with_activation_type(x.dtype(), [&]<class T>() {
     launch(x.device(), x.shape(),
            kernels::AddBias<T>{x.data<T>(), bias.data(), rectifier.slope, out.data<T>()});

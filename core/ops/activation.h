@@ -13,7 +13,8 @@ struct Rectifier {
   static constexpr Rectifier leaky(float below_zero) { return {below_zero}; }
 };
 
-/// rectifier(x + bias), with a float32 bias for each channel.
-Tensor add_bias(const Tensor& x, const Tensor& bias, Rectifier rectifier = {});
+/// rectifier(x + bias), with a float32 bias for each channel. An `x` that nothing else holds is
+/// overwritten.
+Tensor add_bias(Tensor x, const Tensor& bias, Rectifier rectifier = {});
 
 }  // namespace voxwarp

@@ -67,10 +67,11 @@ Tensor convolve(const Tensor& x, const Tensor& weights, const ConvolutionOptions
   Tensor out = forward(problem, x, weights);
   const GradientSink to_x = sink_of(x);
   const GradientSink to_weights = sink_of(weights);
-  record(out, to_x || to_weights, [=](const Tensor& gradient) {
-    if (to_weights) to_weights->add(weight_gradient(problem, x, gradient));
-    if (to_x) to_x->add(cast(data_gradient(problem, gradient, weights), x.dtype()));
-  });
+  record(out, to_x || to_weights,
+         [=, input = SavedInput(x), dtype = x.dtype()](const Tensor& gradient) {
+           if (to_weights) to_weights->add(weight_gradient(problem, input.values(), gradient));
+           if (to_x) to_x->add(cast(data_gradient(problem, gradient, weights), dtype));
+         });
   return out;
 }
 
@@ -83,10 +84,11 @@ Tensor convolve_transposed(const Tensor& x, const Tensor& weights, Extent extent
   Tensor out = data_gradient(problem, x, weights);
   const GradientSink to_x = sink_of(x);
   const GradientSink to_weights = sink_of(weights);
-  record(out, to_x || to_weights, [=](const Tensor& gradient) {
-    if (to_weights) to_weights->add(weight_gradient(problem, gradient, x));
-    if (to_x) to_x->add(cast(forward(problem, gradient, weights), x.dtype()));
-  });
+  record(out, to_x || to_weights,
+         [=, input = SavedInput(x), dtype = x.dtype()](const Tensor& gradient) {
+           if (to_weights) to_weights->add(weight_gradient(problem, gradient, input.values()));
+           if (to_x) to_x->add(cast(forward(problem, gradient, weights), dtype));
+         });
   return out;
 }
 

@@ -59,11 +59,11 @@ kernels::Rescaled<T> rescaled(const Tensor& x, const ChannelPairs& moments, cons
           bias.data()};
 }
 
-Tensor apply(const Tensor& x, const ChannelPairs& moments, const Normalization& norm) {
+/// `out` may be `x`.
+Tensor apply(const Tensor& x, const ChannelPairs& moments, const Normalization& norm, Tensor out) {
   expect_shape("norm: weight", norm.weight, Shape::vector(x.channels()), x);
   expect_shape("norm: bias", norm.bias, Shape::vector(x.channels()), x);
   if (norm.residual) expect_shape("norm: residual", norm.residual, x.shape(), x);
-  Tensor out = x.like();
   with_activation_type(x.dtype(), [&]<class T>() {
     launch(x.device(), x.shape(),
            kernels::Normalize<T>{rescaled<T>(x, moments, norm.weight, norm.bias),
@@ -126,7 +126,11 @@ Tensor normalize(const Tensor& x, const Normalization& norm, const ScopedSums& s
   launch(x.device(), moments.first.shape(),
          kernels::MomentsFromSums{sums.means(), norm.epsilon, moments.first.data(),
                                   moments.second.data()});
-  Tensor out = apply(x, moments, norm);
+  const bool recorded =
+      sink_of(x) || sink_of(norm.weight) || sink_of(norm.bias) || sink_of(norm.residual);
+  if (!recorded) return apply(x, moments, norm, reuse(x));
+
+  Tensor out = apply(x, moments, norm, x.like());
   const NormBackward backward{x,
                               norm.residual ? out : Tensor(),
                               norm.weight,
@@ -138,8 +142,10 @@ Tensor normalize(const Tensor& x, const Normalization& norm, const ScopedSums& s
                               sink_of(norm.weight),
                               sink_of(norm.bias),
                               sink_of(norm.residual)};
-  record(out, backward.to_x || backward.to_weight || backward.to_bias || backward.to_residual,
-         backward);
+  Tape::current()->append(out, backward);
+  if (!norm.residual) {
+    out.gradient_slot()->recompute = [=] { return apply(x, moments, norm, x.like()); };
+  }
   return out;
 }
 
@@ -151,12 +157,12 @@ void expect_running_statistics(const RunningStatistics& running, const Tensor& x
 
 }  // namespace
 
-Tensor instance_norm(const Tensor& x, const Normalization& norm) {
+Tensor instance_norm(Tensor x, const Normalization& norm) {
   const OpScope op("instance norm");
   return normalize(x, norm, sum_statistics(x, {}), {});
 }
 
-Tensor batch_norm(const Tensor& x, const Normalization& norm, const RunningStatistics& running,
+Tensor batch_norm(Tensor x, const Normalization& norm, const RunningStatistics& running,
                   ReplicaGroup* group) {
   const OpScope op("batch norm");
   expect_running_statistics(running, x);
@@ -168,15 +174,14 @@ Tensor batch_norm(const Tensor& x, const Normalization& norm, const RunningStati
   return normalize(x, norm, sums, scope);
 }
 
-Tensor batch_norm_frozen(const Tensor& x, const Normalization& norm,
-                         const RunningStatistics& running) {
+Tensor batch_norm_frozen(Tensor x, const Normalization& norm, const RunningStatistics& running) {
   const OpScope op("batch norm");
   expect_running_statistics(running, x);
   const ChannelPairs moments(x);
   launch(x.device(), moments.first.shape(),
          kernels::MomentsFromRunning{running.mean.data(), running.variance.data(), norm.epsilon,
                                      moments.first.data(), moments.second.data()});
-  return apply(x, moments, norm);
+  return apply(x, moments, norm, reuse(x));
 }
 
 }  // namespace voxwarp

@@ -1,6 +1,7 @@
 // Batch and instance normalisation, fused with a residual sum and the activation:
 //   out = rectifier(weight * (x - mean) / sqrt(variance + epsilon) + bias + residual)
-// The sums behind the statistics are kept in float64.
+// The sums behind the statistics are kept in float64. An `x` that nothing else holds may be
+// overwritten.
 #pragma once
 
 #include "core/ops/activation.h"
@@ -32,15 +33,14 @@ struct RunningStatistics {
 };
 
 /// With the statistics of each sample and channel.
-Tensor instance_norm(const Tensor& x, const Normalization& norm);
+Tensor instance_norm(Tensor x, const Normalization& norm);
 
 /// With each channel's statistics over the samples of all the replicas in `group` (null for a lone
 /// one), which are also folded into `running` unless they are not finite.
-Tensor batch_norm(const Tensor& x, const Normalization& norm, const RunningStatistics& running,
+Tensor batch_norm(Tensor x, const Normalization& norm, const RunningStatistics& running,
                   ReplicaGroup* group);
 
 /// With the running statistics, for inference: it has no gradient.
-Tensor batch_norm_frozen(const Tensor& x, const Normalization& norm,
-                         const RunningStatistics& running);
+Tensor batch_norm_frozen(Tensor x, const Normalization& norm, const RunningStatistics& running);
 
 }  // namespace voxwarp

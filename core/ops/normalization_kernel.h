@@ -164,12 +164,16 @@ struct SumNormGradients {
   const T* out_gradient;
   float slope;
 
-  VOXWARP_HD float before_rectifier(const Site& at) const {
-    const float side = out != nullptr ? widen(out[at.element]) : rescaled[at];
-    return widen(out_gradient[at.element]) * (side > 0 ? 1.0F : slope);
+  /// Positive where the rectifier's input was.
+  VOXWARP_HD float side(const Site& at) const {
+    return out != nullptr ? widen(out[at.element]) : rescaled[at];
   }
-  VOXWARP_HD Sums<2> operator()(const Site& at) const {
-    const float gradient = before_rectifier(at);
+  VOXWARP_HD float before_rectifier(const Site& at, float on_side) const {
+    return widen(out_gradient[at.element]) * (on_side > 0 ? 1.0F : slope);
+  }
+  VOXWARP_HD Sums<2> operator()(const Site& at) const { return terms(at, side(at)); }
+  VOXWARP_HD Sums<2> terms(const Site& at, float on_side) const {
+    const float gradient = before_rectifier(at, on_side);
     return {{gradient, gradient * rescaled.input[at]}};
   }
   VOXWARP_HD auto with_streams(const auto& use) {
@@ -190,7 +194,7 @@ struct NormInputGradient {
   VOXWARP_HD void operator()(const Site& at) const {
     const Standardised<T>& input = terms.rescaled.input;
     const Index group = input.group(at);
-    const float gradient = terms.before_rectifier(at);
+    const float gradient = terms.before_rectifier(at, terms.side(at));
     const float centred = gradient - mean_gradient[group] - input[at] * mean_product[group];
     x_gradient[at.element] =
         T(terms.rescaled.weight[at.c] * input.inverse_deviation[group] * centred);

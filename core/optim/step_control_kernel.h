@@ -2,6 +2,7 @@
 // decision reads the gradient after its all-reduce, so every replica makes the same one.
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 #include "core/kernel_math.h"
 
@@ -89,4 +90,5 @@ namespace voxwarp {
 VOXWARP_KERNEL(kernels::SeedGradient);
 VOXWARP_REDUCTION(kernels::SumSquares);
 VOXWARP_KERNEL(kernels::DecideStep);
+VOXWARP_TUNED_REDUCTION(kernels::SumSquares);
 }  // namespace voxwarp

@@ -31,13 +31,13 @@ Conv::Conv(const Scope& scope, const ConvSpec& spec)
 
 Tensor Conv::operator()(const Tensor& x, Rectifier rectifier) const {
   expect(bias_ || rectifier.slope == 1, "a convolution without a bias has no activation");
-  const Tensor sums = convolve(x, *weight_, options_);
-  return bias_ ? add_bias(sums, **bias_, rectifier) : sums;
+  Tensor sums = convolve(x, *weight_, options_);
+  return bias_ ? add_bias(std::move(sums), **bias_, rectifier) : sums;
 }
 
 Tensor Conv::expand_to(const Tensor& x, Extent extent) const {
-  const Tensor sums = convolve_transposed(x, *weight_, extent, options_);
-  return bias_ ? add_bias(sums, **bias_) : sums;
+  Tensor sums = convolve_transposed(x, *weight_, extent, options_);
+  return bias_ ? add_bias(std::move(sums), **bias_) : sums;
 }
 
 Conv field_head(const Scope& scope, int inputs) {

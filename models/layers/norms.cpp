@@ -24,19 +24,19 @@ BatchNorm::BatchNorm(const Scope& scope, int channels)
       batches_(scope.declare(
           statistic({.name = "num_batches_tracked", .form = ParameterSpec::Form::scalar}))) {}
 
-Tensor BatchNorm::operator()(const Tensor& x, const Pass& pass, const Tensor& residual) const {
+Tensor BatchNorm::operator()(Tensor x, const Pass& pass, const Tensor& residual) const {
   const Normalization norm{*weight_, *bias_, 1e-3F, residual, Rectifier::relu()};
   const RunningStatistics running{*running_mean_, *running_variance_, *batches_};
-  return pass.training ? batch_norm(x, norm, running, pass.group)
-                       : batch_norm_frozen(x, norm, running);
+  return pass.training ? batch_norm(std::move(x), norm, running, pass.group)
+                       : batch_norm_frozen(std::move(x), norm, running);
 }
 
 InstanceNorm::InstanceNorm(const Scope& scope, int channels)
     : weight_(scope.declare(per_channel("weight", channels, 1))),
       bias_(scope.declare(per_channel("bias", channels, 0))) {}
 
-Tensor InstanceNorm::operator()(const Tensor& x, Rectifier rectifier) const {
-  return instance_norm(x, {.weight = *weight_, .bias = *bias_, .rectifier = rectifier});
+Tensor InstanceNorm::operator()(Tensor x, Rectifier rectifier) const {
+  return instance_norm(std::move(x), {.weight = *weight_, .bias = *bias_, .rectifier = rectifier});
 }
 
 }  // namespace voxwarp

@@ -12,7 +12,7 @@ class BatchNorm {
   BatchNorm(const Scope& scope, int channels);
 
   /// relu(norm(x) + residual); the residual is optional.
-  Tensor operator()(const Tensor& x, const Pass& pass, const Tensor& residual = {}) const;
+  Tensor operator()(Tensor x, const Pass& pass, const Tensor& residual = {}) const;
 
  private:
   Parameter weight_;
@@ -27,7 +27,7 @@ class InstanceNorm {
  public:
   InstanceNorm(const Scope& scope, int channels);
 
-  Tensor operator()(const Tensor& x, Rectifier rectifier) const;
+  Tensor operator()(Tensor x, Rectifier rectifier) const;
 
  private:
   Parameter weight_;

@@ -11,7 +11,8 @@ FilterMatrices::FilterMatrices(const Shape& weights, Rows rows)
       rows_(rows == Rows::input_channels ? weights.channels : weights.batch),
       columns_(rows == Rows::input_channels ? weights.batch : weights.channels),
       transposes_(rows == Rows::input_channels),
-      inputs_(weights.channels) {}
+      inputs_(weights.channels),
+      outputs_(weights.batch) {}
 
 FilterMatrices FilterMatrices::flipped() const {
   FilterMatrices other = *this;
@@ -20,39 +21,51 @@ FilterMatrices FilterMatrices::flipped() const {
 }
 
 template <class Visit>
-void FilterMatrices::for_each_tap(const Visit& visit) const {
-  parallel_for(taps_, kFloatsPerThread / tap_floats(), [&](Index begin, Index end) {
-    for (Index tap = begin; tap < end; ++tap) {
-      visit(tap * tap_floats(), (flipped_ ? taps_ - 1 - tap : tap) * inputs_);
-    }
+void FilterMatrices::for_each_piece(const Visit& visit) const {
+  constexpr int kOutputs = 8;
+  const Index each = kOutputs * taps_ * inputs_;
+  parallel_for(pieces(outputs_, kOutputs), kFloatsPerThread / each, [&](Index begin, Index end) {
+    for_each_block(begin * kOutputs, std::min<Index>(end * kOutputs, outputs_), kOutputs,
+                   [&](Index first, int count) {
+                     for (Index tap = 0; tap < taps_; ++tap) {
+                       const Index matrix = (flipped_ ? taps_ - 1 - tap : tap) * tap_floats();
+                       visit(Piece{(first * taps_ + tap) * inputs_,
+                                   matrix + first * (transposes_ ? 1 : width()), count});
+                     }
+                   });
   });
 }
 
 Tensor FilterMatrices::pack(const Tensor& weights) const {
   Tensor packed = scratch_floats(weights.device(), floats());
+  if (width() != columns_) packed.zero();
   float* matrices = packed.data();
   const float* values = weights.data();
-  for_each_tap([&](Index to, Index from) {
-    if (width() != columns_) std::fill_n(matrices + to, tap_floats(), 0.0F);
-    (transposes_ ? transpose_matrix : copy_matrix)(
-        {rows_, columns_, values + from, taps_ * inputs_, matrices + to, width()});
+  for_each_piece([&](const Piece& piece) {
+    const float* from = values + piece.in_weights;
+    float* to = matrices + piece.in_matrices;
+    if (transposes_) {
+      transpose_matrix({inputs_, piece.outputs, from, taps_ * inputs_, to, width()});
+    } else {
+      copy_matrix({piece.outputs, inputs_, from, taps_ * inputs_, to, width()});
+    }
   });
   return packed;
 }
 
 void FilterMatrices::unpack_sum(const Workers& workers, const Tensor& weights) const {
-  float* values = weights.data();
-  for_each_tap([&](Index from, Index to) {
-    float* total = workers.scratch(0) + from;
+  float* total = workers.scratch(0);
+  parallel_for(workers.count() > 1 ? floats() : 0, kFloatsPerThread, [&](Index begin, Index end) {
     for (int worker = 1; worker < workers.count(); ++worker) {
-      const float* part = workers.scratch(worker) + from;
-      for (int f = 0, count = tap_floats(); f < count; ++f) total[f] += part[f];
+      const float* part = workers.scratch(worker);
+      for (Index f = begin; f < end; ++f) total[f] += part[f];
     }
-    if (transposes_) {
-      transpose_matrix({columns_, rows_, total, width(), values + to, taps_ * inputs_});
-    } else {
-      copy_matrix({rows_, columns_, total, width(), values + to, taps_ * inputs_});
-    }
+  });
+  float* values = weights.data();
+  for_each_piece([&](const Piece& piece) {
+    (transposes_ ? transpose_matrix
+                 : copy_matrix)({piece.outputs, inputs_, total + piece.in_matrices, width(),
+                                 values + piece.in_weights, taps_ * inputs_});
   });
 }
 

@@ -28,9 +28,16 @@ class FilterMatrices {
   void unpack_sum(const Workers& workers, const Tensor& weights) const;
 
  private:
-  /// Calls visit(offset in the matrices, offset in the weights) for the start of each tap.
+  /// The place of a few output channels of one tap, as a copy from the weights to the matrices.
+  struct Piece {
+    Index in_weights;
+    Index in_matrices;
+    int outputs;
+  };
+
+  /// Keeps to the order of the weights, which are seldom in the cache.
   template <class Visit>
-  void for_each_tap(const Visit& visit) const;
+  void for_each_piece(const Visit& visit) const;
 
   Index taps_;
   int rows_;
@@ -38,7 +45,8 @@ class FilterMatrices {
   /// Whether the rows, rather than the columns, are adjacent in the weights.
   bool transposes_;
   bool flipped_ = false;
-  Index inputs_;
+  int inputs_;
+  int outputs_;
 };
 
 }  // namespace voxwarp::cpu

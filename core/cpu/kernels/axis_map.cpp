@@ -40,7 +40,7 @@ std::vector<Block> cut_into_blocks(const kernels::BandedRows& matrix, int rows, 
     for (int r = 0; r < count; ++r) {
       for (int tap = 0; tap < matrix.band; ++tap) {
         place(block, r, matrix.first[row + r] + tap - block.first,
-              matrix.weights[(row + r) * matrix.band + tap]);
+              matrix.weights[(row + r) * matrix.row_step + tap * matrix.tap_step]);
       }
     }
   });

@@ -22,7 +22,8 @@ class Cells {
  public:
   static constexpr int kMost = 128;
 
-  explicit Cells(const FieldLookup& lookup) : lookup_(lookup) {}
+  explicit Cells(const FieldLookup& lookup)
+      : lookup_(lookup), inverse_length_(1 / static_cast<float>(lookup.grid.i)) {}
 
   /// Calls body() for each block of a plane, which is counted across the samples.
   template <bool kSlopes, class Body>
@@ -35,7 +36,11 @@ class Cells {
       count_ = static_cast<int>(HWY_MIN(kMost, voxels - start));
       first_i_ = static_cast<int>(start % lookup_.grid.i);
       first_j_ = static_cast<int>(start / lookup_.grid.i);
-      locate<kSlopes>();
+      if (lookup_.outside == Outside::border) {
+        locate<kSlopes, Outside::border>();
+      } else {
+        locate<kSlopes, Outside::zero>();
+      }
       body();
     }
   }
@@ -57,8 +62,7 @@ class Cells {
   HWY_INLINE void coordinates(int at, V (&position)[3]) const {
     const V length = hn::Set(d, static_cast<float>(lookup_.grid.i));
     const V along = hn::Iota(d, static_cast<float>(first_i_ + at));
-    const V rows = hn::Floor((along + hn::Set(d, 0.5F)) *
-                             hn::Set(d, 1.0F / static_cast<float>(lookup_.grid.i)));
+    const V rows = hn::Floor((along + hn::Set(d, 0.5F)) * hn::Set(d, inverse_length_));
     position[0] = hn::NegMulAdd(rows, length, along);
     position[1] = rows + hn::Set(d, static_cast<float>(first_j_));
     position[2] = hn::Set(d, static_cast<float>(k_));
@@ -108,7 +112,7 @@ class Cells {
   }
 
   /// Returns the index of the cells' lower side.
-  template <bool kSlopes>
+  template <bool kSlopes, Outside kOutside>
   HWY_INLINE V locate_on_axis(int at, int axis, V position, V shift) {
     const V zero = hn::Zero(d);
     const V one = hn::Set(d, 1.0F);
@@ -119,23 +123,29 @@ class Cells {
     const V lower =
         hn::Min(hn::Max(below, zero), hn::Set(d, static_cast<float>(lookup_.volume[axis] - 2)));
     const V moved = below - lower;
-    const auto store = [&](float(&to)[2][kMost], V low, V high, V before, V behind) HWY_ATTR {
-      const bool clamps = lookup_.outside == Outside::border;
-      const auto is_before = clamps ? moved < zero : moved == hn::Neg(one);
-      const auto is_behind = clamps ? moved > zero : moved == one;
-      hn::Store(
-          hn::IfThenElse(moved == zero, low, hn::IfThenElseZero(is_before, clamps ? before : high)),
-          d, to[0] + at);
-      hn::Store(
-          hn::IfThenElse(moved == zero, high, hn::IfThenElseZero(is_behind, clamps ? behind : low)),
-          d, to[1] + at);
+    const auto store = [&](float(&to)[2][kMost], V low, V high) HWY_ATTR {
+      hn::Store(low, d, to[0] + at);
+      hn::Store(high, d, to[1] + at);
     };
-    store(weights_[axis], one - fraction, fraction, one, one);
-    if constexpr (kSlopes) store(slopes_[axis], hn::Neg(one), one, zero, zero);
+    if constexpr (kOutside == Outside::border) {
+      const V high = hn::Min(hn::Max(moved + fraction, zero), one);
+      const V rise = hn::IfThenElseZero(moved == zero, one);
+      store(weights_[axis], one - high, high);
+      if constexpr (kSlopes) store(slopes_[axis], hn::Neg(rise), rise);
+    } else {
+      // A cell that has been moved by one still has one of its voxels, on the other side.
+      const auto store_moved = [&](float(&to)[2][kMost], V low, V high) HWY_ATTR {
+        store(to,
+              hn::IfThenElse(moved == zero, low, hn::IfThenElseZero(moved == hn::Neg(one), high)),
+              hn::IfThenElse(moved == zero, high, hn::IfThenElseZero(moved == one, low)));
+      };
+      store_moved(weights_[axis], one - fraction, fraction);
+      if constexpr (kSlopes) store_moved(slopes_[axis], hn::Neg(one), one);
+    }
     return lower;
   }
 
-  template <bool kSlopes>
+  template <bool kSlopes, Outside kOutside>
   HWY_NOINLINE void locate() {
     const hn::RebindToSigned<Floats> integers;
     for (int at = 0; at < count_; at += kLanes<Floats>) {
@@ -146,7 +156,7 @@ class Cells {
       auto offset = hn::Zero(integers);
       VOXWARP_UNROLLED
       for (int axis = 2; axis >= 0; --axis) {
-        const V lower = locate_on_axis<kSlopes>(at, axis, position[axis], shift[axis]);
+        const V lower = locate_on_axis<kSlopes, kOutside>(at, axis, position[axis], shift[axis]);
         offset = offset * hn::Set(integers, lookup_.volume[axis]) + hn::ConvertTo(integers, lower);
       }
       hn::Store(offset, integers, offsets_ + at);
@@ -157,6 +167,7 @@ class Cells {
   HWY_ALIGN float slopes_[3][2][kMost];
   HWY_ALIGN std::int32_t offsets_[kMost];
   FieldLookup lookup_;
+  float inverse_length_;
   Index sample_ = 0;
   Index first_ = 0;
   int count_ = 0;

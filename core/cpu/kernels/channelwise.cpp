@@ -2,6 +2,7 @@
 // with many channels, and the tables of per-channel values repeated to match, which fills the
 // vectors whatever the number of channels.
 #include <deque>
+#include <limits>
 #include <numeric>
 
 #include "core/cpu/copy_matrix.h"
@@ -9,6 +10,7 @@
 #include "core/ops/activation_kernel.h"
 #include "core/ops/normalization_kernel.h"
 #include "core/ops/rearrange_kernel.h"
+#include "core/optim/step_control_kernel.h"
 
 namespace voxwarp::cpu {
 namespace {
@@ -71,11 +73,13 @@ class Folding {
 
   static Site site(int n, Index run, int c) { return {run + c, 0, n, 0, 0, 0, c}; }
 
+  // By value, or a member that the kernel reads under a condition stops the vectoriser.
   template <int kRuns, int kTerms, class Kernel>
-  static void add_runs(const Kernel& kernel, int n, Index first, int width,
+  static void add_runs(const Kernel kernel, int n, Index first, int width,
                        double (&lanes)[kTerms][kWidest]) {
     VOXWARP_INDEPENDENT_ITERATIONS
     for (int c = 0; c < width; ++c) {
+#pragma GCC unroll 4
       for (int run = 0; run < kRuns; ++run) {
         const Sums<kTerms> terms = kernel(site(n, first + Index{run} * width, c));
         for (int t = 0; t < kTerms; ++t) lanes[t][c] += terms.term[t];
@@ -142,6 +146,21 @@ void fold(Folding& folding, kernels::NormInputGradient<float>& kernel) {
   kernel.mean_product = folding.per_sample_and_channel(kernel.mean_product);
 }
 
+/// Settles the functor's test for `out` at compile time, without which the sums do not vectorise.
+template <bool kHasOut>
+struct SumNormGradientsWith {
+  kernels::SumNormGradients<float> plain;
+
+  Sums<2> operator()(const Site& at) const {
+    return plain.terms(at, kHasOut ? plain.out[at.element] : plain.rescaled[at]);
+  }
+};
+
+template <bool kHasOut>
+void fold(Folding& folding, SumNormGradientsWith<kHasOut>& kernel) {
+  fold(folding, kernel.plain);
+}
+
 template <class Kernel>
 bool launch_folded(const Shape& domain, Kernel kernel) {
   if (!Folding::suits(domain)) return false;
@@ -191,7 +210,17 @@ bool reduce_tuned(const Shape& domain, const kernels::SumValuesAndSquares<float>
 template <>
 bool reduce_tuned(const Shape& domain, const kernels::SumNormGradients<float>& kernel,
                   double* sums) {
-  return reduce_folded(domain, kernel, sums);
+  if (kernel.out != nullptr) return reduce_folded(domain, SumNormGradientsWith<true>{kernel}, sums);
+  return reduce_folded(domain, SumNormGradientsWith<false>{kernel}, sums);
+}
+
+template <>
+bool reduce_tuned(const Shape& /*domain*/, const kernels::SumSquares& kernel, double* sums) {
+  if (kernel.count > std::numeric_limits<int>::max()) return false;
+  const auto square = [values = kernel.values](const Site& at) {
+    return Sums<1>{{squared(double{values[at.element]})}};
+  };
+  return reduce_folded({1, {static_cast<int>(kernel.count), 1, 1}, 1}, square, sums);
 }
 
 template <>
