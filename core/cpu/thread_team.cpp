@@ -8,7 +8,7 @@ namespace {
 /// Longer than most gaps between the kernels of a step, and far shorter than a time slice.
 constexpr std::chrono::microseconds kLongestSpin{200};
 
-void relax() {
+void spin_once() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
 #endif
@@ -17,7 +17,7 @@ void relax() {
 }  // namespace
 
 template <class Condition>
-void ThreadTeam::Waiting::until(const Condition& holds) {
+void ThreadTeam::Waiting::until(const Condition& holds, void (*relax)()) {
   using Clock = std::chrono::steady_clock;
   for (const Clock::time_point start = Clock::now(); Clock::now() - start < kLongestSpin; relax()) {
     if (holds()) return;
@@ -65,12 +65,13 @@ void ThreadTeam::run(int chunks, Work work, const void* context) {
   for_job_.notify();
   take_chunks(0);
   ++phase_;
-  for_helpers_.until([&] { return inside_ == 0; });
+  for_helpers_.until([&] { return inside_ == 0; }, spin_once);
 }
 
 void ThreadTeam::help(int member) {
   for (unsigned seen = 0;;) {
-    for_job_.until([&] { return phase_ != seen || dismissed_; });
+    // An idle helper yields: on a busy machine it may share its core with the owner.
+    for_job_.until([&] { return phase_ != seen || dismissed_; }, [] { std::this_thread::yield(); });
     if (dismissed_) return;
     seen = phase_;
     if (seen % 2 == 0) continue;

@@ -31,11 +31,11 @@ class ThreadTeam {
   void run(int chunks, Work work, const void* context);
 
  private:
-  /// A place to wait that spins briefly before it sleeps.
+  /// A place to wait that spins briefly, calling `relax`, before it sleeps.
   class Waiting {
    public:
     template <class Condition>
-    void until(const Condition& holds);
+    void until(const Condition& holds, void (*relax)());
     /// Call it after changing what a condition reads.
     void notify();
 
