@@ -178,6 +178,14 @@ TEST_F(Training, ResumingReportsAChangedListOfFiles) {
                          {"data files have changed", "before: ", "scan1.nii.gz"}));
 }
 
+TEST_F(Training, ProfileShowsTheTimeOfEachOp) {
+  EXPECT_TRUE(exits_with(train("a", {"--profile", "--max_epochs", "1"}), 0,
+                         {"milliseconds a step", "\nconvolution ", "\nwaiting for data "}));
+  EXPECT_TRUE(exits_with(
+      run({"voxwarp", "bench", "--config", "tiny.yaml", "--gpu", "", "--profile"}, here()), 0,
+      {"milliseconds a step", "\nconvolution ", "\noptimiser "}));
+}
+
 TEST_F(Training, BenchEndsWithALineOfJson) {
   const ProcessResult result = run({"voxwarp", "bench", "--config", "tiny.yaml", "--gpu", "",
                                     "--shape", "9", "10", "11", "--steps", "2"},
