@@ -10,11 +10,11 @@ train:
   backbone: {name: pyramid, channels: [16, 32, 64], steps: 3}
   symmetric: true
   loss:
-    image: {name: lncc, weight: 0.1}
+    image: {name: lncc, weight: 0}
     label: {name: dice, weight: 1.0}
     segmentation: {name: dice, weight: 1.0}
-    regularization: {name: diffusion, weight: 0.5}
-  optimizer: {name: AdamW, learning_rate: 3.0e-3, weight_decay: 0.02}
+    regularization: [{name: diffusion, weight: 0.15}, {name: fold, weight: 1}]
+  optimizer: {name: AdamW, learning_rate: 5.0e-3, beta_2: 0.99, weight_decay: 0.02}
   schedule: {name: cosine, warmup_steps: 50}
   preprocess:
     batch_size: 1

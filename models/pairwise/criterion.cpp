@@ -12,9 +12,8 @@ namespace {
 
 /// The image losses have different scales, so each needs its own weight of diffusion.
 double diffusion_weight_for(const std::string& image_loss) {
-  static const std::map<std::string, double> weights = {
-      {"ssd", 0.05}, {"gncc", 0.5}, {"mind", 0.1}, {"gmi", 2}};
-  return weights.contains(image_loss) ? weights.at(image_loss) : 1;
+  static const std::map<std::string, double> weights = {{"ssd", 0.05}, {"gncc", 0.5}, {"gmi", 2}};
+  return weights.contains(image_loss) ? weights.at(image_loss) : 0.7;
 }
 
 const Options& with_defaults(const Options& loss) {
@@ -28,6 +27,7 @@ const Options& with_defaults(const Options& loss) {
   for (const Options& image : loss.sections("image")) {
     const auto name = image.get<std::string>("name", "lncc");
     if (first_name.empty()) first_name = name;
+    if (name == "mind") image.get("radius", 0);
     if (name != "lncc") continue;
     image.get("kernel_size", 5);
     // With a constant in the numerator, two blank windows would count as a perfect match.

@@ -11,7 +11,7 @@ struct VelocityOptions {
   int steps = 40;
   /// In voxels of the velocity's grid: how far a step moves it, and the Gaussian that smooths it.
   double step_voxels = 0.3;
-  double blur_voxels = 1;
+  double blur_voxels = 0.5;
 };
 
 /// The field that minimises `criterion` for one pair: the flow of a smooth stationary velocity,

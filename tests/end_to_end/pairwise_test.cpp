@@ -1,4 +1,5 @@
 // `voxwarp register`, `predict --refine` and `align: affine` recover transforms that are known.
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -38,7 +39,9 @@ Volume phantom() {
   for_each_place(grid, [&](Index voxel, const Vec3& at) {
     const double texture = std::sin(0.31 * at.x + 0.1 * at.z) + std::sin(0.37 * at.y + 1) +
                            std::sin(0.27 * at.z - 0.12 * at.y + 2);
-    volume.values[voxel] = static_cast<float>((4 + texture) / (1 + std::exp(length(at) - 24)));
+    const double grain = 0.5 * std::sin(0.7 * at.x) * std::sin(0.6 * at.y) * std::cos(0.5 * at.z);
+    const double inside = std::clamp((26 - length(at)) / 4, 0.0, 1.0);
+    volume.values[voxel] = static_cast<float>((4 + texture + grain) * inside);
   });
   return volume;
 }
