@@ -66,6 +66,7 @@ class Options {
                std::initializer_list<std::pair<std::string_view, Value>> choices,
                std::optional<std::string_view> fallback = {}) const {
     std::vector<std::string_view> names;
+    names.reserve(choices.size());
     for (const auto& entry : choices) names.push_back(entry.first);
     return choices.begin()[one_of(key, names, fallback)].second;
   }
@@ -74,6 +75,7 @@ class Options {
   const auto& row_of(std::string_view key, const Table& table,
                      std::optional<std::string_view> fallback = {}) const {
     std::vector<std::string_view> names;
+    names.reserve(table.size());
     for (const auto& row : table) names.push_back(row.name);
     return table[one_of(key, names, fallback)];
   }

@@ -24,11 +24,12 @@ std::uint8_t* bytes_of(std::string& text) { return reinterpret_cast<std::uint8_t
 // Empty on failure.
 std::string deflate(std::string& block, bool is_last) {
   constexpr std::size_t kSlackBytes = 1024;
-  std::string scratch(ISAL_DEF_LVL1_DEFAULT, '\0');
+  std::string scratch(ISAL_DEF_LVL3_DEFAULT, '\0');
   std::string packed(block.size() + block.size() / 8 + kSlackBytes, '\0');
   const auto stream = std::make_unique<isal_zstream>();
   isal_deflate_stateless_init(stream.get());
-  stream->level = 1;
+  // At levels 1 and 2, ISA-L 2.30's bytes depend on the address of `stream`, and so on the run.
+  stream->level = 3;
   stream->level_buf = bytes_of(scratch);
   stream->level_buf_size = static_cast<std::uint32_t>(scratch.size());
   stream->flush = FULL_FLUSH;

@@ -63,7 +63,11 @@ class Pyramid final : public Backbone {
                           Block(scope / "fuse" / level, width, width)});
     }
     if (setup.segmented_classes > 0) {
-      segment_.emplace(scope / "segment", pointwise(channels[0], setup.segmented_classes, true));
+      // The background starts as the likeliest class. A class that starts by covering it gets
+      // almost no gradient from Dice, and can stay that way.
+      ConvSpec head = pointwise(channels[0], setup.segmented_classes, true);
+      head.bias_offset = -4;
+      segment_.emplace(scope / "segment", head);
     }
   }
 

@@ -25,8 +25,9 @@ Conv::Conv(const Scope& scope, const ConvSpec& spec)
     : options_(spec.options), weight_(scope.declare(weight_spec(spec))) {
   if (!spec.has_bias) return;
   const double noise = spec.init == WeightInit::fan_in ? initial_noise(spec) : 0;
-  bias_ = scope.declare(
-      {.name = "bias", .shape = Shape::vector(spec.outputs), .initial = {.noise = noise}});
+  bias_ = scope.declare({.name = "bias",
+                         .shape = Shape::vector(spec.outputs),
+                         .initial = {{spec.bias_offset}, noise}});
 }
 
 Tensor Conv::operator()(const Tensor& x, Rectifier rectifier) const {

@@ -24,6 +24,8 @@ struct ConvSpec {
   WeightInit init = WeightInit::glorot;
   bool has_bias = false;
   bool transposed = false;
+  /// Added to the bias's first values.
+  float bias_offset = 0;
 };
 
 /// A convolution with the parameters `weight` and perhaps `bias`.
