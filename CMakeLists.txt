@@ -4,6 +4,7 @@ project(voxwarp VERSION 0.1.0 LANGUAGES C CXX)
 
 set(VOXWARP_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
 set(VOXWARP_MPI AUTO CACHE STRING "Build the transport between machines: AUTO, ON or OFF")
+set(VOXWARP_SANITIZERS "" CACHE STRING "The value of -fsanitize=, such as address,undefined")
 option(VOXWARP_TESTS "Build the tests" ON)
 option(VOXWARP_WARNINGS_AS_ERRORS "Fail on any compiler warning" ON)
 
@@ -16,6 +17,7 @@ add_subdirectory(core)
 add_subdirectory(models)
 add_subdirectory(data)
 add_subdirectory(app)
+include(Package)
 
 if(VOXWARP_TESTS)
   enable_testing()

@@ -7,6 +7,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+# An installed program still finds libraries outside the system's folders, as in a conda environment.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
@@ -27,7 +29,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 reports an impossible overlap inside std::string's own concatenation.
   list(APPEND warnings -Wno-restrict)
 endif()
-if(VOXWARP_WARNINGS_AS_ERRORS)
+if(VOXWARP_SANITIZERS)
+  # Instrumented code draws false warnings from GCC, and the ordinary build has the true ones.
+  set(warnings -w)
+  add_compile_options(-O1 -g1 -fsanitize=${VOXWARP_SANITIZERS} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${VOXWARP_SANITIZERS})
+elseif(VOXWARP_WARNINGS_AS_ERRORS)
   list(APPEND warnings -Werror)
 endif()
 

@@ -1,10 +1,12 @@
 #include "core/cpu/cpu_device.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 
@@ -19,9 +21,17 @@ namespace {
 
 constexpr Index kBytesPerThread = Index{1} << 18;
 
+// AddressSanitizer sees only what malloc hands out, so there each tensor is a block of the heap.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kUsesHeap = true;
+#else
+constexpr bool kUsesHeap = false;
+#endif
+
 /// Pages cost nothing until they are touched, and blocks merge only within a segment, so a large
 /// one lowers the peak. But a limit on address space, or strict overcommit, charges for all of it.
 std::size_t segment_bytes() {
+  if (kUsesHeap) return MemoryPool::kUnpooled;
   constexpr std::size_t kModest = std::size_t{1} << 30;
   constexpr int kStrictOvercommit = 2;
   int overcommit = 0;
@@ -30,13 +40,18 @@ std::size_t segment_bytes() {
     rlimit limit{};
     return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
   };
-  if (overcommit == kStrictOvercommit || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)) return kModest;
+  if (overcommit == kStrictOvercommit || is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+    return kModest;
   return std::max<std::size_t>(kModest, sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE));
 }
 
 class HostMemory final : public MemorySource {
  public:
   std::byte* reserve(std::size_t bytes) override {
+    if (kUsesHeap) {
+      return static_cast<std::byte*>(
+          memalign(MemoryPool::kAlignment, bytes + cpu::kReadableBytesPastEnd));
+    }
     void* pages = mmap(nullptr, bytes + cpu::kReadableBytesPastEnd, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) return nullptr;
@@ -44,6 +59,7 @@ class HostMemory final : public MemorySource {
     return static_cast<std::byte*>(pages);
   }
   void release(std::byte* segment, std::size_t bytes) noexcept override {
+    if (kUsesHeap) return std::free(segment);
     munmap(segment, bytes + cpu::kReadableBytesPastEnd);
   }
   std::string describe() const override { return "the CPU"; }

@@ -27,7 +27,7 @@ template <class Body>
 void on_linked_cards(const std::vector<int>& cards, const Body& body) {
   const gpu::CommunicatorId id = gpu::new_communicator_id();
   std::vector<std::jthread> threads;
-  threads.reserve(2);
+  threads.reserve(cards.size());
   for (int rank = 0; rank < std::ssize(cards); ++rank) {
     threads.emplace_back([&, rank] {
       const auto device = gpu::open(gpu::visible_cards().at(cards[rank]), {});
