@@ -12,14 +12,16 @@ train:
   backbone:
     name: local
     num_channel_initial: 4
-    extract_levels: [0, 1, 2, 3]
+    extract_levels: [1, 2]
   loss:
-    image: {name: lncc, weight: 0.1}
-    label: {name: dice, weight: 1.0, scales: [0, 1, 2]}
+    image: {name: lncc, weight: 0.3, kernel_size: 5}
+    label: {name: dice, weight: 1.0, scales: [0, 2]}
     regularization: {name: bending, weight: 0.5}
   optimizer: {name: Adam, learning_rate: 3.0e-3}
+  # The one key that DeepReg lacks. Without a decay, validation is erratic in so short a run.
+  schedule: {name: cosine, warmup_steps: 30}
   preprocess:
     batch_size: 4
-    data_augmentation: {name: affine, scale: 0.05}
-  epochs: 20
-  save_period: 10
+    data_augmentation: {name: affine, scale: 0.02}
+  epochs: 60
+  save_period: 20

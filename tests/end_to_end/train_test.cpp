@@ -40,13 +40,13 @@ const Arguments kOwnScans = {"--set", "dataset.train={dir: scans, labeled: false
 
 TEST_F(Training, TheShippedConfigRunsFromAnyFolderAndDiceRises) {
   ASSERT_TRUE(exits_with(run({"train", "--config", "unpaired_labeled_ddf.yaml", "--gpu", "",
-                              "--exp-name", "a", "--max-epochs", "6"},
+                              "--exp-name", "a", "--set", "train.epochs=24"},
                              here()),
                          0, {"replica 0: CPU", "batch 4 of 4"}));
   const Table rows = metrics("a");
-  ASSERT_EQ(rows.size(), 12);
-  EXPECT_EQ(rows[11].at("split"), "valid");
-  EXPECT_GT(std::stod(rows[11].at("metric/dice_binary")),
+  ASSERT_EQ(rows.size(), 48);
+  EXPECT_EQ(rows[47].at("split"), "valid");
+  EXPECT_GT(std::stod(rows[47].at("metric/dice_binary")),
             std::stod(rows[1].at("metric/dice_binary")) + 0.02);
   for (const auto& row : rows) {
     const auto figure = [&](const std::string& name) { return std::stod(row.at(name)); };
