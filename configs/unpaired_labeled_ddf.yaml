@@ -17,9 +17,9 @@ train:
     image: {name: lncc, weight: 0.3, kernel_size: 5}
     label: {name: dice, weight: 1.0, scales: [0, 2]}
     regularization: {name: bending, weight: 0.5}
-  optimizer: {name: Adam, learning_rate: 3.0e-3}
+  optimizer: {name: Adam, learning_rate: 2.0e-3}
   # The one key that DeepReg lacks. Without a decay, validation is erratic in so short a run.
-  schedule: {name: cosine, warmup_steps: 30}
+  schedule: {name: cosine, epochs: 60, final_factor: 0.1}
   preprocess:
     batch_size: 4
     data_augmentation: {name: affine, scale: 0.02}

@@ -92,7 +92,9 @@ class ShippedConfigs : public test::SimulatedTest {
       const auto plan = gpu::plan_convolution(api, nullptr, task, {precision, true});
       ASSERT_TRUE(plan) << to_string(task);
       const Shape weights = task.problem.weights();
-      const bool is_wide = std::min(weights.batch, weights.channels) >= 16;
+      // A 1x1x1 window is bound by memory, and cuDNN may rank a plain engine first for it.
+      const bool is_wide =
+          std::min(weights.batch, weights.channels) >= 16 && weights.extent.voxels() > 1;
       if (precision == Precision::float32 || (is_wide && task.problem.dtype != DType::float32)) {
         EXPECT_EQ(plan->uses_tensor_cores, precision != Precision::float32) << to_string(task);
       }
@@ -156,7 +158,7 @@ TEST_F(ShippedConfigs, TheLaunchesOfAStepAreFewAndDoNotGrowWithTheBatch) {
   const long launches = launches_for(1);
   EXPECT_EQ(launches_for(4), launches);
   // A budget, a tenth above what the step takes.
-  EXPECT_LE(launches, 700);
+  EXPECT_LE(launches, 410);
   RecordProperty("launches", std::to_string(launches));
 }
 

@@ -51,7 +51,7 @@ TEST_F(Training, TheShippedConfigRunsFromAnyFolderAndDiceRises) {
   for (const auto& row : rows) {
     const auto figure = [&](const std::string& name) { return std::stod(row.at(name)); };
     EXPECT_NEAR(figure("loss"),
-                0.1 * figure("loss/image_lncc") + figure("loss/label_dice_weighted") +
+                0.3 * figure("loss/image_lncc") + figure("loss/label_dice_weighted") +
                     figure("loss/regularization_bending_weighted"),
                 1e-6);
   }
