@@ -215,15 +215,15 @@ int conclude(const RunOutcome& outcome, const RunFolder& folder) {
 
 }  // namespace
 
-int run_train(Flags& command_line) {
-  TrainFlags flags;
-  declare(command_line, flags);
-  if (!command_line.parse("voxwarp train --config unpaired_labeled_ddf.yaml --gpu 0,1\n"
-                          "voxwarp train --config study.yaml --exp_name study --resume")) {
+int run_train(Flags& flags) {
+  TrainFlags given;
+  declare(flags, given);
+  if (!flags.parse("voxwarp train --config unpaired_labeled_ddf.yaml --gpu 0,1\n"
+                   "voxwarp train --config study.yaml --exp_name study --resume")) {
     return kExitDone;
   }
-  check(flags);
-  const RunFolder folder{flags.log_dir / (flags.exp_name.empty() ? timestamp() : flags.exp_name)};
+  check(given);
+  const RunFolder folder{given.log_dir / (given.exp_name.empty() ? timestamp() : given.exp_name)};
   const bool writes = launched_as().index == 0;
   std::optional<RunLock> lock;
   if (writes) {
@@ -231,14 +231,14 @@ int run_train(Flags& command_line) {
   } else {
     hide_information();
   }
-  std::optional<Start> start = find_start(flags, folder);
-  if (writes) refuse_to_overwrite(flags, start, folder);
+  std::optional<Start> start = find_start(given, folder);
+  if (writes) refuse_to_overwrite(given, start, folder);
 
-  Setting config = assemble_config(flags, start, folder);
+  Setting config = assemble_config(given, start, folder);
   const TrainOptions options = read_recipe_without_data(config).train;
-  const std::unique_ptr<Job> job = open_training_job(flags.devices, options);
+  const std::unique_ptr<Job> job = open_training_job(given.devices, options);
   RunPlan plan = make_plan(std::move(config), options, *job, folder);
-  plan.profile = flags.profile;
+  plan.profile = given.profile;
   if (start) plan.start = adopt(std::move(*start), plan);
 
   const StopSignals signals;

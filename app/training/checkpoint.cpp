@@ -37,7 +37,7 @@ void add_arrays(NamedArrays& all, const std::string& prefix, const NamedArrays& 
   for (const auto& [name, array] : arrays) all[prefix + name] = array;
 }
 
-void sort_arrays(NamedArrays arrays, Checkpoint& checkpoint, const std::string& source) {
+void sort_arrays(NamedArrays&& arrays, Checkpoint& checkpoint, const std::string& source) {
   for (auto& [name, array] : arrays) {
     const std::size_t slash = name.find('/', kOptimizerPrefix.size());
     if (name.starts_with(kModelPrefix)) {

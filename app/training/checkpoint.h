@@ -25,7 +25,11 @@ struct Position {
   /// Since the start of the run.
   std::int64_t steps = 0;
 
-  auto operator<=>(const Position&) const = default;
+  bool operator==(const Position&) const = default;
+  bool is_past(const Position& other) const {
+    return epochs != other.epochs ? epochs > other.epochs
+                                  : steps_into_epoch > other.steps_into_epoch;
+  }
 };
 
 /// The epoch with the best validation figure so far.

@@ -72,7 +72,7 @@ std::optional<FoundCheckpoint> newest_checkpoint(const SaveFolder& folder) {
   const auto is_sound = [&](const fs::path& file) {
     try {
       Checkpoint found = read_checkpoint(file);
-      if (!newest || found.training.position > newest->content.training.position) {
+      if (!newest || found.training.position.is_past(newest->content.training.position)) {
         newest = {file, std::move(found)};
       }
       return true;

@@ -187,8 +187,8 @@ TEST_F(ClosedForm, ValuesOutsideAMaskChangeNoImageLoss) {
 TEST_F(ClosedForm, MutualInformationOfConstantImagesIsFinite) {
   for (const int bins : {23, 4}) {
     const auto loss = [=](const Tensors& x) { return mutual_information_loss(x[1], x[0], {bins}); };
-    EXPECT_TRUE(all_finite(run_forward_and_back(
-        {loss, {noise(kImage, 1, 1, 1)}, {noise(kImage, 1, 0, 0)}}, *device)));
+    EXPECT_TRUE(all_finite(
+        run_forward_and_back({loss, {noise(kImage, 1, 1, 1)}, {noise(kImage, 1, 0, 0)}}, *device)));
   }
 }
 
@@ -217,9 +217,9 @@ TEST_F(ClosedForm, MutualInformationKeepsNoBufferOfVoxelsByBins) {
 TEST_F(ClosedForm, MindIgnoresAnInvertedContrast) {
   const Tensor image = on(waves(kImage, 1, 0.5, 0.5));
   const Tensor inverted = combine(filled(*device, kImage, 1), 1, image, -1);
-  EXPECT_LT(relative_error(mind_descriptor(inverted, {}).to_host(),
-                           mind_descriptor(image, {}).to_host()),
-            1e-4);
+  EXPECT_LT(
+      relative_error(mind_descriptor(inverted, {}).to_host(), mind_descriptor(image, {}).to_host()),
+      1e-4);
 }
 
 TEST_F(ClosedForm, RunningStatisticsAreRightAfterOneBatchAndIgnoreOneThatIsNotFinite) {

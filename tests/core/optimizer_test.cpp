@@ -85,7 +85,8 @@ TEST_F(Optimizing, ClippingShortensOnlyALongGradient) {
 }
 
 TEST_F(Optimizing, AdamWDecaysAWeightThatHasNoGradient) {
-  Optimizer optimizer = start({rule_named("AdamW", {{"learning_rate", 0.1}, {"weight_decay", 0.5}})});
+  Optimizer optimizer =
+      start({rule_named("AdamW", {{"learning_rate", 0.1}, {"weight_decay", 0.5}})});
   EXPECT_FLOAT_EQ(step(optimizer, {0, 0})[1], -2 * (1 - 0.1F * 0.5F));
 }
 
