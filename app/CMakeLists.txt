@@ -9,15 +9,12 @@ pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 # LevelDB's own package file would link Snappy too, and need its development package.
 find_library(LEVELDB_LIBRARY leveldb REQUIRED)
 find_path(LEVELDB_INCLUDE_DIR leveldb/table.h REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-find_path(STB_INCLUDE_DIR stb_easy_font.h PATH_SUFFIXES stb REQUIRED)
 
 voxwarp_add_layer(app EXCLUDE "^app/main\\.cpp$")
 include(report/Assets.cmake)
 target_sources(voxwarp_app PRIVATE "${report_assets_source}")
 voxwarp_optimise_lightly(voxwarp_app)
-target_include_directories(voxwarp_app SYSTEM PRIVATE
-  "${LEVELDB_INCLUDE_DIR}" "${PROTOZERO_INCLUDE_DIR}" "${STB_INCLUDE_DIR}")
+target_include_directories(voxwarp_app SYSTEM PRIVATE "${LEVELDB_INCLUDE_DIR}")
 target_link_libraries(voxwarp_app
   PUBLIC voxwarp_core $<TARGET_NAME_IF_EXISTS:voxwarp_models> $<TARGET_NAME_IF_EXISTS:voxwarp_data>
   # yaml-cpp's target moved into a namespace in version 0.8.

@@ -7,19 +7,15 @@
 
 #include <fstream>
 #include <memory>
-#include <protozero/pbf_reader.hpp>
 
 #include "app/output/masked_crc.h"
+#include "app/output/protobuf.h"
 #include "core/error.h"
 
 namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
-using protozero::pbf_reader;
-using protozero::pbf_wire_type;
-using protozero::tag_and_type;
-
 constexpr int kFloat32 = 1;
 
 [[noreturn]] void reject(const fs::path& file, const std::string& problem) {
@@ -53,9 +49,18 @@ std::map<std::string, std::string> read_table(const fs::path& path) {
   return rows;
 }
 
+std::vector<protobuf::Field> fields_of(std::string_view message, const fs::path& index) {
+  auto fields = protobuf::parse(message);
+  if (!fields) reject(index, "one of its records is malformed");
+  return *fields;
+}
+
 /// Field 1 of a message, which is the count of shards in the header and the size in a dimension.
-std::int64_t first_number(pbf_reader message) {
-  return message.next(1, pbf_wire_type::varint) ? message.get_int64() : 0;
+std::int64_t first_number(std::string_view message, const fs::path& index) {
+  for (const protobuf::Field& field : fields_of(message, index)) {
+    if (field.number == 1) return static_cast<std::int64_t>(field.integer);
+  }
+  return 0;
 }
 
 /// TensorFlow's BundleEntryProto.
@@ -68,33 +73,17 @@ struct Entry {
   std::uint32_t checksum = 0;
 };
 
-Entry parse_entry(const std::string& record) {
+Entry parse_entry(const std::string& record, const fs::path& index) {
   Entry entry;
-  for (pbf_reader message(record); message.next();) {
-    switch (message.tag_and_type()) {
-      case tag_and_type(1, pbf_wire_type::varint):
-        entry.dtype = message.get_enum();
-        break;
-      case tag_and_type(2, pbf_wire_type::length_delimited):
-        for (pbf_reader shape = message.get_message();
-             shape.next(2, pbf_wire_type::length_delimited);) {
-          entry.dims.push_back(first_number(shape.get_message()));
-        }
-        break;
-      case tag_and_type(3, pbf_wire_type::varint):
-        entry.shard = message.get_int32();
-        break;
-      case tag_and_type(4, pbf_wire_type::varint):
-        entry.offset = message.get_uint64();
-        break;
-      case tag_and_type(5, pbf_wire_type::varint):
-        entry.bytes = message.get_uint64();
-        break;
-      case tag_and_type(6, pbf_wire_type::fixed32):
-        entry.checksum = message.get_fixed32();
-        break;
-      default:
-        message.skip();
+  for (const auto& [number, integer, bytes] : fields_of(record, index)) {
+    if (number == 1) entry.dtype = static_cast<int>(integer);
+    if (number == 3) entry.shard = static_cast<int>(integer);
+    if (number == 4) entry.offset = integer;
+    if (number == 5) entry.bytes = integer;
+    if (number == 6) entry.checksum = static_cast<std::uint32_t>(integer);
+    if (number != 2) continue;
+    for (const protobuf::Field& dimension : fields_of(bytes, index)) {
+      if (dimension.number == 2) entry.dims.push_back(first_number(dimension.bytes, index));
     }
   }
   return entry;
@@ -137,17 +126,15 @@ NamedArrays read_tensor_bundle(const fs::path& prefix,
   const fs::path index = prefix.string() + ".index";
   try {
     std::map<std::string, std::string> rows = read_table(index);
-    const std::int64_t shards = first_number(pbf_reader(rows[""]));
+    const std::int64_t shards = first_number(rows[""], index);
     NamedArrays variables;
     for (const auto& [name, record] : rows) {
       if (name.empty() || !wanted(name)) continue;
-      const Entry entry = parse_entry(record);
+      const Entry entry = parse_entry(record, index);
       variables[name] = read_variable(
           fmt::format("{}.data-{:05}-of-{:05}", prefix.string(), entry.shard, shards), name, entry);
     }
     return variables;
-  } catch (const protozero::exception& error) {
-    reject(index, error.what());
   } catch (const std::bad_alloc&) {
     reject(index, "it claims more bytes than fit in memory");  // LevelDB trusts a block's size.
   }

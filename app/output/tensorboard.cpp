@@ -7,24 +7,35 @@
 #include <chrono>
 #include <cmath>
 #include <cstring>
-#include <protozero/pbf_builder.hpp>
 
 #include "app/output/masked_crc.h"
+#include "app/output/protobuf.h"
 #include "core/log.h"
 
 namespace voxwarp {
 namespace {
 
-using protozero::pbf_builder;
-using protozero::pbf_tag_type;
+using namespace protobuf;
 
 // The field numbers of TensorBoard's event.proto and summary.proto.
-enum class Event : pbf_tag_type { wall_time = 1, step, file_version, summary = 5, session_log = 7 };
-enum class SessionLog : pbf_tag_type { status = 1 };
-enum class Summary : pbf_tag_type { value = 1 };
-enum class Value : pbf_tag_type { tag = 1, simple_value, image = 4, histogram };
-enum class Image : pbf_tag_type { height = 1, width, channels, png };
-enum class Histogram : pbf_tag_type { min = 1, max, count, sum, sum_squares, limits, buckets };
+struct Event {
+  enum { wall_time = 1, step, file_version, summary = 5, session_log = 7 };
+};
+struct SessionLog {
+  enum { status = 1 };
+};
+struct Summary {
+  enum { value = 1 };
+};
+struct Value {
+  enum { tag = 1, simple_value, image = 4, histogram };
+};
+struct Image {
+  enum { height = 1, width, channels, png };
+};
+struct Histogram {
+  enum { min = 1, max, count, sum, sum_squares, limits, buckets };
+};
 
 constexpr int kSessionStart = 1;
 constexpr int kBuckets = 30;
@@ -42,13 +53,10 @@ std::string with_checksum(const std::string& bytes) {
   return bytes + bytes_of(masked_crc32c(bytes));
 }
 
-/// An event is its time and step, then `content`: protobuf messages merge when they are joined.
+/// An event is its time and step, then the fields of `content`.
 std::string record_of(std::int64_t step, const std::string& content) {
-  std::string bytes;
-  pbf_builder<Event> event(bytes);
-  event.add_double(Event::wall_time, unix_seconds());
-  event.add_int64(Event::step, step);
-  bytes += content;
+  const std::string bytes =
+      double_field(Event::wall_time, unix_seconds()) + integer_field(Event::step, step) + content;
   return with_checksum(bytes_of<std::uint64_t>(bytes.size())) + with_checksum(bytes);
 }
 
@@ -68,23 +76,11 @@ std::string encode_histogram(const std::vector<double>& values) {
   for (std::size_t n = 1; n < limits.size(); ++n) {
     limits[n - 1] = extremes.min + width * static_cast<double>(n);
   }
-  std::string bytes;
-  pbf_builder<Histogram> histogram(bytes);
-  histogram.add_double(Histogram::min, extremes.min);
-  histogram.add_double(Histogram::max, extremes.max);
-  histogram.add_double(Histogram::count, static_cast<double>(values.size()));
-  histogram.add_double(Histogram::sum, sum);
-  histogram.add_double(Histogram::sum_squares, sum_squares);
-  histogram.add_packed_double(Histogram::limits, limits.begin(), limits.end());
-  histogram.add_packed_double(Histogram::buckets, buckets.begin(), buckets.end());
-  return bytes;
-}
-
-template <class Field>
-std::string field_of(Field field, const std::string& bytes) {
-  std::string encoded;
-  pbf_builder<Field>(encoded).add_bytes(field, bytes);
-  return encoded;
+  return double_field(Histogram::min, extremes.min) + double_field(Histogram::max, extremes.max) +
+         double_field(Histogram::count, static_cast<double>(values.size())) +
+         double_field(Histogram::sum, sum) + double_field(Histogram::sum_squares, sum_squares) +
+         packed_doubles_field(Histogram::limits, limits) +
+         packed_doubles_field(Histogram::buckets, buckets);
 }
 
 }  // namespace
@@ -92,15 +88,12 @@ std::string field_of(Field field, const std::string& bytes) {
 EventWriter::EventWriter(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
 void EventWriter::restart_at(std::int64_t step) {
-  std::string log;
-  pbf_builder<SessionLog>(log).add_enum(SessionLog::status, kSessionStart);
-  write_event(step, field_of(Event::session_log, log));
+  const std::string log = integer_field(SessionLog::status, kSessionStart);
+  write_event(step, bytes_field(Event::session_log, log));
 }
 
 void EventWriter::scalar(const std::string& tag, double value, std::int64_t step) {
-  std::string content;
-  pbf_builder<Value>(content).add_float(Value::simple_value, static_cast<float>(value));
-  write_summary(tag, step, content);
+  write_summary(tag, step, float_field(Value::simple_value, static_cast<float>(value)));
 }
 
 void EventWriter::histogram(const std::string& tag, std::span<const float> values,
@@ -110,23 +103,21 @@ void EventWriter::histogram(const std::string& tag, std::span<const float> value
     if (std::isfinite(value)) finite.push_back(value);
   }
   if (finite.empty()) return;
-  write_summary(tag, step, field_of(Value::histogram, encode_histogram(finite)));
+  write_summary(tag, step, bytes_field(Value::histogram, encode_histogram(finite)));
 }
 
 void EventWriter::image(const std::string& tag, const data::Picture& picture, std::int64_t step) {
-  std::string bytes;
-  pbf_builder<Image> image(bytes);
-  image.add_int32(Image::height, picture.height);
-  image.add_int32(Image::width, picture.width);
-  image.add_int32(Image::channels, picture.channels);
-  image.add_bytes(Image::png, data::encode_png(picture));
-  write_summary(tag, step, field_of(Value::image, bytes));
+  const std::string bytes = integer_field(Image::height, picture.height) +
+                            integer_field(Image::width, picture.width) +
+                            integer_field(Image::channels, picture.channels) +
+                            bytes_field(Image::png, data::encode_png(picture));
+  write_summary(tag, step, bytes_field(Value::image, bytes));
 }
 
 void EventWriter::write_summary(const std::string& tag, std::int64_t step,
                                 const std::string& content) {
-  const std::string value = field_of(Value::tag, tag) + content;
-  write_event(step, field_of(Event::summary, field_of(Summary::value, value)));
+  const std::string value = bytes_field(Value::tag, tag) + content;
+  write_event(step, bytes_field(Event::summary, bytes_field(Summary::value, value)));
 }
 
 void EventWriter::open() {
@@ -135,7 +126,7 @@ void EventWriter::open() {
   // TensorBoard reads a folder's files in the order of their names.
   file_.open(folder_ / fmt::format("events.out.tfevents.{:.6f}.{}", unix_seconds(), getpid()),
              std::ios::binary);
-  file_ << record_of(0, field_of(Event::file_version, "brain.Event:2"));
+  file_ << record_of(0, bytes_field(Event::file_version, "brain.Event:2"));
 }
 
 void EventWriter::write_event(std::int64_t step, const std::string& content) {

@@ -1,6 +1,6 @@
 #include "app/pictures/picture.h"
 
-#include <stb_easy_font.h>
+#include <gif_lib.h>
 
 #include <algorithm>
 #include <array>
@@ -74,34 +74,21 @@ void paste(Picture& canvas, const Picture& part, int x, int y) {
 }
 
 Picture text_picture(const std::string& text, int width) {
-  constexpr int kZoom = 2;
-  constexpr int kLineHeight = 14;
-  Picture line = blank_picture(std::max(width / kZoom, 1), kLineHeight);
-  std::string ascii = text.substr(0, line.width);
-  std::ranges::replace_if(
-      ascii, [](char c) { return c < ' ' || c > '~'; }, '?');
-  while (stb_easy_font_width(ascii.data()) > line.width) ascii.pop_back();
-
-  // The font draws rectangles, whose corners 0 and 2 are the top left and the bottom right.
-  struct Corner {
-    float x, y, z;
-    std::uint32_t colour;
-  };
-  std::vector<std::array<Corner, 4>> strokes(16 * ascii.size() + 1);
-  const int left = (line.width - stb_easy_font_width(ascii.data())) / 2;
-  strokes.resize(stb_easy_font_print(static_cast<float>(left), 3, ascii.data(), nullptr,
-                                     strokes.data(),
-                                     static_cast<int>(strokes.size() * sizeof strokes[0])));
-  for (const auto& stroke : strokes) {
-    const int right = std::min(static_cast<int>(stroke[2].x), line.width);
-    const int bottom = std::min(static_cast<int>(stroke[2].y), line.height);
-    for (auto y = static_cast<int>(stroke[0].y); y < bottom; ++y) {
-      for (auto x = static_cast<int>(stroke[0].x); x < right; ++x) {
-        line.pixels[y * line.width + x] = 255;
-      }
+  constexpr int kLineHeight = 16;
+  Picture line = blank_picture(width, kLineHeight);
+  const int count = std::min(static_cast<int>(text.size()), line.width / GIF_FONT_WIDTH);
+  const int left = (line.width - count * GIF_FONT_WIDTH) / 2;
+  const int top = (kLineHeight - GIF_FONT_HEIGHT) / 2;
+  for (int n = 0; n < count; ++n) {
+    // A byte for each row, with the leftmost pixel in its top bit.
+    const unsigned char* glyph =
+        GifAsciiTable8x8[text[n] < ' ' || text[n] > '~' ? '?' : int{text[n]}];
+    for (int y = 0; y < GIF_FONT_HEIGHT; ++y) {
+      std::uint8_t* row = &line.pixels[(top + y) * line.width + left + n * GIF_FONT_WIDTH];
+      for (int x = 0; x < GIF_FONT_WIDTH; ++x) row[x] = (glyph[y] << x & 0x80) != 0 ? 255 : 0;
     }
   }
-  return scaled(line, width, kZoom * kLineHeight);
+  return line;
 }
 
 }  // namespace voxwarp

@@ -1,5 +1,5 @@
 // The files here are laid out from the standard's own structs, not by voxwarp's writer.
-#include <nifti2_io.h>
+#include <nifti1_io.h>
 
 #include <algorithm>
 #include <cstring>
@@ -33,9 +33,8 @@ std::string bytes_of(const std::vector<Number>& numbers, bool big_endian = false
 }
 
 // 3x2x1 floats, whose sform is the identity.
-template <class Header>
-Header plain_header(const char* magic) {
-  Header header{};
+nifti_1_header plain_header(const char* magic) {
+  nifti_1_header header{};
   header.sizeof_hdr = sizeof header;
   header.dim[0] = header.dim[1] = 3;
   header.dim[2] = 2;
@@ -70,15 +69,15 @@ class Nifti : public testing::Test {
     return test::fails_with([&] { read_image(save()); }, parts);
   }
 
-  template <class Number, class Header>
-  void check_both_byte_orders(Header base, short datatype) {
+  template <class Number>
+  void check_both_byte_orders(nifti_1_header base, short datatype) {
     const Number lowest = std::is_signed_v<Number> ? -100 : 200;
     base.datatype = datatype;
     base.scl_slope = 0.5;
     base.scl_inter = -3;
     for (const bool big_endian : {false, true}) {
-      Header stored = base;
-      if (big_endian) swap_nifti_header(&stored, sizeof base == 348 ? 1 : 2);
+      nifti_1_header stored = base;
+      if (big_endian) swap_nifti_header(&stored, 1);
       const Volume volume = read_bytes(bytes_of(stored) + std::string(4, '\0') +
                                        bytes_of<Number>({lowest, 0, 2, 4, 6, 127}, big_endian));
       const float first = static_cast<float>(lowest) / 2 - 3;
@@ -91,7 +90,7 @@ class Nifti : public testing::Test {
   const test::TemporaryFolder folder;
   const test::CapturedLog log;
   const std::vector<float> values = {1, 2, 3, 4, 5, 6};
-  nifti_1_header header = plain_header<nifti_1_header>("n+1");
+  nifti_1_header header = plain_header("n+1");
   std::string body = bytes_of(values);
 };
 
@@ -106,8 +105,30 @@ TEST_F(Nifti, EveryTypeInEitherByteOrderWithASlope) {
   check_both_byte_orders<std::int64_t>(header, DT_INT64);
   check_both_byte_orders<float>(header, DT_FLOAT32);
   check_both_byte_orders<double>(header, DT_FLOAT64);
-  check_both_byte_orders<std::int16_t>(plain_header<nifti_2_header>("n+2"), DT_INT16);
   EXPECT_EQ(log.text(), "");
+}
+
+TEST_F(Nifti, Version2InBothByteOrders) {
+  for (const bool big_endian : {false, true}) {
+    std::string bytes(544, '\0');
+    const auto put = [&]<class Number>(std::size_t offset, const std::vector<Number>& numbers) {
+      bytes.replace(offset, numbers.size() * sizeof(Number), bytes_of(numbers, big_endian));
+    };
+    put(0, std::vector<std::int32_t>{540});
+    bytes.replace(4, 3, "n+2");
+    put(12, std::vector<std::int16_t>{DT_INT16, 16});
+    put(16, std::vector<std::int64_t>{3, 3, 1, 1});
+    put(104, std::vector<double>{1, 2, 3, 4});
+    put(168, std::vector<std::int64_t>{544});
+    put(176, std::vector<double>{0.5, 10});
+    put(344, std::vector<std::int32_t>{0, 1});
+    put(400, std::vector<double>{0, 3, 0, 7, 2, 0, 0, 8, 0, 0, 4, 9});
+    put(500, std::vector<std::int32_t>{NIFTI_UNITS_METER});
+    const Volume volume =
+        read_bytes(bytes + bytes_of(std::vector<std::int16_t>{-100, 0, 300}, big_endian));
+    EXPECT_EQ(volume.values, (std::vector<float>{-40, 10, 160}));
+    EXPECT_EQ((kRasToLps * volume.grid.voxel_to_lps)({1, 1, 1}), (Vec3{10e3, 10e3, 13e3}));
+  }
 }
 
 TEST_F(Nifti, ExtensionsTrailingAxesAndAnUnsetSlope) {
@@ -139,7 +160,7 @@ TEST_F(Nifti, AFileCutAnywhereOrWithAWrongChecksumIsRefused) {
 }
 
 TEST_F(Nifti, EitherFileOfAPairNamesIt) {
-  header = plain_header<nifti_1_header>("ni1");
+  header = plain_header("ni1");
   header.vox_offset = 0;
   test::write_file(folder / "a.b.HDR", bytes_of(header));
   EXPECT_TRUE(test::fails_with([&] { read_image(folder / "a.b.HDR"); }, {"a.b.img is not beside"}));
@@ -266,7 +287,7 @@ TEST_F(Nifti, AHeaderThatPromisesTooMuchIsRefused) {
   EXPECT_TRUE(is_refused({"1600x1600x32767", "limits"}));
   header.dim[3] = -1;
   EXPECT_TRUE(is_refused({"1600x1600x-1"}));
-  header = plain_header<nifti_1_header>("n+1");
+  header = plain_header("n+1");
   header.vox_offset = 1e12F;
   EXPECT_TRUE(is_refused({"limit for a header"}));
 }

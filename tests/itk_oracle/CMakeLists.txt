@@ -1,4 +1,4 @@
-# A program of its own: ITK's NIfTI library has the same symbols as the one that voxwarp links.
+# A program of its own, so that what it says rests on ITK alone.
 find_package(ITK REQUIRED COMPONENTS ITKDisplacementField ITKImageGrid ITKIOMeta ITKIOMINC
                                      ITKIONIFTI ITKIONRRD)
 add_executable(itk-oracle itk_oracle.cpp)

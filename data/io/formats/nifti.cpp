@@ -1,12 +1,13 @@
 // nifti_clib supplies the headers and their arithmetic. Its own file reader is passed over, since
 // it allocates what a header asks for, fills a short file with zeros and prints its errors.
-#include <nifti2_io.h>
+#include <nifti1_io.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "core/config/spelling.h"
 #include "core/error.h"
+#include "data/io/formats/nifti2_header.h"
 #include "data/io/formats/readers.h"
 #include "data/io/formats/writers.h"
 #include "data/io/limits.h"
@@ -57,10 +58,14 @@ Forms forms_of(const Header& header) {
     forms.sform = to_mm * affine_of_rows(x.data(), y.data(), z.data());
   }
   if (header.qform_code > 0) {
-    const nifti_dmat44 q = nifti_quatern_to_dmat44(
-        header.quatern_b, header.quatern_c, header.quatern_d, header.qoffset_x, header.qoffset_y,
-        header.qoffset_z, pixdim.x, pixdim.y, pixdim.z, header.pixdim[0] < 0 ? -1 : 1);
-    forms.qform = to_mm * affine_of_rows(q.m[0], q.m[1], q.m[2]);
+    const auto single = [](double value) { return static_cast<float>(value); };
+    const mat44 turn = nifti_quatern_to_mat44(single(header.quatern_b), single(header.quatern_c),
+                                              single(header.quatern_d), 0, 0, 0, 1, 1, 1,
+                                              header.pixdim[0] < 0 ? -1 : 1);
+    const Vec3 offset{header.qoffset_x, header.qoffset_y, header.qoffset_z};
+    forms.qform = to_mm * Affine{affine_of_rows(turn.m[0], turn.m[1], turn.m[2]).linear *
+                                     Matrix3::diagonal(pixdim),
+                                 offset};
   }
   return forms;
 }
@@ -153,18 +158,28 @@ void skip_to(InputFile& file, double offset) {
 }
 
 // `file` has been read up to the end of the header's first field, which is its size.
-template <class Header>
-StoredVolume read_as(InputFile& file, std::endian order, bool is_pair) {
-  constexpr bool kIsVersion1 = std::is_same_v<Header, nifti_1_header>;
-  const std::string name = file.path().string();
-  Header header{};
-  file.read(std::span(reinterpret_cast<char*>(&header), sizeof header).subspan(sizeof(int)));
-  if (order != std::endian::native) swap_nifti_header(&header, kIsVersion1 ? 1 : 2);
+std::string rest_of_header(InputFile& file, std::size_t size) {
+  std::string bytes(size, '\0');
+  file.read(std::span(bytes).subspan(sizeof(int)));
+  return bytes;
+}
+
+nifti_1_header read_version_1(InputFile& file, std::endian order) {
+  nifti_1_header header{};
+  std::memcpy(&header, rest_of_header(file, sizeof header).data(), sizeof header);
+  if (order != std::endian::native) swap_nifti_header(&header, 1);
   if (NIFTI_VERSION(header) == 0) {
     // Analyze 7.5 has other things in these places.
     header.qform_code = header.sform_code = header.intent_code = 0;
     header.xyzt_units = 0;
   }
+  return header;
+}
+
+// `file` has been read up to the end of `header`.
+template <class Header>
+StoredVolume read_after(const Header& header, InputFile& file, std::endian order, bool is_pair) {
+  const std::string name = file.path().string();
   const auto dim = std::to_array(header.dim);
   if (dim[0] < 1 || dim[0] > 7) {
     throw InputError("{} is damaged: its header gives it {} dimensions", name, dim[0]);
@@ -185,7 +200,9 @@ StoredVolume read_as(InputFile& file, std::endian order, bool is_pair) {
   const auto offset = static_cast<double>(header.vox_offset);
   std::optional<InputFile> image_file;
   InputFile& values = is_pair ? image_file.emplace(pair_member(file.path(), ".img")) : file;
-  skip_to(values, is_pair ? offset : std::max<double>(offset, sizeof header + kExtenderBytes));
+  skip_to(values, is_pair
+                      ? offset
+                      : std::max(offset, static_cast<double>(file.position() + kExtenderBytes)));
   read_planes(values, encoding, volume);
   volume.grid = choose_grid(name, volume.extent(), forms_of(header));
   return stored;
@@ -194,25 +211,17 @@ StoredVolume read_as(InputFile& file, std::endian order, bool is_pair) {
 void set_geometry(nifti_1_header& header, const Grid& grid) {
   const Affine to_ras = kRasToLps * grid.voxel_to_lps;
   const std::array<float*, 3> rows = {header.srow_x, header.srow_y, header.srow_z};
-  nifti_dmat44 matrix{};
+  mat44 matrix{};
   for (int row = 0; row < 3; ++row) {
     for (int column = 0; column < 4; ++column) {
-      matrix.m[row][column] = (column < 3 ? to_ras.linear.columns[column] : to_ras.offset)[row];
-      rows[row][column] = static_cast<float>(matrix.m[row][column]);
+      const double entry = (column < 3 ? to_ras.linear.columns[column] : to_ras.offset)[row];
+      rows[row][column] = matrix.m[row][column] = static_cast<float>(entry);
     }
     header.pixdim[row + 1] = static_cast<float>(grid.spacing_mm()[row]);
   }
-  Vec3 quaternion;
-  double handedness = 1;
-  nifti_dmat44_to_quatern(matrix, &quaternion.x, &quaternion.y, &quaternion.z, nullptr, nullptr,
-                          nullptr, nullptr, nullptr, nullptr, &handedness);
-  header.pixdim[0] = static_cast<float>(handedness);
-  header.quatern_b = static_cast<float>(quaternion.x);
-  header.quatern_c = static_cast<float>(quaternion.y);
-  header.quatern_d = static_cast<float>(quaternion.z);
-  header.qoffset_x = header.srow_x[3];
-  header.qoffset_y = header.srow_y[3];
-  header.qoffset_z = header.srow_z[3];
+  nifti_mat44_to_quatern(matrix, &header.quatern_b, &header.quatern_c, &header.quatern_d,
+                         &header.qoffset_x, &header.qoffset_y, &header.qoffset_z, nullptr, nullptr,
+                         nullptr, &header.pixdim[0]);
   header.sform_code = NIFTI_XFORM_SCANNER_ANAT;
   header.qform_code = is_orthogonal(grid) ? NIFTI_XFORM_SCANNER_ANAT : NIFTI_XFORM_UNKNOWN;
   header.xyzt_units = NIFTI_UNITS_MM;
@@ -249,8 +258,13 @@ StoredVolume read_nifti(const fs::path& path) {
   for (const std::endian order : {std::endian::little, std::endian::big}) {
     float size = 0;
     decode(size_field.data(), {NumberType::i32, order}, {&size, 1});
-    if (size == sizeof(nifti_1_header)) return read_as<nifti_1_header>(file, order, is_pair);
-    if (size == sizeof(nifti_2_header)) return read_as<nifti_2_header>(file, order, is_pair);
+    if (size == sizeof(nifti_1_header)) {
+      return read_after(read_version_1(file, order), file, order, is_pair);
+    }
+    if (size == Nifti2Header::kBytes) {
+      const Nifti2Header header(rest_of_header(file, Nifti2Header::kBytes), order);
+      return read_after(header, file, order, is_pair);
+    }
   }
   throw InputError(
       "{} is not a NIfTI file, whatever its name says\n  copy or export it again, or give it the "

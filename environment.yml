@@ -1,0 +1,45 @@
+# Everything that scripts/build needs, without root:
+#   micromamba create -y -f environment.yml
+#   micromamba run -n voxwarp scripts/build --require-cuda
+name: voxwarp
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Tools
+  - ccache
+  - cmake>=3.25
+  - gcc_linux-64=13
+  - gxx_linux-64=13
+  - ninja
+  - pkg-config
+  # GPUs. Releases 9.8 to 9.15.0 of cuDNN give wrong 3D convolutions in 16 bits.
+  - cuda-version=12
+  - cuda-nvcc
+  - cuda-cudart-static
+  - cuda-nvtx-dev
+  - cudnn>=9,<9.8|>=9.16,<10
+  - nccl
+  # Libraries
+  - cli11
+  - eigen
+  - fftw
+  - fmt
+  - giflib
+  - gtest
+  - hdf5
+  - isa-l
+  - leveldb
+  - libhwy
+  - libitk-devel=5.4
+  - libjpeg-turbo
+  - libpng
+  - nanoflann
+  - nlohmann_json
+  - onednn=3=omp*
+  - openmpi
+  - rapidcheck
+  - tbb-devel
+  - xxhash
+  - yaml-cpp
+  - zlib
