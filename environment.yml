@@ -13,12 +13,12 @@ dependencies:
   - gxx_linux-64=13
   - ninja
   - pkg-config
-  # GPUs. Releases 9.8 to 9.15.0 of cuDNN give wrong 3D convolutions in 16 bits.
-  - cuda-version=12
+  # GPUs. For 16 bits and tf32, see the note on cuDNN in docs/installing.md.
+  - cuda-version=12.4
   - cuda-nvcc
   - cuda-cudart-static
   - cuda-nvtx-dev
-  - cudnn>=9,<9.8|>=9.16,<10
+  - cudnn=9
   - nccl
   # Libraries
   - cli11
