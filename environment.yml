@@ -9,8 +9,8 @@ dependencies:
   # Tools
   - ccache
   - cmake>=3.25
-  - gcc_linux-64=13
-  - gxx_linux-64=13
+  - gcc_linux-64=12
+  - gxx_linux-64=12
   - ninja
   - pkg-config
   # GPUs. For 16 bits and tf32, see the note on cuDNN in docs/installing.md.

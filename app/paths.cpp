@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <memory>
 
 #include "core/error.h"
@@ -57,6 +58,14 @@ void make_output_folder(const std::filesystem::path& folder) {
     throw InputError("cannot write into the folder {}: {}\n  choose another place for the output",
                      folder.string(), error.message());
   }
+}
+
+std::string name_for_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::strftime(text.data(), text.size(), "%Y%m%d-%H%M%S", localtime_r(&now, &parts))};
 }
 
 }  // namespace voxwarp

@@ -1,9 +1,8 @@
-#include <fmt/chrono.h>
-
 #include "app/commands/commands.h"
 #include "app/config/config_files.h"
 #include "app/device_flags.h"
 #include "app/pairwise/optimising_registrar.h"
+#include "app/paths.h"
 #include "app/prediction/prediction_flags.h"
 #include "app/prediction/run_prediction.h"
 #include "app/prediction/trained_network.h"
@@ -99,9 +98,7 @@ data::Preprocessing plan_split(const SplitRequest& request, Setting config, int 
          item.indices});
   }
   const fs::path folder =
-      request.log_dir / (request.exp_name.empty()
-                             ? fmt::format("{:%Y%m%d-%H%M%S}", fmt::localtime(std::time(nullptr)))
-                             : request.exp_name);
+      request.log_dir / (request.exp_name.empty() ? name_for_now() : request.exp_name);
   plan.folder = folder / "prediction";
   plan.point_space = data::read_dataset_options(section).point_space;
   plan.deepreg = {folder / "test", !request.no_nifti, request.save_png};

@@ -1,7 +1,4 @@
 // voxwarp train: settles the config, the devices, the folder and the data, and then trains.
-#include <fmt/chrono.h>
-
-#include <ctime>
 #include <utility>
 
 #include "app/commands/commands.h"
@@ -10,6 +7,7 @@
 #include "app/console/console.h"
 #include "app/flags.h"
 #include "app/pairwise/affine_search.h"
+#include "app/paths.h"
 #include "app/training/config_changes.h"
 #include "app/training/data_fit.h"
 #include "app/training/stop_signals.h"
@@ -70,8 +68,6 @@ void check(const TrainFlags& flags) {
   }
   if (flags.seed < 0 && flags.seed) throw InputError("--seed {}: expected at least 0", *flags.seed);
 }
-
-std::string timestamp() { return fmt::format("{:%Y%m%d-%H%M%S}", fmt::localtime(std::time({}))); }
 
 /// The checkpoint that a run begins with.
 struct Start {
@@ -223,7 +219,8 @@ int run_train(Flags& flags) {
     return kExitDone;
   }
   check(given);
-  const RunFolder folder{given.log_dir / (given.exp_name.empty() ? timestamp() : given.exp_name)};
+  const RunFolder folder{given.log_dir /
+                         (given.exp_name.empty() ? name_for_now() : given.exp_name)};
   const bool writes = launched_as().index == 0;
   std::optional<RunLock> lock;
   if (writes) {

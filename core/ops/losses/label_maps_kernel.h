@@ -21,6 +21,7 @@ struct ClassBins {
     const Index copy = Index{at.n} * kCopies + (at.k & 7) * 32 + (at.i & 31);
     std::int64_t* own = bins + (copy * classes + label - 1) * terms;
     for (int term = 0; term < N; ++term) {
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): no amount is negative, and lround is slow.
       const auto amount = static_cast<std::int64_t>(amounts[term] * kScale + 0.5F);
       if (amount != 0) add_atomically(own + term, amount);
     }
