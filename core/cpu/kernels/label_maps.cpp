@@ -218,18 +218,18 @@ HWY_EXPORT(differentiate_overlap);
 template <>
 bool launch_tuned(const Shape& domain,
                   const kernels::TallyWarpedLabels<kernels::OverlapTerms>& kernel) {
-  return run_planes(domain, kernel, &HWY_DYNAMIC_DISPATCH(tally_overlap));
+  return run_planes(domain, kernel, HWY_DYNAMIC_DISPATCH(tally_overlap));
 }
 
 template <>
 bool launch_tuned(const Shape& domain,
                   const kernels::TallyWarpedLabels<kernels::AgreementTerms>& kernel) {
-  return run_planes(domain, kernel, &HWY_DYNAMIC_DISPATCH(tally_agreement));
+  return run_planes(domain, kernel, HWY_DYNAMIC_DISPATCH(tally_agreement));
 }
 
 template <>
 bool launch_tuned(const Shape& domain, const kernels::WarpedOverlapGradient& kernel) {
-  return run_planes(domain, kernel, &HWY_DYNAMIC_DISPATCH(differentiate_overlap));
+  return run_planes(domain, kernel, HWY_DYNAMIC_DISPATCH(differentiate_overlap));
 }
 
 }  // namespace voxwarp::cpu
