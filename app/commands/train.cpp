@@ -6,6 +6,7 @@
 #include "app/config/yaml.h"
 #include "app/console/console.h"
 #include "app/flags.h"
+#include "app/inspection/memory_estimate.h"
 #include "app/pairwise/affine_search.h"
 #include "app/paths.h"
 #include "app/training/config_changes.h"
@@ -237,6 +238,8 @@ int run_train(Flags& flags) {
   RunPlan plan = make_plan(std::move(config), options, *job, folder);
   plan.profile = given.profile;
   if (start) plan.start = adopt(std::move(*start), plan);
+
+  with_memory_advice(plan.recipe, *job, [&] { expect_step_to_fit(plan.recipe, *job); });
 
   const StopSignals signals;
   if (writes) begin_folder(plan);

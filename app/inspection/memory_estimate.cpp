@@ -103,4 +103,17 @@ MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const data::Surve
           .program = resident_bytes() + checkpoint};
 }
 
+void expect_step_to_fit(const Recipe& recipe, Job& job) {
+  if (job.device_kind() == DeviceKind::gpu ||
+      static_cast<double>(recipe.data.fixed_extent.voxels()) <= 2 * kMostVoxelsRun) {
+    return;
+  }
+  const double needed = measure_or_extrapolate(recipe, job).step_bytes * job.local_replicas();
+  const auto limit = static_cast<double>(data::memory_limit_bytes());
+  if (needed > limit) {
+    throw OutOfMemory("a step needs about {:.0f} MB of memory, and this process may use {:.0f} MB",
+                      needed / data::kMegabyte, limit / data::kMegabyte);
+  }
+}
+
 }  // namespace voxwarp

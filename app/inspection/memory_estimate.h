@@ -26,4 +26,9 @@ struct MemoryEstimate {
 MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const data::Survey& survey,
                                const data::DatasetOptions& options);
 
+/// Throws OutOfMemory if a step on a large grid would need more than the process may use. Without
+/// this the system would kill it with no message; a GPU, which refuses an allocation, needs no
+/// help.
+void expect_step_to_fit(const Recipe& recipe, Job& job);
+
 }  // namespace voxwarp

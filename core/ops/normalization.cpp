@@ -157,6 +157,7 @@ void expect_running_statistics(const RunningStatistics& running, const Tensor& x
 
 }  // namespace
 
+// NOLINTBEGIN(performance-unnecessary-value-param): owning `x` is what lets it be overwritten.
 Tensor instance_norm(Tensor x, const Normalization& norm) {
   const OpScope op("instance norm");
   return normalize(x, norm, sum_statistics(x, {}), {});
@@ -183,5 +184,6 @@ Tensor batch_norm_frozen(Tensor x, const Normalization& norm, const RunningStati
                                      moments.first.data(), moments.second.data()});
   return apply(x, moments, norm, reuse(x));
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 }  // namespace voxwarp

@@ -1,4 +1,6 @@
 // The configs for real scans, on the built-in data and a grid that fits it.
+#include "app/training/checkpoint.h"
+#include "models/losses/loss.h"
 #include "tests/end_to_end/training.h"
 
 namespace voxwarp::test {
@@ -42,6 +44,39 @@ TEST_F(ShippedConfig, LungBringsTheLandmarksCloser) {
        "dataset.train.dir=builtin:paired/train", "dataset.intensity=minmax", "train.epochs=10"},
       "loss/landmark_ssd");
   EXPECT_LT(last, 0.8 * first);
+}
+
+TEST_F(ShippedConfig, EachRunsWithEachImageLoss) {
+  const Arguments unpaired = {"dataset.train.dir=builtin:unpaired/train",
+                              "dataset.image_shape=[9, 8, 10]"};
+  const std::map<std::string, Arguments> configs = {
+      {"unpaired_labeled_ddf.yaml", unpaired},
+      {"hippocampus.yaml", unpaired},
+      {"brain_unlabeled.yaml", unpaired},
+      {"lung_paired.yaml",
+       {"dataset.train.dir=builtin:paired/train", "dataset.moving_image_shape=[9, 8, 10]",
+        "dataset.fixed_image_shape=[9, 8, 10]"}}};
+  for (const auto& [config, data] : configs) {
+    for (const LossEntry& loss : image_losses()) {
+      const std::string name = config + "-" + std::string(loss.name);
+      const Arguments start = {"train",
+                               "-c",
+                               config,
+                               "-g",
+                               "",
+                               "-l",
+                               name,
+                               "--set",
+                               "train.epochs=1",
+                               "train.preprocess.batch_size=2",
+                               "dataset.valid=null",
+                               "train.loss.image={name: " + std::string(loss.name) + "}"};
+      ASSERT_TRUE(exits_with(run(start + data, here()), 0)) << name;
+      const TrainingState state = read_checkpoint(saved(name, "latest")).training;
+      EXPECT_GE(state.counters.updates, 5) << name;
+      EXPECT_EQ(state.counters.failures, 0) << name;
+    }
+  }
 }
 
 }  // namespace

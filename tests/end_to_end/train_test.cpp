@@ -170,6 +170,39 @@ TEST_F(Training, ALossThatStaysInfiniteStopsTheRunAndNamesThePairs) {
   EXPECT_TRUE(std::isfinite(dot(weights, weights)));
 }
 
+TEST_F(Training, AGridThatCannotFitInMemoryIsRefusedWithTheNeedAndTheLimit) {
+  EXPECT_TRUE(exits_with(train("a", {"--set", "dataset.image_shape=[2048, 2048, 2048]",
+                                     "train.preprocess.batch_size=1"}),
+                         1, {"a step needs about", "may use", "lower the image shape"}));
+  EXPECT_FALSE(exists(run_folder("a")));
+}
+
+TEST_F(Training, TwoThousandStepsOnAMostlyBlankGridStayFinite) {
+  write_scans(folder / "scans", 1);
+  const Arguments padded = {"dataset.fit=crop_or_pad",       "dataset.spacing=2",
+                            "train.preprocess.batch_size=1", "train.epochs=1000",
+                            "train.save_period=1000",        "train.schedule={name: constant}"};
+  ASSERT_TRUE(exits_with(train("a", kOwnScans + padded), 0));
+  const OptimizerCounters counters = read_checkpoint(saved("a", "latest")).training.counters;
+  EXPECT_EQ(counters.updates, 2000);
+  EXPECT_EQ(counters.failures, 0);
+}
+
+TEST_F(Training, PredictsOnTheMniGrid) {
+  constexpr Extent kMni{182, 218, 182};
+  data::Volume scan = data::Volume::filled({kMni, {}});
+  for (int i = 0; i < kMni.i; ++i) scan.at(i, 100, 90) = static_cast<float>(i);
+  data::write_volume(folder / "scan.nii.gz", scan);
+  ASSERT_TRUE(exits_with(train("a"), 0));
+  ASSERT_TRUE(exits_with(run({"predict", "-k", "logs/a", "-g", "", "--moving", "scan.nii.gz",
+                              "--fixed", "scan.nii.gz", "--out", "out", "--save", "warped_image"},
+                             here()),
+                         0));
+  const data::Volume warped = data::read_image(folder / "out/warped_image.nii.gz");
+  EXPECT_EQ(warped.extent(), kMni);
+  EXPECT_GT(value_range(warped).high, 10);
+}
+
 TEST_F(Training, ResumingReportsAChangedListOfFiles) {
   write_scans(folder / "scans", 1);
   ASSERT_TRUE(exits_with(train("a", Arguments{"--max_epochs", "2"} + kOwnScans), 0));
