@@ -21,6 +21,7 @@ class Supervisor {
   void run(const Body& body) {
     {
       std::vector<std::jthread> threads;
+      threads.reserve(team_.layout.local_replicas);
       for (int member = 0; member < team_.layout.local_replicas; ++member) {
         threads.emplace_back([this, member, &body] { work(member, body); });
       }

@@ -4,7 +4,6 @@
 
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
-#include "core/ops/correlation.h"
 #include "core/ops/rearrange.h"
 #include "core/ops/softmax.h"
 #include "core/ops/warp.h"
@@ -22,8 +21,6 @@ struct PyramidOptions {
   bool full_resolution = false;
   /// Each update is a velocity, integrated by this many squarings.
   int squarings = 0;
-  /// Each update also sees the local correlation of the two images' features.
-  bool correlation = false;
 };
 
 class Block {
@@ -46,7 +43,7 @@ ConvSpec pointwise(int inputs, int outputs, bool in_float32 = false) {
 class Pyramid final : public Backbone {
  public:
   Pyramid(const PyramidOptions& options, const BackboneSetup& setup, const Scope& scope)
-      : squarings_(options.squarings), correlates_(options.correlation) {
+      : squarings_(options.squarings) {
     const std::vector<int>& channels = options.channels;
     for (int level = 0; level < std::ssize(channels); ++level) {
       const int width = channels[level];
@@ -55,8 +52,7 @@ class Pyramid final : public Backbone {
       const int stride = level == 0 && options.full_resolution ? 1 : 2;
       encode_.push_back({Block(encode / 0, level == 0 ? 1 : channels[level - 1], width, stride),
                          Block(encode / 1, width, width)});
-      const int evidence = 2 * width + (correlates_ ? kCorrelationChannels : 0);
-      update_.push_back({Block(update / 0, evidence, width), Block(update / 1, width, width),
+      update_.push_back({Block(update / 0, 2 * width, width), Block(update / 1, width, width),
                          field_head(update / 2, width)});
       if (level + 1 == std::ssize(channels)) break;
       context_.push_back({Conv(scope / "context" / level, pointwise(channels[level + 1], width)),
@@ -93,9 +89,7 @@ class Pyramid final : public Backbone {
         moving = warp(moving, field, Outside::zero);
       }
       const auto& [first, second, head] = update_[levels.size() - 1];
-      Tensor evidence = join_channels(moving, fixed);
-      if (correlates_) evidence = join_channels(evidence, local_correlation(fixed, moving));
-      const Tensor step = integrate(head(second(first(evidence))), squarings_);
+      const Tensor step = integrate(head(second(first(join_channels(moving, fixed)))), squarings_);
       field = field ? compose(step, field) : step;
     }
     out.volume = resize_field(field, extent);
@@ -133,7 +127,6 @@ class Pyramid final : public Backbone {
   }
 
   int squarings_;
-  bool correlates_;
   std::vector<EncoderLevel> encode_;
   std::vector<Context> context_;
   std::vector<Update> update_;
@@ -146,7 +139,7 @@ std::unique_ptr<Backbone> make_pyramid(const Options& options, const BackboneSet
                                        const Scope& scope) {
   const PyramidOptions pyramid{read_channels(options, "channels", {16, 32, 64}),
                                options.get("full_resolution", false),
-                               options.at_least("steps", 0, 0), options.get("correlation", false)};
+                               options.at_least("steps", 0, 0)};
   if (pyramid.squarings > 16) options.reject("steps", "expected at most 16");
   return std::make_unique<Pyramid>(pyramid, setup, scope);
 }

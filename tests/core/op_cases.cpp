@@ -7,7 +7,6 @@
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/convolution.h"
-#include "core/ops/correlation.h"
 #include "core/ops/losses/gncc.h"
 #include "core/ops/losses/jacobian.h"
 #include "core/ops/losses/label_maps.h"
@@ -198,9 +197,6 @@ void add_resampling(Cases& cases) {
        {"warp_other_grid_to_border",
         {[](T x) { return warp(x[0], x[1], Outside::border); }, {other_grid, field}},
         1},
-       {"correlation",
-        {[](T x) { return local_correlation(x[0], x[1]); }, {features, noise(kFeatures, 11)}},
-        2},
        {"compose", {[](T x) { return compose(x[0], x[1]); }, {field, noise(kField, 6)}}},
        // Every intermediate displacement stays between 0 and 1, and so within one cell.
        {"integrate", {[](T x) { return integrate(x[0], 4); }, {waves(kField, 7, 0.35, 0.6)}}},
