@@ -169,11 +169,15 @@ std::string dataset_section(const data::DatasetOptions& options, const data::Spl
 }
 
 /// Each level halves the grid, until the coarsest is at most 8 voxels across on average.
-std::vector<int> channels_for(Extent shape) {
+/// A level at full resolution adds the most accuracy, but triples a step's time.
+std::string backbone_for(Extent shape) {
+  constexpr Index kMostVoxelsAtFullResolution = 300'000;
   std::vector<int> channels = {16, 32, 64};
   const double side = std::cbrt(static_cast<double>(shape.voxels()));
   while (side > (8 << channels.size())) channels.push_back(64);
-  return channels;
+  const bool is_small = shape.voxels() <= kMostVoxelsAtFullResolution;
+  return fmt::format("{{name: pyramid, channels: [{}{}], full_resolution: {}, steps: 3}}",
+                     is_small ? "8, " : "", fmt::join(channels, ", "), is_small);
 }
 
 std::string loss_lines(const Scans& scans, const data::Preprocessing& chosen) {
@@ -191,8 +195,9 @@ std::string loss_lines(const Scans& scans, const data::Preprocessing& chosen) {
   if (std::ranges::any_of(scans, [](const ScanSummary* scan) { return scan->points > 0; })) {
     text += "    landmark: {name: ssd, weight: 0.01}\n";
   }
-  return text + fmt::format("    regularization: {{name: diffusion, weight: {}}}\n",
-                            has_labels ? 0.5 : 1.0);
+  return text +
+         fmt::format("    regularization: [{{name: diffusion, weight: {}}}, {{name: fold}}]\n",
+                     has_labels ? 0.2 : 1.0);
 }
 
 std::string train_section(const data::SplitSurvey& train, const data::Preprocessing& chosen) {
@@ -200,7 +205,7 @@ std::string train_section(const data::SplitSurvey& train, const data::Preprocess
   const int epochs = (kSteps + pairs - 1) / pairs;
   return fmt::format(R"(train:
   method: ddf
-  backbone: {{name: pyramid, channels: [{}], steps: 3}}
+  backbone: {}
   symmetric: true
   loss:
 {}  optimizer: {{name: AdamW, learning_rate: 3.0e-3, weight_decay: 0.02}}
@@ -213,8 +218,8 @@ std::string train_section(const data::SplitSurvey& train, const data::Preprocess
   epochs: {}  # about {} steps
   save_period: {}
 )",
-                     fmt::join(channels_for(chosen.fixed_shape), ", "),
-                     loss_lines(train.readable_scans(), chosen), epochs, kSteps, (epochs + 3) / 4);
+                     backbone_for(chosen.fixed_shape), loss_lines(train.readable_scans(), chosen),
+                     epochs, kSteps, (epochs + 3) / 4);
 }
 
 }  // namespace
