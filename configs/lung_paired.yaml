@@ -18,7 +18,7 @@ train:
   symmetric: true
   loss:
     # Lung tissue gets darker as it fills, which a local correlation ignores.
-    image: {name: lncc, kernel_size: 7, weight: 1.0}
+    image: {name: lncc, kernel_size: 7, smooth_nr: 0, weight: 1.0}
     landmark: {name: ssd, weight: 0.02}
     regularization: {name: diffusion, weight: 1.0}
   optimizer: {name: Adam, learning_rate: 2.0e-3}

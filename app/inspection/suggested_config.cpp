@@ -185,8 +185,8 @@ std::string loss_lines(const Scans& scans, const data::Preprocessing& chosen) {
       std::ranges::any_of(scans, is_ct) && !std::ranges::all_of(scans, is_ct);
   const bool has_labels = chosen.classes() > 0;
   std::string text = fmt::format(
-      "    image: {{name: {}, weight: {}}}  # {}\n", mixes_modalities ? "mind" : "lncc",
-      has_labels ? 0.1 : 1.0,
+      "    image: {{name: {}, weight: {}}}  # {}\n",
+      mixes_modalities ? "mind" : "lncc, smooth_nr: 0", has_labels ? 0.1 : 1.0,
       mixes_modalities ? "only some scans look like CT" : "use mind if the modalities differ");
   if (has_labels) text += "    label: {name: dice, weight: 1}\n";
   if (chosen.label_kind == data::LabelKind::classes) {

@@ -18,7 +18,7 @@ const std::vector<std::string_view> kColumns = {"fixed",       "moving",       "
                                                 "moving_mask", "fixed_points", "moving_points"};
 
 std::string pairs_column(std::string_view cell) {
-  const std::string name = column_name(cell);
+  std::string name = column_name(cell);
   const auto joined = [](std::string words) {
     std::erase(words, '_');
     return words;
