@@ -23,7 +23,7 @@ class KnownField : public testing::Test {
     std::filesystem::current_path(folder_.path());
     write_scans({{24, 20, 18}, {data::Matrix3::diagonal({1, 1, 3}), {}}});
   }
-  ~KnownField() override { std::filesystem::current_path(first_folder_); }
+  void TearDown() override { std::filesystem::current_path(first_folder_); }
 
   void write_scans(const data::Grid& grid) {
     grid_ = grid;
@@ -41,7 +41,7 @@ class KnownField : public testing::Test {
     const PredictionFlags pair_flags(flags);
     EXPECT_TRUE(flags.parse(""));
     Job job({.cpu_replicas = replicas});
-    const Registrar registrar = [this](const auto& moving, const auto& fixed) {
+    Registrar registrar = [this](const auto& moving, const auto& fixed) {
       return register_pair(moving, fixed);
     };
     return run_prediction(pair_flags.plan(),
