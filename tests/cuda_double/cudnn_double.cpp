@@ -60,6 +60,7 @@ struct Node {
   std::vector<T> list(Name name) const {
     const auto found = attributes.find(name);
     require(found != attributes.end(), "cuDNN attribute {} is not set", static_cast<int>(name));
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): some attributes are lists of pointers.
     std::vector<T> values(found->second.size() / sizeof(T));
     std::memcpy(values.data(), found->second.data(), found->second.size());
     return values;

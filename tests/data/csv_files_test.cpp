@@ -32,6 +32,7 @@ class CsvFiles : public testing::Test {
   const Grid grid{{10, 10, 10}, {Matrix3::diagonal({2, 2, 3}), {-10, -10, -10}}};
 };
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): a hexadecimal escape must end its literal.
 TEST_F(CsvFiles, PairsHoweverTheyWereSaved) {
   for (const std::string& text : std::vector<std::string>{
            "fixed,moving,fixed_label\nscans/é 1.nii,b.nii,l.nii\nb.nii,/c.nii,\n",
@@ -54,6 +55,7 @@ TEST_F(CsvFiles, PairsHoweverTheyWereSaved) {
   }
   EXPECT_EQ(log.text(), "");
 }
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 TEST_F(CsvFiles, QuotesIdsAndColumnsOfTheUsersOwn) {
   const PairFiles pair =

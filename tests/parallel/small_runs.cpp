@@ -49,7 +49,7 @@ SmallRuns::SmallRuns()
 
 Arguments SmallRuns::command(const Where& where, const Arguments& arguments) const {
   const char* program = where.uses_gpus && gpus_are_simulated() ? "voxwarp-simulated" : "voxwarp";
-  const Arguments own = Arguments{program_folder() / program} + arguments + where.flags;
+  Arguments own = Arguments{program_folder() / program} + arguments + where.flags;
   if (where.processes == 1) return own;
   const std::string note_id =
       R"(echo $$ > "$0/pid-${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" && exec "$@")";
