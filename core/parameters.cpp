@@ -1,6 +1,6 @@
 #include "core/parameters.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

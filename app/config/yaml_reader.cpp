@@ -18,6 +18,8 @@ using Kind = Setting::Kind;
 constexpr std::size_t kMaxDepth = 32;
 constexpr std::size_t kMaxValues = 200'000;
 constexpr std::size_t kMaxKeysInMap = 2'000;
+/// YAML allows a key 1,024 characters, and escaping a byte can take four.
+constexpr std::size_t kMaxKeyBytes = 200;
 
 /// Builds the tree from the parser's events. yaml-cpp's own tree would hide duplicate keys.
 class TreeBuilder final : public YAML::EventHandler {
@@ -100,6 +102,10 @@ class TreeBuilder final : public YAML::EventHandler {
   }
 
   static void add_entry(Setting& map, Setting entry) {
+    if (entry.key.size() > kMaxKeyBytes) {
+      throw InputError("{}: a key of over {} characters\n  look for an unclosed quote",
+                       entry.origin, kMaxKeyBytes);
+    }
     if (const Setting* earlier = map.find(entry.key)) {
       throw InputError("{}: the key {} is given twice\n  the first is at {}; keep one of them",
                        entry.origin, entry.key, earlier->origin);

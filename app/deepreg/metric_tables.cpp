@@ -1,6 +1,6 @@
 #include "app/deepreg/metric_tables.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 

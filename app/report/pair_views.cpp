@@ -1,6 +1,6 @@
 #include "app/report/pair_views.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -17,7 +17,7 @@ using BlurredLoss = std::function<Tensor(const Tensor& truth, const Tensor& gues
 /// The blur of each scale: a Gaussian out to 3 sigma, or a Cauchy kernel out to 5.
 std::vector<Taps> read_blurs(const Options& options) {
   std::vector<double> scales = options.get<std::vector<double>>("scales", {0});
-  if (scales.empty()) scales = {0};
+  if (scales.empty()) scales.push_back(0);
   const bool gaussian = options.one_of("kernel", {"gaussian", "cauchy"}, "gaussian") == 0;
   std::vector<Taps> blurs;
   for (const double sigma : scales) {

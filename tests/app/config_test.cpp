@@ -56,6 +56,7 @@ TEST(Yaml, HasLimits) {
   EXPECT_TRUE(fails_with(parsing(doubling), {"aliases expanded"}));
   EXPECT_TRUE(fails_with(parsing(std::string(5000, '[')), {"32 levels"}));
   EXPECT_TRUE(fails_with(parsing(std::string(kMaxYamlBytes + 1, ' ')), {"too large"}));
+  EXPECT_TRUE(fails_with(parsing("? " + std::string(2000, 'k')), {"a key of over 200"}));
 }
 
 TEST(Yaml, WritesTypesThatYaml11ReadersSee) {
