@@ -124,7 +124,8 @@ NamedArrays translate_deepreg_variables(const NamedArrays& variables, const Deep
     }
     model[*name] = in_our_order(array);
     if (name->ends_with(".running_mean")) {
-      model[name->substr(0, name->rfind('.')) + ".num_batches_tracked"] = {{}, {kLongTrained}};
+      model[name->substr(0, name->rfind('.')) + ".num_batches_tracked"].values.assign(1,
+                                                                                      kLongTrained);
     }
   }
   return model;
