@@ -39,15 +39,15 @@ const Arguments kOwnScans = {"--set", "dataset.train={dir: scans, labeled: false
                              "dataset.valid.dir=''"};
 
 TEST_F(Training, TheShippedConfigRunsFromAnyFolderAndDiceRises) {
-  ASSERT_TRUE(exits_with(run({"train", "--config", "unpaired_labeled_ddf.yaml", "--gpu", "",
-                              "--exp-name", "a", "--set", "train.epochs=24"},
-                             here()),
-                         0, {"replica 0: CPU", "batch 4 of 4"}));
+  ASSERT_TRUE(exits_with(
+      run({"train", "--config", "unpaired_labeled_ddf.yaml", "--gpu", "", "--exp-name", "a"},
+          here()),
+      0, {"replica 0: CPU", "batch 4 of 4"}));
   const Table rows = metrics("a");
-  ASSERT_EQ(rows.size(), 48);
-  EXPECT_EQ(rows[47].at("split"), "valid");
-  EXPECT_GT(std::stod(rows[47].at("metric/dice_binary")),
-            std::stod(rows[1].at("metric/dice_binary")) + 0.02);
+  ASSERT_EQ(rows.size(), 120);
+  EXPECT_EQ(rows.back().at("split"), "valid");
+  EXPECT_GT(std::stod(rows.back().at("metric/dice_binary")),
+            std::stod(rows[1].at("metric/dice_binary")) + 0.05);
   for (const auto& row : rows) {
     const auto figure = [&](const std::string& name) { return std::stod(row.at(name)); };
     EXPECT_NEAR(figure("loss"),
