@@ -21,8 +21,8 @@ namespace {
 
 constexpr Index kBytesPerThread = Index{1} << 18;
 
-// AddressSanitizer sees only what malloc hands out, so there each tensor is a block of the heap.
-#ifdef __SANITIZE_ADDRESS__
+// Sanitizers know the bounds only of what malloc hands out, so there each tensor is such a block.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr bool kUsesHeap = true;
 #else
 constexpr bool kUsesHeap = false;

@@ -33,7 +33,7 @@ class Workers {
   Workers(Device& device, Index items, Index grain, Index scratch_each)
       : items_(items),
         count_(count_for(items, grain)),
-        scratch_each_(round_up(scratch_each, kLineFloats)),
+        scratch_each_(round_up(scratch_each, kLineFloats) + kGapFloats),
         scratch_(scratch_floats(device, count_ * scratch_each_)) {}
 
   static int count_for(Index items, Index grain) {
@@ -57,6 +57,9 @@ class Workers {
   }
 
  private:
+  /// A load past the end of one worker's scratch must not race with the next worker's stores.
+  static constexpr Index kGapFloats = kReadableBytesPastEnd / sizeof(float);
+
   Index items_;
   int count_;
   Index scratch_each_;
