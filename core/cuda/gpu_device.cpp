@@ -87,7 +87,9 @@ void GpuDevice::download(void* host, const void* source, std::size_t bytes) {
   // A copy into pageable memory would wait for the earlier work itself, with no deadline.
   synchronize();
   check(cudaMemcpyAsync(host, source, bytes, cudaMemcpyDeviceToHost, stream()), "cudaMemcpyAsync");
-  synchronize();
+  // This wait must not be given up, or the copy would land in memory that the caller has freed. It
+  // cannot hang on another replica, as the copy is all that the stream holds.
+  check(cudaStreamSynchronize(stream()), "cudaStreamSynchronize");
 }
 
 void GpuDevice::copy(void* destination, const void* source, std::size_t bytes) {

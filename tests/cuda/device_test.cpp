@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/cuda/gpu_device.h"
 #include "core/cuda/site_finder.h"
 #include "core/launch.h"
 #include "core/memory_pool.h"
@@ -101,6 +102,41 @@ TEST_F(GpuDevice, KeepsUploadsInOrderWithTheWork) {
   for (const Tensor& x : doubled) {
     ASSERT_TRUE(x.to_host() == counting_from(static_cast<float>(x.channels()), x.channels()));
   }
+}
+
+class GivesUpOneWait final : public gpu::WaitObserver {
+ public:
+  explicit GivesUpOneWait(int waits_before) : waits_before_(waits_before) {}
+  void still_waiting(Seconds) override {
+    if (waits_before_-- == 0) throw RunError("another replica has failed");
+  }
+  void all_work_done() override {}
+
+ private:
+  int waits_before_;
+};
+
+// Whichever wait is given up, the caller may free its memory as soon as the call has ended.
+TEST_F(GpuDevice, WritesNothingToTheHostOnceADownloadHasEnded) {
+  const auto device = open_card(0);
+  int given_up = 0;
+  for (int waits_before = 0; waits_before < 4; ++waits_before) {
+    const Tensor x = filled(*device, Shape{}, 3);
+    GivesUpOneWait observer(waits_before);
+    gpu::GpuDevice::of(*device).set_wait_observer(&observer);
+    float host = 0;
+    try {
+      device->download(&host, x.raw(), sizeof host);
+      EXPECT_EQ(host, 3);
+    } catch (const RunError&) {
+      ++given_up;
+    }
+    gpu::GpuDevice::of(*device).set_wait_observer(nullptr);
+    host = -1;
+    device->synchronize();
+    EXPECT_EQ(host, -1) << "after " << waits_before << " waits";
+  }
+  EXPECT_GT(given_up, 0);
 }
 
 TEST_F(GpuDevice, TakesMemoryOnDemand) {
