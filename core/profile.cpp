@@ -37,8 +37,8 @@ OpScope::~OpScope() {
   if (current_profile == nullptr) return;
   try {
     current_profile->device_.synchronize();
-  } catch (const std::exception&) {
-    return;  // A device that has failed says so again at its next use.
+  } catch (...) {
+    return;  // A device that has failed, or a job that is abandoned, says so again at its next use.
   }
   std::vector<OpTimes::Op>& ops = current_profile->times_.ops;
   auto op = std::ranges::find(ops, name, &OpTimes::Op::name);

@@ -1,6 +1,8 @@
 #include "core/parallel/job.h"
 
 #include "core/ops/arithmetic.h"
+#include "core/parallel/agreement.h"
+#include "core/profile.h"
 #include "tests/cuda/simulated_test.h"
 #include "tests/support/messages.h"
 
@@ -78,6 +80,26 @@ TEST_F(GpuJob, EndsWhenACardDies) {
 TEST_F(GpuJob, EndsWhenALinkBreaks) {
   break_after(kTrialSums + 3, Fault::link_breaks);
   EXPECT_TRUE(ends_with({"NCCL failed", "remote error"}));
+}
+
+// A profile waits for the card in a destructor, which nothing may leave by throwing.
+TEST_F(GpuJob, EndsWithTheFirstErrorWhileAnotherReplicaIsProfiled) {
+  break_after(kTrialSums, Fault::link_hangs);
+  const auto body = [](Device& device, ReplicaGroup& group) {
+    OpTimes times;
+    const OpProfile profile(device, times);
+    const Tensor x = filled(device, Shape::vector(5), 1);
+    barrier(group);
+    std::optional<OpScope> op;
+    if (group.rank() == 0) op.emplace("sum");
+    group.all_reduce(x);
+    if (group.rank() == 1) throw RunError("the disk is full");
+  };
+  EXPECT_TRUE(test::fails_with<RunError>(
+      [&] {
+        Job({.gpus = {0, 1}}).run(body);
+      },
+      {"the disk is full"}));
 }
 
 TEST_F(GpuJob, EndsWhenALinkHangs) {
