@@ -170,8 +170,9 @@ Tensor batch_norm(Tensor x, const Normalization& norm, const RunningStatistics& 
   const Scope scope{.whole_batch = true, .group = group};
   const ScopedSums sums = sum_statistics(x, scope);
   launch(x.device(), Shape::vector(1),
-         kernels::UpdateRunningStatistics{sums.means(), running.momentum, running.mean.data(),
-                                          running.variance.data(), running.batches.data()});
+         kernels::UpdateRunningStatistics{sums.means().sums, x.channels(), running.momentum,
+                                          running.mean.data(), running.variance.data(),
+                                          running.batches.data()});
   return normalize(x, norm, sums, scope);
 }
 

@@ -91,20 +91,25 @@ struct StoreTermMeans {
 /// weights change fast, and statistics that lag behind them multiply their error from layer to
 /// layer.
 struct UpdateRunningStatistics {
-  TermMeans means;
+  /// From PoolSamples. Not a TermMeans: nvcc 12.4 never finishes the loops below if count() may
+  /// read either global memory or a kernel's argument.
+  const double* totals;
+  int channels;
   float momentum;
   float* mean;
   float* variance;
   float* batches;
 
   VOXWARP_HD void operator()(Index) const {
-    for (int c = 0; c < means.channels; ++c) {
+    const TermMeans means{
+        .sums = totals, .channels = channels, .pooled = true, .voxels_per_sample = 0};
+    for (int c = 0; c < channels; ++c) {
       if (!is_finite(static_cast<float>(means.mean(0, c, 1)))) return;
     }
     *batches += 1;
     const double weight = greater(10 / (*batches + 9.0), 1.0 - momentum);
     const double unbias = means.count() / greater(means.count() - 1, 1.0);
-    for (int c = 0; c < means.channels; ++c) {
+    for (int c = 0; c < channels; ++c) {
       mean[c] += static_cast<float>(weight * (means.mean(0, c, 0) - mean[c]));
       variance[c] += static_cast<float>(weight * (unbias * means.variance(0, c) - variance[c]));
     }
