@@ -4,6 +4,9 @@
 #include <charconv>
 #include <string_view>
 
+#include "app/text.h"
+#include "core/error.h"
+
 namespace voxwarp {
 namespace {
 
@@ -11,17 +14,9 @@ constexpr int kMostReplicas = 256;
 constexpr int kMostThreads = 4096;
 constexpr double kLongestTimeout = 1e7;
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
-}
-
 std::vector<int> parse_gpus(std::string_view list) {
   std::vector<int> gpus;
-  if (trimmed(list).empty()) return gpus;
-  for (std::size_t start = 0; start <= list.size();) {
-    const std::size_t end = std::min(list.find(',', start), list.size());
-    const std::string_view entry = trimmed(list.substr(start, end - start));
+  for (const std::string& entry : split_at_commas(list)) {
     int index = -1;
     const char* last = entry.data() + entry.size();
     if (std::from_chars(entry.data(), last, index).ptr != last || index < 0) {
@@ -31,7 +26,6 @@ std::vector<int> parse_gpus(std::string_view list) {
           list, entry);
     }
     gpus.push_back(index);
-    start = end + 1;
   }
   return gpus;
 }

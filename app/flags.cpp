@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "app/paths.h"
+#include "app/text.h"
 #include "core/config/spelling.h"
 #include "core/error.h"
 
@@ -108,8 +109,7 @@ Flags::Flags(std::string command, std::string summary, std::vector<std::string> 
       arguments_(std::move(arguments)) {}
 
 void Flags::declare(std::string_view names, Target target, std::string help, bool required) {
-  flags_.push_back(
-      {CLI::detail::split(std::string(names), ','), target, std::move(help), required});
+  flags_.push_back({split_at_commas(names), target, std::move(help), required});
 }
 
 const Flags::Flag& Flags::find(std::string_view spelling) const {
@@ -204,13 +204,6 @@ std::size_t position_among(std::string_view flag, std::string_view value,
     throw InputError("{} is \"{}\"\n  expected one of {}", flag, value, join_names(choices));
   }
   return found - choices.begin();
-}
-
-std::vector<std::string> split_at_commas(const std::string& text) {
-  if (text.empty()) return {};
-  std::vector<std::string> parts = CLI::detail::split(text, ',');
-  for (std::string& part : parts) CLI::detail::trim(part);
-  return parts;
 }
 
 std::vector<int> whole_numbers_in(const std::string& flag, const std::string& text) {

@@ -70,8 +70,7 @@ class Flags {
 
 std::size_t position_among(std::string_view flag, std::string_view value,
                            const std::vector<std::string_view>& choices);
-/// Without the spaces around each part; nothing for empty text.
-std::vector<std::string> split_at_commas(const std::string& text);
+/// `text` has commas between them.
 std::vector<int> whole_numbers_in(const std::string& flag, const std::string& text);
 
 }  // namespace voxwarp

@@ -8,9 +8,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <ctime>
 #include <memory>
 
+#include "app/text.h"
 #include "core/error.h"
 
 namespace voxwarp {
@@ -60,12 +60,6 @@ void make_output_folder(const std::filesystem::path& folder) {
   }
 }
 
-std::string name_for_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(),
-          std::strftime(text.data(), text.size(), "%Y%m%d-%H%M%S", localtime_r(&now, &parts))};
-}
+std::string name_for_now() { return local_time("%Y%m%d-%H%M%S"); }
 
 }  // namespace voxwarp

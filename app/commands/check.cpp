@@ -3,6 +3,7 @@
 #include "app/config/config_files.h"
 #include "app/inspection/audit.h"
 #include "app/inspection/memory_estimate.h"
+#include "app/text.h"
 #include "app/training/data_fit.h"
 #include "app/training/training_job.h"
 #include "core/cpu/threads.h"

@@ -6,6 +6,7 @@
 #include "app/paths.h"
 #include "app/pictures/encoding.h"
 #include "app/pictures/slice_views.h"
+#include "app/text.h"
 #include "core/config/spelling.h"
 #include "core/error.h"
 #include "core/log.h"

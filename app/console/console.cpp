@@ -3,14 +3,14 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
-#include <ctime>
 #include <fstream>
 #include <mutex>
+#include <utility>
 
+#include "app/text.h"
 #include "core/error.h"
 #include "core/log.h"
 
@@ -34,13 +34,6 @@ Console& the_console() {
   return console;
 }
 
-std::string local_time() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", localtime_r(&now, &parts))};
-}
-
 void put(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
 void print_line(const std::string& line, bool is_information) {
@@ -48,7 +41,7 @@ void print_line(const std::string& line, bool is_information) {
   const std::lock_guard lock(console.mutex);
   if (is_information && !console.shows_information) return;
   std::string text = line + "\n";
-  const std::string record = local_time() + "  " + text;
+  const std::string record = local_time("%F %T") + "  " + text;
   if (!console.file.is_open()) {
     if (console.backlog.size() < kMaxBacklogBytes) console.backlog += record;
   } else if (console.file && !(console.file << record).flush()) {

@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "app/text.h"
+
 namespace voxwarp {
 namespace {
 
@@ -216,10 +218,6 @@ void find_repeated_images(const data::Survey& survey, const data::DatasetOptions
 }
 
 }  // namespace
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 double offset_after_placing_mm(const ScanOutline& moving, const ScanOutline& fixed,
                                const Preprocessing& preprocessing) {

@@ -8,9 +8,6 @@
 
 namespace voxwarp {
 
-/// "1 pair", "2 pairs"
-std::string counted(std::size_t count, std::string_view noun);
-
 /// A few lines on a split's shapes, spacings, orientations, labels and pairs.
 std::string describe_split(const data::SplitSurvey& split,
                            const data::Preprocessing& preprocessing);

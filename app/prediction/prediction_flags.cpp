@@ -1,5 +1,6 @@
 #include "app/prediction/prediction_flags.h"
 
+#include "app/text.h"
 #include "core/error.h"
 
 namespace voxwarp {

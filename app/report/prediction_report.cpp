@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "app/output/statistics.h"
+#include "app/text.h"
 
 namespace voxwarp {
 namespace {
@@ -186,8 +187,7 @@ where the scans overlap, and means little between modalities. The Jacobian deter
 volume in the moving scan over its volume in the fixed scan; folded voxels have zero or less.
 </footer>
 )";
-  write_page(path, {fmt::format("Registration of {} pair{}", count, count == 1 ? "" : "s"),
-                    report.method_description, body});
+  write_page(path, {"Registration of " + counted(count, "pair"), report.method_description, body});
 }
 
 }  // namespace voxwarp

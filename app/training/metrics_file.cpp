@@ -6,8 +6,8 @@
 #include <optional>
 #include <set>
 
-#include "app/flags.h"
 #include "app/output/csv_writer.h"
+#include "app/text.h"
 #include "core/log.h"
 
 namespace voxwarp {
@@ -40,7 +40,6 @@ std::optional<std::vector<MetricsRow>> parse_rows(std::istream& file) {
   const auto next_cells = [&] {
     std::string line;
     std::getline(file, line);
-    std::erase(line, '\r');
     return split_at_commas(line);
   };
   const CsvRow header = next_cells();

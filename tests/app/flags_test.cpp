@@ -10,6 +10,7 @@
 #include "app/commands/commands.h"
 #include "app/console/console.h"
 #include "app/console/progress.h"
+#include "app/device_flags.h"
 #include "app/program.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
@@ -72,6 +73,14 @@ TEST(Flags, NamesWhatIsWrong) {
         Parsed({"--resume", "-g", "0"}).flags.allow_one_of({"--gpu", "--resume"});
       },
       {"--gpu and --resume"}));
+}
+
+TEST(Flags, AListOfGpusHasANumberOnEachSideOfEachComma) {
+  EXPECT_EQ(to_job_request({.gpu = "2, 0"}).gpus, (std::vector{2, 0}));
+  EXPECT_EQ(to_job_request({.gpu = " "}).cpu_replicas, 1);
+  for (const char* list : {"0,", ",0", "0 1", "-1"}) {
+    EXPECT_TRUE(fails_with([&] { to_job_request({.gpu = list}); }, {"not the number of a GPU"}));
+  }
 }
 
 TEST(Program, EveryCommandHasAnExampleAndRefusesABadFlag) {

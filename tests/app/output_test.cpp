@@ -10,6 +10,7 @@
 #include "app/output/masked_crc.h"
 #include "app/output/safetensors.h"
 #include "app/output/tensorboard.h"
+#include "app/training/metrics_file.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 #include "tests/support/process.h"
@@ -24,6 +25,17 @@ TEST(Csv, KeepsTextAsTextAndNumbersAsNumbers) {
             "a,,-1.5e-3,\"[0, 1]\",\"say \"\"x\"\"\",'=1+1,' @x,'-2+3\n");
   EXPECT_EQ(csv_number(NAN), "");
   EXPECT_EQ(std::stof(csv_number(1.0F / 3)), 1.0F / 3);
+}
+
+TEST(MetricsFile, ReadsBackRowsThatLackAFigureInAnyColumn) {
+  const TemporaryFolder folder;
+  const std::vector<MetricsRow> rows{{1, 4, "train", 0.5, {{"first", 1}, {"last", 2}}},
+                                     {1, 4, "valid", 0.25, {{"first", 3}}},
+                                     {2, 8, "train", 0.5, {{"last", 4}}}};
+  write_metrics(folder / "metrics.csv", rows, {"first", "last"});
+  const std::vector<MetricsRow> read = read_metrics(folder / "metrics.csv", 2);
+  ASSERT_EQ(read.size(), rows.size());
+  for (std::size_t n = 0; n < rows.size(); ++n) EXPECT_EQ(read[n].figures, rows[n].figures) << n;
 }
 
 TEST(DeepRegTables, HoldTheStatisticsThatDeepRegGaveForTheSameScores) {
