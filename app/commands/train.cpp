@@ -6,6 +6,7 @@
 #include "app/config/yaml.h"
 #include "app/console/console.h"
 #include "app/flags.h"
+#include "app/folder_lock.h"
 #include "app/inspection/memory_estimate.h"
 #include "app/pairwise/affine_search.h"
 #include "app/paths.h"
@@ -223,9 +224,9 @@ int run_train(Flags& flags) {
   const RunFolder folder{given.log_dir /
                          (given.exp_name.empty() ? name_for_now() : given.exp_name)};
   const bool writes = launched_as().index == 0;
-  std::optional<RunLock> lock;
+  std::optional<FolderLock> lock;
   if (writes) {
-    lock.emplace(folder);
+    lock.emplace(folder.path, "--exp_name");
   } else {
     hide_information();
   }

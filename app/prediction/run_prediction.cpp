@@ -5,7 +5,7 @@
 #include "app/commands/commands.h"
 #include "app/console/console.h"
 #include "app/console/progress.h"
-#include "app/paths.h"
+#include "app/folder_lock.h"
 #include "app/prediction/earlier_results.h"
 #include "app/prediction/predict_pair.h"
 #include "app/prediction/summary.h"
@@ -55,11 +55,15 @@ void attempt(const PredictionPlan& plan, const PairTask& task, const Work& work)
 }  // namespace
 
 int run_prediction(const PredictionPlan& plan, const RegistrationMethod& method, Job& job) {
-  if (!job.writes()) hide_information();
+  std::optional<FolderLock> lock;
+  if (job.writes()) {
+    lock.emplace(plan.folder, plan.deepreg ? "--exp_name" : "--out");
+  } else {
+    hide_information();
+  }
   check_output_folder(plan);
   const std::string method_digest = digest_of(method.identity);
   const std::vector<const PairTask*> pending = pending_pairs(plan, method_digest);
-  make_output_folder(plan.folder);
   const std::size_t replicas = job.replicas();
   for (std::size_t rank = 0; rank < replicas; ++rank) {
     log_info("replica {}: {}, pairs: {}", rank, job.device_names()[rank],

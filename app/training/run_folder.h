@@ -22,21 +22,6 @@ struct RunFolder {
   bool holds_a_run() const;
 };
 
-/// Makes a run's folder, and keeps other runs out of it. The operating system holds the lock, so it
-/// goes when the process does, however that ends. A folder that stayed empty is removed again.
-class RunLock {
- public:
-  /// An InputError if another process holds the lock.
-  explicit RunLock(const RunFolder& folder);
-  RunLock(const RunLock&) = delete;
-  RunLock& operator=(const RunLock&) = delete;
-  ~RunLock();
-
- private:
-  std::filesystem::path file_;
-  int descriptor_;
-};
-
 /// Stores the run's list of data files, after a warning if it differs from the one stored before.
 void record_file_list(const RunFolder& folder, std::vector<std::string> files);
 

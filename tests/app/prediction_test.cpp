@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "app/folder_lock.h"
 #include "data/transform/field_file.h"
 #include "tests/app/known_field.h"
 
@@ -167,6 +168,35 @@ TEST_F(KnownField, ReplacesNothingThatItWasNotAskedTo) {
   write_file("out/config.yaml", "");
   fs::create_directory("out/save");
   EXPECT_TRUE(fails_with([&] { predict_pair({"--overwrite"}); }, {"training run"}));
+}
+
+TEST_F(KnownField, IsRefusedAFolderThatAnotherRunHasLocked) {
+  const FolderLock other("out", "--out");
+  EXPECT_TRUE(fails_with([&] { predict_pair({"--overwrite"}); },
+                         {"another run is writing into out", "--out"}));
+  EXPECT_EQ(registered_, 0);
+  EXPECT_TRUE(fs::exists("out/.lock"));
+}
+
+TEST_F(KnownField, LocksItsFolderOnlyWhileItWorks) {
+  write_file("out/.lock", "");  // As a killed run leaves it.
+  bool was_locked = false;
+  shift_at_ = [&](Vec3 voxel) {
+    if (length(voxel) == 0) {
+      was_locked = fails_with([] { const FolderLock other("out", "--out"); }, {"another run"});
+    }
+    return Vec3{5, 0, 0};
+  };
+  ASSERT_EQ(predict_pair(), 0);
+  EXPECT_TRUE(was_locked);
+  EXPECT_FALSE(fs::exists("out/.lock"));
+}
+
+TEST(FolderLock, RemovesAnEmptyFolderOnlyIfItMadeIt) {
+  const TemporaryFolder parent;
+  fs::create_directory(parent / "theirs");
+  for (const char* name : {"theirs", "ours"}) const FolderLock lock(parent / name, "--out");
+  EXPECT_EQ(visible_files(parent.path()), std::set<std::string>{"theirs"});
 }
 
 class PairsFile : public KnownField {
