@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "app/hounsfield.h"
 #include "app/inspection/audit.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -106,8 +107,7 @@ bool needs_mass_alignment(const data::SplitSurvey& split, const data::Preprocess
   return offset_mm > 0.1 * centred.training_ranges->size_mm.high;
 }
 
-/// Air is about -1000 in Hounsfield units, and no other common modality is far below zero.
-bool is_ct(const ScanSummary* scan) { return scan->outline.intensity.origin < -500; }
+bool is_ct(const ScanSummary* scan) { return looks_like_ct(scan->outline.intensity.origin); }
 
 std::string intensity_line(const Scans& scans) {
   if (!std::ranges::all_of(scans, is_ct)) {

@@ -3,8 +3,9 @@
 #include <gif_lib.h>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 
+#include "app/hounsfield.h"
 #include "core/error.h"
 
 namespace voxwarp {
@@ -33,6 +34,14 @@ data::ValueRange display_range(const data::Volume& volume) {
   const data::ValueRange most{ranked(tail), ranked(sample.size() - 1 - tail)};
   const data::ValueRange whole = data::value_range(volume);
   return most.high - most.low > 1e-3F * (whole.high - whole.low) ? most : whole;
+}
+
+std::uint8_t tissue_grey_level(float value, data::ValueRange range) {
+  if (!looks_like_ct(range.low)) return grey_level(value, range);
+  constexpr data::ValueRange kLungs{-1000, -150};
+  constexpr data::ValueRange kSoftTissue{kLungs.high, 350};
+  return static_cast<std::uint8_t>(
+      (grey_level(value, kLungs) + 4 * grey_level(value, kSoftTissue)) / 5);
 }
 
 Picture slice_picture(const data::Volume& volume, int k, data::ValueRange range) {

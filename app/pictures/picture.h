@@ -19,6 +19,11 @@ std::uint8_t grey_level(float value, data::ValueRange range);
 /// bright voxels do not darken a scan, or the whole range if that leaves too little of it.
 data::ValueRange display_range(const data::Volume& volume);
 
+/// As grey_level() over a scan's display_range(), but for CT. Air takes up most of that range and
+/// would leave soft tissue pale and flat, so CT gets a soft-tissue window, with the darkest fifth
+/// of the greys kept for the lungs below it.
+std::uint8_t tissue_grey_level(float value, data::ValueRange range);
+
 /// Slice `k` with a row for each i and a column for each j, as DeepReg shows it. One channel is
 /// grey, and three are red, green and blue.
 Picture slice_picture(const data::Volume& volume, int k, data::ValueRange range);

@@ -74,7 +74,7 @@ std::string image_json(const std::optional<Volume>& plane, data::ValueRange rang
   if (!plane) return "null";
   Picture picture = blank_picture(plane->extent().i, plane->extent().j);
   std::ranges::transform(plane->values, picture.pixels.begin(),
-                         [&](float value) { return grey_level(value, range); });
+                         [&](float value) { return tissue_grey_level(value, range); });
   return data_url(picture);
 }
 

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "app/pictures/encoding.h"
+#include "app/pictures/picture.h"
 #include "app/report/pair_views.h"
 #include "app/report/prediction_report.h"
 #include "app/report/run_report.h"
@@ -74,6 +75,16 @@ TEST(PairViews, ShowThePatientsLeftOnTheRightHoweverTheScanIsStored) {
   const data::Scan turned{"", resample(scan.image, stored, data::Interpolation::nearest),
                           resample(*scan.label, stored, data::Interpolation::nearest)};
   EXPECT_EQ(pair_views_json({turned, turned}, {}), views);
+}
+
+TEST(PairViews, ShowTheSoftTissueOfCtInMiddleGreysAndOtherScansLinearly) {
+  const auto ct = [](float hounsfield) { return int{tissue_grey_level(hounsfield, {-1024, 400})}; };
+  EXPECT_EQ(ct(-1024), 0);
+  EXPECT_EQ(ct(-700), 18);  // Lung.
+  EXPECT_EQ(ct(-100), 71);  // Fat.
+  EXPECT_EQ(ct(40), 128);   // Muscle.
+  EXPECT_EQ(ct(1000), 255);
+  EXPECT_EQ(tissue_grey_level(40, {0, 200}), 51);
 }
 
 TEST(Reports, KeepNamesAndConfigsAsText) {
