@@ -5,18 +5,18 @@
 #include "app/commands/commands.h"
 #include "app/config/config_files.h"
 #include "app/console/console.h"
-#include "app/flags.h"
+#include "app/output/statistics.h"
 #include "app/training/synthetic_steps.h"
 #include "app/training/training_job.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "data/dataset/memory_limit.h"
 
 namespace voxwarp {
 namespace {
 
 /// The first step makes the convolutions' plans, and the second settles the memory pool.
 constexpr int kWarmUpSteps = 2;
-constexpr double kMegabyte = 1 << 20;
 
 void set_shape(Setting& config, const std::vector<int>& shape) {
   if (shape.size() != 3 || std::ranges::min(shape) < 1) {
@@ -35,11 +35,6 @@ double peak_resident_bytes() {
     if (line.starts_with(kKey)) return std::stod(line.substr(kKey.size())) * 1024;
   }
   throw RunError("/proc/self/status does not give the peak memory");
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
 }
 
 }  // namespace
@@ -79,7 +74,7 @@ int run_bench(Flags& flags) {
   if (!job->writes()) return kExitDone;
 
   if (profile) log_info("{}", describe(costs.profile, steps));
-  const std::vector<double> timed(costs.seconds.begin() + kWarmUpSteps, costs.seconds.end());
+  const Statistics seconds({costs.seconds.begin() + kWarmUpSteps, costs.seconds.end()});
   const Extent grid = recipe.data.fixed_extent;
   const double peak = job->device_kind() == DeviceKind::gpu
                           ? static_cast<double>(costs.memory.peak_reserved)
@@ -88,9 +83,9 @@ int run_bench(Flags& flags) {
              R"("tensors_mb": {:.1f}, "shape": [{}, {}, {}], "batch_size": {}, "parameters": {}, )"
              R"("replicas": {}, "precision": "{}", "device": "{}"}})"
              "\n",
-             median(timed), peak / kMegabyte, std::ranges::min(timed),
-             static_cast<double>(costs.memory.peak_in_use) / kMegabyte, grid.i, grid.j, grid.k,
-             recipe.train.batch_size, costs.parameters, job->replicas(),
+             seconds.quantile(0.5), peak / data::kMegabyte, seconds.quantile(0),
+             static_cast<double>(costs.memory.peak_in_use) / data::kMegabyte, grid.i, grid.j,
+             grid.k, recipe.train.batch_size, costs.parameters, job->replicas(),
              to_string(job->precision()), job->device_names()[0]);
   return kExitDone;
 }

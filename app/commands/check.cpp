@@ -76,11 +76,7 @@ void report_memory(const MemoryEstimate& memory, const Job& job) {
 /// What only a config and data that are each sound can show.
 void check_together(Setting config, const data::Survey& survey, const data::DatasetOptions& options,
                     const DeviceFlags& devices) {
-  const data::Dataset dataset = to_dataset(survey, {});
-  const std::optional<data::Split>& training = dataset.split(data::SplitName::train);
-  if (!training) throw InputError("there is no training data\n  set dataset.train.dir");
-  Recipe recipe = read_recipe(std::move(config), data_setup_of(dataset.preprocessing));
-  fit_recipe_to_data(recipe, *training, dataset.split(data::SplitName::valid));
+  const Recipe recipe = read_recipe_for(to_dataset(survey, {}), std::move(config));
   const std::unique_ptr<Job> job = open_training_job(devices, recipe.train);
   report_memory(estimate_memory(recipe, *job, survey, options), *job);
 }

@@ -166,16 +166,12 @@ RunPlan make_plan(Setting config, const TrainOptions& train, const Job& job, Run
                           .threads = job.threads_per_replica() * job.local_replicas(),
                           .find_affine = align_on_this_thread,
                           .processes = job.processes_on_machine()});
-  const std::optional<data::Split>& training = dataset.split(data::SplitName::train);
-  if (!training) throw InputError("there is no training data\n  set dataset.train.dir");
-  RunPlan plan{read_recipe(std::move(config), data_setup_of(dataset.preprocessing)),
-               *training,
-               dataset.split(data::SplitName::valid),
-               std::move(folder),
-               {},
-               describe_environment(job)};
-  fit_recipe_to_data(plan.recipe, plan.training, plan.validation);
-  return plan;
+  Recipe recipe = read_recipe_for(dataset, std::move(config));
+  return {.recipe = std::move(recipe),
+          .training = *dataset.split(data::SplitName::train),
+          .validation = dataset.split(data::SplitName::valid),
+          .folder = std::move(folder),
+          .environment = describe_environment(job)};
 }
 
 void begin_folder(const RunPlan& plan) {

@@ -84,7 +84,7 @@ MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const data::Surve
       static_cast<double>(data::kMegabyte * cache_capacity_mb(options, job.processes_on_machine()));
 
   const TrainOptions& train = recipe.train;
-  const int loaders = train.loaders > 0 ? train.loaders : default_loaders(job);
+  const int loaders = loaders_per_replica(train, job);
   const auto pair_voxels =
       static_cast<double>(recipe.data.moving_extent.voxels() + recipe.data.fixed_extent.voxels());
   const double pairs_at_once = train.most_replicas() * replicas / job.replicas();

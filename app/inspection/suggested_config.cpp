@@ -23,7 +23,7 @@ using Scans = std::vector<const ScanSummary*>;
 
 constexpr double kValidationFraction = 0.15;
 constexpr int kSteps = 3000;
-constexpr data::IntensityScaling kPercentiles{data::IntensityScaling::Kind::percentiles, 0.5, 99.5};
+constexpr auto kPercentiles = data::IntensityScaling::usual_percentiles();
 
 data::SplitOptions split_in(const fs::path& folder) {
   if (const auto pairs = data::find_entry(folder, "pairs.csv")) return {.pairs = pairs};

@@ -88,10 +88,6 @@ void check_output_folder(const PredictionPlan& plan) {
   std::set<fs::path> inputs;
   std::vector<fs::path> outputs = summaries_of(plan);
   for (const PairTask& task : plan.pairs) {
-    if (!plan.is_lone_pair && (task.files.id == kMetricsFile || task.files.id == kReportFile)) {
-      throw InputError("a pair has the id {}, which is the name of a result\n  give it another",
-                       task.files.id);
-    }
     for (const fs::path& path : inputs_of(task)) inputs.insert(real_path(path));
     std::ranges::move(outputs_of(plan, task), std::back_inserter(outputs));
   }

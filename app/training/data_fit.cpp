@@ -27,8 +27,6 @@ void check_conditional(const Options& train, const Recipe& recipe, bool all_labe
   }
 }
 
-}  // namespace
-
 void fit_recipe_to_data(Recipe& recipe, const data::Split& training,
                         const std::optional<data::Split>& validation) {
   const Options train = Options(recipe.config).section("train");
@@ -59,6 +57,16 @@ void fit_recipe_to_data(Recipe& recipe, const data::Split& training,
   } else if (recipe.train.best_by) {
     log_warning("train.best_by is not used: there is no validation split");
   }
+}
+
+}  // namespace
+
+Recipe read_recipe_for(const data::Dataset& dataset, Setting config) {
+  const std::optional<data::Split>& training = dataset.split(data::SplitName::train);
+  if (!training) throw InputError("there is no training data\n  set dataset.train.dir");
+  Recipe recipe = read_recipe(std::move(config), data_setup_of(dataset.preprocessing));
+  fit_recipe_to_data(recipe, *training, dataset.split(data::SplitName::valid));
+  return recipe;
 }
 
 }  // namespace voxwarp

@@ -42,7 +42,8 @@ std::string describe_pair(const data::Split& split, const data::PairItem& item) 
          to_string(split.scan_files(item.fixed).image);
 }
 
-int default_loaders(const Job& job) {
+int loaders_per_replica(const TrainOptions& train, const Job& job) {
+  if (train.loaders > 0) return train.loaders;
   constexpr int kComputingThreadsPerLoader = 8;
   constexpr int kMostLoaders = 16;
   const int threads = job.threads_per_replica();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "app/training/batches.h"
+#include "app/training/train_options.h"
 #include "data/dataset/prefetcher.h"
 #include "data/dataset/split.h"
 
@@ -30,8 +31,9 @@ struct Feeding {
   int loaders = 1;
 };
 
-/// A GPU leaves its replica's cores to loading, and the CPU needs most of them to compute.
-int default_loaders(const Job& job);
+/// As many as `train` asks for. By default a GPU leaves its replica's cores to loading, and the CPU
+/// needs most of them to compute.
+int loaders_per_replica(const TrainOptions& train, const Job& job);
 
 /// How many shards are loaded ahead of the one in use.
 int prefetch_depth(int loaders);

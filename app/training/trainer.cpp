@@ -47,7 +47,7 @@ class Trainer {
         device_(device),
         group_(group),
         feeding_{options_.accumulate, group.rank(), group.size(),
-                 options_.loaders > 0 ? options_.loaders : default_loaders(job)},
+                 loaders_per_replica(options_, job)},
         learner_(plan.recipe, device, group, job.precision()),
         totals_(device, learner_.objective().figure_names()) {
     if (plan.start) {
