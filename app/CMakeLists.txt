@@ -16,7 +16,7 @@ target_sources(voxwarp_app PRIVATE "${report_assets_source}")
 voxwarp_optimise_lightly(voxwarp_app)
 target_include_directories(voxwarp_app SYSTEM PRIVATE "${LEVELDB_INCLUDE_DIR}")
 target_link_libraries(voxwarp_app
-  PUBLIC voxwarp_core $<TARGET_NAME_IF_EXISTS:voxwarp_models> $<TARGET_NAME_IF_EXISTS:voxwarp_data>
+  PUBLIC voxwarp_core voxwarp_models voxwarp_data
   # yaml-cpp's target moved into a namespace in version 0.8.
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::xxhash PkgConfig::isal GIF::GIF
           JPEG::JPEG "${LEVELDB_LIBRARY}"

@@ -72,6 +72,7 @@ void prefer_later_folders(const Setting& earlier, Setting& later) {
     };
     if (value(later, "dir") != value(earlier, "dir") &&
         value(later, "pairs") == value(earlier, "pairs")) {
+      // Opening the section makes it exist, or says why it cannot.
       Options(later).section("dataset").section(name);
       later.find("dataset")->find(name)->erase("pairs");
     }
@@ -120,9 +121,8 @@ void check_label_prediction(const PredictionPlan& plan, const Refinement& refine
   if (refinement.steps > 0 || plan.saved.inverse || plan.saved.jacobian ||
       std::ranges::any_of(plan.pairs, has_points)) {
     throw InputError(
-        "a conditional model predicts a label and no transform\n  leave out --refine, --inverse, "
-        "--save "
-        "jacobian and points");
+        "a conditional model predicts a label and no transform\n"
+        "  leave out --refine, --inverse, --save jacobian and points");
   }
 }
 

@@ -5,7 +5,6 @@
 #include "app/config/config_files.h"
 #include "app/config/yaml.h"
 #include "app/console/console.h"
-#include "app/flags.h"
 #include "app/folder_lock.h"
 #include "app/inspection/memory_estimate.h"
 #include "app/pairwise/affine_search.h"
@@ -68,7 +67,8 @@ void check(const TrainFlags& flags) {
   if (flags.max_epochs < 1 && flags.max_epochs != -1) {
     throw InputError("--max_epochs {}: expected at least 1", flags.max_epochs);
   }
-  if (flags.seed < 0 && flags.seed) throw InputError("--seed {}: expected at least 0", *flags.seed);
+  if (flags.seed && *flags.seed < 0)
+    throw InputError("--seed {}: expected at least 0", *flags.seed);
 }
 
 /// The checkpoint that a run begins with.
@@ -85,7 +85,7 @@ std::optional<Start> find_start(const TrainFlags& flags, const RunFolder& folder
   }
   if (!flags.ckpt_path.empty()) return Start{open_checkpoint(flags.ckpt_path, Prefer::newest)};
   if (flags.init_from.empty()) return {};
-  return Start{open_checkpoint(flags.init_from, Prefer::newest), false};
+  return Start{.checkpoint = open_checkpoint(flags.init_from, Prefer::newest), .continues = false};
 }
 
 Setting assemble_config(const TrainFlags& flags, const std::optional<Start>& start,
@@ -159,6 +159,7 @@ Checkpoint adopt(Start start, const RunPlan& plan) {
 }
 
 RunPlan make_plan(Setting config, const TrainOptions& train, const Job& job, RunFolder folder) {
+  // The resolved config records the precision that the devices chose, if it named none.
   Options(config).section("train").get("precision", std::string(to_string(job.precision())));
   const data::Dataset dataset =
       data::open_dataset(Options(config).section("dataset"),

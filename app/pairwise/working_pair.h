@@ -1,7 +1,6 @@
 // The grids on which one pair is optimised.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "data/preprocess/placed_pair.h"

@@ -1,7 +1,6 @@
 // What a prediction does about the files that it finds in its folder.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "app/prediction/pair_result.h"

@@ -1,5 +1,7 @@
 #include "app/prediction/prediction_flags.h"
 
+#include <algorithm>
+
 #include "app/text.h"
 #include "core/error.h"
 
@@ -10,12 +12,16 @@ namespace {
 SavedVolumes read_saved_volumes(const std::string& list) {
   const std::vector<std::string_view> names{"transform", "warped_image", "warped_label",
                                             "jacobian"};
-  std::array<bool, 4> named{};
-  for (const std::string& name : split_at_commas(list)) {
-    named.at(position_among("--save", name, names)) = true;
+  const std::vector<std::string> named = split_at_commas(list);
+  for (const std::string& name : named) position_among("--save", name, names);
+  const auto has = [&](std::string_view name) { return std::ranges::count(named, name) > 0; };
+  if (!has("transform") && !has("warped_image") && !has("warped_label")) {
+    return {.jacobian = has("jacobian")};
   }
-  const bool usual = !named[0] && !named[1] && !named[2];
-  return {usual || named[0], usual || named[1], usual || named[2], named[3]};
+  return {.transform = has("transform"),
+          .warped_image = has("warped_image"),
+          .warped_label = has("warped_label"),
+          .jacobian = has("jacobian")};
 }
 
 }  // namespace

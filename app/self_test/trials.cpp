@@ -44,12 +44,19 @@ Tensor normalisation(TrialInputs& make) {
   return instance_norm(x, {make.variable(channels), make.variable(channels)});
 }
 
-/// For an op on a fixed image and a moving one, or on a volume and a field.
 template <class Op>
-Trial of_two(const char* name, Shape first, bool first_varies, Shape second, const Op& op) {
+Trial image_loss(const char* name, const Op& op) {
   return {name, [=](TrialInputs& make) {
-            const Tensor a = first_varies ? make.variable(first) : make.constant(first);
-            return op(a, make.variable(second));
+            const Tensor fixed = make.constant(kImage);
+            return op(fixed, make.variable(kImage));
+          }};
+}
+
+template <class Op>
+Trial by_field(const char* name, Shape shape, const Op& op) {
+  return {name, [=](TrialInputs& make) {
+            const Tensor volume = make.variable(shape);
+            return op(volume, make.variable(kField));
           }};
 }
 
@@ -88,17 +95,17 @@ const std::vector<Trial>& trials() {
        [](TrialInputs& make) {
          return resize(make.activation(kFeatures), {19, 7, 22});
        }},
-      of_two("warp", kImage, true, kField,
-             [](const Tensor& volume, const Tensor& field) {
-               return warp(volume, field, Outside::zero);
-             }),
-      of_two("composition", kField, true, kField, compose),
-      of_two("local correlation", kImage, false, kImage,
-             [](const Tensor& fixed, const Tensor& moving) { return lncc(fixed, moving, {}); }),
-      of_two("mutual information", kImage, false, kImage,
-             [](const Tensor& fixed, const Tensor& moving) {
-               return mutual_information_loss(fixed, moving, {.low = -2, .high = 2});
-             }),
+      by_field("warp", kImage,
+               [](const Tensor& volume, const Tensor& field) {
+                 return warp(volume, field, Outside::zero);
+               }),
+      by_field("composition", kField, compose),
+      image_loss("local correlation",
+                 [](const Tensor& fixed, const Tensor& moving) { return lncc(fixed, moving, {}); }),
+      image_loss("mutual information",
+                 [](const Tensor& fixed, const Tensor& moving) {
+                   return mutual_information_loss(fixed, moving, {.low = -2, .high = 2});
+                 }),
       {"bending energy", [](TrialInputs& make) { return bending_energy(make.variable(kField)); }}};
   return table;
 }

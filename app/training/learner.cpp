@@ -26,8 +26,10 @@ Learner::Learner(const Recipe& recipe, Device& device, ReplicaGroup& group, Prec
       optimizer_(allocate_with_optimizer(model_.parameters(), device, recipe.train, precision)) {}
 
 Pass Learner::pass(bool training) const {
-  return {training, activation_type(precision_), training && group_.size() > 1 ? &group_ : nullptr,
-          true};
+  return {.training = training,
+          .activations = activation_type(precision_),
+          .group = training && group_.size() > 1 ? &group_ : nullptr,
+          .segments = true};
 }
 
 // Each sample counts for 1 / (the global batch), which makes the summed gradient independent of

@@ -1,9 +1,10 @@
 // `voxwarp register`, `predict --refine` and `align: affine` recover transforms that are known.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "core/error.h"
 #include "data/io/volume_file.h"
 #include "data/transform/field_file.h"
 #include "data/transform/resample.h"
