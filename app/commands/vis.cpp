@@ -194,6 +194,8 @@ int run_vis(Flags& flags) {
   const std::array modes{animate_slices, animate_warp, tile_slices, animate_tiles};
   const auto draw = modes[position_among("--mode", mode, {"0", "1", "2", "3"})];
   request.images = split_at_commas(images);
+  // A list that a shell loop built ends with a comma.
+  std::erase(request.images, "");
   request.titles = split_at_commas(titles);
   request.slices = whole_numbers_in("--slice-inds", slices);
   request.rows_and_columns = whole_numbers_in("--size", size);

@@ -152,7 +152,7 @@ TEST_F(Commands, VisDrawsInEveryMode) {
     return voxwarp(Arguments{"vis", "-m", mode, "-i", images, "-s", "pictures"} + more);
   };
   const auto picture = [&](const char* name) { return read_file(folder_ / "pictures" / name); };
-  ASSERT_TRUE(exits_with(vis("0", "m.nii.gz, f.nii.gz", {}), 0));
+  ASSERT_TRUE(exits_with(vis("0", "m.nii.gz, f.nii.gz,", {}), 0));
   EXPECT_EQ(count_frames(picture("m.gif")), 22);
   ASSERT_TRUE(exits_with(
       vis("1", "f.nii.gz", {"--ddf-path", "ddf.nii", "--num-interval", "5", "--slice-inds", "3,9"}),
