@@ -5,7 +5,7 @@
 #include "app/config/config_files.h"
 #include "app/config/yaml.h"
 #include "app/console/console.h"
-#include "app/flags.h"
+#include "app/folder_lock.h"
 #include "app/inspection/memory_estimate.h"
 #include "app/pairwise/affine_search.h"
 #include "app/paths.h"
@@ -67,7 +67,8 @@ void check(const TrainFlags& flags) {
   if (flags.max_epochs < 1 && flags.max_epochs != -1) {
     throw InputError("--max_epochs {}: expected at least 1", flags.max_epochs);
   }
-  if (flags.seed < 0 && flags.seed) throw InputError("--seed {}: expected at least 0", *flags.seed);
+  if (flags.seed && *flags.seed < 0)
+    throw InputError("--seed {}: expected at least 0", *flags.seed);
 }
 
 /// The checkpoint that a run begins with.
@@ -84,7 +85,7 @@ std::optional<Start> find_start(const TrainFlags& flags, const RunFolder& folder
   }
   if (!flags.ckpt_path.empty()) return Start{open_checkpoint(flags.ckpt_path, Prefer::newest)};
   if (flags.init_from.empty()) return {};
-  return Start{open_checkpoint(flags.init_from, Prefer::newest), false};
+  return Start{.checkpoint = open_checkpoint(flags.init_from, Prefer::newest), .continues = false};
 }
 
 Setting assemble_config(const TrainFlags& flags, const std::optional<Start>& start,
@@ -158,6 +159,7 @@ Checkpoint adopt(Start start, const RunPlan& plan) {
 }
 
 RunPlan make_plan(Setting config, const TrainOptions& train, const Job& job, RunFolder folder) {
+  // The resolved config records the precision that the devices chose, if it named none.
   Options(config).section("train").get("precision", std::string(to_string(job.precision())));
   const data::Dataset dataset =
       data::open_dataset(Options(config).section("dataset"),
@@ -165,16 +167,12 @@ RunPlan make_plan(Setting config, const TrainOptions& train, const Job& job, Run
                           .threads = job.threads_per_replica() * job.local_replicas(),
                           .find_affine = align_on_this_thread,
                           .processes = job.processes_on_machine()});
-  const std::optional<data::Split>& training = dataset.split(data::SplitName::train);
-  if (!training) throw InputError("there is no training data\n  set dataset.train.dir");
-  RunPlan plan{read_recipe(std::move(config), data_setup_of(dataset.preprocessing)),
-               *training,
-               dataset.split(data::SplitName::valid),
-               std::move(folder),
-               {},
-               describe_environment(job)};
-  fit_recipe_to_data(plan.recipe, plan.training, plan.validation);
-  return plan;
+  Recipe recipe = read_recipe_for(dataset, std::move(config));
+  return {.recipe = std::move(recipe),
+          .training = *dataset.split(data::SplitName::train),
+          .validation = dataset.split(data::SplitName::valid),
+          .folder = std::move(folder),
+          .environment = describe_environment(job)};
 }
 
 void begin_folder(const RunPlan& plan) {
@@ -223,9 +221,9 @@ int run_train(Flags& flags) {
   const RunFolder folder{given.log_dir /
                          (given.exp_name.empty() ? name_for_now() : given.exp_name)};
   const bool writes = launched_as().index == 0;
-  std::optional<RunLock> lock;
+  std::optional<FolderLock> lock;
   if (writes) {
-    lock.emplace(folder);
+    lock.emplace(folder.path, "--exp_name");
   } else {
     hide_information();
   }
