@@ -53,7 +53,7 @@ void ThreadTeam::dismiss() {
   for (std::thread& helper : helpers_) helper.join();
 }
 
-void ThreadTeam::run(int chunks, Work work, const void* context) {
+void ThreadTeam::run(int chunks, Work work, void* context) {
   work_ = work;
   context_ = context;
   const auto start_of = [&](int member) { return (chunks * member + size() - 1) / size(); };

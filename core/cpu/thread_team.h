@@ -17,7 +17,7 @@ namespace voxwarp::cpu {
 class ThreadTeam {
  public:
   /// `member` is 0 on the owner, and differs between chunks that run at the same time.
-  using Work = void (*)(const void* context, int chunk, int member);
+  using Work = void (*)(void* context, int chunk, int member);
 
   /// `size` counts the owner.
   explicit ThreadTeam(int size);
@@ -28,7 +28,7 @@ class ThreadTeam {
   int size() const { return static_cast<int>(runs_.size()); }
 
   /// Returns when every chunk is done. `work` must not throw.
-  void run(int chunks, Work work, const void* context);
+  void run(int chunks, Work work, void* context);
 
  private:
   /// A place to wait that spins briefly, calling `relax`, before it sleeps.
@@ -56,7 +56,7 @@ class ThreadTeam {
 
   std::vector<Run> runs_;
   Work work_ = nullptr;
-  const void* context_ = nullptr;
+  void* context_ = nullptr;
   /// Odd while a job is open. The members above change only while none is, and nobody is inside.
   std::atomic<unsigned> phase_ = 0;
   std::atomic<int> inside_ = 0;

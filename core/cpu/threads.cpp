@@ -3,6 +3,8 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <atomic>
+#include <exception>
 #include <optional>
 #include <utility>
 
@@ -22,11 +24,15 @@ thread_local std::optional<ThreadTeam> own_team;
 /// A parallel_for inside another stays on its thread.
 thread_local bool is_in_range = false;
 
+/// One parallel_for, cut into `count` ranges.
 struct Ranges {
   Index items;
   int count;
   detail::RangeFunction function;
   const void* body;
+  std::atomic<bool> has_failed = false;
+  /// Written by the one thread that set `has_failed`.
+  std::exception_ptr failure;
 };
 
 // Arithmetic on denormals is many times slower, and blurred labels and late gradients are full of
@@ -38,12 +44,25 @@ void flush_denormals() {
 #endif
 }
 
-void run_range(const void* context, int range, int thread) {
-  const Ranges& of = *static_cast<const Ranges*>(context);
+void run_range(void* context, int range, int thread) {
+  Ranges& of = *static_cast<Ranges*>(context);
+  if (of.has_failed) return;
   flush_denormals();
   const bool was_in_range = std::exchange(is_in_range, true);
-  of.function(of.body, of.items * range / of.count, of.items * (range + 1) / of.count, thread);
+  try {
+    of.function(of.body, of.items * range / of.count, of.items * (range + 1) / of.count, thread);
+  } catch (...) {
+    if (!of.has_failed.exchange(true)) of.failure = std::current_exception();
+  }
   is_in_range = was_in_range;
+}
+
+/// The same number for each thread, unless there are too few items for that.
+int count_ranges(Index items, Index grain, int threads) {
+  const Index most = items / std::max<Index>(grain, 1);
+  if (threads == 1 || most <= 1) return 1;
+  const Index each = std::min<Index>(most / threads, kRangesPerThread);
+  return static_cast<int>(each > 0 ? each * threads : most);
 }
 
 }  // namespace
@@ -59,15 +78,14 @@ int thread_count() { return omp_get_max_threads(); }
 
 void detail::run_ranges(Index count, Index grain, RangeFunction function, const void* body) {
   const int threads = is_in_range ? 1 : thread_count();
-  const Index most = count / std::max<Index>(grain, 1);
-  if (threads == 1 || most <= 1) {
-    const Ranges whole{count, 1, function, body};
-    return run_range(&whole, 0, 0);
+  Ranges ranges{count, count_ranges(count, grain, threads), function, body};
+  if (ranges.count == 1) {
+    run_range(&ranges, 0, 0);
+  } else {
+    if (!own_team || own_team->size() != threads) own_team.emplace(threads);
+    own_team->run(ranges.count, run_range, &ranges);
   }
-  const Index each = std::min<Index>(most / threads, kRangesPerThread);
-  const Ranges ranges{count, static_cast<int>(each > 0 ? each * threads : most), function, body};
-  if (!own_team || own_team->size() != threads) own_team.emplace(threads);
-  own_team->run(ranges.count, run_range, &ranges);
+  if (ranges.failure) std::rethrow_exception(ranges.failure);
 }
 
 }  // namespace voxwarp::cpu

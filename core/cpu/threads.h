@@ -22,7 +22,8 @@ void run_ranges(Index count, Index grain, RangeFunction function, const void* bo
 
 /// Covers [0, count) with calls of `body(begin, end)` on at least `grain` items, a few for each
 /// thread. A third parameter gets the thread's number, below thread_count(); which thread takes
-/// which range varies from run to run. Denormals are flushed to zero. `body` must not throw.
+/// which range varies from run to run. Denormals are flushed to zero. If `body` throws, ranges that
+/// have not started are left out, and the caller gets the first exception once the rest have ended.
 template <class Body>
 void parallel_for(Index count, Index grain, const Body& body) {
   const auto call = [](const void* erased, Index begin, Index end, [[maybe_unused]] int thread) {

@@ -6,6 +6,7 @@
 #include <bit>
 #include <chrono>
 #include <limits>
+#include <new>
 #include <thread>
 #include <vector>
 
@@ -45,6 +46,27 @@ TEST(ParallelFor, OthersTakeTheWorkOfAThreadThatIsHeldUp) {
     });
     EXPECT_EQ(done, kItems);
   }
+}
+
+TEST(ParallelFor, HandsAnExceptionToItsCallerOnceNoRangeRuns) {
+  const auto device = open_cpu({2});
+  for (const int thrower : {0, 1}) {
+    std::atomic<int> started = 0;
+    std::atomic<int> finished = 0;
+    // Each range waits for the other, so both threads take one. That also shows that the first
+    // round's failure has not cost the second its helper.
+    const auto body = [&](Index, Index, int thread) {
+      ++started;
+      while (started < 2) std::this_thread::yield();
+      if (thread == thrower) throw std::bad_alloc();
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+      ++finished;
+    };
+    EXPECT_THROW(cpu::parallel_for(2, 1, body), std::bad_alloc);
+    EXPECT_EQ(finished, 1);
+  }
+  EXPECT_THROW(cpu::parallel_for(1, 1, [](Index, Index) { throw std::bad_alloc(); }),
+               std::bad_alloc);
 }
 
 TEST(ParallelFor, NestsAndFlushesDenormals) {
