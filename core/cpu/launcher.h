@@ -2,11 +2,11 @@
 // function compiled for AVX2, which is picked at run time so that one binary serves any x86-64.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "core/cpu/cpu_device.h"
 #include "core/cpu/kernels/tuned.h"
+#include "core/cpu/partial_sums.h"
 #include "core/cpu/threads.h"
 #include "core/kernel.h"
 
@@ -108,6 +108,7 @@ void sum_plainly(const Shape& domain, Index begin, Index end, const Kernel& kern
 
 template <class Kernel>
 void launch(const Device& device, const Shape& domain, const Kernel& kernel) {
+  // Threads share out single elements, or whole rows of sites.
   const Index unit = kIsElementwise<Kernel> ? 1 : Index{domain.extent.i} * domain.channels;
   const bool vectorised = detail::runs_vector_loops(device);
   if (vectorised && launch_tuned(domain, kernel)) return;
@@ -132,11 +133,11 @@ void reduce(const Device& device, const Shape& domain, const Kernel& kernel, dou
   const bool vectorised = detail::runs_vector_loops(device);
   if (vectorised && reduce_tuned(domain, kernel, sums)) return;
 
-  std::vector<double> plane_sums(planes * width);
+  PartialSums plane_sums(domain.batch, domain.extent.k, width);
   parallel_for(planes, detail::kElementsPerThread / plane_elements, [&](Index begin, Index end) {
     std::vector<double> lane_sums;
     for (Index plane = begin; plane < end; ++plane) {
-      double* own = &plane_sums[plane * width];
+      double* own = plane_sums.data() + plane * width;
       if (!vectorised) {
         sum_plainly(domain, plane * plane_elements, (plane + 1) * plane_elements, kernel, own);
         continue;
@@ -150,12 +151,7 @@ void reduce(const Device& device, const Shape& domain, const Kernel& kernel, dou
       }
     }
   });
-
-  std::fill_n(sums, domain.batch * width, 0.0);
-  for (Index plane = 0; plane < planes; ++plane) {
-    double* sample = sums + plane / domain.extent.k * width;
-    for (Index s = 0; s < width; ++s) sample[s] += plane_sums[plane * width + s];
-  }
+  plane_sums.finish(sums);
 }
 
 }  // namespace voxwarp::cpu

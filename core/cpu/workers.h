@@ -13,8 +13,7 @@ constexpr Index kFloatsPerThread = 8192;
 
 /// Uninitialised floats from the device's pool.
 inline Tensor scratch_floats(Device& device, Index count) {
-  const auto lines =
-      static_cast<int>(round_up(std::max<Index>(count, 1), kLineFloats) / kLineFloats);
+  const int lines = pieces(std::max<Index>(count, 1), kLineFloats);
   return Tensor::uninitialised(device, Shape::per_sample(lines, kLineFloats));
 }
 
@@ -26,7 +25,8 @@ void for_each_block(Index begin, Index end, int size, const Body& body) {
   }
 }
 
-/// Splits [0, items) evenly among the threads and gives each scratch memory of its own.
+/// Splits [0, items) evenly among the threads and gives each scratch memory of its own. The split
+/// is fixed by the number of threads, so sums that collect in the scratch repeat to the bit.
 class Workers {
  public:
   /// A worker gets at least `grain` items, if there are that many.
@@ -35,11 +35,6 @@ class Workers {
         count_(count_for(items, grain)),
         scratch_each_(round_up(scratch_each, kLineFloats) + kGapFloats),
         scratch_(scratch_floats(device, count_ * scratch_each_)) {}
-
-  static int count_for(Index items, Index grain) {
-    return static_cast<int>(
-        std::clamp<Index>(items / std::max<Index>(grain, 1), 1, thread_count()));
-  }
 
   int count() const { return count_; }
   float* scratch(Index worker) const {
@@ -59,6 +54,11 @@ class Workers {
  private:
   /// A load past the end of one worker's scratch must not race with the next worker's stores.
   static constexpr Index kGapFloats = kReadableBytesPastEnd / sizeof(float);
+
+  static int count_for(Index items, Index grain) {
+    return static_cast<int>(
+        std::clamp<Index>(items / std::max<Index>(grain, 1), 1, thread_count()));
+  }
 
   Index items_;
   int count_;

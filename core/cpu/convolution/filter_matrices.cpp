@@ -63,10 +63,22 @@ void FilterMatrices::unpack_sum(const Workers& workers, const Tensor& weights) c
   });
   float* values = weights.data();
   for_each_piece([&](const Piece& piece) {
-    (transposes_ ? transpose_matrix
-                 : copy_matrix)({piece.outputs, inputs_, total + piece.in_matrices, width(),
-                                 values + piece.in_weights, taps_ * inputs_});
+    const auto copy = transposes_ ? transpose_matrix : copy_matrix;
+    copy({piece.outputs, inputs_, total + piece.in_matrices, width(), values + piece.in_weights,
+          taps_ * inputs_});
   });
+}
+
+FilterMatrices transposed_filter(const ConvolutionProblem& problem) {
+  return FilterMatrices(problem.weights(), FilterMatrices::Rows::output_channels).flipped();
+}
+
+Extent transposed_pad(const ConvolutionProblem& problem) {
+  Extent pad;
+  for (int axis = 0; axis < 3; ++axis) {
+    pad[axis] = problem.window[axis] - 1 - problem.pad_before[axis];
+  }
+  return pad;
 }
 
 }  // namespace voxwarp::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/convolver.h"
 #include "core/cpu/simd.h"
 #include "core/cpu/workers.h"
 #include "core/tensor.h"
@@ -24,7 +25,8 @@ class FilterMatrices {
 
   /// The padding is zero.
   Tensor pack(const Tensor& weights) const;
-  /// Adds up the matrices at the start of each worker's scratch, in order.
+  /// Adds up the matrices at the start of each worker's scratch, in order, and writes the total to
+  /// `weights`.
   void unpack_sum(const Workers& workers, const Tensor& weights) const;
 
  private:
@@ -48,5 +50,10 @@ class FilterMatrices {
   int inputs_;
   int outputs_;
 };
+
+// At stride 1, the transpose of a convolution is again one: with the channels exchanged, the window
+// flipped, and window - 1 - pad_before zeros before the input.
+FilterMatrices transposed_filter(const ConvolutionProblem& problem);
+Extent transposed_pad(const ConvolutionProblem& problem);
 
 }  // namespace voxwarp::cpu

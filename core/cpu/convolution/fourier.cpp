@@ -23,7 +23,7 @@ class Tiling {
  public:
   Tiling(int window, const Shape& output)
       : window_(window), step_(kFourierSide - window + 1), batch_(output.batch) {
-    for (int axis = 0; axis < 3; ++axis) grid_[axis] = (output.extent[axis] + step_ - 1) / step_;
+    for (int axis = 0; axis < 3; ++axis) grid_[axis] = pieces(output.extent[axis], step_);
   }
 
   int window() const { return window_; }
@@ -131,12 +131,7 @@ class FourierConvolver final : public Convolver {
 
   void data_gradient(const ConvolutionProblem& problem, const Tensor& output_gradient,
                      const Tensor& weights, const Tensor& input_gradient) override {
-    Extent pad;
-    for (int axis = 0; axis < 3; ++axis) {
-      pad[axis] = problem.window[axis] - 1 - problem.pad_before[axis];
-    }
-    correlate(output_gradient, weights,
-              FilterMatrices(problem.weights(), Rows::output_channels).flipped(), pad,
+    correlate(output_gradient, weights, transposed_filter(problem), transposed_pad(problem),
               input_gradient);
   }
 
@@ -231,8 +226,7 @@ class FourierConvolver final : public Convolver {
     const Tensor packed = filter.pack(weights);
     float* matrices = packed.data();
     const Index floats = filter.tap_floats();
-    const Index slices = round_up(floats, kFilterSlice) / kFilterSlice;
-    parallel_for(slices, 1, [&](Index begin, Index end) {
+    parallel_for(pieces(floats, kFilterSlice), 1, [&](Index begin, Index end) {
       for_each_block(begin * kFilterSlice, std::min(floats, end * kFilterSlice), kFilterSlice,
                      [&](Index first, int count) {
                        expand(filter_cube(matrices + first, floats, weights.extent().i),

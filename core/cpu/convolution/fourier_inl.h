@@ -70,9 +70,7 @@ HWY_INLINE void inverse_fft(D d, V* re, V* im) {
 /// The first axis: 16 reals to 8 complex values, their polynomial at the roots of x^8 = i. The
 /// product then wraps round with a change of sign, but no voxel that wraps is kept.
 struct RealFourierLine {
-  static constexpr int kSide = 16;
   static constexpr int kParts = 1;
-  static constexpr int kVoxels = 16;
 
   template <class D, class V>
   static HWY_INLINE void expand(D d, const V* x, V* y) {
@@ -98,9 +96,7 @@ struct RealFourierLine {
 
 /// The other two axes: 16 real parts and then 16 imaginary parts.
 struct ComplexFourierLine {
-  static constexpr int kSide = 16;
   static constexpr int kParts = 2;
-  static constexpr int kVoxels = 16;
 
   template <class D, class V>
   static HWY_INLINE void expand(D d, const V* x, V* y) {

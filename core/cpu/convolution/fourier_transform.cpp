@@ -34,32 +34,33 @@ struct Lines {
 
 template <class Line, Direction kDirection, bool kWhole, class D>
 HWY_INLINE void transform_line(D d, const Lines& lines, float* voxels, float* points) {
-  hn::Vec<D> x[Line::kParts * Line::kVoxels];
-  hn::Vec<D> y[Line::kParts * Line::kSide];
+  constexpr int kValues = Line::kParts * kFourierSide;
+  hn::Vec<D> x[kValues];
+  hn::Vec<D> y[kValues];
   const auto exists = [&](int t) {
-    return kWhole || (t % Line::kVoxels >= lines.begin && t % Line::kVoxels < lines.end);
+    return kWhole || (t % kFourierSide >= lines.begin && t % kFourierSide < lines.end);
   };
   const auto voxel = [&](int t) {
-    return voxels + (t % Line::kVoxels - (kWhole ? 0 : lines.begin)) * lines.voxel_step +
-           t / Line::kVoxels * lines.imaginary;
+    return voxels + (t % kFourierSide - (kWhole ? 0 : lines.begin)) * lines.voxel_step +
+           t / kFourierSide * lines.imaginary;
   };
   const auto point = [&](int t) {
-    return points + t % Line::kSide * lines.point_step + t / Line::kSide * lines.imaginary;
+    return points + t % kFourierSide * lines.point_step + t / kFourierSide * lines.imaginary;
   };
   if constexpr (kDirection == Direction::expand) {
     VOXWARP_UNROLLED
-    for (int t = 0; t < Line::kParts * Line::kVoxels; ++t) {
+    for (int t = 0; t < kValues; ++t) {
       x[t] = exists(t) ? hn::LoadU(d, voxel(t)) : hn::Zero(d);
     }
     Line::expand(d, x, y);
     VOXWARP_UNROLLED
-    for (int t = 0; t < Line::kParts * Line::kSide; ++t) hn::StoreU(y[t], d, point(t));
+    for (int t = 0; t < kValues; ++t) hn::StoreU(y[t], d, point(t));
   } else {
     VOXWARP_UNROLLED
-    for (int t = 0; t < Line::kParts * Line::kSide; ++t) y[t] = hn::LoadU(d, point(t));
+    for (int t = 0; t < kValues; ++t) y[t] = hn::LoadU(d, point(t));
     Line::contract(d, y, x);
     VOXWARP_UNROLLED
-    for (int t = 0; t < Line::kParts * Line::kVoxels; ++t) {
+    for (int t = 0; t < kValues; ++t) {
       if (exists(t)) hn::StoreU(x[t], d, voxel(t));
     }
   }
@@ -84,7 +85,7 @@ HWY_NOINLINE void transform_each(D d, const Lines& given) {
 template <class Line, Direction kDirection>
 HWY_INLINE void transform(const Lines& lines) {
   with_widest_vectors(lines.width, [&](auto d) HWY_ATTR {
-    if (lines.begin == 0 && lines.end == Line::kVoxels) {
+    if (lines.begin == 0 && lines.end == kFourierSide) {
       return transform_each<Line, kDirection, true>(d, lines);
     }
     transform_each<Line, kDirection, false>(d, lines);

@@ -282,14 +282,6 @@ void filter_gradient(const Operands& of, int side, const FilterMatrices& filter,
   filter.unpack_sum(workers, gradient);
 }
 
-/// The transpose of a convolution is one with the channels exchanged, the window flipped, and this
-/// padding.
-Extent transposed_pad(const Extent& pad) { return {2 - pad.i, 2 - pad.j, 2 - pad.k}; }
-
-FilterMatrices transposed_filter(const ConvolutionProblem& problem) {
-  return FilterMatrices(problem.weights(), Rows::output_channels).flipped();
-}
-
 class WinogradConvolver final : public Convolver {
  public:
   explicit WinogradConvolver(int side) : side_(side) {}
@@ -302,7 +294,7 @@ class WinogradConvolver final : public Convolver {
 
   void data_gradient(const ConvolutionProblem& problem, const Tensor& output_gradient,
                      const Tensor& weights, const Tensor& input_gradient) override {
-    correlate({output_gradient, input_gradient, transposed_pad(problem.pad_before)}, side_,
+    correlate({output_gradient, input_gradient, transposed_pad(problem)}, side_,
               transposed_filter(problem), weights);
   }
 
@@ -310,7 +302,7 @@ class WinogradConvolver final : public Convolver {
   void weight_gradient(const ConvolutionProblem& problem, const Tensor& input,
                        const Tensor& output_gradient, const Tensor& weights_gradient) override {
     const Operands direct{input, output_gradient, problem.pad_before};
-    const Operands transposed{output_gradient, input, transposed_pad(problem.pad_before)};
+    const Operands transposed{output_gradient, input, transposed_pad(problem)};
     if (RowCorrelator::cost(row_spec(direct, side_)) <
         RowCorrelator::cost(row_spec(transposed, side_))) {
       filter_gradient(direct, side_, {problem.weights(), Rows::input_channels}, weights_gradient);

@@ -59,9 +59,7 @@ struct SixPoints {
 template <class Points, WinogradRole kRole>
 struct WinogradLine {
   static constexpr int kSide = Points::kSide;
-  static constexpr int kVoxels = kRole == WinogradRole::patch  ? kSide
-                                 : kRole == WinogradRole::tile ? kSide - 2
-                                                               : 3;
+  static constexpr int kVoxels = WinogradTransform{kSide, kRole}.voxels();
 
   template <class D, class V>
   static HWY_INLINE void expand(D d, const V* x, V* y) {
@@ -88,7 +86,9 @@ struct WinogradLine {
   static HWY_INLINE void contract(D d, const V* y, V* x) {
     VOXWARP_UNROLLED
     for (int t = 0; t < kVoxels; ++t) {
-      x[t] = t == 0 ? y[0] * hn::Set(d, kWeightAtZero) : t == kVoxels - 1 ? y[kSide - 1] : Zero(d);
+      x[t] = t == 0             ? y[0] * hn::Set(d, kWeightAtZero)
+             : t == kVoxels - 1 ? y[kSide - 1]
+                                : hn::Zero(d);
       VOXWARP_UNROLLED
       for (int p = 0; p < kPairs; ++p) {
         const V pair = t % 2 == 0 ? y[2 * p + 1] + y[2 * p + 2] : y[2 * p + 1] - y[2 * p + 2];

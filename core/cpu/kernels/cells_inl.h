@@ -17,7 +17,12 @@ namespace voxwarp::cpu::HWY_NAMESPACE {
 
 using V = hn::Vec<Floats>;
 
-/// Consecutive voxels in one plane of a field.
+/// As in kernels::AxisCell. A NaN becomes the lower bound, so it too looks outside the volume.
+HWY_INLINE V bounded_shift(V shift) {
+  return hn::Min(hn::Max(shift, hn::Set(Floats(), -1e6F)), hn::Set(Floats(), 1e6F));
+}
+
+/// The cells that a block of consecutive voxels, in one plane of a field, look into.
 class Cells {
  public:
   static constexpr int kMost = 128;
@@ -116,7 +121,7 @@ class Cells {
   HWY_INLINE V locate_on_axis(int at, int axis, V position, V shift) {
     const V zero = hn::Zero(d);
     const V one = hn::Set(d, 1.0F);
-    const V bounded = hn::Min(hn::Max(shift, hn::Set(d, -1e6F)), hn::Set(d, 1e6F));
+    const V bounded = bounded_shift(shift);
     const V whole = hn::Floor(bounded);
     const V fraction = bounded - whole;
     const V below = position + whole;

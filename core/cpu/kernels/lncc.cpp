@@ -1,9 +1,11 @@
 #include "core/cpu/kernels/lncc.h"
 
+#include <algorithm>
 #include <numeric>
 
-#include "core/cpu/kernels/vector_loops.h"
+#include "core/cpu/partial_sums.h"
 #include "core/cpu/simd_targets.h"
+#include "core/cpu/workers.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/kernels/lncc.cpp"

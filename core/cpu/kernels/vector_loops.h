@@ -2,9 +2,6 @@
 // compiler can vectorise them.
 #pragma once
 
-#include <algorithm>
-#include <vector>
-
 #include "core/cpu/instruction_set.h"
 #include "core/cpu/launcher.h"
 #include "core/cpu/workers.h"
@@ -29,7 +26,7 @@ __attribute__((target("avx512f,avx512vl,avx512bw,avx512dq,fma"), flatten)) void 
 }  // namespace detail
 
 /// Calls body(item) for [0, items) on all threads, compiled for the widest vectors. `body` should
-/// capture by value.
+/// capture by value. It needs AVX2, which the launcher checks before it tries a tuned kernel.
 template <class Body>
 void for_each_vectorised(Index items, Index floats_each, const Body& body) {
   auto call = detail::call_vectorised<Body>;
@@ -40,30 +37,5 @@ void for_each_vectorised(Index items, Index floats_each, const Body& body) {
     for (Index item = begin; item < end; ++item) call(body, item);
   });
 }
-
-/// The sums of a reduction for each of the parts that its samples are cut into.
-class PartialSums {
- public:
-  PartialSums(Index samples, Index parts_each, Index width)
-      : parts_each_(parts_each), width_(width), sums_(samples * parts_each * width) {}
-
-  /// [part][channel][term], with the parts counted across the samples. They start at zero.
-  double* data() { return sums_.data(); }
-
-  /// Adds up each sample's parts in order.
-  void finish(double* sums) const {
-    const Index parts = std::ssize(sums_) / width_;
-    std::fill_n(sums, parts / parts_each_ * width_, 0.0);
-    for (Index part = 0; part < parts; ++part) {
-      double* sample = sums + part / parts_each_ * width_;
-      for (Index s = 0; s < width_; ++s) sample[s] += sums_[part * width_ + s];
-    }
-  }
-
- private:
-  Index parts_each_;
-  Index width_;
-  std::vector<double> sums_;
-};
 
 }  // namespace voxwarp::cpu

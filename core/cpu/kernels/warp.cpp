@@ -204,7 +204,7 @@ std::pair<int, int> reach_of_plane(const FieldLookup& lookup, Index plane) {
   for (Index at = 0; at < voxels; at += kLanes<Floats>) {
     V shift[3];
     hn::LoadInterleaved3(d, lookup.field + 3 * (plane * voxels + at), shift[0], shift[1], shift[2]);
-    const V bounded = hn::Min(hn::Max(shift[2], hn::Set(d, -1e6F)), hn::Set(d, 1e6F));
+    const V bounded = bounded_shift(shift[2]);
     const auto inside = hn::FirstN(d, HWY_MIN(voxels - at, kLanes<Floats>));
     low = hn::IfThenElse(inside, hn::Min(low, bounded), low);
     high = hn::IfThenElse(inside, hn::Max(high, bounded), high);
