@@ -5,7 +5,7 @@
 namespace voxwarp::cpu {
 
 struct MatrixCopy {
-  /// Of the destination.
+  /// Of the destination. A pitch is the floats from one row to the next.
   Index rows;
   Index columns;
   const float* from;
@@ -14,8 +14,9 @@ struct MatrixCopy {
   Index to_pitch;
 };
 
-/// On the calling thread, like the next.
+/// to[r][c] = from[r][c], on the calling thread.
 void copy_matrix(const MatrixCopy& copy);
+/// to[r][c] = from[c][r], on the calling thread.
 void transpose_matrix(const MatrixCopy& copy);
 
 }  // namespace voxwarp::cpu

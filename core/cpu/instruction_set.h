@@ -6,6 +6,7 @@ namespace voxwarp::cpu {
 /// the whole program.
 void follow_onednn_instruction_set();
 
+/// Whether our vector kernels do, after that limit.
 bool uses_avx512();
 
 }  // namespace voxwarp::cpu

@@ -1,3 +1,5 @@
+// The result is cut into panels a few vectors wide, and each panel into blocks of a few rows. A
+// block's sums stay in registers through the whole depth and all the terms, and are stored once.
 #include "core/cpu/matrix_product.h"
 
 #include <utility>
@@ -25,9 +27,9 @@ struct Panel {
   const Matrices<const float>& b;
   const Matrices<float>& c;
   Update update;
-  int first_row;
-  int blocks;
-  int first_column;
+  int first_row = 0;
+  int blocks = 0;
+  int first_column = 0;
 };
 
 /// Adds one product to the sums of a block.
@@ -125,6 +127,7 @@ HWY_INLINE void multiply_panel(Panel& panel, std::integer_sequence<int, kRowsLes
   kByHeight[height](panel);
 }
 
+/// Covers the columns with panels of `kVectors`, and what is left with ever narrower ones.
 template <int kVectors, class D>
 HWY_INLINE void multiply_panels(Panel& panel) {
   constexpr int kTallest = HWY_MIN(12, kSumRegisters<D> / kVectors);
@@ -139,10 +142,11 @@ HWY_INLINE void multiply_panels(Panel& panel) {
 
 void multiply(const ProductSize& size, const Matrices<const float>& a,
               const Matrices<const float>& b, const Matrices<float>& c, Update update) {
-  Panel panel{size, a, b, c, update, 0, 0, 0};
+  Panel panel{size, a, b, c, update};
   // Narrow rows lie close together, where most wide loads would straddle two cache lines.
   if (size.columns <= 4) return multiply_panels<1, hn::CappedTag<float, 4>>(panel);
   if (size.columns <= 8) return multiply_panels<1, hn::CappedTag<float, 8>>(panel);
+  // The widest panels leave room for blocks of six rows.
   multiply_panels<kSumRegisters<Floats> / 6, Floats>(panel);
 }
 

@@ -20,6 +20,7 @@ struct Matrices {
   Matrices transposed() const { return {data, column, next, row, term}; }
 };
 
+/// Of `count` products of a matrix of rows x depth with one of depth x columns. None is zero.
 struct ProductSize {
   int rows;
   int depth;
@@ -33,7 +34,8 @@ enum class Update { overwrite, add, subtract };
 
 /// c = a b, c += a b or c -= a b for a series of small matrices, on the calling thread. The columns
 /// of `b` and `c` are adjacent, and the rows of `a` may overlap. Unlike a BLAS it packs nothing,
-/// which is what matters when a product takes a few hundred cycles.
+/// which is what matters when a product takes a few hundred cycles. Rows of `b` and `c` are read in
+/// whole vectors, so memory behind them must be readable; only `columns` floats are written.
 void multiply(const ProductSize& size, const Matrices<const float>& a,
               const Matrices<const float>& b, const Matrices<float>& c, Update update);
 

@@ -1,3 +1,5 @@
+// A row of the target is the sum, over the taps along j and k, of a source row times a RowBand. So
+// one call of `multiply` gives a slab of rows, with those taps as its terms.
 #include "core/cpu/convolution/direct.h"
 
 #include <algorithm>
@@ -16,7 +18,7 @@ constexpr Index kSlabFloats = 24576;
 /// A pointwise convolution joins rows up to this many voxels.
 constexpr int kLongestJoinedRow = 512;
 
-/// Where a box of voxels lies in memory.
+/// Where a box of voxels lies in memory, and the floats from one row, or plane, to the next.
 struct Box {
   const float* data;
   Index row;
@@ -70,21 +72,25 @@ struct Taps {
   int source;
 };
 
-/// One direction of a convolution: from its input to its output, or transposed.
+enum class Direction { input_to_output, output_to_input };
+
+/// One direction of a convolution, from a source to a target that is cut into slabs.
 class Mapping {
  public:
-  Mapping(const ConvolutionProblem& problem, bool transposed)
+  Mapping(const ConvolutionProblem& problem, Direction direction)
       : problem_(with_long_rows(problem)),
-        transposed_(transposed),
+        transposed_(direction == Direction::output_to_input),
         band_({source().channels, target().channels, problem.window.i, problem.stride,
-               problem.pad_before.i, transposed}),
+               problem.pad_before.i, transposed_}),
         groups_(pieces(target().extent.i, band_.group())) {
+    // As many rows as kSlabFloats allows, evened out among the slabs of a plane.
     const Index wanted = kSlabFloats * target().extent.j / source_box_floats(target().extent.j);
     slabs_per_plane_ = pieces(target().extent.j, std::max<Index>(wanted, 1));
     slab_rows_ = pieces(target().extent.j, slabs_per_plane_);
     slabs_per_plane_ = pieces(target().extent.j, slab_rows_);
   }
 
+  bool transposed() const { return transposed_; }
   const Shape& source() const { return transposed_ ? problem_.output : problem_.input; }
   const Shape& target() const { return transposed_ ? problem_.input : problem_.output; }
   const RowBand& band() const { return band_; }
@@ -126,6 +132,7 @@ class Mapping {
   Index target_box_floats() const { return Index{slab_rows_} * groups_ * band_.columns(); }
 
  private:
+  /// A pointwise convolution has no neighbours to respect, and longer rows make larger products.
   static ConvolutionProblem with_long_rows(ConvolutionProblem problem) {
     Extent& extent = problem.input.extent;
     if (problem.window != Extent::cube(1) || problem.stride != 1) return problem;
@@ -135,6 +142,7 @@ class Mapping {
     return problem;
   }
 
+  /// How many source rows, or planes, the later taps read before the one that the first tap reads.
   int reach_back(int axis) const {
     return transposed_ ? (problem_.window[axis] - 1) / problem_.stride : 0;
   }
@@ -172,24 +180,26 @@ Tensor spread_weights(const RowBand& band, const Tensor& weights, Rows rows) {
   return bands;
 }
 
-void correlate(const ConvolutionProblem& problem, bool transposed, const Tensor& source,
+void correlate(const ConvolutionProblem& problem, Direction direction, const Tensor& source,
                const Tensor& weights, const Tensor& target) {
-  const Mapping map(problem, transposed);
+  const Mapping map(problem, direction);
+  const bool transposed = map.transposed();
   const RowBand& band = map.band();
   const Tensor bands =
       spread_weights(band, weights, transposed ? Rows::output_channels : Rows::input_channels);
   // Transposed, neighbouring rows use different taps, and further taps read earlier rows.
   const int phases = transposed ? problem.stride : 1;
   const Index tap_step = Index{phases} * band.floats();
-  const Index direction = transposed ? -1 : 1;
+  const Index sign = transposed ? -1 : 1;
   const Matrices<const float> filters{
-      bands.data(), band.width(), 0, 1, {tap_step, tap_step * problem.window.j}};
+      .data = bands.data(), .row = band.width(), .term = {tap_step, tap_step * problem.window.j}};
   const Index row_floats = Index{map.target().extent.i} * map.target().channels;
   const auto whole_groups = static_cast<int>(row_floats / band.columns());
   const auto last_columns = static_cast<int>(row_floats % band.columns());
   const float* from = source.data();
   float* to = target.data();
 
+  // The rows phase, phase + phases, ... of a slab, which use the same taps.
   const auto run_phase = [&](const Slab& slab, const Box& box, int phase) {
     const Taps j = map.taps(1, slab.j + phase);
     const Taps k = map.taps(2, slab.k);
@@ -203,11 +213,10 @@ void correlate(const ConvolutionProblem& problem, bool transposed, const Tensor&
     }
     const Extent origin = map.source_origin(slab);
     const Matrices<const float> a{
-        box.data + (j.source - origin.j) * box.row + (k.source - origin.k) * box.plane,
-        Index{band.step()} * map.source().channels,
-        problem.stride / phases * box.row,
-        1,
-        {direction * box.row, direction * box.plane}};
+        .data = box.data + (j.source - origin.j) * box.row + (k.source - origin.k) * box.plane,
+        .row = Index{band.step()} * map.source().channels,
+        .next = problem.stride / phases * box.row,
+        .term = {sign * box.row, sign * box.plane}};
     const auto b = filters + Index{k.first * problem.window.j + j.first} * band.floats();
     if (whole_groups > 0) {
       multiply({whole_groups, band.depth(), band.columns(), rows, {j.count, k.count}}, a, b, c,
@@ -216,7 +225,7 @@ void correlate(const ConvolutionProblem& problem, bool transposed, const Tensor&
     if (last_columns > 0) {
       // The incomplete groups of all the rows make one product.
       multiply({rows, band.depth(), last_columns, 1, {j.count, k.count}},
-               {a.data + whole_groups * a.row, a.next, 0, 1, a.term}, b,
+               {.data = a.data + whole_groups * a.row, .row = a.next, .term = a.term}, b,
                {c.data + whole_groups * c.row, c.next}, Update::overwrite);
     }
   };
@@ -235,20 +244,23 @@ class DirectConvolver final : public Convolver {
  public:
   void forward(const ConvolutionProblem& problem, const Tensor& input, const Tensor& weights,
                const Tensor& output) override {
-    correlate(problem, false, input, weights, output);
+    correlate(problem, Direction::input_to_output, input, weights, output);
   }
 
   void data_gradient(const ConvolutionProblem& problem, const Tensor& output_gradient,
                      const Tensor& weights, const Tensor& input_gradient) override {
-    correlate(problem, true, output_gradient, weights, input_gradient);
+    correlate(problem, Direction::output_to_input, output_gradient, weights, input_gradient);
   }
 
+  // The gradient of a band is the transposed source rows times the target's. Each worker sums it
+  // over its slabs, and then folds it into taps.
   void weight_gradient(const ConvolutionProblem& problem, const Tensor& input,
                        const Tensor& output_gradient, const Tensor& weights_gradient) override {
-    const Mapping map(problem, false);
+    const Mapping map(problem, Direction::input_to_output);
     const RowBand& band = map.band();
     const Extent& window = problem.window;
     const FilterMatrices filter(problem.weights(), Rows::input_channels);
+    // A worker's scratch: the taps, the bands' sums, and a padded box of each volume.
     const Index sums_at = round_up(filter.floats(), kLineFloats);
     const Index inputs_at = sums_at + round_up(window.j * window.k * band.floats(), kLineFloats);
     const Index gradients_at = inputs_at + map.source_box_floats();
@@ -263,9 +275,13 @@ class DirectConvolver final : public Convolver {
         const Box y = map.target_box(gradients, slab, scratch + gradients_at);
         const Index group_step = Index{band.step()} * problem.input.channels;
         for (Index k = 0; k < window.k; ++k) {
+          const Matrices<const float> a{.data = x.data + k * x.plane,
+                                        .row = group_step,
+                                        .next = x.row,
+                                        .term = {problem.stride * x.row, 0}};
+          const Matrices<const float> b{.data = y.data, .row = band.columns(), .term = {y.row, 0}};
           multiply({band.depth(), map.groups(), band.columns(), window.j, {slab.rows, 1}},
-                   {x.data + k * x.plane, 1, x.row, group_step, {problem.stride * x.row, 0}},
-                   {y.data, band.columns(), 0, 1, {y.row, 0}}, sums + k * window.j * sums.next,
+                   a.transposed(), b, sums + k * window.j * sums.next,
                    index == begin ? Update::overwrite : Update::add);
         }
       }

@@ -1,3 +1,5 @@
+// Overlap-save: patches of 16 voxels a side overlap by window - 1, and each gives the tile of the
+// output that the transform's wrapping round leaves intact.
 #include "core/cpu/convolution/fourier.h"
 
 #include <algorithm>
@@ -13,10 +15,12 @@ namespace {
 using Rows = FilterMatrices::Rows;
 using Strides = std::array<Index, 3>;
 
-// Tiles in one matrix product: one block of its kernel, and few enough to stay in the cache.
+/// Tiles in one matrix product: one block of its kernel, and few enough to stay in the cache.
 constexpr int kBlock = 12;
-// Filters are transformed this many floats at a time, which keeps their spectrum in the cache.
+/// Filters are transformed this many floats at a time, which keeps their spectrum in the cache.
 constexpr int kFilterSlice = 64;
+/// Each worker transforms a whole filter's gradient back, which fewer tiles would not repay.
+constexpr int kLeastGradientTiles = 4;
 
 /// The tiles that cover an output, and how their spectra are laid out.
 class Tiling {
@@ -30,6 +34,7 @@ class Tiling {
   int step() const { return step_; }
   Index tiles() const { return batch_ * grid_.voxels(); }
 
+  /// For a spectrum with `point` floats at each of its points.
   static Strides spectrum_strides(Index point) {
     return {point, kFourierSide * point, staggered(kFourierSide * kFourierSide * point)};
   }
@@ -43,6 +48,7 @@ class Tiling {
   }
 
  private:
+  /// What `tensor` has of the cube of `length` that starts `pad` before a tile.
   Cube cube(const Tensor& tensor, Index index, int length, const Extent& pad) const {
     const Shape& shape = tensor.shape();
     Cube part{.ahead = Index{step_} * shape.channels};
@@ -80,9 +86,12 @@ struct PointMatrices {
   }
 };
 
+/// Which factor of a product is conjugated.
 enum class Conjugate { left, right };
 
-/// c = a b or c += a b at every point, in the order of their addresses.
+/// c = a b or c += a b at every point, in the order of their addresses. With b conjugated,
+///   re c = re a re b + im a im b,   im c = im a re b - re a im b,
+/// and with a conjugated the imaginary part changes its sign.
 void multiply_points(ProductSize size, const PointMatrices& a, const PointMatrices& b,
                      const PointMatrices& c, Conjugate conjugate, Update update) {
   size.count = kFourierSide / 2;
@@ -145,12 +154,14 @@ class FourierConvolver final : public Convolver {
     const FilterMatrices filter(problem.weights(),
                                 by_input ? Rows::input_channels : Rows::output_channels);
 
+    // A worker's scratch: the taps, their spectrum, and a slot for each patch and tile of a block.
     const Index point = staggered(filter.tap_floats());
     const Index slot =
         staggered(Tiling::spectrum_floats(in_width) + Tiling::spectrum_floats(out_width));
     const Index sums_at = round_up(filter.floats(), kLineFloats);
     const Index slots_at = sums_at + Tiling::spectrum_floats(point);
-    const Workers workers(input.device(), tiling.tiles(), 4, slots_at + kBlock * slot);
+    const Workers workers(input.device(), tiling.tiles(), kLeastGradientTiles,
+                          slots_at + kBlock * slot);
     workers.run([&](Index begin, Index end, float* scratch) {
       const PointMatrices sums{{scratch + sums_at, Tiling::spectrum_strides(point)},
                                filter.width()};

@@ -15,6 +15,7 @@ namespace voxwarp::cpu::HWY_NAMESPACE {
 /// Multiplies re + i im by exp(i pi steps / 16), for |steps| < 16.
 template <class D, class V>
 HWY_INLINE void rotate(D d, int steps, V& re, V& im) {
+  // cos(pi n / 16) for n from 0 to 8.
   constexpr float kCosine[] = {1.0F,         0.980785280F, 0.923879533F, 0.831469612F, 0.707106781F,
                                0.555570233F, 0.382683432F, 0.195090322F, 0.0F};
   if (steps == 0) return;
@@ -38,6 +39,7 @@ HWY_INLINE void butterfly(V& low, V& high) {
   low = sum;
 }
 
+/// In place, by decimation in frequency.
 template <int kPoints, class D, class V>
 HWY_INLINE void fft(D d, V* re, V* im) {
   if constexpr (constexpr int kHalf = kPoints / 2; kHalf > 0) {

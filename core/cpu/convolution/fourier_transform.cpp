@@ -26,12 +26,15 @@ struct Lines {
   /// From a real part to its imaginary part.
   Index imaginary;
   int width;
+  /// The lines, and the floats from one to the next on each side.
   int count;
   Index next_voxels;
   Index next_points;
+  /// See Cube.
   Index ahead;
 };
 
+/// One vector of channels of one line. `kWhole` says that all its voxels exist.
 template <class Line, Direction kDirection, bool kWhole, class D>
 HWY_INLINE void transform_line(D d, const Lines& lines, float* voxels, float* points) {
   constexpr int kValues = Line::kParts * kFourierSide;
@@ -111,6 +114,7 @@ void transform_cube(const Cube& cube, const Spectrum& spectrum, int width) {
          .ahead = cube.ahead});
   };
   const auto across = [&](int axis, float* row) HWY_ATTR {
+    // Where the points of a row touch, their eight lines are one wide line.
     const bool dense = width == spectrum.stride[0];
     transform<ComplexFourierLine, kDirection>(
         {.voxels = row + cube.begin[axis] * spectrum.stride[axis],

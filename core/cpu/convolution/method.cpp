@@ -29,6 +29,7 @@ Index direct_cost(const ConvolutionProblem& problem) {
          problem.window.k * band.depth() * pieces(band.columns(), kLineFloats);
 }
 
+/// A spectrum has 16^3 / 2 complex points, and a complex product is four real ones.
 Index fourier_cost(const ConvolutionProblem& problem) {
   const Index tiles = tiles_of(problem.output.extent, kFourierSide - problem.window.i + 1);
   const Index in = padded_width(problem.input.channels);

@@ -28,6 +28,7 @@ double tiled_cost(const Spec& spec) {
   if (spec.source_channels % 4 != 0 || spec.target_channels % 4 != 0) {
     return std::numeric_limits<double>::infinity();
   }
+  // channels & -channels is the largest power of two that divides them: see with_widest_vectors.
   const auto vectors = [](int channels) { return channels / std::min(channels & -channels, 16); };
   const double per_point =
       spec.source_channels * pieces(spec.target_channels, kLineFloats) +
@@ -44,7 +45,11 @@ class BandedRows final : public RowCorrelator {
         group_step_(band_.step() * spec.source_channels) {}
 
   Layout layout() const override {
-    return {groups_ * band_.group(), groups_ * band_.group(), groups_, band_.floats()};
+    const int pitch = groups_ * band_.group();
+    return {.source_pitch = pitch,
+            .target_pitch = pitch,
+            .matrix_rows = groups_,
+            .filter_floats = band_.floats()};
   }
   void prepare(float* taps, float* filter) const override { band_.spread(taps, filter); }
   void fold(float* filter, float* taps) const override { band_.fold(filter, taps); }
@@ -78,8 +83,12 @@ class WinogradRows final : public RowCorrelator {
         length_(tiles_ * (side_ - 2)) {}
 
   Layout layout() const override {
-    return {length_ + 2, length_, tiles_, side_ * sources_ * width_,
-            side_ * (tiles_ * (sources_ + targets_) + 4 * kLineFloats)};
+    // Staggering adds less than two cache lines to a point of the source, and of the target.
+    return {.source_pitch = length_ + 2,
+            .target_pitch = length_,
+            .matrix_rows = tiles_,
+            .filter_floats = side_ * sources_ * width_,
+            .scratch_per_row = side_ * (tiles_ * (sources_ + targets_) + 4 * kLineFloats)};
   }
   void prepare(float* taps, float* filter) const override {
     expand_tiles({side_, WinogradRole::filter}, filter_rows(taps, filter));
@@ -112,22 +121,33 @@ class WinogradRows final : public RowCorrelator {
  private:
   Index point_step(int rows, int channels) const { return staggered(rows * tiles_ * channels); }
 
+  /// A filter is one tile, whose channels are a whole matrix.
   TiledRows filter_rows(float* taps, float* filter) const {
-    return {taps, 1, 0, 1, sources_ * width_, filter, sources_ * width_};
+    return {.voxels = taps,
+            .rows = 1,
+            .row_step = 0,
+            .tiles_per_row = 1,
+            .channels = sources_ * width_,
+            .points = filter,
+            .point_step = sources_ * width_};
   }
   TiledRows source_rows(const RowBlock& block) const {
-    return {block.source, block.rows,    (length_ + 2) * sources_,        tiles_,
-            sources_,     block.scratch, point_step(block.rows, sources_)};
+    return {.voxels = block.source,
+            .rows = block.rows,
+            .row_step = (length_ + 2) * sources_,
+            .tiles_per_row = tiles_,
+            .channels = sources_,
+            .points = block.scratch,
+            .point_step = point_step(block.rows, sources_)};
   }
   TiledRows target_rows(const RowBlock& block) const {
-    float* points = block.scratch + side_ * point_step(block.rows, sources_);
-    return {block.target,
-            block.rows,
-            length_ * targets_,
-            tiles_,
-            targets_,
-            points,
-            point_step(block.rows, targets_)};
+    return {.voxels = block.target,
+            .rows = block.rows,
+            .row_step = length_ * targets_,
+            .tiles_per_row = tiles_,
+            .channels = targets_,
+            .points = block.scratch + side_ * point_step(block.rows, sources_),
+            .point_step = point_step(block.rows, targets_)};
   }
 
   int side_;

@@ -1,5 +1,10 @@
 // A strip of the target is a few rows in j by a few in k. Transforming the rows under it along j
-// and k leaves one independent row for each point, small enough for the fastest cache.
+// and k leaves one independent row for each point, small enough for the fastest cache. So for
+// each block of strips:
+//   1. expand the source rows into one slot for each of the side x side points;
+//   2. correlate each slot along i with that point's transformed filter (RowCorrelator);
+//   3. contract the slots into the target rows.
+// The weights' gradient expands both volumes, sums their products, and contracts the sums once.
 #include "core/cpu/convolution/winograd.h"
 
 #include <algorithm>
@@ -59,6 +64,7 @@ class Strips {
   Index count() const { return of_.target.batch() * grid_.voxels(); }
   /// A block, unless that would leave a thread idle.
   Index grain() const { return std::min<Index>(block_, count() / thread_count()); }
+  /// Of one point's filter, and from one point's to the next.
   Index filter_floats() const { return layout_.filter_floats; }
   Index filter_step() const { return staggered(filter_floats() + kSlack); }
   Index source_slot() const {
@@ -69,7 +75,7 @@ class Strips {
   /// A row of zeros, a row to write to in vain, and the correlator's scratch.
   Index spare_floats() const { return 2 * spare_row() + block_ * layout_.scratch_per_row; }
 
-  /// Calls body(first, count) for blocks of nearly equal size.
+  /// Clears the row of zeros, and calls body(first, count) for blocks of nearly equal size.
   template <class Body>
   void for_each_block(Index begin, Index end, float* spare, const Body& body) const {
     std::fill_n(spare, spare_row(), 0.0F);
@@ -80,12 +86,15 @@ class Strips {
     return {source + lead_, target, count, spare + 2 * spare_row()};
   }
 
+  // In these three, point p has its rows at slots + p * slot, one for each of the `count` strips.
+
   void expand_source(Index first, int count, float* slots, Index slot, float* spare) const {
     const WinogradTransform transform{side(), WinogradRole::patch};
     for (int strip = 0; strip < count; ++strip) {
       Part part = locate(of_.source, first + strip, transform, of_.pad, spec_.length + 2, spare);
       part.square.points = slots + lead_ + strip * source_pitch_ + part.before;
       part.square.point_step = slot;
+      // RowCorrelator reads two voxels behind the last row.
       const Index beyond = strip + 1 == count ? 2 * spec_.source_channels : 0;
       expand_rows(transform, part.square, part.before,
                   source_pitch_ + beyond - part.before - part.square.floats);
@@ -179,8 +188,11 @@ class Strips {
   RowCorrelator::Spec spec_;
   std::unique_ptr<RowCorrelator> rows_;
   RowCorrelator::Layout layout_;
+  /// The strips of a sample along each axis.
   Extent grid_;
+  /// The most strips in a block.
   int block_;
+  /// The floats from one strip's row to the next within a slot.
   Index source_pitch_;
   Index target_pitch_;
   /// Shifts the source rows so that their first voxel inside the volume starts a cache line.
@@ -195,6 +207,7 @@ RowSquare filter_square(const Strips& strips, float* prepared, float* points, In
   return square;
 }
 
+/// The filter of each point, filter_step() apart.
 Tensor expand_filter(const Strips& strips, const FilterMatrices& filter, const Tensor& weights) {
   const Index step = strips.filter_step();
   Tensor spectrum = scratch_floats(weights.device(), strips.points() * step);
@@ -250,6 +263,7 @@ void filter_gradient(const Operands& of, int side, const FilterMatrices& filter,
                      const Tensor& gradient) {
   const Strips strips(of, side, kGradientMatrixRows);
   const Index step = strips.filter_step();
+  // A worker's scratch: the taps, their nine prepared rows, each point's sums, and the slots.
   const Index prepared_at = round_up(filter.floats(), kLineFloats);
   const Index sums_at = prepared_at + 9 * step;
   const Index sources_at = sums_at + strips.points() * step;

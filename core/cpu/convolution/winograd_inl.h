@@ -56,6 +56,8 @@ struct SixPoints {
   }
 };
 
+/// Takes the `kVoxels` values x of a line to its `kSide` points y, in the order 0, each p and -p,
+/// and infinity.
 template <class Points, WinogradRole kRole>
 struct WinogradLine {
   static constexpr int kSide = Points::kSide;

@@ -39,6 +39,7 @@ struct RowSquare {
 /// two cache lines further behind it.
 void expand_rows(WinogradTransform transform, const RowSquare& square, Index zeros_before = 0,
                  Index zeros_behind = 0);
+/// For a tile or a filter, as is contract_tiles. It writes only the `floats` of each row.
 void contract_rows(WinogradTransform transform, const RowSquare& square);
 
 /// Rows cut into tiles, for a transform along i.

@@ -27,10 +27,11 @@ struct Block {
   std::vector<float> entries;
 };
 
-/// `place(block, row, column, weight)` stores one entry, counted from the block's corner.
-template <class Floats, class Place>
+/// Blocks of `height` rows, each with floats_of(block) entries. `place(block, row, column, weight)`
+/// stores one, counted from the block's corner.
+template <class FloatsOf, class Place>
 std::vector<Block> cut_into_blocks(const kernels::BandedRows& matrix, int rows, int height,
-                                   const Floats& floats_of, const Place& place) {
+                                   const FloatsOf& floats_of, const Place& place) {
   std::vector<Block> blocks;
   for_each_block(0, rows, height, [&](Index row, int count) {
     const auto [low, high] = std::minmax_element(matrix.first + row, matrix.first + row + count);
@@ -49,10 +50,14 @@ std::vector<Block> cut_into_blocks(const kernels::BandedRows& matrix, int rows, 
 
 /// Long runs go into the vector lanes: output rows = block x input rows.
 void map_runs(const kernels::MapAxis<float>& kernel, const Lines& lines) {
-  constexpr int kPanel = 64;
-  constexpr int kPiece = 16 * kPanel;
+  // Runs up to kShortRun go several lines to a call, and longer ones a piece at a time.
+  constexpr int kShortRun = 64;
+  constexpr int kLinesPerCall = 8;
+  constexpr int kPiece = 1024;
+  // A taller block holds more zeros, which matters less beside a wide band.
+  const int height = kernel.matrix.band > 4 ? 6 : 4;
   const std::vector<Block> blocks = cut_into_blocks(
-      kernel.matrix, lines.outputs, kernel.matrix.band > 4 ? 6 : 4,
+      kernel.matrix, lines.outputs, height,
       [](const Block& block) { return block.rows * block.span; },
       [](Block& block, int row, int column, float weight) {
         block.entries[row * block.span + column] = weight;
@@ -66,10 +71,10 @@ void map_runs(const kernels::MapAxis<float>& kernel, const Lines& lines) {
              {kernel.out + (line * lines.outputs + block.row) * run + at, run, next_output},
              Update::overwrite);
   };
-  if (run <= kPanel) {
+  if (run <= kShortRun) {
     parallel_for(
         lines.count, kFloatsPerThread / (lines.outputs * run), [&](Index begin, Index end) {
-          for_each_block(begin, end, 8, [&](Index line, int count) {
+          for_each_block(begin, end, kLinesPerCall, [&](Index line, int count) {
             for (const Block& block : blocks) {
               map_piece(block, line, 0, {block.rows, block.span, static_cast<int>(run), count},
                         lines.inputs * run, lines.outputs * run);
@@ -90,6 +95,7 @@ void map_runs(const kernels::MapAxis<float>& kernel, const Lines& lines) {
 
 /// Short runs do not fill a vector, so several outputs share one: output = input x spread block.
 void map_lines(const kernels::MapAxis<float>& kernel, const Lines& lines) {
+  constexpr int kLinesPerCall = 24;
   const auto run = static_cast<int>(lines.run);
   const std::vector<Block> blocks = cut_into_blocks(
       kernel.matrix, lines.outputs, kLineFloats / run,
@@ -102,7 +108,7 @@ void map_lines(const kernels::MapAxis<float>& kernel, const Lines& lines) {
   const Index inputs = Index{lines.inputs} * run;
   const Index outputs = Index{lines.outputs} * run;
   parallel_for(lines.count, kFloatsPerThread / outputs, [&](Index begin, Index end) {
-    for_each_block(begin, end, 24, [&](Index line, int count) {
+    for_each_block(begin, end, kLinesPerCall, [&](Index line, int count) {
       for (const Block& block : blocks) {
         multiply({count, block.span * run, block.rows * run},
                  {kernel.x + line * inputs + block.first * run, inputs},

@@ -30,7 +30,8 @@ class Cells {
   explicit Cells(const FieldLookup& lookup)
       : lookup_(lookup), inverse_length_(1 / static_cast<float>(lookup.grid.i)) {}
 
-  /// Calls body() for each block of a plane, which is counted across the samples.
+  /// Calls body() for each block of a plane, which is counted across the samples. Only with
+  /// `kSlopes` may the body differentiate.
   template <bool kSlopes, class Body>
   HWY_INLINE void for_each_block(Index plane, const Body& body) {
     const Index voxels = lookup_.grid.stride(2);
@@ -67,6 +68,7 @@ class Cells {
   HWY_INLINE void coordinates(int at, V (&position)[3]) const {
     const V length = hn::Set(d, static_cast<float>(lookup_.grid.i));
     const V along = hn::Iota(d, static_cast<float>(first_i_ + at));
+    // The half keeps the rounded quotient clear of a whole number.
     const V rows = hn::Floor((along + hn::Set(d, 0.5F)) * hn::Set(d, inverse_length_));
     position[0] = hn::NegMulAdd(rows, length, along);
     position[1] = rows + hn::Set(d, static_cast<float>(first_j_));
@@ -116,7 +118,7 @@ class Cells {
     return hn::Load(d, slopes_[axis][side] + at);
   }
 
-  /// Returns the index of the cells' lower side.
+  /// Stores the weights of the cells' two sides, and returns the index of the lower one.
   template <bool kSlopes, Outside kOutside>
   HWY_INLINE V locate_on_axis(int at, int axis, V position, V shift) {
     const V zero = hn::Zero(d);

@@ -1,9 +1,12 @@
 // Kernels that care only about an element's sample and channel. Several voxels are folded into one
 // with many channels, and the tables of per-channel values repeated to match, which fills the
 // vectors whatever the number of channels.
+#include <algorithm>
 #include <deque>
 #include <limits>
+#include <memory>
 #include <numeric>
+#include <vector>
 
 #include "core/cpu/copy_matrix.h"
 #include "core/cpu/kernels/vector_loops.h"
@@ -15,6 +18,8 @@
 namespace voxwarp::cpu {
 namespace {
 
+/// A sample as runs of width() floats, each a whole number of voxels. A functor sees a position in
+/// the run as its channel, and no coordinates. Runs are grouped into parts, the unit of work.
 class Folding {
  public:
   /// The most channels after folding.
@@ -29,6 +34,7 @@ class Folding {
     parts_ = pieces(domain.sample_elements(), Index{kRunsPerPart} * width_);
   }
 
+  /// A copy of a functor's table, repeated to width(), which lasts as long as this does.
   const float* per_channel(const float* table) { return repeat(table, 1); }
   const float* per_sample_and_channel(const float* table) { return repeat(table, domain_.batch); }
   int width() const { return width_; }
@@ -58,6 +64,7 @@ class Folding {
           for (; run < end; run += width) {
             add_runs<1>(kernel, n, run, static_cast<int>(std::min<Index>(width, end - run)), lanes);
           }
+          // Unfolds the lanes onto the first voxel's.
           for (int t = 0; t < kTerms; ++t) {
             for (int lane = width - 1; lane >= channels; --lane)
               lanes[t][lane - channels] += lanes[t][lane];
@@ -118,6 +125,7 @@ class Folding {
   std::deque<std::vector<float>> tables_;
 };
 
+/// Points a functor at repeated tables. This one is for those that have none.
 template <class Kernel>
 void fold(Folding&, Kernel&) {}
 
@@ -225,9 +233,11 @@ bool reduce_tuned(const Shape& /*domain*/, const kernels::SumSquares& kernel, do
 
 template <>
 bool launch_tuned(const Shape& domain, const kernels::CopyChannels<float>& kernel) {
+  // A narrow copy goes channel by channel, over voxels that have to stay in the cache.
+  constexpr int kBlock = 1024;
   const Index voxels = domain.batch * domain.extent.voxels();
   parallel_for(voxels, kFloatsPerThread / domain.channels, [&](Index begin, Index end) {
-    for_each_block(begin, end, 1024, [&](Index first, int count) {
+    for_each_block(begin, end, kBlock, [&](Index first, int count) {
       copy_matrix({count, domain.channels, kernel.source + first * kernel.source_channels,
                    kernel.source_channels, kernel.destination + first * kernel.destination_channels,
                    kernel.destination_channels});

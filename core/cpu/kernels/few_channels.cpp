@@ -7,6 +7,7 @@
 namespace voxwarp::cpu {
 namespace {
 
+/// Calls `body` with `channels` as a type, or returns false if there are too many or too few.
 template <class Body>
 bool with_constant(int channels, const Body& body) {
   if (channels == 2) body(std::integral_constant<int, 2>());

@@ -55,6 +55,7 @@ struct Classes {
   V corners[8];
 };
 
+/// The functors' terms for one class, from the truth `t` and the warped share `p`.
 HWY_INLINE void terms_of(OverlapTerms, const Cells&, int, V t, V p, V* terms) {
   terms[0] = t * p;
   terms[1] = t + p;
@@ -112,6 +113,7 @@ class LaneSums {
   static constexpr int kSlot = kTerms * kLanes<Floats>;
 
   ClassBins bins_;
+  /// For each class its place in `labels_` and `sums_`, or -1 if none has come since the flush.
   std::vector<int> slot_of_;
   std::vector<int> labels_;
   std::vector<float> sums_;
@@ -177,6 +179,7 @@ void differentiate_overlap(const FieldLookup& lookup, const kernels::WarpedOverl
         VOXWARP_UNROLLED
         for (V& value : values) value = hn::Zero(d);
         classes.for_each([&](int label, V labels) HWY_ATTR {
+          // By the class's sums of t p and of t + p. A share changes them by t and by 1.
           const float* by = kernel.derivatives + 2 * (n * kernel.labels.classes + label - 1);
           const V derivative = hn::IfThenElse(classes.truth == labels,
                                               hn::Set(d, kernel.upstream[n] * (by[0] + by[1])),

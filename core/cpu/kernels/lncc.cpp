@@ -95,6 +95,7 @@ struct StoredMoments {
     }
   }
 
+  /// Merges the sets around `at`, which are `stride` floats apart.
   HWY_INLINE Moments window(Index at, Index stride, std::span<const float> taps) const {
     Merger merger(load(at));
     at -= std::ssize(taps) / 2 * stride;
@@ -120,6 +121,8 @@ HWY_INLINE Moments load_voxels(const kernels::VoxelMoments& voxels, Index at) {
   return moments;
 }
 
+/// The moments of the lines along k through one plane. Without a mask, the taps beyond the volume
+/// count as zeros.
 HWY_INLINE void grow_along_k(const LocalCorrelation& of, Index plane, const StoredMoments& to) {
   const Extent& extent = of.shape.extent;
   const Index voxels = extent.stride(2);
@@ -175,6 +178,7 @@ void correlate_planes(const LocalCorrelation& given, Index begin, Index end, flo
   const float* mask = of.voxels.weights.mask;
   const float line_mass =
       mask == nullptr ? std::accumulate(of.taps.begin(), of.taps.end(), 0.0F) : 0;
+  // A window grows from a voxel to a line along k, to a square along j, and to a cube along i.
   const StoredMoments lines{scratch + reach * extent.i, plane_step};
   const StoredMoments squares{scratch + 6 * plane_step + reach, row_step};
   lines.pad(-reach * extent.i, plane_step - reach * extent.i, line_mass);

@@ -26,7 +26,7 @@ constexpr Floats d;
 constexpr int kBlock = 48;
 constexpr int kMostBins = 64;
 
-/// Binning::share for a block of voxels.
+/// Binning::share for a block of voxels, times their `weights` unless that is null.
 struct Shares {
   HWY_NOINLINE Shares(const Binning& binning, const float* values, const float* weights,
                       int count) {
@@ -64,6 +64,7 @@ struct Shares {
     }
   }
 
+  /// Voxel v has the share of[tap][v] of the bin first[v] + tap.
   HWY_ALIGN float of[Binning::kMostTaps][kBlock];
   HWY_ALIGN std::int32_t first[kBlock];
 };
@@ -72,6 +73,7 @@ const float* weights_from(const kernels::BinnedImages& images, Index voxel) {
   return images.weights.mask != nullptr ? images.weights.mask + voxel : nullptr;
 }
 
+/// histogram += transposed(the truth's shares) x (the prediction's shares)
 void fill_histogram(const kernels::BinnedImages& images, Index begin, Index end, float* histogram) {
   const Binning& binning = images.binning;
   const Index pitch = round_up(binning.bins, kLineFloats);
@@ -89,6 +91,8 @@ void fill_histogram(const kernels::BinnedImages& images, Index begin, Index end,
   }
 }
 
+/// The truth's shares times the counts' gradient give the loss's derivative by each of the
+/// prediction's shares. A share s of bin b changes with the position by s (b - mean b) / sigma^2.
 void differentiate_block(const kernels::MutualInformationGradient& kernel, Index n, Index voxel,
                          int count) {
   const kernels::BinnedImages& images = kernel.images;
@@ -150,7 +154,8 @@ bool differentiate_information(const Shape& domain,
   if (kernel.images.binning.bins > kMostBins) return false;
   const Index voxels = domain.extent.voxels();
   const Index blocks = pieces(voxels, kBlock);
-  parallel_for(domain.batch * blocks, 16, [&](Index begin, Index end) HWY_ATTR {
+  constexpr int kBlocksPerThread = 16;
+  parallel_for(domain.batch * blocks, kBlocksPerThread, [&](Index begin, Index end) HWY_ATTR {
     for (Index block = begin; block < end; ++block) {
       const Index first = block % blocks * kBlock;
       differentiate_block(kernel, block / blocks, block / blocks * voxels + first,

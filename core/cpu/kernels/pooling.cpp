@@ -14,7 +14,7 @@ namespace {
 
 /// Calls visit(d, element of the output, elements of its corners in the input) for each vector of
 /// channels in the output rows [begin, end). Past the end of an odd axis a corner repeats an
-/// earlier one.
+/// earlier one. Corners are in the functor's order, k fastest, so the same one wins a tie.
 template <class Visit>
 HWY_INLINE void for_each_window(const Shape input, Index begin, Index end, const Visit& visit) {
   const Shape output = input.with_extent(input.extent.halved());

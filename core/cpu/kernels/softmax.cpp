@@ -1,3 +1,5 @@
+#include <vector>
+
 #include "core/cpu/copy_matrix.h"
 #include "core/cpu/kernels/tuned.h"
 #include "core/cpu/simd_targets.h"
@@ -27,6 +29,7 @@ void softmax_voxels(const kernels::ForegroundSoftmax& kernel, Index begin, Index
     transpose_matrix(
         {classes, count, kernel.logits + first * classes, classes, rows.data(), kBlock});
     for (float* at = rows.data(); at < rows.data() + count; at += kLanes<Floats>) {
+      // The background's logit is zero.
       auto largest = hn::Zero(d);
       for (Index c = 0; c < classes; ++c) largest = hn::Max(largest, hn::LoadU(d, at + c * kBlock));
       auto total = hn::Exp(d, hn::Neg(largest));

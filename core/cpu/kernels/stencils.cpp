@@ -63,6 +63,7 @@ struct VisitInterior {
   }
 };
 
+/// Sums each float of a row in a lane of its own, over the rows of a plane.
 template <class Kernel, class VisitRow>
 bool reduce_rows(const Shape& domain, const Kernel& kernel, double* sums, VisitRow visit_row) {
   const int channels = domain.channels;
@@ -156,6 +157,8 @@ bool launch_tuned(const Shape& domain, const PenaltyGradient<kernels::Diffusion>
   });
   return true;
 }
+
+// These two gradients have the terms of the functors' `derivative`, each added along a whole row.
 
 template <>
 bool launch_tuned(const Shape& domain, const PenaltyGradient<kernels::CentralGradient>& kernel) {

@@ -76,7 +76,8 @@ HWY_NOINLINE void interpolate_channels(D d, const Cells& cells, const float* sam
   }
 }
 
-/// For each corner and voxel, four parts of the product of the corner's channels with a gradient.
+/// For each corner and voxel, the dot product of the corner's channels with a gradient, in four
+/// parts by the channel modulo 4. `load` adds the parts, and ignores those beyond the channels.
 struct CornerProducts {
   HWY_NOINLINE void multiply(const Cells& cells, const float* sample, Index channels,
                              const float* upstream) {
@@ -217,6 +218,7 @@ std::pair<int, int> reach_of_plane(const FieldLookup& lookup, Index plane) {
           lower_side(hn::GetLane(hn::MaxOfLanes(d, high))) + 1};
 }
 
+/// What one plane of the field adds to the voxels [begin, end) of its sample's totals.
 void scatter_plane(const FieldLookup& lookup, Index plane, const float* out_gradient,
                    Index channels, float* totals, Index begin, Index end) {
   const Index width = round_up(channels, 4);
@@ -240,6 +242,7 @@ FieldLookup lookup_of(const kernels::Sampling& sampling, Extent grid) {
   return {sampling.field, grid, sampling.volume.extent, sampling.outside};
 }
 
+/// Whether a voxel's channels are one short vector, or whole ones.
 bool fills_vectors(const Shape& volume) { return volume.channels < 4 || volume.channels % 4 == 0; }
 
 }  // namespace
@@ -273,6 +276,7 @@ bool scatter_warp_gradient(const kernels::Sampling& sampling, const Tensor& out_
   const Shape& volume = sampling.volume;
   if (gradient.dtype() != DType::float32) return false;
   std::vector<std::pair<int, int>> reach(Index{volume.batch} * lookup.grid.k);
+  // Known beforehand, so that a thread can skip the planes of the field that miss its own.
   const bool suits = lookup.for_planes(volume.batch, [&](Index begin, Index end) {
     for (Index plane = begin; plane < end; ++plane)
       reach[plane] = HWY_DYNAMIC_DISPATCH(reach_of_plane)(lookup, plane);
