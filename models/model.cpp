@@ -12,6 +12,7 @@ namespace {
 
 std::optional<Extent> read_control_spacing(const Options& backbone) {
   const Setting* written = backbone.peek("control_points");
+  // DeepReg writes false for none.
   if (written == nullptr || written->text == "false" || written->text == "False") return {};
   auto spacing = backbone.require<std::vector<int>>("control_points");
   if (spacing.size() == 1) spacing.assign(3, int{spacing[0]});
@@ -28,6 +29,9 @@ Model::Model(const Options& train, const DataSetup& data)
   const Options backbone = train.section("backbone");
   const BackboneEntry& entry = backbone.row_of("name", backbones());
   control_spacing_ = read_control_spacing(backbone);
+  if (control_spacing_ && entry.is_affine) {
+    backbone.reject("control_points", "this backbone gives one affine map; remove this key");
+  }
   if (method_.predicts_label) {
     if (!entry.can_predict_label) {
       backbone.reject("name", "the conditional method needs the backbone local or unet");

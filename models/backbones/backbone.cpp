@@ -9,7 +9,7 @@ const std::vector<BackboneEntry>& backbones() {
       {.name = "pyramid", .make = make_pyramid, .can_segment = true},
       {.name = "local", .make = make_local, .can_predict_label = true},
       {.name = "unet", .make = make_unet, .can_predict_label = true},
-      {.name = "global", .make = make_global},
+      {.name = "global", .make = make_global, .is_affine = true},
       {.name = "voxelmorph", .make = make_voxelmorph},
   };
   return table;

@@ -51,6 +51,8 @@ struct BackboneEntry {
   /// Which members of BackboneSetup it honours.
   bool can_predict_label = false;
   bool can_segment = false;
+  /// Its field is one affine map, which it also gives as BackboneOutput::theta.
+  bool is_affine = false;
 };
 
 const std::vector<BackboneEntry>& backbones();
