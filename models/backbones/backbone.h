@@ -12,6 +12,7 @@
 namespace voxwarp {
 
 struct BackboneSetup {
+  /// Of the fixed grid.
   Extent extent;
   /// It also takes the moving label, and predicts the fixed one in place of a field.
   bool predicts_label = false;

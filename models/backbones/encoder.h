@@ -20,12 +20,14 @@ struct EncoderOptions {
   int depth() const { return static_cast<int>(channels.size()) - 1; }
 };
 
-/// The levels of a network: `depth`, which defaults to the deepest of `extract_levels`.
 struct Levels {
+  /// How often the resolution is halved.
   int depth = 0;
+  /// Those that have a head, from the finest.
   std::vector<int> extracted;
 };
 
+/// `depth` defaults to the deepest of `extract_levels`, or to 3 if that is 0.
 Levels read_levels(const Options& options, const std::vector<int>& default_extracted);
 /// One window size for all `levels`, or one for each. The first defaults to `first`, the rest to 3.
 std::vector<int> read_windows(const Options& options, std::string_view key, int levels, int first);

@@ -23,6 +23,7 @@ struct PyramidOptions {
   int squarings = 0;
 };
 
+/// A convolution without bias, instance norm and leaky ReLU.
 class Block {
  public:
   Block(const Scope& scope, int inputs, int outputs, int stride = 1)
@@ -36,8 +37,12 @@ class Block {
   InstanceNorm norm_;
 };
 
-ConvSpec pointwise(int inputs, int outputs, bool in_float32 = false) {
-  return {inputs, outputs, 1, {.in_float32 = in_float32}, WeightInit::fan_in, true};
+ConvSpec pointwise(int inputs, int outputs) {
+  return {.inputs = inputs,
+          .outputs = outputs,
+          .window = 1,
+          .init = WeightInit::fan_in,
+          .has_bias = true};
 }
 
 class Pyramid final : public Backbone {
@@ -61,7 +66,8 @@ class Pyramid final : public Backbone {
     if (setup.segmented_classes > 0) {
       // The background starts as the likeliest class. A class that starts by covering it gets
       // almost no gradient from Dice, and can stay that way.
-      ConvSpec head = pointwise(channels[0], setup.segmented_classes, true);
+      ConvSpec head = pointwise(channels[0], setup.segmented_classes);
+      head.options.in_float32 = true;
       head.bias_offset = -4;
       segment_.emplace(scope / "segment", head);
     }
@@ -112,6 +118,7 @@ class Pyramid final : public Backbone {
     Conv head;
   };
 
+  /// For each level, from the finest.
   std::vector<Tensor> features(Tensor x) const {
     std::vector<Tensor> levels;
     for (const auto& [down, refine] : encode_) {

@@ -21,7 +21,10 @@ struct UNetOptions {
   bool additive_upsampling = false;
 };
 
-UNetOptions read_unet_options(const Options& options, bool is_local) {
+enum class Variant { unet, local };
+
+UNetOptions read_unet_options(const Options& options, Variant variant) {
+  const bool is_local = variant == Variant::local;
   UNetOptions net;
   net.levels = read_levels(options, is_local ? std::vector{0, 1, 2, 3} : std::vector{0});
   const int depth = net.levels.depth;
@@ -112,12 +115,12 @@ class UNet final : public Backbone {
 
 std::unique_ptr<Backbone> make_local(const Options& options, const BackboneSetup& setup,
                                      const Scope& scope) {
-  return std::make_unique<UNet>(read_unet_options(options, true), setup, scope);
+  return std::make_unique<UNet>(read_unet_options(options, Variant::local), setup, scope);
 }
 
 std::unique_ptr<Backbone> make_unet(const Options& options, const BackboneSetup& setup,
                                     const Scope& scope) {
-  return std::make_unique<UNet>(read_unet_options(options, false), setup, scope);
+  return std::make_unique<UNet>(read_unet_options(options, Variant::unet), setup, scope);
 }
 
 }  // namespace voxwarp

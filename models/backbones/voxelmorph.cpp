@@ -25,6 +25,7 @@ class VoxelMorph final : public Backbone {
       encode_.emplace_back(scope / "encode" / level / 0, biased(inputs, encoder[level]));
       inputs = encoder[level];
     }
+    // Each of the first layers is followed by upsampling and a skip, until those run out.
     for (int level = 0; level < std::ssize(decoder); ++level) {
       decode_.emplace_back(scope / "decode" / level / 0, biased(inputs, decoder[level]));
       inputs = decoder[level];

@@ -1,5 +1,6 @@
 #include "models/layers/control_points.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/ops/axis_map.h"

@@ -24,7 +24,7 @@ struct ConvSpec {
   WeightInit init = WeightInit::glorot;
   bool has_bias = false;
   bool transposed = false;
-  /// Added to the bias's first values.
+  /// Added to the values that the bias starts with.
   float bias_offset = 0;
 };
 

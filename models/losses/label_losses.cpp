@@ -71,6 +71,7 @@ Loss read_overlap(const Options& options, const DataSetup&) {
       over_scales(blurs, [=](const Tensor& truth, const Tensor& guess, const Taps& blur) {
         return overlap_loss(truth, guess, score, blur);
       });
+  // Unblurred label maps have a fused op, which takes all the classes in one pass.
   if (blurs != std::vector<Taps>{Taps{1}}) return class_by_class;
   return [=](LossInputs& in) {
     if (!in.has_label_maps()) return class_by_class(in);

@@ -13,6 +13,7 @@ Loss read_ssd(const Options&, const DataSetup&) {
     const PairBatch& batch = in.batch();
     const Tensor wanted = combine(batch.moving.points, 1, batch.fixed.points, -1);
     const Tensor found = warp(in.prediction().ddf, batch.fixed.points, Outside::border);
+    // From the mean of the three components to their sum.
     return scale(mean_squared_difference(wanted, found, batch.fixed.has_point), 3);
   };
 }

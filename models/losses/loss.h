@@ -38,7 +38,7 @@ const std::vector<LossEntry>& regularizers();
 const std::vector<LossEntry>& segmentation_losses();
 const std::vector<LossEntry>& landmark_losses();
 
-/// DeepReg's two smoothing constants of a ratio, smooth_nr and smooth_dr, or its `smooth`.
+/// Reads smooth_nr or smooth_dr, which DeepReg adds to the two sides of a ratio.
 float read_smoothing(const Options& options, std::string_view key);
 
 }  // namespace voxwarp

@@ -22,9 +22,9 @@ Prediction as_label(const BackboneOutput& output) { return {.label = output.volu
 
 const std::vector<Method>& methods() {
   static const std::vector<Method> table = {
-      {"ddf", false, as_displacement},
-      {"dvf", false, as_velocity},
-      {"conditional", true, as_label},
+      {.name = "ddf", .interpret = as_displacement},
+      {.name = "dvf", .interpret = as_velocity},
+      {.name = "conditional", .predicts_label = true, .interpret = as_label},
   };
   return table;
 }

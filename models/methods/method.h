@@ -25,7 +25,7 @@ struct Prediction {
 struct Method {
   std::string_view name;
   /// See BackboneSetup.
-  bool predicts_label;
+  bool predicts_label = false;
   Prediction (*interpret)(const BackboneOutput& output);
 };
 

@@ -16,6 +16,7 @@ double diffusion_weight_for(const std::string& image_loss) {
   return weights.contains(image_loss) ? weights.at(image_loss) : 0.7;
 }
 
+/// Asking for a key with a fallback writes that into the tree, where the losses then find it.
 const Options& with_defaults(const Options& loss) {
   for (const LossKind& kind : loss_kinds()) {
     if ((kind.needs_labels || kind.needs_points) && loss.has(kind.name)) {

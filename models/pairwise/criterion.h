@@ -1,4 +1,4 @@
-// What optimising one pair, with no network, makes small.
+// What the affine and the deformable search for one pair's transform share.
 #pragma once
 
 #include "core/config/options.h"
@@ -32,6 +32,7 @@ class Unknowns {
   /// Its gradient collects in gradient().
   const Tensor& values() const { return values_; }
   const Tensor& gradient() const { return gradient_; }
+  /// Takes the next of the `steps`.
   void descend();
 
  private:
