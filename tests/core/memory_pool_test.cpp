@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
-#include <vector>
+#include <map>
 
 #include "core/random.h"
 #include "tests/support/messages.h"

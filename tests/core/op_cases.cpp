@@ -1,7 +1,6 @@
 #include "tests/core/op_cases.h"
 
 #include "core/kernel.h"
-
 #include "core/ops/activation.h"
 #include "core/ops/affine_field.h"
 #include "core/ops/arithmetic.h"

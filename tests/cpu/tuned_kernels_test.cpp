@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/cpu/cpu_device.h"
+#include "core/launch.h"
 #include "core/ops/activation.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
@@ -18,6 +19,7 @@
 #include "core/ops/rearrange.h"
 #include "core/ops/softmax.h"
 #include "core/ops/warp.h"
+#include "core/optim/step_control_kernel.h"
 #include "tests/cpu/instruction_sets.h"
 #include "tests/support/gradients.h"
 
@@ -66,6 +68,25 @@ TEST(TunedKernels, NormsAndBias) {
     expect_like_the_functors({norm, {x, weight, bias, noise(shape, 4)}});
     expect_like_the_functors(
         {[](T in) { return add_bias(in[0], in[1], Rectifier::relu()); }, {noise(shape, 5), bias}});
+  }
+}
+
+TEST(TunedKernels, SumOfSquares) {
+  for (const int count : {1, 127, 513, 40001}) {
+    const Sample values = noise(Shape::vector(count), 1);
+    const double wanted = dot(values.values, values.values);
+    const auto sum_with = [&](int threads) {
+      const auto device = open_cpu({threads});
+      filled(*device, Shape::vector(1 << 20), NAN);
+      const Tensor x = values.on(*device);
+      // As in the optimiser, the domain reaches past the values.
+      const Shape domain{1, {256, 16, count / 4096 + 1}, 1};
+      return *reduce(*device, domain, kernels::SumSquares{x.data(), count}).data<double>();
+    };
+    for_each_instruction_set([&] {
+      EXPECT_NEAR(sum_with(1), wanted, 1e-12 * wanted) << count;
+      EXPECT_EQ(sum_with(3), sum_with(1)) << count;
+    });
   }
 }
 

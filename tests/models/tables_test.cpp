@@ -188,8 +188,8 @@ class ModelUnderTest {
   PairBatch batch_;
 };
 
-/// Each backbone with each method that it can serve. The options that DeepReg's backbones require
-/// are never looked at by the others.
+/// Each backbone with each method that it can serve. The options that keep DeepReg's backbones
+/// small are never looked at by the others.
 std::vector<std::string> every_model() {
   std::vector<std::string> configs;
   for (const BackboneEntry& backbone : backbones()) {
@@ -285,6 +285,37 @@ TEST(Objective, ALabelLossCountsOnlyWhereBothScansHaveALabel) {
       objective.evaluate(batch, {Tensor::zeros(*device, kFields)}).total.to_host();
   EXPECT_EQ(total[0], 0);
   EXPECT_LT(total[1], -0.2);
+}
+
+TEST(Objective, TheLandmarkLossIsTheMeanSquaredDistanceOfTheRealPoints) {
+  const auto device = open_test_device();
+  Setting config = parse_yaml("landmark: {name: ssd}", "");
+  const Objective objective(Options(config), data_with({}));
+  PairBatch batch = shifted_pairs(*device, {1, false});
+  batch.moving.label = batch.fixed.label = {};
+  // The first sample's last point is padding, and lies far from its twin.
+  std::vector<float> points = batch.moving.points.to_host();
+  points[9] += 100;
+  batch.moving.points.upload<float>(points);
+  batch.fixed.has_point = Sample{{2, {4, 1, 1}, 1}, {1, 1, 1, 0, 1, 1, 1, 1}}.on(*device);
+  // The right field is 1 on every axis.
+  for (const float shift : {1.0F, -1.0F}) {
+    const Tensor total = objective.evaluate(batch, {filled(*device, kFields, shift)}).total;
+    for (const float loss : total.to_host()) EXPECT_NEAR(loss, 3 * std::pow(1 - shift, 2), 1e-4);
+  }
+}
+
+TEST(LossInputs, AVoxelCountsOnlyIfBothMasksIncludeAllThatItSamples) {
+  const auto device = open_test_device();
+  const auto row = [&](std::vector<float> values, int channels = 1) {
+    return Sample{{1, {6, 1, 1}, channels}, std::move(values)}.on(*device);
+  };
+  const PairBatch batch{{.mask = row({1, 1, 1, 0, 1, 1})}, {.mask = row({0, 1, 1, 1, 1, 1})}};
+  std::vector<float> half_a_voxel(18);
+  for (int i = 0; i < 6; ++i) half_a_voxel[3 * i] = 0.5F;
+  const Prediction prediction{row(half_a_voxel, 3)};
+  EXPECT_EQ(LossInputs(batch, prediction, {}).mask().to_host(),
+            (std::vector<float>{0, 1, 0, 0, 1, 0}));
 }
 
 }  // namespace
