@@ -12,6 +12,7 @@
 namespace voxwarp {
 
 struct BackboneSetup {
+  /// Of the fixed grid.
   Extent extent;
   /// It also takes the moving label, and predicts the fixed one in place of a field.
   bool predicts_label = false;
@@ -51,6 +52,8 @@ struct BackboneEntry {
   /// Which members of BackboneSetup it honours.
   bool can_predict_label = false;
   bool can_segment = false;
+  /// Its field is one affine map, which it also gives as BackboneOutput::theta.
+  bool is_affine = false;
 };
 
 const std::vector<BackboneEntry>& backbones();

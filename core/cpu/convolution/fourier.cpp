@@ -1,3 +1,5 @@
+// Overlap-save: patches of 16 voxels a side overlap by window - 1, and each gives the tile of the
+// output that the transform's wrapping round leaves intact.
 #include "core/cpu/convolution/fourier.h"
 
 #include <algorithm>
@@ -13,23 +15,26 @@ namespace {
 using Rows = FilterMatrices::Rows;
 using Strides = std::array<Index, 3>;
 
-// Tiles in one matrix product: one block of its kernel, and few enough to stay in the cache.
+/// Tiles in one matrix product: one block of its kernel, and few enough to stay in the cache.
 constexpr int kBlock = 12;
-// Filters are transformed this many floats at a time, which keeps their spectrum in the cache.
+/// Filters are transformed this many floats at a time, which keeps their spectrum in the cache.
 constexpr int kFilterSlice = 64;
+/// Each worker transforms a whole filter's gradient back, which fewer tiles would not repay.
+constexpr int kLeastGradientTiles = 4;
 
 /// The tiles that cover an output, and how their spectra are laid out.
 class Tiling {
  public:
   Tiling(int window, const Shape& output)
       : window_(window), step_(kFourierSide - window + 1), batch_(output.batch) {
-    for (int axis = 0; axis < 3; ++axis) grid_[axis] = (output.extent[axis] + step_ - 1) / step_;
+    for (int axis = 0; axis < 3; ++axis) grid_[axis] = pieces(output.extent[axis], step_);
   }
 
   int window() const { return window_; }
   int step() const { return step_; }
   Index tiles() const { return batch_ * grid_.voxels(); }
 
+  /// For a spectrum with `point` floats at each of its points.
   static Strides spectrum_strides(Index point) {
     return {point, kFourierSide * point, staggered(kFourierSide * kFourierSide * point)};
   }
@@ -43,6 +48,7 @@ class Tiling {
   }
 
  private:
+  /// What `tensor` has of the cube of `length` that starts `pad` before a tile.
   Cube cube(const Tensor& tensor, Index index, int length, const Extent& pad) const {
     const Shape& shape = tensor.shape();
     Cube part{.ahead = Index{step_} * shape.channels};
@@ -80,9 +86,12 @@ struct PointMatrices {
   }
 };
 
+/// Which factor of a product is conjugated.
 enum class Conjugate { left, right };
 
-/// c = a b or c += a b at every point, in the order of their addresses.
+/// c = a b or c += a b at every point, in the order of their addresses. With b conjugated,
+///   re c = re a re b + im a im b,   im c = im a re b - re a im b,
+/// and with a conjugated the imaginary part changes its sign.
 void multiply_points(ProductSize size, const PointMatrices& a, const PointMatrices& b,
                      const PointMatrices& c, Conjugate conjugate, Update update) {
   size.count = kFourierSide / 2;
@@ -131,12 +140,7 @@ class FourierConvolver final : public Convolver {
 
   void data_gradient(const ConvolutionProblem& problem, const Tensor& output_gradient,
                      const Tensor& weights, const Tensor& input_gradient) override {
-    Extent pad;
-    for (int axis = 0; axis < 3; ++axis) {
-      pad[axis] = problem.window[axis] - 1 - problem.pad_before[axis];
-    }
-    correlate(output_gradient, weights,
-              FilterMatrices(problem.weights(), Rows::output_channels).flipped(), pad,
+    correlate(output_gradient, weights, transposed_filter(problem), transposed_pad(problem),
               input_gradient);
   }
 
@@ -150,12 +154,14 @@ class FourierConvolver final : public Convolver {
     const FilterMatrices filter(problem.weights(),
                                 by_input ? Rows::input_channels : Rows::output_channels);
 
+    // A worker's scratch: the taps, their spectrum, and a slot for each patch and tile of a block.
     const Index point = staggered(filter.tap_floats());
     const Index slot =
         staggered(Tiling::spectrum_floats(in_width) + Tiling::spectrum_floats(out_width));
     const Index sums_at = round_up(filter.floats(), kLineFloats);
     const Index slots_at = sums_at + Tiling::spectrum_floats(point);
-    const Workers workers(input.device(), tiling.tiles(), 4, slots_at + kBlock * slot);
+    const Workers workers(input.device(), tiling.tiles(), kLeastGradientTiles,
+                          slots_at + kBlock * slot);
     workers.run([&](Index begin, Index end, float* scratch) {
       const PointMatrices sums{{scratch + sums_at, Tiling::spectrum_strides(point)},
                                filter.width()};
@@ -231,8 +237,7 @@ class FourierConvolver final : public Convolver {
     const Tensor packed = filter.pack(weights);
     float* matrices = packed.data();
     const Index floats = filter.tap_floats();
-    const Index slices = round_up(floats, kFilterSlice) / kFilterSlice;
-    parallel_for(slices, 1, [&](Index begin, Index end) {
+    parallel_for(pieces(floats, kFilterSlice), 1, [&](Index begin, Index end) {
       for_each_block(begin * kFilterSlice, std::min(floats, end * kFilterSlice), kFilterSlice,
                      [&](Index first, int count) {
                        expand(filter_cube(matrices + first, floats, weights.extent().i),

@@ -15,6 +15,7 @@ namespace voxwarp::cpu::HWY_NAMESPACE {
 /// Multiplies re + i im by exp(i pi steps / 16), for |steps| < 16.
 template <class D, class V>
 HWY_INLINE void rotate(D d, int steps, V& re, V& im) {
+  // cos(pi n / 16) for n from 0 to 8.
   constexpr float kCosine[] = {1.0F,         0.980785280F, 0.923879533F, 0.831469612F, 0.707106781F,
                                0.555570233F, 0.382683432F, 0.195090322F, 0.0F};
   if (steps == 0) return;
@@ -38,6 +39,7 @@ HWY_INLINE void butterfly(V& low, V& high) {
   low = sum;
 }
 
+/// In place, by decimation in frequency.
 template <int kPoints, class D, class V>
 HWY_INLINE void fft(D d, V* re, V* im) {
   if constexpr (constexpr int kHalf = kPoints / 2; kHalf > 0) {
@@ -70,9 +72,7 @@ HWY_INLINE void inverse_fft(D d, V* re, V* im) {
 /// The first axis: 16 reals to 8 complex values, their polynomial at the roots of x^8 = i. The
 /// product then wraps round with a change of sign, but no voxel that wraps is kept.
 struct RealFourierLine {
-  static constexpr int kSide = 16;
   static constexpr int kParts = 1;
-  static constexpr int kVoxels = 16;
 
   template <class D, class V>
   static HWY_INLINE void expand(D d, const V* x, V* y) {
@@ -98,9 +98,7 @@ struct RealFourierLine {
 
 /// The other two axes: 16 real parts and then 16 imaginary parts.
 struct ComplexFourierLine {
-  static constexpr int kSide = 16;
   static constexpr int kParts = 2;
-  static constexpr int kVoxels = 16;
 
   template <class D, class V>
   static HWY_INLINE void expand(D d, const V* x, V* y) {

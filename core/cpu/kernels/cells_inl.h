@@ -17,7 +17,12 @@ namespace voxwarp::cpu::HWY_NAMESPACE {
 
 using V = hn::Vec<Floats>;
 
-/// Consecutive voxels in one plane of a field.
+/// As in kernels::AxisCell. A NaN becomes the lower bound, so it too looks outside the volume.
+HWY_INLINE V bounded_shift(V shift) {
+  return hn::Min(hn::Max(shift, hn::Set(Floats(), -1e6F)), hn::Set(Floats(), 1e6F));
+}
+
+/// The cells that a block of consecutive voxels, in one plane of a field, look into.
 class Cells {
  public:
   static constexpr int kMost = 128;
@@ -25,7 +30,8 @@ class Cells {
   explicit Cells(const FieldLookup& lookup)
       : lookup_(lookup), inverse_length_(1 / static_cast<float>(lookup.grid.i)) {}
 
-  /// Calls body() for each block of a plane, which is counted across the samples.
+  /// Calls body() for each block of a plane, which is counted across the samples. Only with
+  /// `kSlopes` may the body differentiate.
   template <bool kSlopes, class Body>
   HWY_INLINE void for_each_block(Index plane, const Body& body) {
     const Index voxels = lookup_.grid.stride(2);
@@ -62,6 +68,7 @@ class Cells {
   HWY_INLINE void coordinates(int at, V (&position)[3]) const {
     const V length = hn::Set(d, static_cast<float>(lookup_.grid.i));
     const V along = hn::Iota(d, static_cast<float>(first_i_ + at));
+    // The half keeps the rounded quotient clear of a whole number.
     const V rows = hn::Floor((along + hn::Set(d, 0.5F)) * hn::Set(d, inverse_length_));
     position[0] = hn::NegMulAdd(rows, length, along);
     position[1] = rows + hn::Set(d, static_cast<float>(first_j_));
@@ -111,12 +118,12 @@ class Cells {
     return hn::Load(d, slopes_[axis][side] + at);
   }
 
-  /// Returns the index of the cells' lower side.
+  /// Stores the weights of the cells' two sides, and returns the index of the lower one.
   template <bool kSlopes, Outside kOutside>
   HWY_INLINE V locate_on_axis(int at, int axis, V position, V shift) {
     const V zero = hn::Zero(d);
     const V one = hn::Set(d, 1.0F);
-    const V bounded = hn::Min(hn::Max(shift, hn::Set(d, -1e6F)), hn::Set(d, 1e6F));
+    const V bounded = bounded_shift(shift);
     const V whole = hn::Floor(bounded);
     const V fraction = bounded - whole;
     const V below = position + whole;
