@@ -12,6 +12,8 @@
 #include "core/ops/arithmetic.h"
 #include "core/tape.h"
 #include "data/geometry/orientation.h"
+#include "models/pairwise/coarsening.h"
+#include "models/pairwise/unknowns.h"
 
 namespace voxwarp {
 namespace {

@@ -3,9 +3,6 @@
 #include <map>
 
 #include "core/ops/arithmetic.h"
-#include "core/ops/axis_map.h"
-#include "core/optim/schedule.h"
-#include "core/tape.h"
 
 namespace voxwarp {
 namespace {
@@ -43,31 +40,6 @@ const Options& with_defaults(const Options& loss) {
   return loss;
 }
 
-Tensor flat(const Tensor& tensor) {
-  return tensor.view(0, Shape::vector(static_cast<int>(tensor.elements())));
-}
-
-/// A voxel's gradient is about 1 / voxels, which Adam's usual epsilon would swamp.
-UpdateRule adam(double step) {
-  Setting setting = Setting::map();
-  const Options options(setting);
-  options.set<std::string>("name", "Adam");
-  options.set("learning_rate", step);
-  options.set("beta_2", 0.99);
-  options.set("epsilon", 1e-12);
-  return read_update_rule(options);
-}
-
-ScanBatch halved(const ScanBatch& scan) {
-  constexpr int kSmallestSide = 8;
-  Extent extent = scan.image.extent().halved();
-  for (int axis = 0; axis < 3; ++axis) {
-    if (extent[axis] < kSmallestSide) extent[axis] = scan.image.extent()[axis];
-  }
-  return {.image = resize(scan.image, extent),
-          .mask = scan.mask ? indicator(resize(scan.mask, extent), 0.5F, 2) : Tensor()};
-}
-
 }  // namespace
 
 Criterion::Criterion(const Options& loss, const DataSetup& data)
@@ -94,25 +66,6 @@ Tensor Criterion::sum_of(std::string_view kind, const PairBatch& pair, const Ten
     if (term.kind->name == kind) total = add_weighted(total, term.loss(inputs), term.weight);
   }
   return total;
-}
-
-Unknowns::Unknowns(Device& device, const Shape& shape, double step, int steps)
-    : values_(Tensor::zeros(device, shape)),
-      gradient_(Tensor::zeros(device, shape)),
-      optimizer_({adam(step)}, flat(values_), flat(gradient_)),
-      steps_(steps) {
-  values_.set_gradient_slot(std::make_shared<GradientSlot>(gradient_));
-}
-
-void Unknowns::descend() {
-  const Schedule decay{.decay = Schedule::Decay::cosine, .final_factor = 0.02};
-  optimizer_.step(taken_, decay.factor(taken_, steps_));
-  ++taken_;
-}
-
-PairBatch coarsened(PairBatch pair, int times) {
-  for (int n = 0; n < times; ++n) pair = {halved(pair.moving), halved(pair.fixed)};
-  return pair;
 }
 
 }  // namespace voxwarp

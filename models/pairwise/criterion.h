@@ -1,8 +1,7 @@
-// What the affine and the deformable search for one pair's transform share.
+// What the affine and the deformable search for one pair's transform minimise.
 #pragma once
 
 #include "core/config/options.h"
-#include "core/optim/optimizer.h"
 #include "models/objective.h"
 
 namespace voxwarp {
@@ -22,29 +21,5 @@ class Criterion {
 
   Objective objective_;
 };
-
-/// Values that Adam moves by about `step` at a time, less and less towards the end.
-class Unknowns {
- public:
-  /// They start at zero.
-  Unknowns(Device& device, const Shape& shape, double step, int steps);
-
-  /// Its gradient collects in gradient().
-  const Tensor& values() const { return values_; }
-  const Tensor& gradient() const { return gradient_; }
-  /// Takes the next of the `steps`.
-  void descend();
-
- private:
-  Tensor values_;
-  Tensor gradient_;
-  Optimizer optimizer_;
-  int steps_;
-  int taken_ = 0;
-};
-
-/// The images and masks of `pair` on grids that are halved `times` times. An axis is not halved to
-/// fewer than eight voxels.
-PairBatch coarsened(PairBatch pair, int times);
 
 }  // namespace voxwarp

@@ -7,6 +7,8 @@
 #include "core/ops/axis_map.h"
 #include "core/ops/warp.h"
 #include "core/tape.h"
+#include "models/pairwise/coarsening.h"
+#include "models/pairwise/unknowns.h"
 
 namespace voxwarp {
 namespace {
