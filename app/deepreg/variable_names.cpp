@@ -95,11 +95,10 @@ Name our_name(std::string_view variable, const DeepRegLevels& levels) {
 /// layers, convolutions and transposed convolutions alike.
 HostArray in_our_order(const HostArray& array) {
   if (array.dims.size() < 2) return array;
-  HostArray result = array;
-  std::rotate(result.dims.begin(), result.dims.end() - 2, result.dims.end());
-  std::swap(result.dims[0], result.dims[1]);
-  const std::int64_t count_b = result.dims[0];
-  const std::int64_t count_a = result.dims[1];
+  const std::int64_t count_a = array.dims.end()[-2];
+  const std::int64_t count_b = array.dims.back();
+  HostArray result{{count_b, count_a}, std::vector<float>(array.values.size())};
+  std::copy(array.dims.begin(), array.dims.end() - 2, std::back_inserter(result.dims));
   const std::int64_t taps = std::ssize(array.values) / (count_a * count_b);
   for (std::int64_t n = 0; n < std::ssize(array.values); ++n) {
     const std::int64_t b = n % count_b;
