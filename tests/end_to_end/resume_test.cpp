@@ -48,16 +48,20 @@ TEST_F(Resuming, ACheckpointAloneContinuesInAnotherFolder) {
 }
 
 TEST_F(Resuming, EachStopSignalSavesAndExits) {
-  const Arguments no_rolling = long_run + Arguments{"train.checkpoint_minutes=10"};
-  ASSERT_TRUE(exits_with(train("unbroken", no_rolling), 0));
+  // The signal finds it running, however slow the machine.
+  const Arguments endless = {"--resume", "--set", "train.epochs=100000",
+                             "train.schedule.epochs=24"};
   for (const int signal : {SIGTERM, SIGINT, SIGUSR1}) {
     const std::string name = "signal" + std::to_string(signal);
-    Process process(command(name, no_rolling), here());
+    Process process(command(name, endless), here());
     ASSERT_TRUE(wait_for_an_epoch(process));
     process.send(signal);
     ASSERT_TRUE(exits_with(process.wait(), 128 + signal, {"latest.safetensors", "--resume"}));
-    ASSERT_TRUE(exits_with(train(name, no_rolling), 0, {"continuing from"}));
-    expect_same_result(name, "unbroken");
+    const int stopped_after = read_checkpoint(saved(name, "latest")).training.position.epochs;
+    const Arguments finite = endless + Arguments{"--max_epochs", std::to_string(stopped_after + 3)};
+    ASSERT_TRUE(exits_with(train(name, finite), 0, {"continuing from"}));
+    ASSERT_TRUE(exits_with(train(name + "_unbroken", finite), 0));
+    expect_same_result(name, name + "_unbroken");
   }
 }
 
