@@ -15,7 +15,7 @@ int run_register(Flags& flags) {
   std::vector<std::string> assignments;
   DeviceFlags devices;
   flags.add("--loss", loss, "lncc (the default), or mind or gmi for different modalities");
-  flags.add("--config,-c", configs, "YAML files with a section register");
+  flags.add("--config,--config_path,-c", configs, "YAML files with a section register");
   flags.add("--set", assignments, "changes to that, such as register.spacing=2");
   declare_device_flags(flags, devices);
   if (!flags.parse("voxwarp register --moving m.nii.gz --fixed f.nii.gz --out result\n"

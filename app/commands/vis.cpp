@@ -163,6 +163,24 @@ void animate_tiles(const VisRequest& request) {
   save(request, name, encode_gif(images[0].slices(), frame, request.milliseconds_per_frame));
 }
 
+/// A warning and not an error, because scripts for DeepReg may give every flag in every mode.
+void warn_of_idle_flags(const Flags& flags, const std::string& mode) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kModesOfFlags{
+      {{"--interval", "013"},
+       {"--ddf-path", "1"},
+       {"--transform", "1"},
+       {"--num-interval", "1"},
+       {"--slice-inds", "12"},
+       {"--fname", "23"},
+       {"--col-titles", "2"},
+       {"--size", "3"}}};
+  for (const auto& [flag, modes] : kModesOfFlags) {
+    if (flags.given(flag) && modes.find(mode) == std::string_view::npos) {
+      log_warning("{} has no effect with --mode {}", flag, mode);
+    }
+  }
+}
+
 }  // namespace
 
 int run_vis(Flags& flags) {
@@ -193,6 +211,7 @@ int run_vis(Flags& flags) {
   flags.allow_one_of({"--ddf-path", "--transform"});
   const std::array modes{animate_slices, animate_warp, tile_slices, animate_tiles};
   const auto draw = modes[position_among("--mode", mode, {"0", "1", "2", "3"})];
+  warn_of_idle_flags(flags, mode);
   request.images = split_at_commas(images);
   // A list that a shell loop built ends with a comma.
   std::erase(request.images, "");

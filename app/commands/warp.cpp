@@ -86,6 +86,9 @@ int run_warp(Flags& flags) {
   if (request.image.empty() && !has_points) {
     throw InputError("there is nothing to warp\n  give --image or --points");
   }
+  if (flags.given("--points_space") && !has_points) {
+    throw InputError("--points_space is for points\n  give --points, or leave it out");
+  }
   if (request.out.empty()) request.out = has_points ? "warped_points.csv" : "warped.nii.gz";
   for (const fs::path& input : {request.image, request.transform, request.ddf, request.points}) {
     std::error_code missing;

@@ -136,6 +136,9 @@ TEST_F(Commands, WarpCarriesPointsWithTheImage) {
       exits_with(voxwarp({"warp", "-i", "m.nii.gz", "-d", "t.nii.gz"}), 2, {"--transform"}));
   EXPECT_TRUE(exits_with(voxwarp({"warp", "-i", "m.nii.gz", "-t", "t.nii.gz", "-o", "m.nii.gz"}), 2,
                          {"replace the input"}));
+  EXPECT_TRUE(
+      exits_with(voxwarp({"warp", "-i", "m.nii.gz", "-t", "t.nii.gz", "--points_space", "ras"}), 2,
+                 {"give --points"}));
 }
 
 /// Each frame of our GIFs opens with a graphic control block that leaves it in place.
@@ -162,6 +165,8 @@ TEST_F(Commands, VisDrawsInEveryMode) {
   EXPECT_TRUE(picture("visualisation.png").starts_with("\x89PNG"));
   ASSERT_TRUE(exits_with(vis("3", "f.nii.gz,fl.nii.gz", {"--size", "1,2"}), 0));
   EXPECT_EQ(count_frames(picture("visualisation.gif")), 33);
+  EXPECT_TRUE(exits_with(vis("0", "m.nii.gz", {"--fname", "a.gif"}), 0,
+                         {"--fname has no effect with --mode 0"}));
   EXPECT_TRUE(exits_with(vis("2", "m.nii.gz", {"--slice-inds", "22"}), 2, {"0 to 21"}));
 }
 
