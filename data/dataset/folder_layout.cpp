@@ -58,19 +58,18 @@ class ScanFolders {
 
   /// Each image with its label, mask and points.
   std::map<std::string, ScanFiles> scans(const NamedFiles& images) const {
-    Companions labels(search_.labels ? list("labels", FileKind::volume) : NamedFiles{});
-    Companions masks(list("masks", FileKind::volume));
-    Companions points(list("points", FileKind::points));
     std::map<std::string, ScanFiles> scans;
-    for (const auto& [name, image] : images) {
-      ScanFiles& scan = scans[name] = {image, labels.take(name), masks.take(name)};
-      if (const auto file = points.take(name)) scan.points = file->path;
+    for (const auto& [name, image] : images) scans[name].image = image;
+    if (search_.labels) {
+      for (const auto& [name, file] : companions(images, "labels", FileKind::volume)) {
+        scans[name].label = file;
+      }
     }
-    for (const Companions* companions : {&labels, &masks, &points}) {
-      const std::vector<VolumeSource> unused = companions->left_over();
-      if (unused.empty()) continue;
-      log_warning("no image has the name of {}{}", to_string(unused.front()),
-                  unused.size() > 1 ? fmt::format(", or of {} more there", unused.size() - 1) : "");
+    for (const auto& [name, file] : companions(images, "masks", FileKind::volume)) {
+      scans[name].mask = file;
+    }
+    for (const auto& [name, file] : companions(images, "points", FileKind::points)) {
+      scans[name].points = file.path;
     }
     return scans;
   }
@@ -91,6 +90,16 @@ class ScanFolders {
     return datasets;
   }
 
+  /// The files of a role under the names of their images. Warns about those that have none.
+  NamedFiles companions(const NamedFiles& images, const std::string& role, FileKind kind) const {
+    Matches matches = match_by_name(images, list(role, kind));
+    if (const std::vector<VolumeSource>& unused = matches.left_over; !unused.empty()) {
+      log_warning("no image has the name of {}{}", to_string(unused.front()),
+                  unused.size() > 1 ? fmt::format(", or of {} more there", unused.size() - 1) : "");
+    }
+    return std::move(matches.by_image);
+  }
+
   fs::path root_;
   std::string prefix_;
   std::string suffix_;
@@ -103,21 +112,16 @@ void add_pairs(Catalogue& catalogue, const fs::path& folder, const FolderSearch&
   const ScanFolders moving(folder, "moving_", search, problems);
   const ScanFolders fixed(folder, "fixed_", search, problems);
   const NamedFiles moving_images = moving.images();
-  Companions partners(fixed.images());
+  const Matches partners = match_by_name(moving_images, fixed.images());
   const auto lacks_partner = [&](const VolumeSource& image, std::string_view side) {
     problems.push_back(fmt::format("{} has no {} image of the same name", to_string(image), side));
   };
-  NamedFiles fixed_images;
   for (const auto& [name, image] : moving_images) {
-    if (const auto partner = partners.take(name)) {
-      fixed_images.emplace(name, *partner);
-    } else {
-      lacks_partner(image, "fixed");
-    }
+    if (!partners.by_image.contains(name)) lacks_partner(image, "fixed");
   }
-  for (const VolumeSource& image : partners.left_over()) lacks_partner(image, "moving");
+  for (const VolumeSource& image : partners.left_over) lacks_partner(image, "moving");
   const std::map<std::string, ScanFiles> moving_scans = moving.scans(moving_images);
-  for (const auto& [name, scan] : fixed.scans(fixed_images)) {
+  for (const auto& [name, scan] : fixed.scans(partners.by_image)) {
     catalogue.pairs.push_back({catalogue.add(moving_scans.at(name)), catalogue.add(scan)});
   }
 }

@@ -113,26 +113,29 @@ std::optional<fs::path> find_entry(const fs::path& folder, std::string_view name
   return std::nullopt;
 }
 
-Companions::Companions(NamedFiles files) : files_(std::move(files)) {
-  for (const auto& entry : files_)
-    names_by_plain_form_.emplace(plain_form(entry.first), entry.first);
-}
-
-std::optional<VolumeSource> Companions::take(const std::string& name) {
-  auto found = files_.find(name);
-  if (const std::string plain = plain_form(name);
-      found == files_.end() && names_by_plain_form_.count(plain) == 1) {
-    found = files_.find(names_by_plain_form_.find(plain)->second);
+Matches match_by_name(const NamedFiles& images, NamedFiles files) {
+  struct Namesakes {
+    std::vector<std::string> images;
+    std::vector<VolumeSource> files;
+  };
+  Matches matches;
+  std::map<std::string, Namesakes> rest;
+  for (const auto& [name, image] : images) {
+    if (files.contains(name)) {
+      matches.by_image.insert(files.extract(name));
+    } else {
+      rest[plain_form(name)].images.push_back(name);
+    }
   }
-  if (found == files_.end()) return std::nullopt;
-  return files_.extract(found).mapped();
-}
-
-std::vector<VolumeSource> Companions::left_over() const {
-  std::vector<VolumeSource> sources;
-  sources.reserve(files_.size());
-  for (const auto& entry : files_) sources.push_back(entry.second);
-  return sources;
+  for (const auto& [name, file] : files) rest[plain_form(name)].files.push_back(file);
+  for (const auto& [plain, alike] : rest) {
+    if (alike.images.size() == 1 && alike.files.size() == 1) {
+      matches.by_image.emplace(alike.images.front(), alike.files.front());
+    } else {
+      matches.left_over.insert(matches.left_over.end(), alike.files.begin(), alike.files.end());
+    }
+  }
+  return matches;
 }
 
 }  // namespace voxwarp::data

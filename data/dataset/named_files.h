@@ -27,18 +27,14 @@ NamedFiles list_folder(const std::filesystem::path& folder, FileKind kind, Probl
 std::optional<std::filesystem::path> find_entry(const std::filesystem::path& folder,
                                                 std::string_view name);
 
-/// Hands out the files that belong to images, and remembers which nobody asked for.
-class Companions {
- public:
-  explicit Companions(NamedFiles files);
-
-  /// The file of this name, or else the only one that differs from it just in case and accents.
-  std::optional<VolumeSource> take(const std::string& name);
-  std::vector<VolumeSource> left_over() const;
-
- private:
-  NamedFiles files_;
-  std::multimap<std::string, std::string> names_by_plain_form_;
+struct Matches {
+  /// Under the names of their images.
+  NamedFiles by_image;
+  std::vector<VolumeSource> left_over;
 };
+
+/// Gives each image the file of its name. Of the rest, an image and a file match if they alone have
+/// some name once letter case and accents are ignored.
+Matches match_by_name(const NamedFiles& images, NamedFiles files);
 
 }  // namespace voxwarp::data

@@ -55,6 +55,17 @@ TEST_F(Folders, NamesMatchAcrossCaseAccentsAndExtensions) {
   EXPECT_EQ(log.text(), "");
 }
 
+TEST_F(Folders, ALabelNeverGoesToAnotherImageOfALikeName) {
+  for (const char* name : {"Rene.nii", "Ren\u00e9.nii", "Zoe.nii", "Zo\u00eb.nii"}) {
+    write_noise(root / "images" / name);
+  }
+  write_ids(root / "labels/Ren\u00e9.nii");
+  write_ids(root / "labels/zo\u00e9.nii");
+  EXPECT_EQ(listing(open()), (Names{"images/Rene.nii", "images/Ren\u00e9.nii Ren\u00e9.nii",
+                                    "images/Zoe.nii", "images/Zo\u00eb.nii"}));
+  EXPECT_TRUE(mentions(log.text(), {"no image has the name of", "zo\u00e9.nii"}));
+}
+
 TEST_F(Folders, HiddenAndSidecarFilesArePassedOver) {
   write_labelled(root.path(), {"a", "b"});
   for (const char* name : {"._a.nii", ".DS_Store", "a.json", "a.bval", "Thumbs.db", "README",
