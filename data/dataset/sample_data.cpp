@@ -67,14 +67,16 @@ void write_split(const fs::path& root, DatasetType type, int split) {
 
 /// The folder appears whole or not at all. Of several processes that race, the first wins.
 void write_whole(const fs::path& folder, DatasetType type, int split) {
+  const auto failure = [&](const std::string& cause) {
+    return RunError(
+        "cannot write the sample data to {}: {}\n  set XDG_CACHE_HOME to a folder of yours",
+        folder.string(), cause);
+  };
   std::error_code error;
   fs::create_directories(folder.parent_path(), error);
+  if (error) throw failure(error.message());
   std::string partial = folder.parent_path() / ".partial-XXXXXX";
-  if (error || mkdtemp(partial.data()) == nullptr) {
-    throw RunError(
-        "cannot write the sample data to {}: {}\n  set XDG_CACHE_HOME to a folder of yours",
-        folder.string(), error ? error.message() : std::strerror(errno));
-  }
+  if (mkdtemp(partial.data()) == nullptr) throw failure(std::strerror(errno));
   try {
     write_split(partial, type, split);
   } catch (...) {
@@ -82,7 +84,9 @@ void write_whole(const fs::path& folder, DatasetType type, int split) {
     throw;
   }
   fs::rename(partial, folder, error);
-  if (error) fs::remove_all(partial);
+  if (!error) return;
+  fs::remove_all(partial);
+  if (!fs::exists(folder)) throw failure(error.message());
 }
 
 }  // namespace

@@ -35,12 +35,10 @@ bool is_header(const CsvLine& line) {
          std::ranges::count(line.cells, "moving", pairs_column) > 0;
 }
 
-// Not a name that a batch of predictions uses for its own files, either.
 bool is_folder_name(std::string_view id) {
   constexpr std::size_t kLongest = 200;
   const auto is_forbidden = [](unsigned char c) { return c < ' ' || c == '/' || c == '\\'; };
-  return id.size() <= kLongest && !id.starts_with('.') && std::ranges::none_of(id, is_forbidden) &&
-         id != "metrics.csv" && id != "report.html";
+  return id.size() <= kLongest && !id.starts_with('.') && std::ranges::none_of(id, is_forbidden);
 }
 
 class PairsTable {
@@ -115,7 +113,12 @@ class PairsTable {
           place(line), id);
     }
     // Some file systems ignore case.
-    const auto [earlier, is_new] = id_lines_.emplace(to_lower_case(id), line.number);
+    const std::string lower = to_lower_case(id);
+    if (lower == "metrics.csv" || lower == "report.html") {
+      throw InputError("{}: the id {} is the name of a file that predict writes\n  choose another",
+                       place(line), id);
+    }
+    const auto [earlier, is_new] = id_lines_.emplace(lower, line.number);
     if (is_new) return id;
     throw InputError("{}: the id {} is also on line {}\n  each pair needs its own", place(line), id,
                      earlier->second);

@@ -142,7 +142,7 @@ std::vector<Vec3> read_points(const fs::path& path, PointSpace space, const Grid
   if (const Index outside = std::ranges::count_if(points, is_outside); outside > 0) {
     warn_once(
         fmt::format("{}: {} of {} points are outside their image, the first being point {}\n"
-                    "  they were read as {}; the other spaces are named with --points_space",
+                    "  they were read as {}; --points_space or dataset.points_space names another",
                     path.string(), outside, points.size(),
                     std::ranges::find_if(points, is_outside) - points.begin() + 1,
                     kPointSpaceNames[static_cast<int>(space)]));

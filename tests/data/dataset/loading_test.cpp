@@ -253,5 +253,13 @@ TEST_F(SampleData, IsWrittenOnceEvenInARace) {
   EXPECT_TRUE(fails_with([] { resolve_builtin("builtin:unpaired"); }, {"/train"}));
 }
 
+TEST_F(SampleData, AFolderThatCannotBePutInPlaceIsAnError) {
+  const fs::path folder = resolve_builtin("builtin:unpaired/test");
+  fs::remove_all(folder);
+  fs::create_symlink("gone", folder);
+  EXPECT_TRUE(fails_with<RunError>([] { resolve_builtin("builtin:unpaired/test"); },
+                                   {"cannot write the sample data", "unpaired/test"}));
+}
+
 }  // namespace
 }  // namespace voxwarp::test
