@@ -1,7 +1,6 @@
 // One pass over every file of a dataset, which finds bad input and the data's own defaults.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -9,6 +8,7 @@
 
 #include "data/dataset/pair_sampler.h"
 #include "data/dataset/scan_cache.h"
+#include "data/statistics.h"
 
 namespace voxwarp::data {
 
@@ -57,15 +57,6 @@ int cache_capacity_mb(const DatasetOptions& options, int processes = 1);
 /// Covers those of `splits` that exist. The first gives the defaults that `options` leave open.
 Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName>& splits,
                       int threads);
-
-/// The median of `measure(item)`; the lower of the middle two if they are even in number.
-template <class Item, class Measure>
-double median_of(const std::vector<Item>& items, const Measure& measure) {
-  std::vector<double> values(items.size());
-  std::ranges::transform(items, values.begin(), measure);
-  std::ranges::sort(values);
-  return values.at((values.size() - 1) / 2);
-}
 
 /// Throws an InputError that lists the first few, if there are any.
 void throw_if_any(const Problems& problems);

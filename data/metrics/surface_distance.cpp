@@ -1,10 +1,11 @@
 // A search tree over the surface costs far less than a distance map over each label's box.
 #include "data/metrics/surface_distance.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <nanoflann.hpp>
+
+#include "data/statistics.h"
 
 namespace voxwarp::data {
 namespace {
@@ -35,12 +36,8 @@ double directed_hd95_mm(const Surface& from, const Surface& to) {
     std::uint32_t nearest = 0;
     tree.knnSearch(from[n].data(), 1, &nearest, &squares[n]);
   }
-
-  const double rank = 0.95 * static_cast<double>(squares.size() - 1);
-  const auto below = squares.begin() + static_cast<std::ptrdiff_t>(rank);
-  std::ranges::nth_element(squares, below);
-  const auto above = squares.size() > 1 ? std::min_element(below + 1, squares.end()) : below;
-  return std::lerp(std::sqrt(double{*below}), std::sqrt(double{*above}), rank - std::floor(rank));
+  const auto [below, above, weight] = bracket_percentile(squares, 95);
+  return std::lerp(std::sqrt(double{below}), std::sqrt(double{above}), weight);
 }
 
 }  // namespace voxwarp::data

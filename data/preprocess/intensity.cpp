@@ -3,6 +3,8 @@
 #include <cmath>
 #include <vector>
 
+#include "data/statistics.h"
+
 namespace voxwarp::data {
 namespace {
 
@@ -68,12 +70,8 @@ IntensityScaling read_intensity_scaling(const Options& dataset) {
 ValueRange percentile_range(const Volume& image, double low, double high) {
   std::vector<float> values = image.values;
   const auto percentile = [&](double percent) {
-    const double rank = percent / 100 * static_cast<double>(values.size() - 1);
-    const auto below = values.begin() + static_cast<Index>(rank);
-    std::nth_element(values.begin(), below, values.end());
-    if (below + 1 == values.end()) return *below;
-    const float above = *std::min_element(below + 1, values.end());
-    return std::lerp(*below, above, static_cast<float>(rank - std::floor(rank)));
+    const auto [below, above, weight] = bracket_percentile(values, percent);
+    return std::lerp(below, above, static_cast<float>(weight));
   };
   return {percentile(low), percentile(high)};
 }

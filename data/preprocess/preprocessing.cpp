@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/statistics.h"
+
 namespace voxwarp::data {
 namespace {
 
@@ -90,13 +92,6 @@ std::optional<TrainingRanges> read_training_ranges(const Options& dataset) {
 }
 
 }  // namespace
-
-double to_significant_digits(double value, int digits) {
-  if (value == 0) return 0;
-  const double exponent = digits - 1 - std::floor(std::log10(std::abs(value)));
-  const double scale = std::pow(10, std::abs(exponent));
-  return exponent >= 0 ? std::round(value * scale) / scale : std::round(value / scale) * scale;
-}
 
 TrainingRanges TrainingRanges::of(const Volume& image) {
   const auto only = [](double value) {

@@ -65,9 +65,6 @@ Grid along_network_axes(const Grid& grid, const Preprocessing& preprocessing);
 /// Reads the keys of `dataset` that Preprocessing holds, other than the shapes.
 Preprocessing read_preprocessing(const Options& dataset, Extent moving_shape, Extent fixed_shape);
 
-/// For figures that are measured and then written into a config.
-double to_significant_digits(double value, int digits);
-
 /// Writes the members that come from the training data into `dataset`.
 void record_preprocessing(const Preprocessing& preprocessing, const Options& dataset);
 
