@@ -1,0 +1,91 @@
+#include "data/dataset/split_checks.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/log.h"
+
+namespace voxwarp::data {
+namespace {
+
+/// Masks of a stack and landmarks match by position, so scans that may meet need equally many.
+void check_counts(const SplitSurvey& split, Problems& problems) {
+  const auto check = [&](const std::vector<int>& pool, std::string_view what, auto count_of) {
+    const ScanSummary* first = nullptr;
+    for (const int position : pool) {
+      const auto& scan = split.scans[position];
+      if (!scan || count_of(*scan) == 0) continue;
+      if (first == nullptr) first = &*scan;
+      if (count_of(*scan) == count_of(*first)) continue;
+      problems.push_back(fmt::format(
+          "{} has {} {} and {} has {}\n  the scans of a pair need equally many", scan->outline.name,
+          count_of(*scan), what, first->outline.name, count_of(*first)));
+    }
+  };
+  for (const std::vector<int>& pool : split.sampler.pools()) {
+    check(pool, "masks in its label",
+          [](const ScanSummary& scan) { return scan.label ? scan.label->masks : 0; });
+    check(pool, "points", [](const ScanSummary& scan) { return scan.points; });
+  }
+}
+
+/// Labels are compared only in a pair whose scans both have one.
+void check_labels_meet(const SplitSurvey& split, const SplitOptions& options, Problems& problems) {
+  const std::vector<ScanFiles>& scans = split.sampler.catalogue().scans;
+  const auto is_labelled = [&](int scan) { return scans[scan].label.has_value(); };
+  std::ptrdiff_t most = 0;
+  for (const std::vector<int>& pool : split.sampler.pools()) {
+    most = std::max(most, std::ranges::count_if(pool, is_labelled));
+  }
+  if (most != 1) return;
+  const std::string text =
+      config_path(split.name) + " has labels, but no pair has one for both scans";
+  if (options.labeled == true) {
+    problems.push_back(text + "\n  add the missing labels, or set labeled: false");
+  } else {
+    log_warning("{}", text);
+  }
+}
+
+/// That is right for a label drawn on a resampled image, and wrong if a tool changed its header.
+void warn_of_other_grids(const SplitSurvey& split) {
+  std::vector<const ScanSummary*> scans = split.readable_scans();
+  std::erase_if(scans, [](const ScanSummary* scan) {
+    return !scan->label || same_grid(scan->label->grid, scan->outline.grid, 0.1);
+  });
+  if (scans.empty()) return;
+  log_warning(
+      "{}: the labels of {} of {} scans lie on another grid than their image, such as that of {}; "
+      "each is placed by its own header",
+      config_path(split.name), scans.size(), split.scans.size(), scans.front()->outline.name);
+}
+
+void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing) {
+  std::set<std::string> cut;
+  const auto note = [&](const Placement& placement, const ScanOutline& scan) {
+    if (cuts_off(placement, scan)) cut.insert(scan.name);
+  };
+  for (const ScanSummary* scan : split.readable_scans()) {
+    note(place_grids(scan->outline, scan->outline, preprocessing).fixed, scan->outline);
+  }
+  for (const auto& [moving, fixed] : split.readable_pairs()) {
+    note(place_grids(*moving, *fixed, preprocessing).moving, *moving);
+  }
+  if (cut.empty()) return;
+  log_warning(
+      "{}: the network's grid cuts off part of the label or mask of {} of {} scans, such as {}; a "
+      "larger shape or spacing would hold more",
+      config_path(split.name), cut.size(), split.scans.size(), *cut.begin());
+}
+
+}  // namespace
+
+void check_split(const SplitSurvey& split, const SplitOptions& options,
+                 const Preprocessing& preprocessing, Problems& problems) {
+  check_counts(split, problems);
+  check_labels_meet(split, options, problems);
+  warn_of_other_grids(split);
+  warn_of_cuts(split, preprocessing);
+}
+
+}  // namespace voxwarp::data
