@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "core/error.h"
 
@@ -18,12 +19,9 @@ AtomicFile::AtomicFile(fs::path path)
       temporary_(fs::absolute(path_).replace_filename(".partial-" + path_.filename().string())) {
   std::error_code error;
   fs::create_directories(temporary_.parent_path(), error);
-  if (error) {
-    errno = error.value();
-    fail();
-  }
+  if (error) fail(error.value());
   descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail();
+  if (descriptor_ < 0) fail(errno);
 }
 
 AtomicFile::~AtomicFile() {
@@ -34,15 +32,15 @@ AtomicFile::~AtomicFile() {
 void AtomicFile::append(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail();
+    if (written < 0 && errno != EINTR) fail(errno);
     if (written > 0) bytes.remove_prefix(written);
   }
 }
 
 void AtomicFile::commit() {
   // Network file systems report a full disk only now.
-  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0) fail();
-  if (rename(temporary_.c_str(), path_.c_str()) != 0) fail();
+  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0) fail(errno);
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) fail(errno);
   // Not every file system can sync a folder, and the file is whole either way.
   const int folder = open(temporary_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (folder >= 0) {
@@ -52,8 +50,7 @@ void AtomicFile::commit() {
   temporary_.clear();
 }
 
-void AtomicFile::fail() const {
-  const int error_number = errno;
+void AtomicFile::fail(int error_number) const {
   const bool is_full = error_number == ENOSPC || error_number == EDQUOT || error_number == EFBIG;
   throw RunError("cannot write {}: {}\n  {}; files written earlier are unharmed", path_.string(),
                  std::strerror(error_number),

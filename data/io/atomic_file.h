@@ -16,12 +16,10 @@ class AtomicFile {
   ~AtomicFile();
 
   void append(std::string_view bytes);
-  /// For a library that opens files itself. It ends like the final name.
-  const std::filesystem::path& temporary_path() const { return temporary_; }
   void commit();
 
  private:
-  [[noreturn]] void fail() const;
+  [[noreturn]] void fail(int error_number) const;
 
   std::filesystem::path path_;
   std::filesystem::path temporary_;

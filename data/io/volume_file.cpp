@@ -88,9 +88,8 @@ Volume read_image(const VolumeSource& source) {
             ? fmt::format("a time series or a stack of {} volumes", channels)
             : fmt::format("a vector or colour image with {} values for each voxel", channels);
     throw InputError(
-        "{} is {}, where one 3D volume is expected\n  save one of them, or their mean, as a file "
-        "of "
-        "its own",
+        "{} is {}, where one 3D volume is expected\n"
+        "  save one of them, or their mean, as a file of its own",
         to_string(source), what);
   }
   replace_not_finite(stored.volume, to_string(source));

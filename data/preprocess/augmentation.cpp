@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/geometry/grid.h"
+
 namespace voxwarp::data {
 namespace {
 
-Vec3 centre_of(Extent shape) { return 0.5 * (Vec3::of(shape) - Vec3::all(1)); }
+Vec3 centre_of(Extent shape) { return Grid{shape, {}}.centre_voxel(); }
 
 Vec3 uniform_vector(RandomStream& random, double low, double high) {
   return {random.uniform(low, high), random.uniform(low, high), random.uniform(low, high)};

@@ -9,7 +9,8 @@
 
 namespace voxwarp::data {
 
-/// A scan as the network sees it. Each volume has one channel, and the placement as its grid.
+/// A scan as the network sees it. Each volume has one channel, and as its grid the placement,
+/// moved by the affine part of any distortion.
 struct PlacedScan {
   std::string name;
   Volume image;

@@ -14,7 +14,7 @@ DisplacementField read_field(const std::filesystem::path& path) {
         "  give a field as voxwarp, ITK or ANTs write it, such as transform.nii.gz",
         path.string(), field.channels);
   }
-  if (stored.channels != Channels::lps_vector && stored.channels != Channels::ras_vector) {
+  if (stored.channels == Channels::series) {
     throw InputError(
         "{} is not a vector image, so nothing says what its units and axes are\n"
         "  an ITK field has dimensions X, Y, Z, 1, 3 and intent 1006 or 1007; give a DeepReg "

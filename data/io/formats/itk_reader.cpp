@@ -1,4 +1,4 @@
-// The only file that includes ITK. It uses the ImageIO classes directly, with no factory.
+// The only file that includes ITK's own classes. It uses the ImageIOs directly, with no factory.
 #include <itkGDCMImageIO.h>
 #include <itkMINCImageIO.h>
 #include <itkMetaImageIO.h>
@@ -40,6 +40,7 @@ std::unique_lock<std::mutex> lock_library(Format format) {
 
 NumberType number_type(const itk::ImageIOBase& io) {
   using Component = itk::IOComponentEnum;
+  // NumberType lists the whole numbers by doubling size, each unsigned and then signed.
   const auto whole = [&](NumberType of_one_byte) {
     const int doublings = std::countr_zero(io.GetComponentSize());
     return static_cast<NumberType>(static_cast<int>(of_one_byte) + 2 * doublings);

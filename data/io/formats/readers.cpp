@@ -51,8 +51,7 @@ StoredVolume read_stored_volume(const VolumeSource& source) {
   if (!is_usable(stored.volume.grid.voxel_to_lps)) {
     throw InputError(
         "{} has no usable geometry: its voxel sizes or directions are zero, parallel or not "
-        "finite\n"
-        "  correct its header",
+        "finite\n  correct its header",
         to_string(source));
   }
   return stored;

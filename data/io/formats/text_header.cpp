@@ -1,5 +1,7 @@
 #include "data/io/formats/text_header.h"
 
+#include <utility>
+
 #include "core/config/spelling.h"
 #include "core/error.h"
 #include "data/io/csv_file.h"
@@ -19,10 +21,11 @@ struct Fields {
 
 std::string read_line(InputFile& file) {
   std::string line;
-  for (std::string next; (next = file.read_up_to(1)) != "\n" && !next.empty(); line += next) {
-    if (file.position() > kMostTextHeaderBytes) break;
+  while (file.position() < kMostTextHeaderBytes) {
+    const std::string next = file.read_up_to(1);
+    if (next.empty() || next == "\n") return line;
+    line += next;
   }
-  if (file.position() <= kMostTextHeaderBytes) return line;
   throw InputError("{} is damaged: its header does not end within the limit of {} MiB",
                    file.path().string(), kMostTextHeaderBytes >> 20);
 }
