@@ -34,6 +34,15 @@ IntensityMap standardise(const Volume& image) {
           .bounds = {(range.low - origin) / width, (range.high - origin) / width}};
 }
 
+ValueRange percentile_range(const Volume& image, double low, double high) {
+  std::vector<float> values = image.values;
+  const auto percentile = [&](double percent) {
+    const auto [below, above, weight] = bracket_percentile(values, percent);
+    return std::lerp(below, above, static_cast<float>(weight));
+  };
+  return {percentile(low), percentile(high)};
+}
+
 }  // namespace
 
 ValueRange IntensityScaling::range() const {
@@ -65,15 +74,6 @@ IntensityScaling read_intensity_scaling(const Options& dataset) {
   }
   if (scaling.high <= scaling.low) options.reject("high", "expected a number above low");
   return scaling;
-}
-
-ValueRange percentile_range(const Volume& image, double low, double high) {
-  std::vector<float> values = image.values;
-  const auto percentile = [&](double percent) {
-    const auto [below, above, weight] = bracket_percentile(values, percent);
-    return std::lerp(below, above, static_cast<float>(weight));
-  };
-  return {percentile(low), percentile(high)};
 }
 
 IntensityMap fit_intensity_map(const Volume& image, const IntensityScaling& scaling) {

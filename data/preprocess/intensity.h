@@ -24,9 +24,6 @@ struct IntensityScaling {
 
 IntensityScaling read_intensity_scaling(const Options& dataset);
 
-/// The values at two percentiles, each interpolated between the nearest ranks.
-ValueRange percentile_range(const Volume& image, double low, double high);
-
 /// The scaling worked out for one image.
 struct IntensityMap {
   float origin = 0;
