@@ -72,6 +72,18 @@ RowCoordinates::RowCoordinates(Extent shape, const Distortion& distortion,
   snap(to_voxel_.offset);
 }
 
+bool RowCoordinates::surely_misses(Extent volume, int j, int k) const {
+  if (!fields_.empty()) return false;
+  // The row is straight, so its ends decide. Half a voxel is left for rounding.
+  const Vec3 first = to_voxel_(Vec3::of(0, j, k));
+  const Vec3 last = first + (shape_.i - 1) * to_voxel_.linear.columns[0];
+  for (int axis = 0; axis < 3; ++axis) {
+    if (first[axis] < -1 && last[axis] < -1) return true;
+    if (first[axis] > volume[axis] && last[axis] > volume[axis]) return true;
+  }
+  return false;
+}
+
 void RowCoordinates::move_to(int j, int k) {
   const Vec3 start = to_voxel_(Vec3::of(0, j, k));
   for (int axis = 0; axis < 3; ++axis) {

@@ -35,6 +35,8 @@ class RowCoordinates {
   /// `distortion` must outlive this.
   RowCoordinates(Extent shape, const Distortion& distortion, const Affine& network_to_voxel);
 
+  /// A quick test that no voxel of a row lies in a volume of this extent. It may fail to tell.
+  bool surely_misses(Extent volume, int j, int k) const;
   void move_to(int j, int k);
   std::span<const float> along(int axis) const { return coordinates_[axis]; }
 

@@ -44,6 +44,7 @@ Volume sample_runs(const Grid& source, const Placement& placement, const Distort
   Volume placed = Volume::filled({shape, placement.voxel_to_lps * distortion.affine}, outside);
   for (int k = 0; k < shape.k; ++k) {
     for (int j = 0; j < shape.j; ++j) {
+      if (row.surely_misses(extent, j, k)) continue;
       row.move_to(j, k);
       int left = 0;
       for (int i = 0; i < shape.i; ++i) {
@@ -82,14 +83,22 @@ void interpolate(const Volume& volume, int channel, const Run& run, const Read& 
       weight[axis][n] = at - static_cast<float>(below);
     }
   }
+  // The scattered loads have a pass of their own, so that the arithmetic can be vectorised.
+  std::array<std::array<float, Run::kLongest>, 8> corners;
+  for (int n = 0; n < length; ++n) {
+    for (int corner = 0; corner < 8; ++corner) {
+      const float* at = &volume.values[first[n]];
+      for (int axis = 2; axis >= 0; --axis) at += (corner >> axis & 1) != 0 ? step[axis][n] : 0;
+      corners[corner][n] = *at;
+    }
+  }
   for (int n = 0; n < length; ++n) {
     const auto mix = [&](int axis, float a, float b) { return a + weight[axis][n] * (b - a); };
-    const auto along_i = [&](const float* at) { return mix(0, read(*at), read(at[step[0][n]])); };
-    const auto along_j = [&](const float* at) {
-      return mix(1, along_i(at), along_i(at + step[1][n]));
+    const auto along_i = [&](int at) {
+      return mix(0, read(corners[at][n]), read(corners[at + 1][n]));
     };
-    const float* corner = &volume.values[first[n]];
-    run.values[n] = mix(2, along_j(corner), along_j(corner + step[2][n]));
+    const auto along_j = [&](int at) { return mix(1, along_i(at), along_i(at + 2)); };
+    run.values[n] = mix(2, along_j(0), along_j(4));
   }
 }
 

@@ -69,6 +69,19 @@ TEST(Placement, LongRowsThatLeaveAndReenterTheImageMatchThePlainResampler) {
       same_volume(place_scan(scan, intensity, scan.image.grid, {}, 0, bent).image, expected, 1e-5));
 }
 
+TEST(Placement, RowsThatCrossGrazeOrMissTheImageMatchThePlainResampler) {
+  const Scan scan{"a", noise_on({{9, 8, 7}, {}}, 1)};
+  const IntensityMap intensity = fit_intensity_map(scan.image, {});
+  for (const double radians : {0.0, 0.1, 0.8, 2.5}) {
+    Placement around{{25, 22, 23}, {Matrix3::rotation({1, 2, 3}, radians), {}}};
+    around.voxel_to_lps.offset = Vec3{4.2, 3.1, 3.3} - around.centre_lps();
+    Volume expected = resample(scan.image, around, Interpolation::linear, {}, intensity.origin);
+    std::ranges::transform(expected.values, expected.values.begin(), intensity);
+    EXPECT_TRUE(same_volume(place_scan(scan, intensity, around, {}, 0, {}).image, expected, 1e-5))
+        << radians;
+  }
+}
+
 TEST(Placement, DoesNotDependOnHowTheFileOrdersItsAxes) {
   const CapturedLog warnings_of_cuts;
   const Grid grid = oblique_grid({8, 10, 7});
