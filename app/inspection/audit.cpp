@@ -6,6 +6,7 @@
 #include <set>
 
 #include "app/text.h"
+#include "data/statistics.h"
 
 namespace voxwarp {
 namespace {

@@ -11,6 +11,7 @@
 #include "data/dataset/folder_layout.h"
 #include "data/dataset/named_files.h"
 #include "data/dataset/sample_data.h"
+#include "data/statistics.h"
 
 namespace voxwarp {
 namespace {
