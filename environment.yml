@@ -31,6 +31,7 @@ dependencies:
   - isa-l
   - leveldb
   - libhwy
+  - libiconv
   - libitk-devel=5.4
   - libjpeg-turbo
   - libpng
