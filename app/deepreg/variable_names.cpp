@@ -93,7 +93,7 @@ Name our_name(std::string_view variable, const DeepRegLevels& levels) {
 
 /// Keras keeps a kernel as [window..., a, b], and we as [b, a, window...]. That holds for dense
 /// layers, convolutions and transposed convolutions alike.
-HostArray in_our_order(const HostArray& array) {
+HostArray in_our_order(HostArray array) {
   if (array.dims.size() < 2) return array;
   const std::int64_t count_a = array.dims.end()[-2];
   const std::int64_t count_b = array.dims.back();
