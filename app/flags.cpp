@@ -101,6 +101,15 @@ std::string example_section(std::string_view example) {
   return text;
 }
 
+/// Newer versions of CLI11 leave out the word before the synopsis.
+class HelpFormatter final : public CLI::Formatter {
+ public:
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    const std::string usage = Formatter::make_usage(app, name);
+    return "Usage: " + CLI::detail::trim_copy(usage.substr(usage.find(name))) + "\n";
+  }
+};
+
 }  // namespace
 
 Flags::Flags(std::string command, std::string summary, std::vector<std::string> arguments)
@@ -151,8 +160,8 @@ std::vector<std::string> Flags::normalised_arguments() const {
 
 bool Flags::parse(std::string_view example) {
   CLI::App app(summary_, command_);
+  app.formatter(std::make_shared<HelpFormatter>());
   app.get_formatter()->column_width(36);
-  app.footer(example_section(example));
   std::vector<CLI::Option*> options;
   for (const Flag& flag : flags_) {
     std::string names;
@@ -169,7 +178,8 @@ bool Flags::parse(std::string_view example) {
     options.back()->required(flag.required);
   }
   if (std::ranges::count(arguments_, "--help") + std::ranges::count(arguments_, "-h") > 0) {
-    fmt::print("{}", app.help());
+    // Not as a footer, in which CLI11 may wrap a command that the user wants to copy.
+    fmt::print("{}\n\n{}\n", CLI::detail::trim_copy(app.help()), example_section(example));
     return false;
   }
 
