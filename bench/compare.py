@@ -79,10 +79,16 @@ def median_cost(costs: Sequence[Cost]) -> Cost:
     return Cost(statistics.median(cost.seconds for cost in costs), statistics.median(cost.peak_mb for cost in costs))
 
 
-def in_turn(setup: Setup, *measures: Callable[[], Cost]) -> list[Cost]:
-    """The median of each measure. They alternate, so a change in the machine's pace meets them all."""
+def fastest_cost(costs: Sequence[Cost]) -> Cost:
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def in_turn(
+    setup: Setup, *measures: Callable[[], Cost], summary: Callable[[Sequence[Cost]], Cost] = median_cost
+) -> list[Cost]:
+    """A summary of each measure. They alternate, so a change in the machine's pace meets them all."""
     rounds = [[measure() for measure in measures] for _ in range(setup.rounds)]
-    return [median_cost(costs) for costs in zip(*rounds)]
+    return [summary(costs) for costs in zip(*rounds)]
 
 
 def train(setup: Setup, name: str, *assignments: str) -> Cost:
@@ -194,11 +200,14 @@ def compare_real_epoch(setup: Setup) -> None:
         whole = train(setup, name, *data, "train.epochs=2")
         return Cost(last_epoch(setup, name)[1], whole.peak_mb)
 
+    # An epoch's time is a mean, which a neighbour's burst raises, while `bench` gives a median, which
+    # it does not. Only the least disturbed runs can show a difference of a few percent.
     bench, plain, augmented = in_turn(
         setup,
         lambda: our_step(setup, "pyramid", "--steps", 100),
         lambda: epoch("[]"),
         lambda: epoch("[{name: affine}, {name: gamma}]"),
+        summary=fastest_cost,
     )
     rows = [
         growth(name, 1000 * bench.seconds, 1000 * real.seconds, "ms", "1.15×")
@@ -248,7 +257,7 @@ def main() -> None:
     parser.add_argument("--hippocampus", type=Path, help="the training scans' folder, for the part `epoch`")
     parser.add_argument("--voxwarp", type=Path, default=ROOT / "build/bin/voxwarp")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all")
-    parser.add_argument("--rounds", type=int, default=3, help="each time is the median of this many runs")
+    parser.add_argument("--rounds", type=int, default=3, help="how many runs each time is taken from")
     args = parser.parse_args()
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
