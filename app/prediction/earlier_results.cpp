@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 
 #include "app/deepreg/metric_tables.h"
@@ -51,10 +52,32 @@ std::vector<fs::path> outputs_of(const PredictionPlan& plan, const PairTask& tas
 
 void remove_files(const std::vector<fs::path>& paths) {
   for (const fs::path& path : paths) {
-    if (std::error_code error; fs::is_regular_file(path, error) && !fs::remove(path, error)) {
+    // Another replica may remove the same file first.
+    std::error_code error;
+    if (fs::is_regular_file(path, error) && !fs::remove(path, error) && error) {
       throw RunError("cannot remove the earlier {}: {}", path.string(), error.message());
     }
   }
+}
+
+/// The record goes last, as it marks the pair as complete.
+void move_files(const fs::path& from, const fs::path& to) {
+  std::vector<fs::path> files;
+  std::error_code missing;
+  for (const auto& entry : fs::recursive_directory_iterator(from, missing)) {
+    if (entry.is_regular_file()) files.push_back(entry.path().lexically_relative(from));
+  }
+  std::ranges::partition(files, [](const fs::path& file) { return file != kResultFile; });
+  for (const fs::path& file : files) {
+    fs::create_directories((to / file).parent_path());
+    fs::rename(from / file, to / file);
+  }
+}
+
+bool is_overwriting(const PredictionPlan& plan, const std::string& method_digest) {
+  std::string digest;
+  std::ifstream(plan.folder / kOverwritingFile) >> digest;
+  return digest == method_digest;
 }
 
 }  // namespace
@@ -113,6 +136,7 @@ bool is_complete(const PredictionPlan& plan, const PairTask& task,
   const std::optional<PairResult> result = read_pair_result(folder / kResultFile);
   if (!result) return false;
   if (result->method_digest != method_digest) {
+    if (is_overwriting(plan, method_digest)) return false;
     throw InputError(
         "the results in {} come from another model or other settings, so --resume would mix the "
         "two\n  choose another folder, or give --overwrite instead",
@@ -123,13 +147,33 @@ bool is_complete(const PredictionPlan& plan, const PairTask& task,
          std::ranges::all_of(result->files, is_there);
 }
 
-void remove_pair_outputs(const PredictionPlan& plan, const PairTask& task) {
-  remove_files(outputs_of(plan, task));
+bool has_summaries(const PredictionPlan& plan) {
+  return std::ranges::any_of(summaries_of(plan), [](const fs::path& at) { return exists(at); });
 }
 
-void remove_results(const PredictionPlan& plan, const std::vector<const PairTask*>& tasks) {
-  remove_files(summaries_of(plan));
-  for (const PairTask* task : tasks) remove_pair_outputs(plan, *task);
+StagedPair::StagedPair(const PredictionPlan& plan, const PairTask& task)
+    : plan_(plan),
+      task_(task),
+      staged_{.folder = plan.folder / (".partial-" + digest_of(task.files.id)),
+              .is_lone_pair = true,
+              .deepreg = plan.deepreg} {
+  if (plan.deepreg) staged_.deepreg->folder /= staged_.folder.filename();
+  discard();
+}
+
+StagedPair::~StagedPair() { discard(); }
+
+void StagedPair::discard() const {
+  std::error_code ignored;
+  fs::remove_all(staged_.folder, ignored);
+  if (staged_.deepreg) fs::remove_all(staged_.deepreg->folder, ignored);
+}
+
+void StagedPair::commit() const {
+  remove_files(summaries_of(plan_));
+  remove_files(outputs_of(plan_, task_));
+  if (plan_.deepreg) move_files(staged_.deepreg->folder, plan_.deepreg->folder);
+  move_files(staged_.folder, plan_.folder_of(task_));
 }
 
 }  // namespace voxwarp

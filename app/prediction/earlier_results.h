@@ -23,10 +23,31 @@ void check_output_folder(const PredictionPlan& plan);
 bool is_complete(const PredictionPlan& plan, const PairTask& task,
                  const std::string& method_digest);
 
-// These remove only files with the names that a prediction writes.
+/// Whether any of the tables or the report is there.
+bool has_summaries(const PredictionPlan& plan);
 
-void remove_pair_outputs(const PredictionPlan& plan, const PairTask& task);
-/// Those of `tasks`, and the tables and the report.
-void remove_results(const PredictionPlan& plan, const std::vector<const PairTask*>& tasks);
+/// Hidden folders in which one pair's files are written, so that its earlier results stay whole
+/// until their replacement is. What was not committed goes with this.
+class StagedPair {
+ public:
+  StagedPair(const PredictionPlan& plan, const PairTask& task);
+  StagedPair(const StagedPair&) = delete;
+  StagedPair& operator=(const StagedPair&) = delete;
+  ~StagedPair();
+
+  /// The plan for this pair alone, with the hidden folders in place of the real ones.
+  const PredictionPlan& plan() const { return staged_; }
+
+  /// Moves the files into place. It removes only files with the names that a prediction writes: the
+  /// pair's earlier ones, and the tables and the report, which they leave out of date.
+  void commit() const;
+
+ private:
+  void discard() const;
+
+  const PredictionPlan& plan_;
+  const PairTask& task_;
+  PredictionPlan staged_;
+};
 
 }  // namespace voxwarp

@@ -31,6 +31,8 @@ inline constexpr std::array kPairOutputs = {kResultFile,      kTransformFile,   
 // In the prediction's folder.
 constexpr std::string_view kMetricsFile = "metrics.csv";
 constexpr std::string_view kReportFile = "report.html";
+/// Holds the digest of a method whose --overwrite has begun to replace another's results.
+constexpr std::string_view kOverwritingFile = ".overwriting";
 
 struct SavedVolumes {
   bool transform = true;

@@ -67,8 +67,9 @@ Volume predict_label(const Volume& label, const Registration& registration,
 /// resolution a CT scan is 300 MB and its field three times that.
 class PairPrediction {
  public:
-  PairPrediction(const PredictionPlan& plan, const PairTask& task)
+  PairPrediction(const PredictionPlan& plan, const PredictionPlan& staged, const PairTask& task)
       : plan_(plan),
+        staged_(staged),
         task_(task),
         moving_(read_scan(task.files.moving, plan.point_space)),
         fixed_(read_scan(task.files.fixed, plan.point_space)),
@@ -123,8 +124,8 @@ class PairPrediction {
           moving_.name);
     }
     if (plan_.deepreg) {
-      result_.deepreg =
-          write_deepreg_pair(*plan_.deepreg, task_.indices, registration, moving_, fixed_, device);
+      result_.deepreg = write_deepreg_pair(*staged_.deepreg, task_.indices, registration, moving_,
+                                           fixed_, device);
     }
   }
 
@@ -209,10 +210,11 @@ class PairPrediction {
   /// The path for a file, which is noted as one of the pair's.
   std::filesystem::path output(std::string_view name) {
     result_.files.emplace_back(name);
-    return plan_.folder_of(task_) / name;
+    return staged_.folder / name;
   }
 
   const PredictionPlan& plan_;
+  const PredictionPlan& staged_;
   const PairTask& task_;
   data::Scan moving_;
   data::Scan fixed_;
@@ -230,20 +232,13 @@ void predict_pair(const PredictionPlan& plan, const PairTask& task,
                   const std::string& method_digest, const Registrar& registrar, Device& device) {
   const auto start = std::chrono::steady_clock::now();
   const std::string request = request_digest(plan, task);
-  PairPrediction prediction(plan, task);
-  // Only now that its scans have been read, so that a mistyped name loses nothing.
-  if (plan.is_lone_pair) remove_results(plan, {&task});
-  try {
-    PairResult result = std::move(prediction).run(registrar, device);
-    result.method_digest = method_digest;
-    result.request_digest = request;
-    result.seconds =
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    write_pair_result(plan.folder_of(task) / kResultFile, result);
-  } catch (...) {
-    remove_pair_outputs(plan, task);
-    throw;
-  }
+  const StagedPair staged(plan, task);
+  PairResult result = PairPrediction(plan, staged.plan(), task).run(registrar, device);
+  result.method_digest = method_digest;
+  result.request_digest = request;
+  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  write_pair_result(staged.plan().folder / kResultFile, result);
+  staged.commit();
 }
 
 }  // namespace voxwarp

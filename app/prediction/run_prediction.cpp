@@ -12,6 +12,7 @@
 #include "core/cpu/threads.h"
 #include "core/log.h"
 #include "core/parallel/replica_group.h"
+#include "data/io/atomic_file.h"
 
 namespace voxwarp {
 namespace {
@@ -38,18 +39,23 @@ std::vector<const PairTask*> pending_pairs(const PredictionPlan& plan,
 
 /// Runs the work on one pair. Among several, its failure is reported rather than passed on.
 template <class Work>
-void attempt(const PredictionPlan& plan, const PairTask& task, const Work& work) {
-  if (plan.is_lone_pair) return work();
+bool attempt(const PredictionPlan& plan, const PairTask& task, const Work& work) {
+  if (plan.is_lone_pair) {
+    work();
+    return true;
+  }
   const auto fail = [&](const char* cause) {
     print_error(fmt::format("{}: {}", task.files.id, cause));
   };
   try {
     work();
+    return true;
   } catch (const std::runtime_error& error) {
     fail(error.what());
   } catch (const std::bad_alloc&) {
     fail("out of memory");
   }
+  return false;
 }
 
 }  // namespace
@@ -72,25 +78,35 @@ int run_prediction(const PredictionPlan& plan, const RegistrationMethod& method,
 
   std::optional<Progress> progress(std::in_place, "pairs", plan.pairs.size(),
                                    plan.pairs.size() - pending.size());
+  std::set<const PairTask*> failed;
   job.run([&](Device& device, ReplicaGroup& group) {
     cpu::use_threads(job.threads_per_replica());
     const Registrar registrar = method.make_registrar(device);
     // Every process has looked at the folder before any changes it.
     wait_for_all(group);
-    if (group.rank() == 0 && !plan.is_lone_pair) remove_results(plan, pending);
+    if (group.rank() == 0 && plan.earlier == EarlierResults::overwrite && !plan.is_lone_pair) {
+      data::write_file_atomically(plan.folder / kOverwritingFile, method_digest);
+    }
+    std::vector<double> has_failed(pending.size());
     for (std::size_t first = 0; first < pending.size(); first += replicas) {
       // Keeping in step bounds each wait by the time of one pair, well within the job's patience.
       wait_for_all(group);
-      if (first + group.rank() >= pending.size()) break;
+      if (first + group.rank() >= pending.size()) continue;
       const PairTask& task = *pending[first + group.rank()];
-      attempt(plan, task, [&] { predict_pair(plan, task, method_digest, registrar, device); });
+      const auto work = [&] { predict_pair(plan, task, method_digest, registrar, device); };
+      has_failed[first + group.rank()] = attempt(plan, task, work) ? 0 : 1;
       for (std::size_t n = first; group.rank() == 0 && n < first + replicas; ++n) {
         if (n < pending.size()) progress->advance();
       }
     }
+    group.all_reduce_on_host(has_failed);
+    for (std::size_t n = 0; group.rank() == 0 && n < pending.size(); ++n) {
+      if (has_failed[n] > 0) failed.insert(pending[n]);
+    }
   });
   progress.reset();
-  return !job.writes() || summarise_prediction(plan, method.description) ? kExitDone : kExitFailed;
+  return !job.writes() || summarise_prediction(plan, method.description, failed) ? kExitDone
+                                                                                 : kExitFailed;
 }
 
 }  // namespace voxwarp

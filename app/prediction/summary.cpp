@@ -6,6 +6,7 @@
 #include "app/deepreg/metric_tables.h"
 #include "app/output/csv_writer.h"
 #include "app/output/statistics.h"
+#include "app/prediction/earlier_results.h"
 #include "app/report/prediction_report.h"
 #include "core/config/spelling.h"
 #include "core/log.h"
@@ -44,12 +45,14 @@ void log_headlines(const std::vector<ReportedPair>& pairs) {
 
 }  // namespace
 
-bool summarise_prediction(const PredictionPlan& plan, const std::string& method_description) {
+bool summarise_prediction(const PredictionPlan& plan, const std::string& method_description,
+                          const std::set<const PairTask*>& failed) {
   PredictionReport report{method_description};
   std::vector<DeepRegPair> deepreg_pairs;
   for (const PairTask& task : plan.pairs) {
     const std::filesystem::path folder = plan.folder_of(task);
-    if (std::optional<PairResult> result = read_pair_result(folder / kResultFile)) {
+    std::optional<PairResult> result = read_pair_result(folder / kResultFile);
+    if (result && !failed.contains(&task)) {
       result->id = task.files.id;
       deepreg_pairs.push_back({task.indices, result->deepreg});
       report.pairs.push_back({std::move(*result), folder / kViewsFile});
@@ -57,13 +60,21 @@ bool summarise_prediction(const PredictionPlan& plan, const std::string& method_
       report.failed_ids.push_back(task.files.id);
     }
   }
-  write_metrics(plan.folder / kMetricsFile, report.pairs);
-  if (plan.deepreg) write_deepreg_tables(plan.deepreg->folder, deepreg_pairs);
-  write_prediction_report(plan.folder / kReportFile, report);
+  const bool has_news = failed.empty() || !has_summaries(plan);
+  if (has_news) {
+    write_metrics(plan.folder / kMetricsFile, report.pairs);
+    if (plan.deepreg) write_deepreg_tables(plan.deepreg->folder, deepreg_pairs);
+    write_prediction_report(plan.folder / kReportFile, report);
 
-  log_headlines(report.pairs);
-  if (plan.deepreg) log_info("DeepReg's files are in {}", plan.deepreg->folder.string());
-  log_info("the results are in {}; open {} there", plan.folder.string(), kReportFile);
+    log_headlines(report.pairs);
+    if (plan.deepreg) log_info("DeepReg's files are in {}", plan.deepreg->folder.string());
+    log_info("the results are in {}; open {} there", plan.folder.string(), kReportFile);
+  } else {
+    log_info("no pair was done anew, so the results in {} are as they were", plan.folder.string());
+  }
+  if (failed.empty() || (!has_news && plan.earlier == EarlierResults::overwrite)) {
+    std::filesystem::remove(plan.folder / kOverwritingFile);
+  }
   if (report.failed_ids.empty()) return true;
   print_error(fmt::format(
       "{} of {} pairs failed: {}\n  the causes are above; once they are mended, --resume runs only "

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "app/prediction/plan.h"
@@ -7,7 +8,9 @@
 namespace voxwarp {
 
 /// Gathers the pairs' records into the tables, the report and the closing lines of the log. Returns
-/// whether every pair has one.
-bool summarise_prediction(const PredictionPlan& plan, const std::string& method_description);
+/// whether every pair is complete. Tables that no new result has outdated are kept if any pair
+/// `failed`.
+bool summarise_prediction(const PredictionPlan& plan, const std::string& method_description,
+                          const std::set<const PairTask*>& failed);
 
 }  // namespace voxwarp

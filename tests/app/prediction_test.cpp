@@ -147,7 +147,8 @@ TEST_F(KnownField, AZeroFieldIsAWarningAndANanIsAnError) {
   EXPECT_TRUE(mentions(log_.text(), {"field is zero"}));
   shift_at_ = [](Vec3) { return Vec3::all(NAN); };
   EXPECT_TRUE(fails_with<RunError>([&] { predict_pair({"--overwrite"}); }, {"not finite"}));
-  EXPECT_TRUE(fs::is_empty("out"));
+  EXPECT_EQ(figure("dice"), 0.5);
+  EXPECT_TRUE(fs::exists("out/transform.nii.gz"));
 }
 
 TEST_F(KnownField, ReplacesNothingThatItWasNotAskedTo) {
@@ -252,6 +253,42 @@ TEST_F(PairsFile, ABadPairIsListedAndResumingDoesOnlyWhatIsMissing) {
   EXPECT_EQ(predict_all({"--resume"}), 0);
   EXPECT_EQ(registered_, 0);
   EXPECT_EQ(read_file("out/metrics.csv"), metrics);
+}
+
+std::map<fs::path, std::string> content_of(const fs::path& folder) {
+  std::map<fs::path, std::string> files;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    files[entry] = entry.is_directory() ? "" : read_file(entry);
+  }
+  return files;
+}
+
+TEST_F(PairsFile, FinishedResultsOutliveInputsThatCannotBeRead) {
+  ASSERT_EQ(predict_all(), 0);
+  const auto finished = content_of("out");
+  fs::rename("f.nii", "unmounted.nii");
+  for (const char* flag : {"--resume", "--overwrite"}) {
+    EXPECT_EQ(predict_all({flag}, 2), 1);
+    EXPECT_TRUE(mentions(errors_, {"f.nii", "5 of 5 pairs failed"}));
+    EXPECT_TRUE(content_of("out") == finished) << flag;
+  }
+  fs::rename("unmounted.nii", "f.nii");
+  EXPECT_EQ(predict_all({"--resume"}), 0);
+  EXPECT_EQ(registered_, 0);
+}
+
+TEST_F(PairsFile, AnOverwriteThatPartlyFailsMixesNoTableAndCanBeResumed) {
+  ASSERT_EQ(predict_all(), 0);
+  const auto earlier = content_of("out/pair_3");
+  identity_ = "second";
+  fs::rename("m3.nii", "away.nii");
+  EXPECT_EQ(predict_all({"--overwrite"}), 1);
+  EXPECT_TRUE(content_of("out/pair_3") == earlier);
+  EXPECT_EQ(read_table("out/metrics.csv").size(), 4);
+  fs::rename("away.nii", "m3.nii");
+  EXPECT_EQ(predict_all({"--resume"}), 0);
+  EXPECT_EQ(registered_, 1);
+  EXPECT_EQ(read_table("out/metrics.csv").size(), 5);
 }
 
 TEST_F(PairsFile, ResumingRedoesWhatNoLongerHoldsAndRefusesAnotherModel) {
