@@ -35,7 +35,7 @@ voxwarp_name_library(Highway core hwy_VERSION)
 voxwarp_name_library(ITK data ITK_VERSION)
 voxwarp_name_library(HDF5 data HDF5_VERSION)
 voxwarp_name_library(fmt core fmt_VERSION)
-voxwarp_name_library(yaml-cpp app yaml-cpp_VERSION)
+voxwarp_name_library(yaml-cpp engine yaml-cpp_VERSION)
 voxwarp_name_library(CLI11 app CLI11_VERSION)
 
 set(version_source "${PROJECT_BINARY_DIR}/generated/version.cpp")

@@ -4,8 +4,8 @@
 #include <charconv>
 #include <string_view>
 
-#include "app/text.h"
 #include "core/error.h"
+#include "core/text.h"
 
 namespace voxwarp {
 namespace {

@@ -7,10 +7,10 @@
 #include <charconv>
 #include <cmath>
 
-#include "app/paths.h"
-#include "app/text.h"
 #include "core/config/spelling.h"
 #include "core/error.h"
+#include "core/text.h"
+#include "data/io/paths.h"
 
 namespace voxwarp {
 namespace {

@@ -9,9 +9,10 @@ function(voxwarp_expose_folder target folder)
 endfunction()
 
 # Makes the static library voxwarp_<name> from every .cpp file under the current folder, except
-# those whose path from the source root matches the regular expression after EXCLUDE.
+# those whose path from the source root matches the regular expression after EXCLUDE. The headers
+# after PUBLISHES, in include/voxwarp/, belong to the layer, so lower ones cannot see them either.
 function(voxwarp_add_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCLUDE" "")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCLUDE" "PUBLISHES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" *.cpp)
   if(layer_EXCLUDE)
     list(FILTER sources EXCLUDE REGEX "${layer_EXCLUDE}")
@@ -20,6 +21,12 @@ function(voxwarp_add_layer name)
   add_library(voxwarp_${name} STATIC ${sources})
   target_link_libraries(voxwarp_${name} PUBLIC voxwarp_settings)
   voxwarp_expose_folder(voxwarp_${name} ${name})
+  set(published "${PROJECT_BINARY_DIR}/include/${name}/voxwarp")
+  file(MAKE_DIRECTORY "${published}")
+  foreach(header IN LISTS layer_PUBLISHES)
+    file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include/voxwarp/${header}" "${published}/${header}"
+         SYMBOLIC)
+  endforeach()
 endfunction()
 
 # Sets `result` to a generated source file that includes `launcher` and then every kernel header,

@@ -1,4 +1,4 @@
-// The two kinds of failure that reach a user. Anything else that is thrown is a bug.
+// InputError and RunError take a format and its arguments. Anything else that is thrown is a bug.
 #pragma once
 
 #include <fmt/core.h>
@@ -6,24 +6,25 @@
 #include <stdexcept>
 #include <utility>
 
+#include "voxwarp/runtime.h"
+
 namespace voxwarp {
 
-/// The user's input is wrong (exit status 2). The message names the file or key, what was found,
-/// what was expected and what to do; lines after the first are indented by two spaces.
-class InputError : public std::runtime_error {
- public:
-  template <class... Args>
-  explicit InputError(fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+/// fmt's checked format string, under a name that a public header can declare without fmt.
+template <class... Args>
+struct detail::Format {
+  template <class Text>
+  consteval Format(const Text& text) : checked(text) {}
+  fmt::format_string<Args...> checked;
 };
 
-/// The input was sound but the work could not be finished (exit status 1).
-class RunError : public std::runtime_error {
- public:
-  template <class... Args>
-  explicit RunError(fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
-};
+template <class... Args>
+InputError::InputError(detail::Format<std::type_identity_t<Args>...> format, Args&&... args)
+    : std::runtime_error(fmt::format(format.checked, std::forward<Args>(args)...)) {}
+
+template <class... Args>
+RunError::RunError(detail::Format<std::type_identity_t<Args>...> format, Args&&... args)
+    : std::runtime_error(fmt::format(format.checked, std::forward<Args>(args)...)) {}
 
 /// Checks a function's contract with its caller, in every build type.
 template <class... Args>

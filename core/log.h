@@ -3,19 +3,12 @@
 
 #include <fmt/core.h>
 
-#include <functional>
 #include <string>
 #include <utility>
 
+#include "voxwarp/runtime.h"
+
 namespace voxwarp {
-
-enum class Severity { info, warning };
-
-using LogSink = std::function<void(Severity, const std::string&)>;
-
-/// Returns the sink that was in place; the first one prints to standard error. A sink is called
-/// from any thread, one call at a time.
-LogSink set_log_sink(LogSink sink);
 
 void log_message(Severity severity, const std::string& message);
 

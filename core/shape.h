@@ -2,39 +2,12 @@
 // fastest among the voxels, as it does in NIfTI and ITK, so no volume is transposed on its way in.
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "core/host_device.h"
+#include "voxwarp/extent.h"
 
 namespace voxwarp {
-
-/// A count of, or an offset among, voxels or elements.
-using Index = std::int64_t;
-
-/// One whole number for each axis of a voxel grid.
-struct Extent {
-  int i = 1;
-  int j = 1;
-  int k = 1;
-
-  VOXWARP_HD static constexpr Extent cube(int side) { return {side, side, side}; }
-
-  VOXWARP_HD constexpr int operator[](int axis) const { return axis == 0 ? i : axis == 1 ? j : k; }
-  VOXWARP_HD constexpr int& operator[](int axis) { return axis == 0 ? i : axis == 1 ? j : k; }
-  VOXWARP_HD constexpr Index voxels() const { return Index{i} * j * k; }
-  /// Voxels between neighbours along `axis`.
-  VOXWARP_HD constexpr Index stride(int axis) const {
-    return axis == 0 ? 1 : axis == 1 ? i : Index{i} * j;
-  }
-  VOXWARP_HD constexpr Index offset(int at_i, int at_j, int at_k) const {
-    return (Index{at_k} * j + at_j) * i + at_i;
-  }
-  /// The grid left by a stride of two: odd sizes round up.
-  constexpr Extent halved() const { return {(i + 1) / 2, (j + 1) / 2, (k + 1) / 2}; }
-
-  bool operator==(const Extent&) const = default;
-};
 
 /// The shape of every tensor. Convolution weights use it too: `batch` counts their output
 /// channels, `extent` is the window and `channels` counts their input channels.

@@ -4,11 +4,11 @@
 
 #include "core/error.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
-Volume read_mask(const VolumeSource& source) {
-  Volume mask = read_image(source);
+Image read_mask(const VolumeSource& source) {
+  Image mask = read_image(source);
   for (float& value : mask.values) value = value != 0 ? 1.0F : 0.0F;
   if (std::ranges::find(mask.values, 1.0F) == mask.values.end()) {
     throw InputError(
@@ -28,4 +28,18 @@ Scan read_scan(const ScanFiles& files, PointSpace point_space) {
   return scan;
 }
 
-}  // namespace voxwarp::data
+Image read_image(const std::filesystem::path& path) { return read_image(VolumeSource(path)); }
+
+Image read_label(const std::filesystem::path& path) { return read_label(VolumeSource(path)); }
+
+Scan read_scan(const std::filesystem::path& image) { return read_scan(ScanFiles{image}); }
+
+void write_image(const std::filesystem::path& path, const Image& image) {
+  write_volume(path, image);
+}
+
+void write_label(const std::filesystem::path& path, const Image& label) {
+  write_volume(path, label, VolumeKind::label);
+}
+
+}  // namespace voxwarp

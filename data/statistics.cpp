@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 PercentileBracket bracket_percentile(std::vector<float>& values, double percent) {
   const double rank = percent / 100 * static_cast<double>(values.size() - 1);
@@ -19,4 +19,4 @@ double to_significant_digits(double value, int digits) {
   return exponent >= 0 ? std::round(value * scale) / scale : std::round(value / scale) * scale;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// A percentile lies `weight` of the way from one value to the next larger, as in NumPy.
 struct PercentileBracket {
@@ -27,4 +27,4 @@ double median_of(const std::vector<Item>& items, const Measure& measure) {
 /// For figures that are measured and then written into a config.
 double to_significant_digits(double value, int digits);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -5,15 +5,15 @@
 
 #include "data/io/limits.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
-Volume Volume::channel(int index) const {
-  Volume one = filled(grid);
+Image Image::channel(int index) const {
+  Image one = filled(grid);
   for (std::size_t n = 0; n < one.values.size(); ++n) one.values[n] = values[n * channels + index];
   return one;
 }
 
-ValueRange value_range(const Volume& volume) {
+ValueRange value_range(const Image& volume) {
   float low = volume.values.front();
   float high = low;
   const float* const values = volume.values.data();
@@ -26,16 +26,16 @@ ValueRange value_range(const Volume& volume) {
   return {low, high};
 }
 
-bool has_whole_values(const Volume& volume) {
+bool has_whole_values(const Image& volume) {
   return std::ranges::all_of(volume.values, [](float value) {
     return std::abs(value) <= kLargestLabelId &&
            value == static_cast<float>(static_cast<int>(value));
   });
 }
 
-bool is_label_map(const Volume& label) { return label.channels == 1 && has_whole_values(label); }
+bool is_label_map(const Image& label) { return label.channels == 1 && has_whole_values(label); }
 
-std::vector<int> label_ids(const Volume& label_map) {
+std::vector<int> label_ids(const Image& label_map) {
   std::set<int> ids;
   float previous = 0;
   for (const float value : label_map.values) {
@@ -44,4 +44,4 @@ std::vector<int> label_ids(const Volume& label_map) {
   return {ids.begin(), ids.end()};
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -1,3 +1,3 @@
-voxwarp_add_layer(models)
+voxwarp_add_layer(models PUBLISHES losses.h)
 target_link_libraries(voxwarp_models PUBLIC voxwarp_core)
 voxwarp_optimise_lightly(voxwarp_models)

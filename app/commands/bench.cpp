@@ -3,14 +3,14 @@
 #include <fstream>
 
 #include "app/commands/commands.h"
-#include "app/config/config_files.h"
 #include "app/console/console.h"
-#include "app/output/statistics.h"
-#include "app/training/synthetic_steps.h"
-#include "app/training/training_job.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "data/dataset/memory_limit.h"
+#include "engine/config/config_files.h"
+#include "engine/metrics/summary_statistics.h"
+#include "engine/training/synthetic_steps.h"
+#include "engine/training/training_job.h"
 
 namespace voxwarp {
 namespace {
@@ -83,9 +83,9 @@ int run_bench(Flags& flags) {
              R"("tensors_mb": {:.1f}, "shape": [{}, {}, {}], "batch_size": {}, "parameters": {}, )"
              R"("replicas": {}, "precision": "{}", "device": "{}"}})"
              "\n",
-             seconds.quantile(0.5), peak / data::kMegabyte, seconds.quantile(0),
-             static_cast<double>(costs.memory.peak_in_use) / data::kMegabyte, grid.i, grid.j,
-             grid.k, recipe.train.batch_size, costs.parameters, job->replicas(),
+             seconds.quantile(0.5), peak / kMegabyte, seconds.quantile(0),
+             static_cast<double>(costs.memory.peak_in_use) / kMegabyte, grid.i, grid.j, grid.k,
+             recipe.train.batch_size, costs.parameters, job->replicas(),
              to_string(job->precision()), job->device_names()[0]);
   return kExitDone;
 }

@@ -1,16 +1,16 @@
 // voxwarp check: audits a config and its data, and estimates memory. It trains nothing.
 #include "app/commands/commands.h"
-#include "app/config/config_files.h"
-#include "app/inspection/audit.h"
-#include "app/inspection/memory_estimate.h"
-#include "app/text.h"
-#include "app/training/data_fit.h"
-#include "app/training/training_job.h"
 #include "core/cpu/threads.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/text.h"
 #include "data/dataset/dataset.h"
 #include "data/dataset/memory_limit.h"
+#include "engine/config/config_files.h"
+#include "engine/inspection/audit.h"
+#include "engine/inspection/memory_estimate.h"
+#include "engine/training/data_fit.h"
+#include "engine/training/training_job.h"
 
 namespace voxwarp {
 namespace {
@@ -57,7 +57,7 @@ class Findings {
 };
 
 void report_memory(const MemoryEstimate& memory, const Job& job) {
-  const auto mb = [](double bytes) { return std::lround(bytes / data::kMegabyte); };
+  const auto mb = [](double bytes) { return std::lround(bytes / kMegabyte); };
   const bool on_gpu = job.device_kind() == DeviceKind::gpu;
   fmt::print("peak memory: about {} MB on the host\n", mb(memory.host()));
   if (!on_gpu) fmt::print("  {:<13}{} MB\n", "steps", mb(memory.host_steps));
@@ -65,7 +65,7 @@ void report_memory(const MemoryEstimate& memory, const Job& job) {
   fmt::print("  {:<13}{} MB\n", "loading", mb(memory.loading));
   fmt::print("  {:<13}{} MB\n", "program", mb(memory.program));
   if (on_gpu) fmt::print("peak memory: about {} MB on each GPU, for tensors\n", mb(memory.step));
-  const auto limit = static_cast<double>(data::memory_limit_bytes());
+  const auto limit = static_cast<double>(memory_limit_bytes());
   if (memory.host() <= limit) return;
   log_warning(
       "training needs about {} MB, and this process may use {} MB\n  lower dataset.cache_mb, the "
@@ -74,7 +74,7 @@ void report_memory(const MemoryEstimate& memory, const Job& job) {
 }
 
 /// What only a config and data that are each sound can show.
-void check_together(Setting config, const data::Survey& survey, const data::DatasetOptions& options,
+void check_together(Setting config, const Survey& survey, const DatasetOptions& options,
                     const DeviceFlags& devices) {
   const Recipe recipe = read_recipe_for(to_dataset(survey, {}), std::move(config));
   const std::unique_ptr<Job> job = open_training_job(devices, recipe.train);
@@ -93,18 +93,16 @@ int run_check(Flags& flags) {
   if (!flags.parse("voxwarp check --config study.yaml")) return kExitDone;
 
   Setting config = load_config(configs, assignments);
-  const data::DatasetOptions options =
-      data::read_dataset_options(Options(config).section("dataset"));
+  const DatasetOptions options = read_dataset_options(Options(config).section("dataset"));
   Findings findings;
   findings.attempt([&] { read_recipe_without_data(config); });
 
-  data::DatasetOptions uncached = options;
+  DatasetOptions uncached = options;
   uncached.cache_mb = 0;
-  const data::Survey survey =
-      survey_dataset(uncached, data::kSplits,
-                     devices.num_workers > 0 ? devices.num_workers : cpu::available_cores());
+  const Survey survey = survey_dataset(
+      uncached, kSplits, devices.num_workers > 0 ? devices.num_workers : cpu::available_cores());
   for (const std::string& problem : survey.problems) findings.add_error(problem);
-  for (const data::SplitSurvey& split : survey.splits) {
+  for (const SplitSurvey& split : survey.splits) {
     fmt::print("{}", describe_split(split, survey.preprocessing));
   }
   for (const std::string& doubt : find_doubts(survey, options)) log_warning("{}", doubt);

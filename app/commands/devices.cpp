@@ -1,8 +1,8 @@
 #include "app/commands/commands.h"
-#include "app/self_test/self_test.h"
 #include "core/cpu/threads.h"
 #include "core/cuda/gpu.h"
 #include "core/parallel/precision_check.h"
+#include "engine/self_test/self_test.h"
 
 namespace voxwarp {
 namespace {

@@ -1,14 +1,14 @@
 #include "app/commands/commands.h"
-#include "app/config/config_files.h"
 #include "app/device_flags.h"
-#include "app/pairwise/optimising_registrar.h"
-#include "app/paths.h"
-#include "app/prediction/prediction_flags.h"
-#include "app/prediction/run_prediction.h"
-#include "app/prediction/trained_network.h"
+#include "app/prediction_flags.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
 #include "data/dataset/dataset.h"
+#include "data/io/paths.h"
+#include "engine/config/config_files.h"
+#include "engine/optimisation/optimising_registrar.h"
+#include "engine/prediction/run_prediction.h"
+#include "engine/prediction/trained_network.h"
 
 namespace voxwarp {
 namespace {
@@ -62,7 +62,7 @@ void check_split_flags(const Flags& flags) {
 
 /// A split's `pairs` takes precedence over its `dir`, but not over a `dir` that was given later.
 void prefer_later_folders(const Setting& earlier, Setting& later) {
-  for (const std::string_view name : data::kSplitNames) {
+  for (const std::string_view name : kSplitNames) {
     const auto value = [&](const Setting& config, std::string_view key) {
       const Setting* setting = &config;
       for (const std::string_view step : {std::string_view("dataset"), name, key}) {
@@ -81,18 +81,17 @@ void prefer_later_folders(const Setting& earlier, Setting& later) {
 
 /// Fills `plan` with a split's pairs and DeepReg's folders. Returns the preprocessing, in which the
 /// split settles what the config leaves open.
-data::Preprocessing plan_split(const SplitRequest& request, Setting config, int threads,
-                               PredictionPlan& plan) {
-  const auto name =
-      static_cast<data::SplitName>(position_among("--split", request.name, data::kSplitNames));
+Preprocessing plan_split(const SplitRequest& request, Setting config, int threads,
+                         PredictionPlan& plan) {
+  const auto name = static_cast<SplitName>(position_among("--split", request.name, kSplitNames));
   const Options section = Options(config).section("dataset");
-  const data::Dataset dataset = data::open_dataset(section, {.splits = {name}, .threads = threads});
+  const Dataset dataset = open_dataset(section, {.splits = {name}, .threads = threads});
   if (!dataset.split(name)) {
     throw InputError("the config has no {0} split\n  name one with --set dataset.{0}.dir=FOLDER",
                      request.name);
   }
-  const data::Split& split = *dataset.split(name);
-  for (const data::PairItem& item : split.evaluation_items()) {
+  const Split& split = *dataset.split(name);
+  for (const PairItem& item : split.evaluation_items()) {
     if (item.label_index > 0) continue;
     plan.pairs.push_back(
         {{split.pair_id(item), split.scan_files(item.moving), split.scan_files(item.fixed)},
@@ -101,9 +100,9 @@ data::Preprocessing plan_split(const SplitRequest& request, Setting config, int 
   const fs::path folder =
       request.log_dir / (request.exp_name.empty() ? name_for_now() : request.exp_name);
   plan.folder = folder / "prediction";
-  plan.point_space = data::read_dataset_options(section).point_space;
+  plan.point_space = read_dataset_options(section).point_space;
   plan.deepreg = {folder / "test", !request.no_nifti, request.save_png};
-  if (dataset.preprocessing.label_kind == data::LabelKind::classes) {
+  if (dataset.preprocessing.label_kind == LabelKind::classes) {
     plan.deepreg->label_ids = dataset.preprocessing.label_ids;
   }
   return dataset.preprocessing;
@@ -166,9 +165,9 @@ int run_predict(Flags& flags) {
   Setting config = load_config(config_files, assignments, checkpoint.content.config);
   prefer_later_folders(checkpoint.content.config, config);
   const int threads = request.threads > 0 ? request.threads : cpu::available_cores();
-  const data::Preprocessing preprocessing =
+  const Preprocessing preprocessing =
       is_split ? plan_split(split, config, threads, plan)
-               : data::read_dataset_options(Options(config).section("dataset")).preprocessing;
+               : read_dataset_options(Options(config).section("dataset")).preprocessing;
   const TrainedNetwork network(std::move(checkpoint), std::move(config), preprocessing);
   if (network.predicts_label()) check_label_prediction(plan, refinement);
 

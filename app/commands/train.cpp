@@ -2,23 +2,23 @@
 #include <utility>
 
 #include "app/commands/commands.h"
-#include "app/config/config_files.h"
-#include "app/config/yaml.h"
 #include "app/console/console.h"
-#include "app/folder_lock.h"
-#include "app/inspection/memory_estimate.h"
-#include "app/pairwise/affine_search.h"
-#include "app/paths.h"
-#include "app/training/config_changes.h"
-#include "app/training/data_fit.h"
-#include "app/training/stop_signals.h"
-#include "app/training/trainer.h"
-#include "app/training/training_job.h"
+#include "app/stop_signals.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/parallel/processes.h"
 #include "data/dataset/dataset.h"
 #include "data/io/atomic_file.h"
+#include "data/io/folder_lock.h"
+#include "data/io/paths.h"
+#include "engine/config/config_files.h"
+#include "engine/config/yaml.h"
+#include "engine/inspection/memory_estimate.h"
+#include "engine/optimisation/affine_search.h"
+#include "engine/training/config_changes.h"
+#include "engine/training/data_fit.h"
+#include "engine/training/trainer.h"
+#include "engine/training/training_job.h"
 #include "models/model.h"
 
 namespace voxwarp {
@@ -161,23 +161,22 @@ Checkpoint adopt(Start start, const RunPlan& plan) {
 RunPlan make_plan(Setting config, const TrainOptions& train, const Job& job, RunFolder folder) {
   // The resolved config records the precision that the devices chose, if it named none.
   Options(config).section("train").get("precision", std::string(to_string(job.precision())));
-  const data::Dataset dataset =
-      data::open_dataset(Options(config).section("dataset"),
-                         {.augmentation = train.augmentation,
-                          .threads = job.threads_per_replica() * job.local_replicas(),
-                          .find_affine = align_on_this_thread,
-                          .processes = job.processes_on_machine()});
+  const Dataset dataset = open_dataset(Options(config).section("dataset"),
+                                       {.augmentation = train.augmentation,
+                                        .threads = job.threads_per_replica() * job.local_replicas(),
+                                        .find_affine = align_on_this_thread,
+                                        .processes = job.processes_on_machine()});
   Recipe recipe = read_recipe_for(dataset, std::move(config));
   return {.recipe = std::move(recipe),
-          .training = *dataset.split(data::SplitName::train),
-          .validation = dataset.split(data::SplitName::valid),
+          .training = *dataset.split(SplitName::train),
+          .validation = dataset.split(SplitName::valid),
           .folder = std::move(folder),
           .environment = describe_environment(job)};
 }
 
 void begin_folder(const RunPlan& plan) {
   append_log_to(plan.folder.log());
-  data::write_file_atomically(plan.folder.config(), to_yaml(plan.recipe.config));
+  write_file_atomically(plan.folder.config(), to_yaml(plan.recipe.config));
   std::vector<std::string> files = plan.training.file_list();
   if (plan.validation) std::ranges::copy(plan.validation->file_list(), std::back_inserter(files));
   record_file_list(plan.folder, std::move(files));

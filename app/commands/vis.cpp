@@ -2,17 +2,17 @@
 #include <set>
 
 #include "app/commands/commands.h"
-#include "app/deepreg/ddf_file.h"
-#include "app/paths.h"
-#include "app/pictures/encoding.h"
-#include "app/pictures/slice_views.h"
-#include "app/text.h"
 #include "core/config/spelling.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/text.h"
 #include "data/io/atomic_file.h"
+#include "data/io/paths.h"
 #include "data/io/volume_file.h"
 #include "data/transform/field_file.h"
+#include "deepreg/ddf_file.h"
+#include "report/pictures/encoding.h"
+#include "report/pictures/slice_views.h"
 
 namespace voxwarp {
 namespace {
@@ -57,7 +57,7 @@ void reject_equal_names(const std::vector<std::string>& images) {
 std::vector<ShownImage> read_images(const VisRequest& request) {
   std::vector<ShownImage> images;
   for (const std::string& name : request.images) {
-    images.emplace_back(data::read_image(fs::path(expand_home(name))));
+    images.emplace_back(read_image(fs::path(expand_home(name))));
   }
   return images;
 }
@@ -73,7 +73,7 @@ std::vector<int> chosen_slices(const VisRequest& request, int count) {
 }
 
 void save(const VisRequest& request, const std::string& name, const std::string& bytes) {
-  data::write_file_atomically(request.folder / name, bytes);
+  write_file_atomically(request.folder / name, bytes);
   log_info("wrote {}", (request.folder / name).string());
 }
 
@@ -94,16 +94,16 @@ void animate_warp(const VisRequest& request) {
   reject_equal_names(request.images);
   const std::vector<ShownImage> images = read_images(request);
   for (std::size_t n = 0; n < images.size(); ++n) {
-    const data::Grid& grid = images[n].grid();
-    data::DisplacementField start;
-    data::DisplacementField end;
+    const Grid& grid = images[n].grid();
+    DisplacementField start;
+    DisplacementField end;
     if (request.ddf.empty()) {
-      end = data::read_field(request.transform);
-      start = {data::Volume::filled(end.grid(), 0, 3)};
+      end = read_field(request.transform);
+      start = {Image::filled(end.grid(), 0, 3)};
     } else {
-      const data::Volume ddf = read_ddf(request.ddf, grid);
+      const Image ddf = read_ddf(request.ddf, grid);
       end = ddf_to_field(ddf, grid);
-      start = ddf_to_field(data::Volume::filled(ddf.grid, 0, 3), grid);
+      start = ddf_to_field(Image::filled(ddf.grid, 0, 3), grid);
     }
     for (const int k : chosen_slices(request, end.grid().extent.k)) {
       const auto frame = [&](int step) {
@@ -134,7 +134,7 @@ void tile_slices(const VisRequest& request) {
     for (const ShownImage& image : images) tiles.push_back(image.slice(k));
   }
   const Picture sheet = tile(tiles, static_cast<int>(images.size()), titles);
-  save(request, name, format == 0 ? data::encode_png(sheet) : encode_jpeg(sheet, 95));
+  save(request, name, format == 0 ? encode_png(sheet) : encode_jpeg(sheet, 95));
 }
 
 void animate_tiles(const VisRequest& request) {

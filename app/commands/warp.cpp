@@ -1,13 +1,13 @@
 #include "app/commands/commands.h"
-#include "app/deepreg/ddf_file.h"
-#include "app/paths.h"
 #include "core/cpu/threads.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "data/io/paths.h"
 #include "data/io/points_file.h"
 #include "data/io/volume_file.h"
 #include "data/transform/field_file.h"
 #include "data/transform/resample.h"
+#include "deepreg/ddf_file.h"
 
 namespace voxwarp {
 namespace {
@@ -20,28 +20,27 @@ struct WarpRequest {
   fs::path ddf;
   fs::path points;
   fs::path out;
-  data::PointSpace point_space = data::PointSpace::lps;
+  PointSpace point_space = PointSpace::lps;
   bool is_label = false;
 };
 
-data::DisplacementField field_of(const WarpRequest& request, const data::Grid& image_grid) {
-  if (request.ddf.empty()) return data::read_field(request.transform);
+DisplacementField field_of(const WarpRequest& request, const Grid& image_grid) {
+  if (request.ddf.empty()) return read_field(request.transform);
   return ddf_to_field(read_ddf(request.ddf, image_grid), image_grid);
 }
 
 void warp_image(const WarpRequest& request) {
-  data::Volume image = data::read_volume(request.image);
-  const data::DisplacementField field = field_of(request, image.grid);
+  Image image = read_volume(request.image);
+  const DisplacementField field = field_of(request, image.grid);
   if (!request.ddf.empty()) image = with_zero_border(image);
-  const auto interpolation =
-      request.is_label ? data::Interpolation::nearest : data::Interpolation::linear;
-  data::write_volume(request.out, data::warp_volume(image, field, interpolation),
-                     request.is_label ? data::VolumeKind::label : data::VolumeKind::image);
+  const auto interpolation = request.is_label ? Interpolation::nearest : Interpolation::linear;
+  write_volume(request.out, warp_volume(image, field, interpolation),
+               request.is_label ? VolumeKind::label : VolumeKind::image);
 }
 
 void warp_points(const WarpRequest& request) {
   const bool in_millimetres =
-      request.point_space == data::PointSpace::lps || request.point_space == data::PointSpace::ras;
+      request.point_space == PointSpace::lps || request.point_space == PointSpace::ras;
   if (request.image.empty() && !(in_millimetres && request.ddf.empty())) {
     throw InputError(
         "points in voxels, and points with --ddf, need the grid of their image\n  give "
@@ -49,14 +48,13 @@ void warp_points(const WarpRequest& request) {
   }
   // Without their image, the points are read against a grid that holds any of them.
   constexpr int kReachMm = 1'000'000;
-  const data::Grid grid = request.image.empty()
-                              ? data::Grid{Extent::cube(2 * kReachMm),
-                                           data::Affine::translation(data::Vec3::all(-kReachMm))}
-                              : data::read_volume(request.image).grid;
-  const data::DisplacementField field = field_of(request, grid);
-  const auto moving_points = data::read_points(request.points, request.point_space, grid);
-  data::write_points(request.out, data::carry_to_fixed(field, moving_points), request.point_space,
-                     field.grid());
+  const Grid grid = request.image.empty() ? Grid{Extent::cube(2 * kReachMm),
+                                                 Affine::translation(Vec3::all(-kReachMm))}
+                                          : read_volume(request.image).grid;
+  const DisplacementField field = field_of(request, grid);
+  const auto moving_points = read_points(request.points, request.point_space, grid);
+  write_points(request.out, carry_to_fixed(field, moving_points), request.point_space,
+               field.grid());
 }
 
 }  // namespace
@@ -77,8 +75,8 @@ int run_warp(Flags& flags) {
   }
   flags.allow_one_of({"--transform", "--ddf"});
   flags.allow_one_of({"--label", "--points"});
-  request.point_space = static_cast<data::PointSpace>(
-      position_among("--points_space", point_space, data::kPointSpaceNames));
+  request.point_space =
+      static_cast<PointSpace>(position_among("--points_space", point_space, kPointSpaceNames));
   if (request.transform.empty() && request.ddf.empty()) {
     throw InputError("there is no field to warp by\n  give --transform, or --ddf for DeepReg's");
   }
@@ -97,7 +95,7 @@ int run_warp(Flags& flags) {
     }
   }
 
-  if (!has_points) data::check_volume_output_name(request.out);
+  if (!has_points) check_volume_output_name(request.out);
   make_output_folder(request.out.parent_path());
   cpu::use_threads(cpu::available_cores());
   has_points ? warp_points(request) : warp_image(request);

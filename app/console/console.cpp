@@ -10,9 +10,9 @@
 #include <mutex>
 #include <utility>
 
-#include "app/text.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/text.h"
 
 namespace voxwarp {
 namespace {

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <string>
 
+#include "core/text.h"
+
 namespace voxwarp {
 
 /// Shows how far a task has come: a live bar with the time left on a terminal, and otherwise a
@@ -35,8 +37,5 @@ class Progress {
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_shown_ = start_;
 };
-
-/// "0.4 s", "12 s", "3 min 05 s" or "2 h 10 min".
-std::string format_duration(double seconds);
 
 }  // namespace voxwarp

@@ -13,7 +13,7 @@
 #include "data/dataset/scan_cache.h"
 #include "data/io/pairs_file.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 Catalogue catalogue_of_csv(const std::filesystem::path& path) {
@@ -153,4 +153,4 @@ Catalogue find_split(const DatasetOptions& options, SplitName name, Problems& pr
   return catalogue;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,7 +7,7 @@
 
 #include "data/dataset/dataset_options.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// What is wrong with the input, each entry worded as an InputError, so that all can be listed.
 using Problems = std::vector<std::string>;
@@ -41,4 +41,4 @@ Catalogue find_split(const DatasetOptions& options, SplitName name, Problems& pr
 /// "dataset.train"
 std::string config_path(SplitName name);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -2,7 +2,7 @@
 
 #include "data/dataset/split_content.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 Dataset open_dataset(const Options& dataset, const OpeningOptions& opening) {
   DatasetOptions options = read_dataset_options(dataset);
@@ -22,4 +22,4 @@ Dataset to_dataset(Survey survey, const OpeningOptions& opening) {
   return opened;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

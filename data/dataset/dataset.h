@@ -9,7 +9,7 @@
 #include "data/dataset/split.h"
 #include "data/preprocess/augmentation.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 struct Dataset {
   /// With the defaults that come from the data filled in.
@@ -46,4 +46,4 @@ struct Survey;
 /// The second half of open_dataset, for a survey that found no problems.
 Dataset to_dataset(Survey survey, const OpeningOptions& opening);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

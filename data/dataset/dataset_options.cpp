@@ -1,6 +1,6 @@
 #include "data/dataset/dataset_options.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 std::optional<std::filesystem::path> find_path(const Options& options, std::string_view key) {
@@ -87,4 +87,4 @@ DatasetOptions read_dataset_options(const Options& dataset) {
   return options;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -11,7 +11,7 @@
 #include "data/preprocess/preprocessing.h"
 #include "data/scan.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 enum class DatasetType { paired, unpaired, grouped };
 
@@ -64,4 +64,4 @@ struct DatasetOptions {
 
 DatasetOptions read_dataset_options(const Options& dataset);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,7 +7,7 @@
 #include "data/dataset/named_files.h"
 #include "data/io/hdf5_file.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -181,4 +181,4 @@ FolderSearch guess_layout(const fs::path& folder) {
   return search;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -5,7 +5,7 @@
 
 #include "data/dataset/catalogue.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 struct FolderSearch {
   DatasetType type = DatasetType::unpaired;
@@ -22,4 +22,4 @@ void add_folder(Catalogue& catalogue, const std::filesystem::path& folder,
 /// The type and format that a folder's layout suggests.
 FolderSearch guess_layout(const std::filesystem::path& folder);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

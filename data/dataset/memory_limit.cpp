@@ -6,7 +6,7 @@
 #include <fstream>
 #include <string>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 namespace fs = std::filesystem;
 
@@ -30,4 +30,4 @@ std::uint64_t memory_limit_bytes(const fs::path& root) {
   return limit;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 inline constexpr std::uint64_t kMegabyte = 1 << 20;
 
@@ -11,4 +11,4 @@ inline constexpr std::uint64_t kMegabyte = 1 << 20;
 /// process's control groups, version 1 or 2. `root` is the folder that holds proc and sys.
 std::uint64_t memory_limit_bytes(const std::filesystem::path& root = "/");
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "data/io/volume_names.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -138,4 +138,4 @@ Matches match_by_name(const NamedFiles& images, NamedFiles files) {
   return matches;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -10,7 +10,7 @@
 
 #include "data/dataset/catalogue.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Files by their paths under a folder, without extensions; or the datasets of an HDF5 file.
 using NamedFiles = std::map<std::string, VolumeSource>;
@@ -37,4 +37,4 @@ struct Matches {
 /// some name once letter case and accents are ignored.
 Matches match_by_name(const NamedFiles& images, NamedFiles files);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "core/log.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 using Order = GroupSampling::Order;
@@ -147,4 +147,4 @@ std::vector<int> PairSampler::every_scan() const {
   return scans;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

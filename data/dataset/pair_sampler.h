@@ -6,7 +6,7 @@
 #include "data/dataset/catalogue.h"
 #include "data/dataset/split.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Makes pairs of a catalogue's scans as DeepReg does.
 class PairSampler {
@@ -38,4 +38,4 @@ class PairSampler {
   int pair_count_ = 0;
 };
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

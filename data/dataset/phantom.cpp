@@ -6,7 +6,7 @@
 #include "core/random.h"
 #include "data/preprocess/distortion.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 constexpr Extent kShape = Extent::cube(32);
@@ -59,7 +59,7 @@ Scan make_phantom(int subject, int visit) {
 
   const Grid grid{kShape, kRasToLps * Affine{Matrix3::diagonal(Vec3::all(kSpacingMm)),
                                              -kSpacingMm * kBody.centre}};
-  Scan scan{"phantom", Volume::filled(grid), Volume::filled(grid), Volume::filled(grid)};
+  Scan scan{"phantom", Image::filled(grid), Image::filled(grid), Image::filled(grid)};
   RowCoordinates row(kShape, distortion, {});
   for (int k = 0; k < kShape.k; ++k) {
     for (int j = 0; j < kShape.j; ++j) {
@@ -90,4 +90,4 @@ Scan make_phantom(int subject, int visit) {
   return scan;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

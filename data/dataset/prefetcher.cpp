@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 Prefetcher::Prefetcher(Loader load, std::vector<std::vector<PairItem>> batches,
                        PrefetchOptions options)
@@ -64,4 +64,4 @@ void Prefetcher::work(const std::stop_token& stop) {
   }
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

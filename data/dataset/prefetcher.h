@@ -10,7 +10,7 @@
 
 #include "data/dataset/split.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 struct PrefetchOptions {
   int workers = 1;
@@ -56,4 +56,4 @@ class Prefetcher {
   std::vector<std::jthread> workers_;
 };
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

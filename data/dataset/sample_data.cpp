@@ -10,7 +10,7 @@
 #include "data/dataset/dataset_options.h"
 #include "data/dataset/phantom.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -108,4 +108,4 @@ fs::path resolve_builtin(const std::string& dir) {
       dir);
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

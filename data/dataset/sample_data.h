@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <string>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// For builtin:<type>/<split>, its folder in the user's cache, which is written if it is missing.
 /// Anything else is returned as it is.
 std::filesystem::path resolve_builtin(const std::string& dir);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

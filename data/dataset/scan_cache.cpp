@@ -1,6 +1,6 @@
 #include "data/dataset/scan_cache.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 std::shared_ptr<const Scan> ScanCache::get(const ScanFiles& files) {
   const std::string key = key_of(files);
@@ -32,4 +32,4 @@ std::string key_of(const ScanFiles& files) {
   return key + '\0' + files.points.value_or("").string();
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -8,7 +8,7 @@
 
 #include "data/scan.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Keeps the scans that are read first, until it is full, and never evicts one. Every epoch visits
 /// every scan once, so replacing the least recently used would drop each just before its next use.
@@ -33,4 +33,4 @@ std::uint64_t bytes_of(const Scan& scan);
 /// Equal for equal files, for use as the key of a map.
 std::string key_of(const ScanFiles& files);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -6,7 +6,7 @@
 #include "core/error.h"
 #include "data/dataset/split_content.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -137,4 +137,4 @@ bool Split::has_labels() const { return any_scan_has(*content_, &ScanFiles::labe
 bool Split::has_masks() const { return any_scan_has(*content_, &ScanFiles::mask); }
 bool Split::has_points() const { return any_scan_has(*content_, &ScanFiles::points); }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -9,7 +9,7 @@
 #include "data/preprocess/augmentation.h"
 #include "data/preprocess/placed_pair.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// A pair to load.
 struct PairItem {
@@ -60,4 +60,4 @@ class Split {
   std::shared_ptr<const SplitContent> content_;
 };
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

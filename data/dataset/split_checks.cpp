@@ -5,7 +5,7 @@
 
 #include "core/log.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 /// Masks of a stack and landmarks match by position, so scans that may meet need equally many.
@@ -88,4 +88,4 @@ void check_split(const SplitSurvey& split, const SplitOptions& options,
   warn_of_cuts(split, preprocessing);
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

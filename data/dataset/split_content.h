@@ -8,7 +8,7 @@
 #include "data/dataset/dataset.h"
 #include "data/dataset/survey.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 struct SplitContent {
   /// Every scan of `split` must have been read.
@@ -30,4 +30,4 @@ struct SplitContent {
   mutable std::mutex affines_mutex;
 };
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

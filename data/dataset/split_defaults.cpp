@@ -6,7 +6,7 @@
 #include "core/log.h"
 #include "data/statistics.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 Vec3 median_spacing_mm(const SplitSurvey& split, const Preprocessing& preprocessing) {
@@ -84,4 +84,4 @@ void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& prob
   }
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -10,7 +10,7 @@
 #include "data/dataset/split_checks.h"
 #include "data/dataset/split_defaults.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 /// Throws if a label or mask is no part of its image's world, as when a tool dropped its header.
@@ -150,4 +150,4 @@ void throw_if_any(const Problems& problems) {
   throw InputError("{}", text);
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

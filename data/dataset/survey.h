@@ -10,7 +10,7 @@
 #include "data/dataset/scan_cache.h"
 #include "data/statistics.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 struct LabelSummary {
   Grid grid;
@@ -61,4 +61,4 @@ Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName
 /// Throws an InputError that lists the first few, if there are any.
 void throw_if_any(const Problems& problems);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

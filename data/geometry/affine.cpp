@@ -1,6 +1,6 @@
-#include "data/geometry/affine.h"
+#include "voxwarp/geometry.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 Matrix3 Matrix3::rotation(const Vec3& axis, double radians) {
   const Vec3 unit = (1 / length(axis)) * axis;
@@ -28,4 +28,4 @@ Affine Affine::inverse() const {
   return {back, -1 * (back * offset)};
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -6,7 +6,7 @@
 
 #include "data/geometry/orientation.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 // A header's 32-bit floats leave right angles wrong by about 1e-7.
@@ -82,4 +82,4 @@ std::string to_string(const Grid& grid) {
                      spacing.x, spacing.y, spacing.z, to_string(orientation_of(grid)));
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

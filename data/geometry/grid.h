@@ -2,25 +2,13 @@
 
 #include <string>
 
-#include "data/geometry/affine.h"
+#include "core/shape.h"
+#include "voxwarp/geometry.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
-/// A block of voxels and where it lies in the world. The map may be oblique or sheared.
-struct Grid {
-  Extent extent;
-  Affine voxel_to_lps;
-
-  Affine lps_to_voxel() const { return voxel_to_lps.inverse(); }
-  Vec3 spacing_mm() const;
-  Vec3 centre_voxel() const { return 0.5 * (Vec3::of(extent) - Vec3::all(1)); }
-  Vec3 centre_lps() const { return voxel_to_lps(centre_voxel()); }
-  /// ITK's rule: the grid reaches half a voxel beyond its outermost centres.
-  bool contains_voxel(const Vec3& at) const {
-    return at.x >= -0.5 && at.x < extent.i - 0.5 && at.y >= -0.5 && at.y < extent.j - 0.5 &&
-           at.z >= -0.5 && at.z < extent.k - 0.5;
-  }
-};
+/// Converts between NIfTI's world axes (right, anterior, superior) and LPS, in either direction.
+inline constexpr Affine kRasToLps{Matrix3::diagonal({-1, -1, 1}), {}};
 
 /// Whether the extents are equal and no voxel is further than `tolerance_voxels` from its twin.
 bool same_grid(const Grid& a, const Grid& b, double tolerance_voxels = 1e-3);
@@ -38,4 +26,4 @@ Grid resized(const Grid& grid, Extent extent);
 /// "35x51x33 voxels of 1 x 1 x 2.5 mm, RAS"
 std::string to_string(const Grid& grid);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <tuple>
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 // For each LPS axis, the letter along it and then the letter against it.
@@ -78,4 +78,4 @@ Grid reoriented(const Grid& grid, const Orientation& orientation) {
   return {extent, grid.voxel_to_lps * new_to_stored};
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,7 +7,7 @@
 
 #include "data/geometry/grid.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// The anatomical direction in which each voxel index grows, as nibabel names it: in RAS, i grows
 /// to the right, j to the front and k upward.
@@ -29,4 +29,4 @@ Orientation orientation_of(const Grid& grid);
 /// The same voxels, with axes permuted and flipped to have `orientation`.
 Grid reoriented(const Grid& grid, const Orientation& orientation);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -9,7 +9,7 @@
 
 #include "core/error.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 namespace fs = std::filesystem;
 
@@ -63,4 +63,4 @@ void write_file_atomically(const fs::path& path, std::string_view content) {
   file.commit();
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

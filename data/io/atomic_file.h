@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// A file that appears under its name whole or not at all. It is written under a hidden name in the
 /// same folder, which is made if it is missing. Failures are RunErrors.
@@ -28,4 +28,4 @@ class AtomicFile {
 
 void write_file_atomically(const std::filesystem::path& path, std::string_view content);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

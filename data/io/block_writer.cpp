@@ -10,7 +10,7 @@
 #include "core/cpu/threads.h"
 #include "core/error.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 using namespace std::string_view_literals;
@@ -79,4 +79,4 @@ void append_gzip(AtomicFile& file, const Blocks& blocks) {
   file.append(little_endian(checksum) + little_endian(static_cast<std::uint32_t>(size)));
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

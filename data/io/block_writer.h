@@ -6,7 +6,7 @@
 #include "core/shape.h"
 #include "data/io/atomic_file.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Bytes that are made a block at a time, so that they are never all in memory.
 struct Blocks {
@@ -21,4 +21,4 @@ void append_plain(AtomicFile& file, const Blocks& blocks);
 /// depend on the number of threads.
 void append_gzip(AtomicFile& file, const Blocks& blocks);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -10,7 +10,7 @@
 #include "data/io/input_file.h"
 #include "data/io/limits.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -124,15 +124,4 @@ std::string column_name(std::string_view cell) {
   return name;
 }
 
-std::string_view trimmed(std::string_view text) {
-  for (std::size_t before = 0; before != text.size();) {
-    before = text.size();
-    for (const std::string_view space : {" ", "\t", "\r", "\xc2\xa0"}) {
-      if (text.starts_with(space)) text.remove_prefix(space.size());
-      if (text.ends_with(space)) text.remove_suffix(space.size());
-    }
-  }
-  return text;
-}
-
-}  // namespace voxwarp::data
+}  // namespace voxwarp

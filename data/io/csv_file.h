@@ -7,7 +7,9 @@
 #include <string_view>
 #include <vector>
 
-namespace voxwarp::data {
+#include "core/text.h"
+
+namespace voxwarp {
 
 struct CsvLine {
   /// In the file, from 1.
@@ -37,7 +39,4 @@ CsvTable read_csv(const std::filesystem::path& path,
 /// A header's cell in lower case, with underscores between its words: "Fixed Label" is fixed_label.
 std::string column_name(std::string_view cell);
 
-/// Without the white space at either end, which includes no-break spaces.
-std::string_view trimmed(std::string_view text);
-
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -8,7 +8,7 @@
 #include "data/io/formats/readers.h"
 #include "data/io/formats/voxels.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 // Owns an identifier of any kind. A negative one stands for a call that failed.
@@ -58,7 +58,7 @@ std::string only_dataset(const std::filesystem::path& path) {
 }
 
 // As in NumPy, the last axis of a dataset is the fastest: [i][j][k][channel].
-void fill_transposed(Volume& volume, const std::vector<float>& stored) {
+void fill_transposed(Image& volume, const std::vector<float>& stored) {
   const Extent extent = volume.extent();
   volume.values.resize(stored.size());
   auto next = stored.begin();
@@ -105,7 +105,7 @@ StoredVolume read_hdf5(const VolumeSource& source) {
   std::array<hsize_t, H5S_MAX_RANK> sizes{};
   const int rank = H5Sget_simple_extent_dims(space, sizes.data(), nullptr);
   if (rank < 3) throw InputError("{} has {} axes, where a volume has 3 or 4", name, rank);
-  Volume volume = volume_of_sizes(name, {sizes.begin(), sizes.begin() + rank});
+  Image volume = volume_of_sizes(name, {sizes.begin(), sizes.begin() + rank});
   volume.grid.voxel_to_lps = kRasToLps;
   if (H5Dget_storage_size(dataset) == 0) {
     throw InputError("{} was given a size but no values\n  export it again", name);
@@ -122,4 +122,4 @@ StoredVolume read_hdf5(const VolumeSource& source) {
   return {std::move(volume)};
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// The names of the datasets at the top of an HDF5 file, sorted.
 std::vector<std::string> list_h5_datasets(const std::filesystem::path& path);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

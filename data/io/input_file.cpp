@@ -8,7 +8,7 @@
 
 #include "core/error.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -131,4 +131,4 @@ Index InputFile::read_stored(std::span<char> bytes) {
   return stream_.gcount();
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

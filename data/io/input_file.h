@@ -11,7 +11,7 @@
 
 struct inflate_state;
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Deflate cannot shrink data by more than this factor.
 inline constexpr Index kBestCompression = 1032;
@@ -59,4 +59,4 @@ void check_readable(const std::filesystem::path& path);
 
 [[noreturn]] void refuse_cut_short(const std::filesystem::path& path);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -3,7 +3,7 @@
 
 #include "core/shape.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Voxels along one axis, and channels. It is the most that NIfTI-1 can store.
 inline constexpr Index kLongestAxis = 32'767;
@@ -18,4 +18,4 @@ inline constexpr Index kMostCsvBytes = Index{64} << 20;
 inline constexpr float kLargestLabelId = 1 << 24;
 inline constexpr int kMostLabelIds = 4'096;
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

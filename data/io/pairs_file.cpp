@@ -8,7 +8,7 @@
 #include "data/io/csv_file.h"
 #include "data/io/warn_once.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -148,4 +148,4 @@ std::vector<PairFiles> read_pairs(const fs::path& path) {
   return pairs;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -6,7 +6,7 @@
 
 #include "data/scan.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 struct PairFiles {
   /// The row's id, which is unique and safe as a folder name; or pair_<n> for row n, from 0.
@@ -19,4 +19,4 @@ struct PairFiles {
 /// points}. Paths are relative to the CSV. The files that it names are not opened.
 std::vector<PairFiles> read_pairs(const std::filesystem::path& path);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

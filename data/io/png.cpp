@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "data/io/atomic_file.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 std::string encode_png(const Picture& picture) {
   const int channels = picture.channels;
@@ -32,4 +32,4 @@ void write_png(const std::filesystem::path& path, const Picture& picture) {
   write_file_atomically(path, encode_png(picture));
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Rows from the top, with 1 (grey), 3 (RGB) or 4 (RGBA) bytes for each pixel.
 struct Picture {
@@ -21,4 +21,4 @@ std::string encode_png(const Picture& picture);
 /// Writes atomically, and makes the missing folders.
 void write_png(const std::filesystem::path& path, const Picture& picture);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -9,7 +9,7 @@
 #include "data/io/csv_file.h"
 #include "data/io/warn_once.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -164,4 +164,4 @@ void write_points(const fs::path& path, const std::vector<Vec3>& points_lps, Poi
   write_file_atomically(path, text);
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

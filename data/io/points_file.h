@@ -7,7 +7,7 @@
 
 #include "data/geometry/grid.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Millimetres in LPS or RAS, or voxel indices of the image that count from 0 or from 1.
 enum class PointSpace { lps, ras, voxel0, voxel1 };
@@ -26,4 +26,4 @@ std::vector<Vec3> read_points(const std::filesystem::path& path, PointSpace spac
 void write_points(const std::filesystem::path& path, const std::vector<Vec3>& points_lps,
                   PointSpace space, const Grid& grid, const std::vector<double>& errors_mm = {});
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

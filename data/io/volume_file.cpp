@@ -9,11 +9,11 @@
 #include "data/io/limits.h"
 #include "data/io/warn_once.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 // NaN usually marks the outside of a mask, so it becomes the background: 0, or air in a CT.
-void replace_not_finite(Volume& volume, const std::string& name) {
+void replace_not_finite(Image& volume, const std::string& name) {
   const Index count = count_not_finite(volume);
   if (count == 0) return;
   if (count == value_count(volume)) {
@@ -35,7 +35,7 @@ void replace_not_finite(Volume& volume, const std::string& name) {
 }
 
 // A file that stores ids with a slope gives them back only nearly whole.
-bool round_if_nearly_whole(Volume& label, float tolerance) {
+bool round_if_nearly_whole(Image& label, float tolerance) {
   const auto is_near = [=](float value) {
     return std::abs(value - std::round(value)) <= tolerance;
   };
@@ -44,7 +44,7 @@ bool round_if_nearly_whole(Volume& label, float tolerance) {
   return true;
 }
 
-void check_ids(const Volume& label_map, ValueRange range, const std::string& name) {
+void check_ids(const Image& label_map, ValueRange range, const std::string& name) {
   if (std::max(-range.low, range.high) > kLargestLabelId) {
     throw InputError("{} has ids from {:g} to {:g}, and the limit is {:.0f}\n  number them afresh",
                      name, range.low, range.high, kLargestLabelId);
@@ -56,7 +56,7 @@ void check_ids(const Volume& label_map, ValueRange range, const std::string& nam
   }
 }
 
-NumberType smallest_type(const Volume& label) {
+NumberType smallest_type(const Image& label) {
   const ValueRange range = value_range(label);
   const auto holds = [&](auto zero) {
     using Limits = std::numeric_limits<decltype(zero)>;
@@ -74,13 +74,13 @@ std::string to_string(const VolumeSource& source) {
   return source.path.string() + (source.h5_dataset.empty() ? "" : ":" + source.h5_dataset);
 }
 
-Volume read_volume(const VolumeSource& source) {
-  Volume volume = read_stored_volume(source).volume;
+Image read_volume(const VolumeSource& source) {
+  Image volume = read_stored_volume(source).volume;
   replace_not_finite(volume, to_string(source));
   return volume;
 }
 
-Volume read_image(const VolumeSource& source) {
+Image read_image(const VolumeSource& source) {
   StoredVolume stored = read_stored_volume(source);
   if (const int channels = stored.volume.channels; channels > 1) {
     const std::string what =
@@ -96,11 +96,11 @@ Volume read_image(const VolumeSource& source) {
   return std::move(stored.volume);
 }
 
-Volume read_label(const VolumeSource& source) {
+Image read_label(const VolumeSource& source) {
   constexpr float kMaskTolerance = 1e-4F;
   constexpr float kIdTolerance = 0.02F;
   const std::string name = to_string(source);
-  Volume label = read_volume(source);
+  Image label = read_volume(source);
   const ValueRange range = value_range(label);
   if (range.low >= -kMaskTolerance && range.high <= 1 + kMaskTolerance) {
     if (!has_whole_values(label) && !round_if_nearly_whole(label, kMaskTolerance)) {
@@ -135,7 +135,7 @@ void check_volume_output_name(const std::filesystem::path& path) {
                    path.string());
 }
 
-void write_volume(const std::filesystem::path& path, const Volume& volume, VolumeKind kind) {
+void write_volume(const std::filesystem::path& path, const Image& volume, VolumeKind kind) {
   check_volume_output_name(path);
   const Extent extent = volume.extent();
   expect(std::ssize(volume.values) == value_count(volume) &&
@@ -153,4 +153,4 @@ void write_volume(const std::filesystem::path& path, const Volume& volume, Volum
   file.commit();
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

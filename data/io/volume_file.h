@@ -6,7 +6,7 @@
 
 #include "data/volume.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// A file, a folder of DICOM slices, or one dataset of an HDF5 file.
 struct VolumeSource {
@@ -24,13 +24,13 @@ std::string to_string(const VolumeSource& source);
 
 /// Reads any supported format as floats, with slope and intercept applied. The axes after the third
 /// become channels. Voxels that are not finite are replaced, with a warning.
-Volume read_volume(const VolumeSource& source);
+Image read_volume(const VolumeSource& source);
 
 /// As read_volume, but a time series, a vector image or a colour image is refused.
-Volume read_image(const VolumeSource& source);
+Image read_image(const VolumeSource& source);
 
 /// An integer label map, a mask with values in [0, 1] or a 4D stack of such masks.
-Volume read_label(const VolumeSource& source);
+Image read_label(const VolumeSource& source);
 
 enum class VolumeKind {
   /// Stored as float32, with channels along the fourth axis as in DeepReg's fields.
@@ -46,7 +46,7 @@ void check_volume_output_name(const std::filesystem::path& path);
 
 /// Writes .nii, .nii.gz, .nrrd or .mha, atomically, and makes the missing folders. The header holds
 /// the geometry and nothing else.
-void write_volume(const std::filesystem::path& path, const Volume& volume,
+void write_volume(const std::filesystem::path& path, const Image& volume,
                   VolumeKind kind = VolumeKind::image);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -6,7 +6,7 @@
 
 #include "core/config/spelling.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -73,4 +73,4 @@ bool is_dicom_folder(const fs::path& path) {
 
 bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 enum class Format { nifti, nifti_pair, nrrd, metaimage, minc, mgh, dicom, hdf5 };
 
@@ -32,4 +32,4 @@ bool is_dicom_folder(const std::filesystem::path& path);
 /// Whether the name starts with a dot.
 bool is_hidden(const std::filesystem::path& path);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

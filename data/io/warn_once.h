@@ -6,7 +6,7 @@
 
 #include "core/log.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// For warnings about a file, which training may read again in every epoch.
 inline void warn_once(const std::string& message) {
@@ -16,4 +16,4 @@ inline void warn_once(const std::string& message) {
   if (given.insert(message).second) log_message(Severity::warning, message);
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

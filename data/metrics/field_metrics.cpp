@@ -3,7 +3,7 @@
 #include "core/error.h"
 #include "data/transform/interpolation.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 constexpr double kSmallestDeterminant = 1e-9;
@@ -66,9 +66,9 @@ struct Tally {
 
 }  // namespace
 
-Volume jacobian_determinants(const DisplacementField& field) {
+Image jacobian_determinants(const DisplacementField& field) {
   const Differences differences(field);
-  Volume determinants = Volume::filled(field.grid());
+  Image determinants = Image::filled(field.grid());
   for_each_row(field.grid().extent, [&](int j, int k) {
     for (int i = 0; i < field.grid().extent.i; ++i) {
       determinants.at(i, j, k) = static_cast<float>(differences.central_determinant(i, j, k));
@@ -124,4 +124,4 @@ std::vector<double> landmark_errors_mm(const DisplacementField& field,
   return errors;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

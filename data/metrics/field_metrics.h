@@ -5,10 +5,10 @@
 
 #include "data/transform/displacement_field.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// det(I + du/dx) in millimetres, by central differences; one-sided on the border.
-Volume jacobian_determinants(const DisplacementField& field);
+Image jacobian_determinants(const DisplacementField& field);
 
 /// Over the voxels that are not on the border.
 struct FieldRegularity {
@@ -29,4 +29,4 @@ std::vector<double> landmark_errors_mm(const DisplacementField& field,
                                        const std::vector<Vec3>& fixed_points_lps,
                                        const std::vector<Vec3>& moving_points_lps);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "data/metrics/surface_distance.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 struct Region {
@@ -20,7 +20,7 @@ struct Region {
 using Regions = std::map<int, Region>;
 
 // Whether a face of the voxel touches another id, or the outside of the grid.
-bool is_on_surface(const Volume& labels, int i, int j, int k) {
+bool is_on_surface(const Image& labels, int i, int j, int k) {
   const Extent extent = labels.extent();
   const Extent voxel{i, j, k};
   const float* const id = &labels.values[extent.offset(i, j, k)];
@@ -31,7 +31,7 @@ bool is_on_surface(const Volume& labels, int i, int j, int k) {
   return false;
 }
 
-Regions find_regions(const Volume& labels, const Volume& other, bool with_surfaces) {
+Regions find_regions(const Image& labels, const Image& other, bool with_surfaces) {
   const Extent extent = labels.extent();
   const Matrix3 to_mm = labels.grid.voxel_to_lps.linear;
   Regions regions;
@@ -63,8 +63,7 @@ void for_both_sides(const Body& body) {
   });
 }
 
-std::vector<LabelScore> score_maps(const Volume& a, const Volume& b,
-                                   const ScoringOptions& options) {
+std::vector<LabelScore> score_maps(const Image& a, const Image& b, const ScoringOptions& options) {
   std::array<Regions, 2> regions;
   for_both_sides([&](Index side) {
     regions[side] = find_regions(side == 0 ? a : b, side == 0 ? b : a, options.hd95);
@@ -94,15 +93,15 @@ std::vector<LabelScore> score_maps(const Volume& a, const Volume& b,
   return scores;
 }
 
-Volume cut_mask(const Volume& masks, int channel) {
-  Volume mask = masks.channel(channel);
+Image cut_mask(const Image& masks, int channel) {
+  Image mask = masks.channel(channel);
   for (float& value : mask.values) value = value >= 0.5F ? 1 : 0;
   return mask;
 }
 
 }  // namespace
 
-std::vector<LabelScore> score_labels(const Volume& a, const Volume& b,
+std::vector<LabelScore> score_labels(const Image& a, const Image& b,
                                      const ScoringOptions& options) {
   expect(a.extent() == b.extent(), "score_labels: grids of {} and {}", to_string(a.extent()),
          to_string(b.extent()));
@@ -122,4 +121,4 @@ std::vector<LabelScore> score_labels(const Volume& a, const Volume& b,
   return scores;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

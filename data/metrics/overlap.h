@@ -5,7 +5,7 @@
 
 #include "data/volume.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 struct LabelScore {
   /// The id in a label map, or the position of a mask in its stack.
@@ -25,7 +25,7 @@ struct ScoringOptions {
 
 /// Compares two labels on the same orthogonal grid. If either is a soft mask or a stack, each
 /// channel is cut at 0.5.
-std::vector<LabelScore> score_labels(const Volume& a, const Volume& b,
+std::vector<LabelScore> score_labels(const Image& a, const Image& b,
                                      const ScoringOptions& options = {});
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,7 +7,7 @@
 
 #include "data/statistics.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 // The interface that nanoflann asks of a point cloud.
@@ -40,4 +40,4 @@ double directed_hd95_mm(const Surface& from, const Surface& to) {
   return std::lerp(std::sqrt(double{below}), std::sqrt(double{above}), weight);
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// The centres of a region's outermost voxels, in millimetres.
 using Surface = std::vector<std::array<float, 3>>;
@@ -12,4 +12,4 @@ using Surface = std::vector<std::array<float, 3>>;
 /// interpolated between ranks as NumPy does. Neither may be empty.
 double directed_hd95_mm(const Surface& from, const Surface& to);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,7 +7,7 @@
 
 #include "data/geometry/grid.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 Vec3 centre_of(Extent shape) { return Grid{shape, {}}.centre_voxel(); }
@@ -112,4 +112,4 @@ Distortion draw_distortion(const Augmentation& augmentation, const SampleKey& sa
   return distortion;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,7 +7,7 @@
 #include "core/random.h"
 #include "data/preprocess/distortion.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Which sample of a run a training pair is. Its augmentation depends on nothing else.
 struct SampleKey {
@@ -34,4 +34,4 @@ enum class Side { moving, fixed };
 Distortion draw_distortion(const Augmentation& augmentation, const SampleKey& sample, Side side,
                            Extent extent);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 /// The two control points around a coordinate along one axis, and the weight of the second.
@@ -120,4 +120,4 @@ void RowCoordinates::add_field(const CoarseField& field, int j, int k) {
   }
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "data/geometry/affine.h"
+#include "voxwarp/geometry.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Displacements in network voxels on a few control points, which are stretched over the network's
 /// grid with half-voxel centres and interpolated linearly.
@@ -49,4 +49,4 @@ class RowCoordinates {
   std::array<std::vector<float>, 3> coordinates_;
 };
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -5,7 +5,7 @@
 
 #include "data/statistics.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 using Kind = IntensityScaling::Kind;
@@ -19,7 +19,7 @@ IntensityMap stretch(ValueRange from, ValueRange to) {
   return {.origin = from.low, .width = width, .shift = to.low, .bounds = to};
 }
 
-IntensityMap standardise(const Volume& image) {
+IntensityMap standardise(const Image& image) {
   const auto count = static_cast<double>(image.values.size());
   double mean = 0;
   for (const float value : image.values) mean += value;
@@ -34,7 +34,7 @@ IntensityMap standardise(const Volume& image) {
           .bounds = {(range.low - origin) / width, (range.high - origin) / width}};
 }
 
-ValueRange percentile_range(const Volume& image, double low, double high) {
+ValueRange percentile_range(const Image& image, double low, double high) {
   std::vector<float> values = image.values;
   const auto percentile = [&](double percent) {
     const auto [below, above, weight] = bracket_percentile(values, percent);
@@ -76,7 +76,7 @@ IntensityScaling read_intensity_scaling(const Options& dataset) {
   return scaling;
 }
 
-IntensityMap fit_intensity_map(const Volume& image, const IntensityScaling& scaling) {
+IntensityMap fit_intensity_map(const Image& image, const IntensityScaling& scaling) {
   if (scaling.kind == Kind::zscore) return standardise(image);
   if (scaling.kind == Kind::window) {
     return stretch({static_cast<float>(scaling.low), static_cast<float>(scaling.high)},
@@ -90,4 +90,4 @@ IntensityMap fit_intensity_map(const Volume& image, const IntensityScaling& scal
   return stretch(value_range(image), scaling.range());
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

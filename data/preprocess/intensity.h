@@ -5,7 +5,7 @@
 #include "core/config/options.h"
 #include "data/volume.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// How an image's values are brought to the network's range (dataset.intensity).
 struct IntensityScaling {
@@ -38,6 +38,6 @@ struct IntensityMap {
   }
 };
 
-IntensityMap fit_intensity_map(const Volume& image, const IntensityScaling& scaling);
+IntensityMap fit_intensity_map(const Image& image, const IntensityScaling& scaling);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -4,12 +4,12 @@
 #include "core/log.h"
 #include "data/preprocess/sampling.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
-Volume place_label(const Scan& scan, const Placement& placement, const Preprocessing& preprocessing,
-                   int label_index, const Distortion& distortion) {
-  const Volume& label = *scan.label;
+Image place_label(const Scan& scan, const Placement& placement, const Preprocessing& preprocessing,
+                  int label_index, const Distortion& distortion) {
+  const Image& label = *scan.label;
   if (preprocessing.label_kind == LabelKind::masks) {
     if (label_index >= label.channels) {
       throw InputError("the label of {} has {} masks, but its partner has at least {}", scan.name,
@@ -76,4 +76,4 @@ void warn_if_unlike_training(const Scan& scan, const Preprocessing& preprocessin
   compare(&TrainingRanges::contrast, has_units ? 2.0F : 10.0F, "range of intensities", "");
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,17 +7,17 @@
 #include "data/preprocess/distortion.h"
 #include "data/preprocess/placement.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// A scan as the network sees it. Each volume has one channel, and as its grid the placement,
 /// moved by the affine part of any distortion.
 struct PlacedScan {
   std::string name;
-  Volume image;
+  Image image;
   /// See LabelKind. A scan of a labelled split may have none.
-  std::optional<Volume> label;
+  std::optional<Image> label;
   /// 1 where included, 0 elsewhere.
-  std::optional<Volume> mask;
+  std::optional<Image> mask;
   /// In network voxels. If both scans of a pair have points, they match by position.
   std::vector<Vec3> points;
 
@@ -51,4 +51,4 @@ PlacedPair place_pair(const Scan& moving, const Scan& fixed, const Preprocessing
 /// Warns if a scan's spacing, size or intensities are unlike those of the training images.
 void warn_if_unlike_training(const Scan& scan, const Preprocessing& preprocessing);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

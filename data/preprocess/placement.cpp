@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 /// Headers hold spacings in single precision, often rounded further. Ratios this close to one are
@@ -26,7 +26,7 @@ VoxelBox carried(const VoxelBox& box, const Affine& map) {
 
 /// Around the voxels of `volume` that count, in voxels of `image`.
 template <class Counts>
-std::optional<VoxelBox> box_around(const Volume& volume, const Grid& image, const Counts& counts) {
+std::optional<VoxelBox> box_around(const Image& volume, const Grid& image, const Counts& counts) {
   const Extent extent = volume.extent();
   const Index row_length = Index{extent.i} * volume.channels;
   VoxelBox box{Vec3::of(extent), Vec3::all(-1)};
@@ -96,7 +96,7 @@ Placement fitted(const ScanOutline& scan, const Grid& grid, Extent shape,
 
 }  // namespace
 
-Vec3 centre_of_mass_lps(const Volume& image, const IntensityMap& intensity) {
+Vec3 centre_of_mass_lps(const Image& image, const IntensityMap& intensity) {
   const Extent extent = image.extent();
   Vec3 moment;
   double mass = 0;
@@ -174,4 +174,4 @@ PairPlacement place_grids(const Scan& moving, const Scan& fixed, const Preproces
                      preprocessing, fixed_to_moving_lps);
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -6,7 +6,7 @@
 #include "data/preprocess/preprocessing.h"
 #include "data/scan.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// The network's grid laid over one scan: its voxel_to_lps takes network voxels to that scan's
 /// world. Reorienting, resizing, cropping and pre-alignment change only this map.
@@ -36,7 +36,7 @@ struct ScanOutline {
 };
 
 /// Weighted by how far each scaled intensity lies above the lowest.
-Vec3 centre_of_mass_lps(const Volume& image, const IntensityMap& intensity);
+Vec3 centre_of_mass_lps(const Image& image, const IntensityMap& intensity);
 
 ScanOutline outline_of(const Scan& scan, const Preprocessing& preprocessing);
 
@@ -52,4 +52,4 @@ PairPlacement place_grids(const ScanOutline& moving, const ScanOutline& fixed,
 PairPlacement place_grids(const Scan& moving, const Scan& fixed, const Preprocessing& preprocessing,
                           const std::optional<Affine>& fixed_to_moving_lps = {});
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

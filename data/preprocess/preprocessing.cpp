@@ -5,7 +5,7 @@
 
 #include "data/statistics.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 struct RecordedRange {
@@ -93,7 +93,7 @@ std::optional<TrainingRanges> read_training_ranges(const Options& dataset) {
 
 }  // namespace
 
-TrainingRanges TrainingRanges::of(const Volume& image) {
+TrainingRanges TrainingRanges::of(const Image& image) {
   const auto only = [](double value) {
     return ValueRange{static_cast<float>(value), static_cast<float>(value)};
   };
@@ -147,4 +147,4 @@ void record_preprocessing(const Preprocessing& preprocessing, const Options& dat
   }
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,7 +7,7 @@
 #include "data/geometry/orientation.h"
 #include "data/preprocess/intensity.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 enum class Fit { resize, crop_or_pad, crop_to_mask };
 
@@ -30,7 +30,7 @@ struct TrainingRanges {
   ValueRange contrast;
 
   /// The span of one image.
-  static TrainingRanges of(const Volume& image);
+  static TrainingRanges of(const Image& image);
   void include(const TrainingRanges& other);
 };
 
@@ -68,4 +68,4 @@ Preprocessing read_preprocessing(const Options& dataset, Extent moving_shape, Ex
 /// Writes the members that come from the training data into `dataset`.
 void record_preprocessing(const Preprocessing& preprocessing, const Options& dataset);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

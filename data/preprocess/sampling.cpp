@@ -8,7 +8,7 @@
 #include "core/kernel_math.h"
 #include "data/io/limits.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 using Offset = std::uint32_t;
@@ -27,8 +27,8 @@ struct Run {
 /// Calls `fill(run)` to cover all that lies inside `source`, and leaves `outside` elsewhere.
 /// Samples are taken `nudge` network voxels further along each axis.
 template <class Fill>
-Volume sample_runs(const Grid& source, const Placement& placement, const Distortion& distortion,
-                   double nudge, float outside, const Fill& fill) {
+Image sample_runs(const Grid& source, const Placement& placement, const Distortion& distortion,
+                  double nudge, float outside, const Fill& fill) {
   const Extent shape = placement.extent;
   RowCoordinates row(
       shape, distortion,
@@ -41,7 +41,7 @@ Volume sample_runs(const Grid& source, const Placement& placement, const Distort
   };
   const Extent extent = source.extent;
   std::vector<int> inside(shape.i);
-  Volume placed = Volume::filled({shape, placement.voxel_to_lps * distortion.affine}, outside);
+  Image placed = Image::filled({shape, placement.voxel_to_lps * distortion.affine}, outside);
   for (int k = 0; k < shape.k; ++k) {
     for (int j = 0; j < shape.j; ++j) {
       if (row.surely_misses(extent, j, k)) continue;
@@ -66,7 +66,7 @@ Volume sample_runs(const Grid& source, const Placement& placement, const Distort
 
 /// Interpolates `read(value)`, with the outermost voxels continued to the border.
 template <class Read>
-void interpolate(const Volume& volume, int channel, const Run& run, const Read& read) {
+void interpolate(const Image& volume, int channel, const Run& run, const Read& read) {
   const int length = run.length;
   std::array<Offset, Run::kLongest> first;
   std::array<std::array<Offset, Run::kLongest>, 3> step;
@@ -102,7 +102,7 @@ void interpolate(const Volume& volume, int channel, const Run& run, const Read& 
   }
 }
 
-void take_nearest(const Volume& volume, const Run& run) {
+void take_nearest(const Image& volume, const Run& run) {
   const int length = run.length;
   std::array<Offset, Run::kLongest> offset;
   std::fill_n(offset.begin(), length, 0);
@@ -149,8 +149,8 @@ class GammaCurve {
 
 }  // namespace
 
-Volume sample_image(const Volume& image, const IntensityMap& intensity, const Placement& placement,
-                    const Distortion& distortion) {
+Image sample_image(const Image& image, const IntensityMap& intensity, const Placement& placement,
+                   const Distortion& distortion) {
   const ValueRange bounds = intensity.bounds;
   std::optional<GammaCurve> curve;
   if (distortion.gamma != 1 && bounds.high > bounds.low) curve.emplace(distortion.gamma, bounds);
@@ -161,15 +161,15 @@ Volume sample_image(const Volume& image, const IntensityMap& intensity, const Pl
   });
 }
 
-Volume sample_soft_mask(const Volume& masks, int channel, const Placement& placement,
-                        const Distortion& distortion) {
+Image sample_soft_mask(const Image& masks, int channel, const Placement& placement,
+                       const Distortion& distortion) {
   return sample_runs(masks.grid, placement, distortion, 0, 0, [&](const Run& run) {
     interpolate(masks, channel, run, [](float value) { return lesser(std::abs(value), 1.0F); });
   });
 }
 
-Volume sample_classes(const Volume& label_map, const std::vector<int>& ids,
-                      const Placement& placement, const Distortion& distortion) {
+Image sample_classes(const Image& label_map, const std::vector<int>& ids,
+                     const Placement& placement, const Distortion& distortion) {
   // A point midway between two voxels takes the one further along the network's axis, and so the
   // same one however the file orders its own axes.
   constexpr double kNudge = 1e-3;
@@ -189,4 +189,4 @@ Volume sample_classes(const Volume& label_map, const std::vector<int>& ids,
   });
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

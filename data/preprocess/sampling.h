@@ -8,18 +8,18 @@
 #include "data/preprocess/distortion.h"
 #include "data/preprocess/placement.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Linearly, with the lowest scaled value outside.
-Volume sample_image(const Volume& image, const IntensityMap& intensity, const Placement& placement,
-                    const Distortion& distortion);
+Image sample_image(const Image& image, const IntensityMap& intensity, const Placement& placement,
+                   const Distortion& distortion);
 
 /// One channel, linearly. Any id of a label map counts as 1.
-Volume sample_soft_mask(const Volume& masks, int channel, const Placement& placement,
-                        const Distortion& distortion);
+Image sample_soft_mask(const Image& masks, int channel, const Placement& placement,
+                       const Distortion& distortion);
 
 /// n + 1 where the nearest voxel is ids[n], and 0 elsewhere. `ids` are in rising order.
-Volume sample_classes(const Volume& label_map, const std::vector<int>& ids,
-                      const Placement& placement, const Distortion& distortion);
+Image sample_classes(const Image& label_map, const std::vector<int>& ids,
+                     const Placement& placement, const Distortion& distortion);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -4,7 +4,7 @@
 #include "data/transform/field_inverter.h"
 #include "data/transform/interpolation.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 // Its grid is rounded as a NIfTI header rounds it, so that the saved field warps exactly alike.
@@ -15,7 +15,7 @@ DisplacementField zero_field(const Grid& image_grid) {
   };
   std::ranges::for_each(grid.voxel_to_lps.linear.columns, round_to_float);
   round_to_float(grid.voxel_to_lps.offset);
-  return {Volume::filled(grid, 0, 3)};
+  return {Image::filled(grid, 0, 3)};
 }
 
 }  // namespace
@@ -97,4 +97,4 @@ double inverse_residual_voxels(const DisplacementField& field, const Displacemen
   return total.distance / static_cast<double>(total.voxels);
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,13 +7,13 @@
 #include "data/preprocess/placement.h"
 #include "data/volume.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// ITK's displacement field: a point x of the fixed image matches the point x + u(x) of the moving
 /// image, in LPS millimetres.
 struct DisplacementField {
   /// Three channels.
-  Volume lps_mm;
+  Image lps_mm;
 
   const Grid& grid() const { return lps_mm.grid; }
   /// x + u(x), with u interpolated linearly. As in ITK, u is zero outside the grid.
@@ -39,4 +39,4 @@ std::vector<Vec3> carry_to_fixed(const DisplacementField& field,
 /// grid, in voxels of `field`. NaN if none does.
 double inverse_residual_voxels(const DisplacementField& field, const DisplacementField& inverse);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

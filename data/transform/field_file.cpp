@@ -3,11 +3,11 @@
 #include "core/error.h"
 #include "data/io/formats/readers.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 DisplacementField read_field(const std::filesystem::path& path) {
   StoredVolume stored = read_stored_volume(path);
-  Volume& field = stored.volume;
+  Image& field = stored.volume;
   if (field.channels != 3) {
     throw InputError(
         "{} is not a displacement field, which has 3 values for each voxel: it has {}\n"
@@ -37,4 +37,4 @@ void write_field(const std::filesystem::path& path, const DisplacementField& fie
   write_volume(path, field.lps_mm, VolumeKind::vectors);
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -2,7 +2,7 @@
 
 #include "data/transform/interpolation.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 constexpr double kToleranceVoxels = 1e-3;
@@ -12,7 +12,7 @@ constexpr int kMostHalvings = 5;
 constexpr double kFlattest = 1e-3;
 
 // The axes of a lattice are uncorrelated, so each slope is a covariance over a variance.
-Affine fit_affine(const Volume& field) {
+Affine fit_affine(const Image& field) {
   constexpr int kSamplesPerAxis = 32;
   Extent counts;
   for (int axis = 0; axis < 3; ++axis)
@@ -117,4 +117,4 @@ FieldInverter::Sample FieldInverter::descend(const Vec3& start, const Vec3& movi
   return best;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

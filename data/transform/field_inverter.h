@@ -4,7 +4,7 @@
 
 #include "data/transform/displacement_field.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// Solves x + u(x) = y for x by Newton's method. The usual iteration x <- y - u(x) would diverge
 /// here, since a field includes the pre-alignment, which may turn, mirror or double the image.
@@ -29,11 +29,11 @@ class FieldInverter {
   Vec3 newton_step(const Sample& from, const Vec3& moving_lps) const;
   Sample descend(const Vec3& start, const Vec3& moving_lps) const;
 
-  const Volume& field_;
+  const Image& field_;
   /// The least-squares fit to that map, which also continues it beyond the grid.
   Affine fit_;
   Affine inverse_fit_;
   double tolerance_mm_;
 };
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

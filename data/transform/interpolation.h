@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "core/cpu/threads.h"
-#include "data/geometry/affine.h"
+#include "voxwarp/geometry.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// The eight voxels around a point. Beyond the outermost centres, the border's values go on.
 class Cell {
@@ -110,4 +110,4 @@ void for_each_voxel(Extent extent, const Body& body) {
   });
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -2,16 +2,16 @@
 
 #include "data/transform/interpolation.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 // `source_voxel(voxel, offset)` says where in `source` each voxel of `grid` looks.
 template <class Map>
-Volume gather(const Volume& source, const Grid& grid, Interpolation interpolation, float outside,
-              const Map& source_voxel) {
+Image gather(const Image& source, const Grid& grid, Interpolation interpolation, float outside,
+             const Map& source_voxel) {
   const int channels = source.channels;
   const float* const values = source.values.data();
-  Volume result = Volume::filled(grid, outside, channels);
+  Image result = Image::filled(grid, outside, channels);
   for_each_voxel(grid.extent, [&](const Vec3& voxel, Index offset) {
     const Vec3 at = source_voxel(voxel, offset);
     if (!source.grid.contains_voxel(at)) return;
@@ -29,8 +29,8 @@ Volume gather(const Volume& source, const Grid& grid, Interpolation interpolatio
 
 }  // namespace
 
-Volume warp_volume(const Volume& moving, const DisplacementField& field,
-                   Interpolation interpolation, float outside) {
+Image warp_volume(const Image& moving, const DisplacementField& field, Interpolation interpolation,
+                  float outside) {
   const Affine lps_to_moving = moving.grid.lps_to_voxel();
   const Affine fixed_to_moving = lps_to_moving * field.grid().voxel_to_lps;
   const float* const displacements = field.lps_mm.values.data();
@@ -39,11 +39,11 @@ Volume warp_volume(const Volume& moving, const DisplacementField& field,
   });
 }
 
-Volume resample(const Volume& volume, const Grid& grid, Interpolation interpolation,
-                const Affine& grid_to_volume_lps, float outside) {
+Image resample(const Image& volume, const Grid& grid, Interpolation interpolation,
+               const Affine& grid_to_volume_lps, float outside) {
   const Affine to_volume = volume.grid.lps_to_voxel() * grid_to_volume_lps * grid.voxel_to_lps;
   return gather(volume, grid, interpolation, outside,
                 [=](const Vec3& voxel, Index) { return to_volume(voxel); });
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

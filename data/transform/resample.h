@@ -4,16 +4,16 @@
 
 #include "data/transform/displacement_field.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 enum class Interpolation { linear, nearest };
 
 /// Every channel of `moving`, on the field's grid.
-Volume warp_volume(const Volume& moving, const DisplacementField& field,
-                   Interpolation interpolation, float outside = 0);
+Image warp_volume(const Image& moving, const DisplacementField& field, Interpolation interpolation,
+                  float outside = 0);
 
 /// Every channel of `volume` on `grid`. `grid_to_volume_lps` maps the one world to the other.
-Volume resample(const Volume& volume, const Grid& grid, Interpolation interpolation,
-                const Affine& grid_to_volume_lps = {}, float outside = 0);
+Image resample(const Image& volume, const Grid& grid, Interpolation interpolation,
+               const Affine& grid_to_volume_lps = {}, float outside = 0);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

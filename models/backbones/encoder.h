@@ -44,7 +44,7 @@ class Encoder {
   std::vector<Tensor> operator()(const BackboneInput& input, const Pass& pass) const;
 
  private:
-  std::vector<Stage> stages_;
+  std::vector<ResidualStage> stages_;
   std::vector<Unit> down_;
 };
 

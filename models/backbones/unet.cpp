@@ -60,7 +60,7 @@ class UNet final : public Backbone {
       const int joined = width + (options.concat_skip ? options.encoder.channels[level] : 0);
       const ConvSpec up{options.channels[level + 1], width, window, {.stride = 2}};
       decoder_.push_back({level, Unit(scope / "up" / level, transposed(up)),
-                          Stage(scope / "decode" / level, {joined, width, window})});
+                          ResidualStage(scope / "decode" / level, {joined, width, window})});
     }
     for (const int level : options.levels.extracted) {
       heads_.emplace(level, make_head(scope / "heads" / level, options.channels[level]));
@@ -91,7 +91,7 @@ class UNet final : public Backbone {
   struct DecoderLevel {
     int level;
     Unit up;
-    Stage stage;
+    ResidualStage stage;
   };
 
   static ConvSpec transposed(ConvSpec spec) {

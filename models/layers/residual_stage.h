@@ -27,9 +27,9 @@ class Unit {
 };
 
 /// One unit, and then a residual pair of them unless it is plain.
-class Stage {
+class ResidualStage {
  public:
-  Stage(const Scope& scope, ConvSpec spec, bool plain = false) {
+  ResidualStage(const Scope& scope, ConvSpec spec, bool plain = false) {
     for (int index = 0; index < (plain ? 1 : 3); ++index) {
       units_.emplace_back(scope / "units" / index, spec);
       spec.inputs = spec.outputs;

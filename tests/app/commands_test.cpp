@@ -12,8 +12,6 @@ namespace voxwarp::test {
 namespace {
 
 namespace fs = std::filesystem;
-using data::Vec3;
-using data::Volume;
 
 fs::path deepreg_run() { return source_folder() / "tests/reference/deepreg_run"; }
 
@@ -25,7 +23,7 @@ class Commands : public testing::Test {
     write_scan("f", fixed_grid_);
   }
 
-  void write_scan(const std::string& name, const data::Grid& grid) {
+  void write_scan(const std::string& name, const Grid& grid) {
     const auto radius = [&](Vec3 lps) { return length(lps - grid.centre_lps()); };
     write_volume(folder_ / (name + ".nii.gz"),
                  volume_of(grid, [&](Vec3 lps) { return 900 * std::cos(radius(lps) / 6); }));
@@ -34,7 +32,7 @@ class Commands : public testing::Test {
         volume_of(grid, [&](Vec3 lps) { return radius(lps) < 6    ? 53
                                                : radius(lps) < 12 ? 17
                                                                   : 0; }),
-        data::VolumeKind::label);
+        VolumeKind::label);
   }
 
   ProcessResult voxwarp(const Arguments& arguments) {
@@ -43,11 +41,11 @@ class Commands : public testing::Test {
   ProcessResult predict(const Arguments& more) {
     return voxwarp(Arguments{"predict", "-g", "", "-k", deepreg_run()} + more);
   }
-  Volume read(const fs::path& name) { return data::read_volume(folder_ / name); }
+  Image read(const fs::path& name) { return read_volume(folder_ / name); }
 
   const Arguments pair_{"--moving", "m.nii.gz", "--fixed", "f.nii.gz"};
   const Arguments labels_{"--moving_label", "ml.nii.gz", "--fixed_label", "fl.nii.gz"};
-  const data::Grid fixed_grid_ = oblique_grid({35, 51, 33}, {1, 0.8, 1.3}, 20);
+  const Grid fixed_grid_ = oblique_grid({35, 51, 33}, {1, 0.8, 1.3}, 20);
   TemporaryFolder folder_;
 };
 
@@ -122,7 +120,7 @@ TEST_F(Commands, ASplitGetsDeepRegsFilesAndOurs) {
 }
 
 TEST_F(Commands, WarpCarriesPointsWithTheImage) {
-  data::DisplacementField field{Volume::filled(fixed_grid_, 0, 3)};
+  DisplacementField field{Image::filled(fixed_grid_, 0, 3)};
   for (std::size_t n = 0; n < field.lps_mm.values.size(); n += 3) field.lps_mm.values[n] = 4;
   write_field(folder_ / "t.nii.gz", field);
   write_file(folder_ / "p.csv", "x,y,z\n1,2,3\n");
@@ -150,7 +148,7 @@ int count_frames(const std::string& gif) {
 }
 
 TEST_F(Commands, VisDrawsInEveryMode) {
-  write_volume(folder_ / "ddf.nii", Volume::filled(fixed_grid_, 1.5, 3));
+  write_volume(folder_ / "ddf.nii", Image::filled(fixed_grid_, 1.5, 3));
   const auto vis = [&](const char* mode, const char* images, const Arguments& more) {
     return voxwarp(Arguments{"vis", "-m", mode, "-i", images, "-s", "pictures"} + more);
   };
@@ -182,8 +180,8 @@ TEST(DeepRegCheckpoint, GivesTheFieldThatDeepRegPredicted) {
                              {shared_folder() / "data/deepreg"}),
                          0));
   const fs::path field = "test/pair_0_1/ddf.nii.gz";
-  EXPECT_LT(relative_error(data::read_volume(logs / "a" / field).values,
-                           data::read_volume(deepreg_run() / field).values),
+  EXPECT_LT(relative_error(read_volume(logs / "a" / field).values,
+                           read_volume(deepreg_run() / field).values),
             1e-3);
 }
 

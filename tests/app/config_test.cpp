@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "app/config/config_files.h"
-#include "app/config/yaml.h"
 #include "core/random.h"
+#include "engine/config/config_files.h"
+#include "engine/config/yaml.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 

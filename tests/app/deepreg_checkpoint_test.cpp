@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "app/deepreg/checkpoint.h"
-#include "app/deepreg/variable_names.h"
-#include "app/output/safetensors.h"
+#include "deepreg/checkpoint.h"
+#include "deepreg/variable_names.h"
+#include "engine/checkpoint/safetensors.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 

@@ -1,21 +1,19 @@
 // What the network sees of DeepReg's data, against DeepReg's own numbers.
 #include <gtest/gtest.h>
 
-#include "app/config/config_files.h"
-#include "app/output/safetensors.h"
 #include "data/dataset/dataset.h"
+#include "engine/checkpoint/safetensors.h"
+#include "engine/config/config_files.h"
 #include "tests/support/files.h"
 
 namespace voxwarp::test {
 namespace {
 
-using namespace data;
-
 /// The first volume of an [N, C, I, J, K] array.
-Volume first_volume_of(const HostArray& array) {
+Image first_volume_of(const HostArray& array) {
   const Extent extent{static_cast<int>(array.dims[2]), static_cast<int>(array.dims[3]),
                       static_cast<int>(array.dims[4])};
-  Volume volume = Volume::filled({extent, {}});
+  Image volume = Image::filled({extent, {}});
   auto value = array.values.begin();
   for (int i = 0; i < extent.i; ++i) {
     for (int j = 0; j < extent.j; ++j) {
@@ -29,8 +27,8 @@ TEST(DeepRegData, ResizingMatchesTheReference) {
   const NamedArrays arrays =
       read_safetensors(source_folder() / "tests/reference/resize.safetensors").arrays;
   const Scan scan{"reference", first_volume_of(arrays.at("volume"))};
-  const Volume expected = first_volume_of(arrays.at("out"));
-  const Volume placed = place_pair(scan, scan, {expected.extent(), expected.extent()}).fixed.image;
+  const Image expected = first_volume_of(arrays.at("out"));
+  const Image placed = place_pair(scan, scan, {expected.extent(), expected.extent()}).fixed.image;
   const ValueRange range = value_range(scan.image);
   for (std::size_t n = 0; n < placed.values.size(); ++n) {
     ASSERT_NEAR(placed.values[n], (expected.values[n] - range.low) / (range.high - range.low),

@@ -5,9 +5,9 @@
 
 #include <atomic>
 
-#include "app/prediction/prediction_flags.h"
-#include "app/prediction/run_prediction.h"
+#include "app/prediction_flags.h"
 #include "data/io/volume_file.h"
+#include "engine/prediction/run_prediction.h"
 #include "tests/app/scans.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
@@ -21,17 +21,17 @@ class KnownField : public testing::Test {
  protected:
   KnownField() {
     std::filesystem::current_path(folder_.path());
-    write_scans({{24, 20, 18}, {data::Matrix3::diagonal({1, 1, 3}), {}}});
+    write_scans({{24, 20, 18}, {Matrix3::diagonal({1, 1, 3}), {}}});
   }
   void TearDown() override { std::filesystem::current_path(first_folder_); }
 
-  void write_scans(const data::Grid& grid) {
+  void write_scans(const Grid& grid) {
     grid_ = grid;
     for (const std::string side : {"m", "f"}) {
-      data::Volume label = data::Volume::filled(grid);
+      Image label = Image::filled(grid);
       fill_cube(label, {side == "m" ? 9 : 4, 5, 4}, 10, 17);
       write_volume(side + ".nii", label);
-      write_volume(side + "l.nii", label, data::VolumeKind::label);
+      write_volume(side + "l.nii", label, VolumeKind::label);
     }
   }
 
@@ -60,25 +60,25 @@ class KnownField : public testing::Test {
   }
 
   /// In network voxels.
-  std::function<data::Vec3(data::Vec3)> shift_at_ = [](data::Vec3) { return data::Vec3{5, 0, 0}; };
+  std::function<Vec3(Vec3)> shift_at_ = [](Vec3) { return Vec3{5, 0, 0}; };
   /// By default the network's grids are the scans' own.
-  std::optional<data::PairPlacement> placement_;
+  std::optional<PairPlacement> placement_;
   std::string identity_ = "first";
   std::atomic<int> registered_ = 0;
-  data::Grid grid_;
+  Grid grid_;
   CapturedLog log_;
 
  private:
-  Registration register_pair(const data::Scan& moving, const data::Scan& fixed) {
+  Registration register_pair(const Scan& moving, const Scan& fixed) {
     ++registered_;
     EXPECT_FALSE(moving.label || fixed.label);
     EXPECT_TRUE(moving.points_lps.empty() && fixed.points_lps.empty());
     Registration registration;
     registration.pair.moving.image.grid = placement_ ? placement_->moving : moving.image.grid;
     registration.pair.fixed.image.grid = placement_ ? placement_->fixed : fixed.image.grid;
-    data::Volume ddf = data::Volume::filled(registration.pair.fixed.placement(), 0, 3);
-    for_each_voxel(ddf.grid, [&](Extent at, data::Vec3) {
-      const data::Vec3 shift = shift_at_(data::Vec3::of(at));
+    Image ddf = Image::filled(registration.pair.fixed.placement(), 0, 3);
+    for_each_voxel(ddf.grid, [&](Extent at, Vec3) {
+      const Vec3 shift = shift_at_(Vec3::of(at));
       for (int axis = 0; axis < 3; ++axis) {
         ddf.at(at.i, at.j, at.k, axis) = static_cast<float>(shift[axis]);
       }

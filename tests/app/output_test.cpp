@@ -5,12 +5,12 @@
 #include <csignal>
 #include <cstring>
 
-#include "app/deepreg/metric_tables.h"
-#include "app/output/csv_writer.h"
-#include "app/output/masked_crc.h"
-#include "app/output/safetensors.h"
-#include "app/output/tensorboard.h"
-#include "app/training/metrics_file.h"
+#include "data/io/csv_writer.h"
+#include "data/io/masked_crc.h"
+#include "deepreg/metric_tables.h"
+#include "engine/checkpoint/safetensors.h"
+#include "engine/training/metrics_file.h"
+#include "report/tensorboard.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 #include "tests/support/process.h"

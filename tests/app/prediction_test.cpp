@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "app/folder_lock.h"
+#include "data/io/folder_lock.h"
 #include "data/transform/field_file.h"
 #include "tests/app/known_field.h"
 
@@ -11,8 +11,6 @@ namespace voxwarp::test {
 namespace {
 
 namespace fs = std::filesystem;
-using data::Vec3;
-using data::Volume;
 
 std::set<std::string> visible_files(const fs::path& folder) {
   std::set<std::string> names;
@@ -23,8 +21,8 @@ std::set<std::string> visible_files(const fs::path& folder) {
 }
 
 TEST_F(KnownField, TheTransformAloneExplainsTheWarpedImageOfAnObliquePair) {
-  const data::Grid fixed = oblique_grid({40, 48, 32}, {0.8, 1, 2.5}, 20, {5, -7, 11});
-  data::Grid moving = oblique_grid({51, 45, 49}, {2.5, 3, 2.8}, -35, {30, 2, -9});
+  const Grid fixed = oblique_grid({40, 48, 32}, {0.8, 1, 2.5}, 20, {5, -7, 11});
+  Grid moving = oblique_grid({51, 45, 49}, {2.5, 3, 2.8}, -35, {30, 2, -9});
   std::swap(moving.voxel_to_lps.linear.columns[0], moving.voxel_to_lps.linear.columns[2]);
   moving.voxel_to_lps.offset = moving.voxel_to_lps.offset + Vec3{30, 2, -9} - moving.centre_lps();
   write_volume("m.nii", volume_of(moving, ramp));
@@ -34,8 +32,8 @@ TEST_F(KnownField, TheTransformAloneExplainsTheWarpedImageOfAnObliquePair) {
   shift_at_ = [](Vec3 p) { return Vec3{0.05 * p.y - 1, -0.04 * p.z, 0.5 + 0.03 * p.x}; };
   ASSERT_EQ(predict({"--moving", "m.nii", "--fixed", "f.nii", "--out", "out"}), 0);
 
-  const Volume warped = data::read_image(fs::path("out/warped_image.nii.gz"));
-  const Volume field = data::read_field("out/transform.nii.gz").lps_mm;
+  const Image warped = read_image(fs::path("out/warped_image.nii.gz"));
+  const Image field = read_field("out/transform.nii.gz").lps_mm;
   ASSERT_TRUE(same_grid(warped.grid, fixed) && same_grid(field.grid, fixed));
   double worst_mm = 0;
   double worst_value = 0;
@@ -56,16 +54,15 @@ TEST_F(KnownField, AShearedFixedImageGetsAnOrthogonalGrid) {
   grid_.voxel_to_lps.linear.columns[1].x = 0.27;
   write_scans(grid_);
   ASSERT_EQ(predict_pair(), 0);
-  EXPECT_TRUE(
-      same_grid(data::read_field("out/transform.nii.gz").grid(), nearest_orthogonal(grid_)));
+  EXPECT_TRUE(same_grid(read_field("out/transform.nii.gz").grid(), nearest_orthogonal(grid_)));
   EXPECT_GT(figure("dice"), 0.9);
 }
 
 TEST_F(KnownField, ScoresEachLabelByItsId) {
   for (const std::string name : {"ml.nii", "fl.nii"}) {
-    Volume label = data::read_label(fs::path(name));
+    Image label = read_label(fs::path(name));
     fill_cube(label, {name == "ml.nii" ? 20 : 0, 0, 0}, 2, 200);
-    write_volume(name, label, data::VolumeKind::label);
+    write_volume(name, label, VolumeKind::label);
   }
   ASSERT_EQ(predict_pair(), 0);
   EXPECT_EQ(figure("label", 0), 17);
@@ -79,19 +76,19 @@ TEST_F(KnownField, ScoresEachLabelByItsId) {
 
   shift_at_ = [](Vec3) { return Vec3::all(0.5); };
   ASSERT_EQ(predict_pair({"--overwrite"}), 0);
-  const Volume warped = data::read_label(fs::path("out/warped_label.nii.gz"));
+  const Image warped = read_label(fs::path("out/warped_label.nii.gz"));
   EXPECT_EQ(std::set(warped.values.begin(), warped.values.end()), (std::set<float>{0, 17, 200}));
 }
 
 TEST_F(KnownField, AStackStaysAStackAndAnAbsentMaskIsCounted) {
   for (const std::string name : {"ml.nii", "fl.nii"}) {
-    Volume stack = Volume::filled(grid_, 0, 2);
+    Image stack = Image::filled(grid_, 0, 2);
     fill_cube(stack, {name == "ml.nii" ? 9 : 4, 5, 4}, 10, 0.75, 1);
     write_volume(name, stack);
   }
   ASSERT_EQ(predict_pair(), 0);
-  EXPECT_EQ(data::read_label(fs::path("out/warped_label.nii.gz")).values,
-            data::read_label(fs::path("fl.nii")).values);
+  EXPECT_EQ(read_label(fs::path("out/warped_label.nii.gz")).values,
+            read_label(fs::path("fl.nii")).values);
   EXPECT_EQ(read_table("out/metrics.csv")[0].at("dice"), "");
   EXPECT_EQ(figure("dice", 1), 1);
   EXPECT_TRUE(mentions(log_.text(), {"Dice: 1.000 (0.500 before)", "Absent labels: 1"}));
@@ -121,12 +118,12 @@ TEST_F(KnownField, WritesTheInverseAndTheJacobianOnRequest) {
   shift_at_ = [](Vec3 p) { return -0.1 * (p - Vec3::all(9)); };
   ASSERT_EQ(predict_pair({"--inverse", "--save", "jacobian"}), 0);
   EXPECT_EQ(visible_files("out").size(), 7);
-  const data::ValueRange range = value_range(data::read_image(fs::path("out/jacobian.nii.gz")));
+  const ValueRange range = value_range(read_image(fs::path("out/jacobian.nii.gz")));
   EXPECT_NEAR(range.low, 0.729, 1e-5);
   EXPECT_NEAR(range.high, 0.729, 1e-5);
   EXPECT_EQ(figure("folded_strict_percent"), 0);
   EXPECT_LT(figure("inverse_residual_voxels"), 0.1);
-  EXPECT_NEAR(data::read_field("out/inverse_transform.nii.gz")({18, 9, 27}).x, 19, 1e-2);
+  EXPECT_NEAR(read_field("out/inverse_transform.nii.gz")({18, 9, 27}).x, 19, 1e-2);
 
   ASSERT_EQ(predict_pair({"--save", "transform", "--overwrite"}), 0);
   EXPECT_EQ(visible_files("out"),

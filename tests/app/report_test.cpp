@@ -1,13 +1,13 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "app/pictures/encoding.h"
-#include "app/pictures/picture.h"
-#include "app/report/pair_views.h"
-#include "app/report/prediction_report.h"
-#include "app/report/run_report.h"
 #include "data/geometry/orientation.h"
 #include "data/transform/resample.h"
+#include "report/pages/pair_views.h"
+#include "report/pages/prediction_report.h"
+#include "report/pages/run_report.h"
+#include "report/pictures/encoding.h"
+#include "report/pictures/picture.h"
 #include "tests/app/known_field.h"
 
 namespace voxwarp::test {
@@ -63,7 +63,7 @@ TEST(Base64, MatchesTheStandardsExamples) {
 
 TEST(PairViews, ShowThePatientsLeftOnTheRightHoweverTheScanIsStored) {
   // One labelled voxel, on the left, at the back and at the top.
-  data::Scan scan{"", volume_of({{4, 3, 2}}, ramp), data::Volume::filled({{4, 3, 2}})};
+  Scan scan{"", volume_of({{4, 3, 2}}, ramp), Image::filled({{4, 3, 2}})};
   scan.label->at(3, 2, 1) = 7;
   const std::string views = pair_views_json({scan, scan}, {});
   EXPECT_TRUE(
@@ -71,9 +71,9 @@ TEST(PairViews, ShowThePatientsLeftOnTheRightHoweverTheScanIsStored) {
                        R"("coronal","sides":"RLSI","pixels":[4,2])", R"("fixed":[0,3,7,1,0,4])",
                        R"("sagittal","sides":"APSI","pixels":[3,2])", R"("fixed":[0,2,7,1,0,3])"}));
 
-  const data::Grid stored = reoriented(scan.image.grid, *data::parse_orientation("IRA"));
-  const data::Scan turned{"", resample(scan.image, stored, data::Interpolation::nearest),
-                          resample(*scan.label, stored, data::Interpolation::nearest)};
+  const Grid stored = reoriented(scan.image.grid, *parse_orientation("IRA"));
+  const Scan turned{"", resample(scan.image, stored, Interpolation::nearest),
+                    resample(*scan.label, stored, Interpolation::nearest)};
   EXPECT_EQ(pair_views_json({turned, turned}, {}), views);
 }
 
@@ -125,7 +125,7 @@ class PredictionPage : public KnownField {
   /// The moving cubes are 5, 0 and 3 voxels along, so Dice goes from 0.5, 1 and 0.7 to 1, 0.5 and
   /// 0.8.
   PredictionPage() {
-    data::Volume label = data::Volume::filled(grid_);
+    Image label = Image::filled(grid_);
     fill_cube(label, {7, 5, 4}, 10, 17);
     write_volume("Smith.nii", label);
     write_file("pairs.csv",

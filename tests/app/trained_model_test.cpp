@@ -17,10 +17,10 @@ namespace fs = std::filesystem;
 class TrainedModel : public Training {
  protected:
   TrainedModel() {
-    data::Volume label = data::Volume::filled(oblique_grid({21, 18, 15}, {9, 9, 12}, 10));
+    Image label = Image::filled(oblique_grid({21, 18, 15}, {9, 9, 12}, 10));
     fill_cube(label, {2, 3, 4}, 7, 17);
     fill_cube(label, {11, 6, 4}, 8, 53);
-    write_volume(folder / "label.nii", label, data::VolumeKind::label);
+    write_volume(folder / "label.nii", label, VolumeKind::label);
     write_volume(folder / "scan.nii", volume_of(label.grid, ramp));
   }
 
@@ -57,7 +57,7 @@ TEST_F(TrainedModel, AConditionalModelGivesALabelWithItsIdsAndNoTransform) {
   EXPECT_TRUE(exits_with(predict(labelled + Arguments{"--inverse"}), 2, {"no transform"}));
   ASSERT_TRUE(exits_with(predict(labelled), 0));
   EXPECT_FALSE(fs::exists(folder / "out/transform.nii.gz"));
-  const std::vector<int> ids = label_ids(data::read_label(folder / "out/warped_label.nii.gz"));
+  const std::vector<int> ids = label_ids(read_label(folder / "out/warped_label.nii.gz"));
   EXPECT_FALSE(ids.empty());
   EXPECT_TRUE(std::ranges::includes(std::set{17, 53}, ids));
   EXPECT_EQ(read_table(folder / "out/metrics.csv").at(1).at("dice_before"), "1");

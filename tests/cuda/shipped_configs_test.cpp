@@ -2,15 +2,15 @@
 // kernel is run, so that any size is quick.
 #include <algorithm>
 
-#include "app/config/config_files.h"
-#include "app/training/batches.h"
-#include "app/training/learner.h"
 #include "core/cuda/convolution_plan.h"
 #include "core/memory_pool.h"
 #include "core/parallel/agreement.h"
 #include "core/parallel/job.h"
 #include "core/parallel/precision_check.h"
 #include "core/tape.h"
+#include "engine/batches.h"
+#include "engine/config/config_files.h"
+#include "engine/training/learner.h"
 #include "tests/cuda/deviceless_cudnn.h"
 #include "tests/cuda/simulated_test.h"
 
@@ -54,10 +54,10 @@ class ShippedConfigs : public test::SimulatedTest {
   static StepCosts run_steps(const Recipe& recipe, const JobRequest& request, int pairs,
                              int steps) {
     const auto scan = [](Extent extent) {
-      const data::Volume zeros = data::Volume::filled({extent, {}});
-      return data::PlacedScan{.image = zeros, .label = zeros};
+      const Image zeros = Image::filled({extent, {}});
+      return PlacedScan{.image = zeros, .label = zeros};
     };
-    const std::vector<data::PlacedPair> shard(
+    const std::vector<PlacedPair> shard(
         pairs, {scan(recipe.data.moving_extent), scan(recipe.data.fixed_extent)});
     StepCosts costs;
     Job job(request);

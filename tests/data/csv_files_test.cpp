@@ -4,7 +4,7 @@
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 using test::fails_with;
@@ -131,4 +131,4 @@ TEST_F(CsvFiles, PointsInEverySpaceAndOutsideTheirImage) {
 }
 
 }  // namespace
-}  // namespace voxwarp::data
+}  // namespace voxwarp

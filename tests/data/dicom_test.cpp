@@ -9,7 +9,7 @@
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 std::string number(std::size_t value, int bytes = 2) {
@@ -110,10 +110,10 @@ TEST_F(Dicom, SlicesAreStackedByPositionAmongOtherFiles) {
   test::write_file(folder / "notes.txt", "scanned twice");
   test::write_file(folder / "._a.ima", "a resource fork");
   save("report.dcm", {{0x00080016, "UI1.2.840.10008.5.1.4.1.1.88.11"}, {kSeries, "UI1.2.9"}});
-  Volume expected{{{3, 2, 3}, {{{{{0.75, 0, 0}, {0, 0, -0.5}, {0, 2, 0}}}}, {10, -4, 30}}}};
+  Image expected{{{3, 2, 3}, {{{{{0.75, 0, 0}, {0, 0, -0.5}, {0, 2, 0}}}}, {10, -4, 30}}}};
   for (int n = 0; n < 18; ++n) expected.values.push_back(static_cast<float>(2 * n - 1000));
   EXPECT_TRUE(is_dicom_folder(folder.path()));
-  const Volume volume = read_image(folder.path());
+  const Image volume = read_image(folder.path());
   EXPECT_TRUE(test::same_volume(volume, expected));
   for (const char* name : {"out.nii", "out.nrrd", "out.mha"}) {
     write_volume(folder / name, volume);
@@ -190,4 +190,4 @@ TEST_F(Dicom, OneSliceOrAnEmptyFolderIsNoVolume) {
 }
 
 }  // namespace
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -5,7 +5,7 @@
 #include "data/transform/resample.h"
 #include "tests/data/volumes.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 std::vector<Orientation> all_orientations() {
@@ -32,11 +32,11 @@ TEST(Geometry, OrientationsAreNamedAsNibabelNamesThem) {
 }
 
 TEST(Geometry, ReorientingKeepsEveryVoxelWhereItIs) {
-  const Volume volume = test::noise_volume(test::oblique_grid({5, 6, 7}));
+  const Image volume = test::noise_volume(test::oblique_grid({5, 6, 7}));
   for (const Orientation& orientation : all_orientations()) {
     const Grid grid = reoriented(volume.grid, orientation);
     EXPECT_EQ(orientation_of(grid), orientation);
-    const Volume there = resample(volume, grid, Interpolation::linear);
+    const Image there = resample(volume, grid, Interpolation::linear);
     EXPECT_TRUE(
         test::same_volume(resample(there, volume.grid, Interpolation::linear), volume, 1e-5));
   }
@@ -84,4 +84,4 @@ TEST(Geometry, ResizingKeepsTheOuterCorners) {
 }
 
 }  // namespace
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -6,8 +6,6 @@
 namespace voxwarp::test {
 namespace {
 
-using namespace data;
-
 std::vector<std::string> parts_of(const std::string& text, char separator) {
   std::vector<std::string> parts;
   std::istringstream stream(text);
@@ -76,14 +74,14 @@ Augmentation augmentation_with(const std::vector<std::string>& assignments) {
   return augmentation;
 }
 
-Volume noise_on(const Grid& grid, int seed) {
+Image noise_on(const Grid& grid, int seed) {
   RandomStream random({.sample = seed});
-  Volume noise = Volume::filled(grid);
+  Image noise = Image::filled(grid);
   for (float& value : noise.values) value = static_cast<float>(random.uniform(10, 200));
   return noise;
 }
 
-Vec3 centroid_of(const Volume& volume) {
+Vec3 centroid_of(const Image& volume) {
   Vec3 moment;
   double mass = 0;
   const Extent extent = volume.extent();
@@ -103,7 +101,7 @@ void write_noise(const std::filesystem::path& path) {
 }
 
 void write_ids(const std::filesystem::path& path, const std::vector<int>& ids) {
-  Volume label = Volume::filled(kSmallGrid);
+  Image label = Image::filled(kSmallGrid);
   for (int n = 0; n < std::ssize(ids); ++n) label.at(1 + n, 3, 2) = static_cast<float>(ids[n]);
   write_volume(path, label, VolumeKind::label);
 }

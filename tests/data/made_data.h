@@ -15,18 +15,17 @@ namespace voxwarp::test {
 Setting settings(const std::vector<std::string>& assignments);
 
 /// `assignments` over unpaired data on an 8x8x8 grid.
-data::Dataset open_with(const std::vector<std::string>& assignments,
-                        const data::OpeningOptions& opening = {});
+Dataset open_with(const std::vector<std::string>& assignments, const OpeningOptions& opening = {});
 
-data::Preprocessing preprocessing_with(const std::vector<std::string>& assignments, Extent shape);
+Preprocessing preprocessing_with(const std::vector<std::string>& assignments, Extent shape);
 
 /// `assignments` are under data_augmentation.
-data::Augmentation augmentation_with(const std::vector<std::string>& assignments);
+Augmentation augmentation_with(const std::vector<std::string>& assignments);
 
-data::Volume noise_on(const data::Grid& grid, int seed);
+Image noise_on(const Grid& grid, int seed);
 
 /// The mean voxel, weighted by value.
-data::Vec3 centroid_of(const data::Volume& volume);
+Vec3 centroid_of(const Image& volume);
 
 /// Writes noise of 6x7x5 voxels, which differs from one name to the next.
 void write_noise(const std::filesystem::path& path);

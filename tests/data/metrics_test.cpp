@@ -6,13 +6,13 @@
 #include "tests/data/volumes.h"
 #include "tests/support/messages.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 using test::field_of;
 using test::oblique_grid;
 
-void add_box(Volume& label, Extent first, Extent size, float id, int channel = 0) {
+void add_box(Image& label, Extent first, Extent size, float id, int channel = 0) {
   for (int k = 0; k < size.k; ++k) {
     for (int j = 0; j < size.j; ++j) {
       for (int i = 0; i < size.i; ++i)
@@ -21,8 +21,8 @@ void add_box(Volume& label, Extent first, Extent size, float id, int channel = 0
   }
 }
 
-Volume cube(Extent first, int side = 10, float id = 1) {
-  Volume label = Volume::filled(oblique_grid({21, 19, 17}));
+Image cube(Extent first, int side = 10, float id = 1) {
+  Image label = Image::filled(oblique_grid({21, 19, 17}));
   add_box(label, first, Extent::cube(side), id);
   return label;
 }
@@ -38,8 +38,8 @@ TEST(Overlap, CubesOffsetByHalfTheirSide) {
 }
 
 TEST(Overlap, DisjointMissingAndAbsentLabels) {
-  Volume a = cube({0, 0, 0}, 1, 17);
-  const Volume b = cube({0, 3, 0}, 1, 17);
+  Image a = cube({0, 0, 0}, 1, 17);
+  const Image b = cube({0, 3, 0}, 1, 17);
   add_box(a, {9, 9, 9}, Extent::cube(2), 53);
   const auto scores = score_labels(a, b, {.ids = {17, 53, 99}});
   EXPECT_EQ(scores.at(0).dice, 0);
@@ -55,8 +55,8 @@ TEST(Overlap, DisjointMissingAndAbsentLabels) {
 }
 
 TEST(Overlap, EachMaskOfAStackIsCutAtOneHalf) {
-  Volume a = Volume::filled(oblique_grid({9, 8, 7}), 0.4F, 2);
-  Volume b = a;
+  Image a = Image::filled(oblique_grid({9, 8, 7}), 0.4F, 2);
+  Image b = a;
   add_box(a, {0, 0, 0}, {4, 2, 2}, 0.5F, 1);
   add_box(b, {3, 0, 0}, {4, 2, 2}, 0.9F, 1);
   const auto scores = score_labels(a, b);
@@ -66,7 +66,7 @@ TEST(Overlap, EachMaskOfAStackIsCutAtOneHalf) {
   EXPECT_TRUE(test::fails_with([&] { score_labels(a, b.channel(0)); }, {"2 masks", "has 1"}));
 }
 
-std::vector<Vec3> plain_surface(const Volume& label, float id) {
+std::vector<Vec3> plain_surface(const Image& label, float id) {
   const auto has_id = [&](const Vec3& at) {
     return label.grid.contains_voxel(at) && label.values[nearest_offset(label.extent(), at)] == id;
   };
@@ -101,8 +101,8 @@ TEST(Overlap, Hd95MatchesASearchOfAllPairs) {
     return test::volume_of(
         grid, [=](Vec3 at) { return std::round(length(test::waves(at, scale)) / scale * 3); });
   };
-  const Volume a = blobs(2);
-  const Volume b = blobs(3);
+  const Image a = blobs(2);
+  const Image b = blobs(3);
   for (const LabelScore& score : score_labels(a, b, {.ids = {2, 3, 4}})) {
     const auto first = plain_surface(a, static_cast<float>(score.label));
     const auto second = plain_surface(b, static_cast<float>(score.label));
@@ -121,7 +121,7 @@ TEST(Jacobian, OfLinearFieldsOnObliqueAndMirroredGrids) {
       const auto field =
           field_of(grid, [m = Matrix3::diagonal(slopes)](Vec3 at) { return m * at; });
       EXPECT_TRUE(test::same_volume(jacobian_determinants(field),
-                                    Volume::filled(grid, static_cast<float>(determinant)), 1e-5));
+                                    Image::filled(grid, static_cast<float>(determinant)), 1e-5));
       const FieldRegularity regularity = measure_regularity(field).value();
       EXPECT_EQ(regularity.folded_percent, determinant < 0 ? 100 : 0);
       EXPECT_EQ(regularity.folded_strict_percent, regularity.folded_percent);
@@ -150,7 +150,7 @@ TEST(Jacobian, TheSpreadAndTheShareOfFoldsOfAParabola) {
   EXPECT_NEAR(measure(1).sd_log_jacobian, std::log(3.0 / 2) / 2, 1e-9);
   EXPECT_EQ(measure(-0.75).folded_percent, 50);
   EXPECT_NEAR(measure(-0.75).sd_log_jacobian, std::log(0.25 / 1e-9) / 2, 1e-9);
-  EXPECT_FALSE(measure_regularity({Volume::filled({{5, 2, 5}, {}}, 0, 3)}));
+  EXPECT_FALSE(measure_regularity({Image::filled({{5, 2, 5}, {}}, 0, 3)}));
 }
 
 TEST(Landmarks, ErrorsAreInMillimetresAndKnowTheDirection) {
@@ -168,4 +168,4 @@ TEST(Landmarks, ErrorsAreInMillimetresAndKnowTheDirection) {
 }
 
 }  // namespace
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -11,7 +11,7 @@
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -60,7 +60,7 @@ class Nifti : public testing::Test {
     file.commit();
     return test::read_file(folder / "packed");
   }
-  Volume read_bytes(const std::string& bytes) const {
+  Image read_bytes(const std::string& bytes) const {
     test::write_file(folder / "scan.nii.gz", bytes);
     return read_volume(folder / "scan.nii.gz");
   }
@@ -78,8 +78,8 @@ class Nifti : public testing::Test {
     for (const bool big_endian : {false, true}) {
       nifti_1_header stored = base;
       if (big_endian) swap_nifti_header(&stored, 1);
-      const Volume volume = read_bytes(bytes_of(stored) + std::string(4, '\0') +
-                                       bytes_of<Number>({lowest, 0, 2, 4, 6, 127}, big_endian));
+      const Image volume = read_bytes(bytes_of(stored) + std::string(4, '\0') +
+                                      bytes_of<Number>({lowest, 0, 2, 4, 6, 127}, big_endian));
       const float first = static_cast<float>(lowest) / 2 - 3;
       EXPECT_TRUE(
           test::same_volume(volume, {{{3, 2, 1}, kRasToLps}, 1, {first, -3, -2, -1, 0, 60.5}}))
@@ -124,7 +124,7 @@ TEST_F(Nifti, Version2InBothByteOrders) {
     put(344, std::vector<std::int32_t>{0, 1});
     put(400, std::vector<double>{0, 3, 0, 7, 2, 0, 0, 8, 0, 0, 4, 9});
     put(500, std::vector<std::int32_t>{NIFTI_UNITS_METER});
-    const Volume volume =
+    const Image volume =
         read_bytes(bytes + bytes_of(std::vector<std::int16_t>{-100, 0, 300}, big_endian));
     EXPECT_EQ(volume.values, (std::vector<float>{-40, 10, 160}));
     EXPECT_EQ((kRasToLps * volume.grid.voxel_to_lps)({1, 1, 1}), (Vec3{10e3, 10e3, 13e3}));
@@ -224,7 +224,7 @@ TEST_F(Nifti, MetresBecomeMillimetres) {
 
 TEST_F(Nifti, BothFormsOfAnOutputAgreeAndNoTextIsCarriedOver) {
   std::strcpy(header.descrip, "Doe^Jane");
-  Volume volume = read_image(save());
+  Image volume = read_image(save());
   volume.grid = test::oblique_grid(volume.extent());
   volume.grid.voxel_to_lps.linear.columns[0] = -1 * volume.grid.voxel_to_lps.linear.columns[0];
   write_volume(folder / "out.nii", volume);
@@ -293,4 +293,4 @@ TEST_F(Nifti, AHeaderThatPromisesTooMuchIsRefused) {
 }
 
 }  // namespace
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -7,7 +7,7 @@
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 using test::field_of;
@@ -16,7 +16,7 @@ using test::same_volume;
 using test::volume_of;
 
 // A pair that differs in origin, spacing and axis order, with an affine and a deformable stage.
-class Transform : public testing::Test {
+class Transforms : public testing::Test {
  protected:
   const test::TemporaryFolder folder;
   const Grid fixed_grid = oblique_grid({40, 48, 32});
@@ -27,14 +27,14 @@ class Transform : public testing::Test {
   const Grid network_grid = resized(fixed_grid, {16, 20, 24});
   const PairPlacement placement{{network_grid.extent, alignment* network_grid.voxel_to_lps},
                                 network_grid};
-  const Volume network_field =
+  const Image network_field =
       field_of({network_grid.extent, {}}, [](Vec3 at) { return test::waves(at, 1.5); }).lps_mm;
   const DisplacementField field = compose_field(network_field.values, placement, fixed_grid);
 };
 
-TEST_F(Transform, ItkReproducesTheWarpedImageFromTheSavedFieldAlone) {
+TEST_F(Transforms, ItkReproducesTheWarpedImageFromTheSavedFieldAlone) {
   write_volume(folder / "moving.nii.gz", test::noise_volume(moving_grid));
-  const Volume warped =
+  const Image warped =
       warp_volume(read_image(folder / "moving.nii.gz"), field, Interpolation::linear);
   EXPECT_TRUE(same_grid(warped.grid, fixed_grid));
   for (const char* name : {"field.nii.gz", "field.nrrd", "field.mha"}) {
@@ -44,13 +44,13 @@ TEST_F(Transform, ItkReproducesTheWarpedImageFromTheSavedFieldAlone) {
   }
 }
 
-TEST_F(Transform, TheSavedFieldWarpsALabelIdenticallyHereAndInItk) {
-  const Volume label = volume_of(moving_grid, [](Vec3 at) {
+TEST_F(Transforms, TheSavedFieldWarpsALabelIdenticallyHereAndInItk) {
+  const Image label = volume_of(moving_grid, [](Vec3 at) {
     return at.x > 3 ? 200 : at.z > 0 ? 10 : 0;
   });
   write_volume(folder / "label.nrrd", label, VolumeKind::label);
   write_field(folder / "field.nii.gz", field);
-  const Volume warped = warp_volume(label, field, Interpolation::nearest);
+  const Image warped = warp_volume(label, field, Interpolation::nearest);
   EXPECT_EQ(label_ids(warped), (std::vector{10, 200}));
   const DisplacementField saved = read_field(folder / "field.nii.gz");
   EXPECT_EQ(saved.grid().voxel_to_lps, field.grid().voxel_to_lps);
@@ -60,27 +60,27 @@ TEST_F(Transform, TheSavedFieldWarpsALabelIdenticallyHereAndInItk) {
 }
 
 // Warping images of the coordinates shows where ITK takes each voxel, the corners included.
-TEST_F(Transform, PointsLandWhereItkPutsThem) {
+TEST_F(Transforms, PointsLandWhereItkPutsThem) {
   const Grid everywhere{Extent::cube(2), {Matrix3::diagonal(Vec3::all(400)), Vec3::all(-200)}};
   write_field(folder / "field.nii", field);
   for (int axis = 0; axis < 3; ++axis) {
     write_volume(folder / "axis.nii", volume_of(everywhere, [&](Vec3 at) { return at[axis]; }));
     test::run_itk("linear", {folder / "axis.nii", folder / "itk.nii", folder / "field.nii"});
-    const Volume ours = volume_of(fixed_grid, [&](Vec3 at) { return field(at)[axis]; });
+    const Image ours = volume_of(fixed_grid, [&](Vec3 at) { return field(at)[axis]; });
     EXPECT_TRUE(same_volume(read_image(folder / "itk.nii"), ours, 1e-3));
   }
   EXPECT_EQ(field({500, 0, 0}), (Vec3{500, 0, 0}));
 }
 
-TEST_F(Transform, AZeroNetworkFieldGivesThePreAlignment) {
+TEST_F(Transforms, AZeroNetworkFieldGivesThePreAlignment) {
   const auto expected = field_of(fixed_grid, [&](Vec3 at) { return alignment(at) - at; });
   EXPECT_TRUE(same_volume(compose_field({}, placement, fixed_grid).lps_mm, expected.lps_mm, 1e-5));
 }
 
-TEST_F(Transform, ALinearRampStaysLinearAndKeepsItsSizeInMillimetres) {
-  const Volume ramp = field_of({network_grid.extent, {}}, [](Vec3 at) {
-                        return Vec3{0.1 * at.x, 0, 0};
-                      }).lps_mm;
+TEST_F(Transforms, ALinearRampStaysLinearAndKeepsItsSizeInMillimetres) {
+  const Image ramp = field_of({network_grid.extent, {}}, [](Vec3 at) {
+                       return Vec3{0.1 * at.x, 0, 0};
+                     }).lps_mm;
   const DisplacementField fine =
       compose_field(ramp.values, {network_grid, network_grid}, fixed_grid);
   const Vec3 network_axis = network_grid.voxel_to_lps.linear.columns[0];
@@ -90,7 +90,7 @@ TEST_F(Transform, ALinearRampStaysLinearAndKeepsItsSizeInMillimetres) {
   }
 }
 
-TEST_F(Transform, AShearedFixedImageGetsAFieldThatItkOpens) {
+TEST_F(Transforms, AShearedFixedImageGetsAFieldThatItkOpens) {
   const Affine shear{{{{{1, 0, 0}, {0.27, 1, 0}, {0, 0, 1}}}}, {}};
   const Grid sheared{{30, 31, 32}, Affine::translation(Vec3::all(-15)) * shear};
   const auto ramp = [](Vec3 at) { return at.x + 2 * at.y - at.z; };
@@ -99,14 +99,14 @@ TEST_F(Transform, AShearedFixedImageGetsAFieldThatItkOpens) {
                           volume_of(inside, ramp), 1e-4));
 
   write_field(folder / "field.nii", compose_field({}, {sheared, sheared}, sheared));
-  const Volume image = volume_of(nearest_orthogonal(sheared), ramp);
+  const Image image = volume_of(nearest_orthogonal(sheared), ramp);
   write_volume(folder / "image.nii", image);
   test::run_itk("linear", {folder / "image.nii", folder / "itk.nii", folder / "field.nii"});
   EXPECT_TRUE(same_volume(read_image(folder / "itk.nii"), image, 1e-4));
 }
 
-TEST_F(Transform, HalfAVoxelRoundsUpAndTheEdgeIsHalfAVoxelOut) {
-  const Volume row{{{3, 1, 1}, {}}, 2, {0, 1, 10, 2, 200, 3}};
+TEST_F(Transforms, HalfAVoxelRoundsUpAndTheEdgeIsHalfAVoxelOut) {
+  const Image row{{{3, 1, 1}, {}}, 2, {0, 1, 10, 2, 200, 3}};
   const auto shifted = [&](double by, Interpolation interpolation) {
     return resample(row, row.grid, interpolation, Affine::translation({by, 0, 0}), -1).values;
   };
@@ -115,7 +115,7 @@ TEST_F(Transform, HalfAVoxelRoundsUpAndTheEdgeIsHalfAVoxelOut) {
   EXPECT_EQ(shifted(-0.5, Interpolation::linear), (std::vector<float>{0, 1, 5, 1.5, 105, 2.5}));
 }
 
-TEST_F(Transform, FieldValuesSurviveEveryFormat) {
+TEST_F(Transforms, FieldValuesSurviveEveryFormat) {
   const DisplacementField noise{test::noise_volume(oblique_grid({5, 6, 7}), 3)};
   for (const char* name : {"f.nii", "f.nii.gz", "f.nrrd", "f.mha"}) {
     write_field(folder / name, noise);
@@ -123,8 +123,8 @@ TEST_F(Transform, FieldValuesSurviveEveryFormat) {
   }
 }
 
-TEST_F(Transform, WhatIsNoFieldIsRefused) {
-  Volume stack = test::noise_volume(oblique_grid({5, 6, 7}), 3);
+TEST_F(Transforms, WhatIsNoFieldIsRefused) {
+  Image stack = test::noise_volume(oblique_grid({5, 6, 7}), 3);
   const auto read = [&] { read_field(folder / "f.nii"); };
   write_volume(folder / "f.nii", stack);
   EXPECT_TRUE(test::fails_with(read, {"f.nii", "not a vector image", "--ddf"}));
@@ -135,7 +135,7 @@ TEST_F(Transform, WhatIsNoFieldIsRefused) {
   EXPECT_TRUE(test::fails_with(read, {"f.nii", "1 displacements that are NaN"}));
 }
 
-TEST_F(Transform, ASmoothFieldOfFiveVoxelsReturnsWithinATenth) {
+TEST_F(Transforms, ASmoothFieldOfFiveVoxelsReturnsWithinATenth) {
   const Grid grid{{35, 51, 33}, {}};
   const DisplacementField smooth = field_of(grid, [](Vec3 at) { return test::waves(at, 5); });
   const double residual = inverse_residual_voxels(smooth, invert_field(smooth, grid));
@@ -145,7 +145,7 @@ TEST_F(Transform, ASmoothFieldOfFiveVoxelsReturnsWithinATenth) {
   EXPECT_GT(inverse_residual_voxels(smooth, negated), 1);
 }
 
-TEST_F(Transform, TheInverseOfAPairOnDifferentGridsReturnsWithinATenth) {
+TEST_F(Transforms, TheInverseOfAPairOnDifferentGridsReturnsWithinATenth) {
   cpu::use_threads(1);
   const DisplacementField inverse = invert_field(field, moving_grid);
   EXPECT_TRUE(same_grid(inverse.grid(), moving_grid));
@@ -154,7 +154,7 @@ TEST_F(Transform, TheInverseOfAPairOnDifferentGridsReturnsWithinATenth) {
   EXPECT_TRUE(same_volume(invert_field(field, moving_grid).lps_mm, inverse.lps_mm));
 }
 
-TEST_F(Transform, AnAffineMapIsInvertedEvenBeyondTheGrid) {
+TEST_F(Transforms, AnAffineMapIsInvertedEvenBeyondTheGrid) {
   const Affine turned_mirrored_doubled{
       Matrix3::rotation({1, 0, 1}, 2) * Matrix3::diagonal({-2, 0.5, 1}), {25, 0, -9}};
   const Affine back = turned_mirrored_doubled.inverse();
@@ -164,7 +164,7 @@ TEST_F(Transform, AnAffineMapIsInvertedEvenBeyondTheGrid) {
   EXPECT_TRUE(same_volume(invert_field(forward, moving_grid).lps_mm, expected.lps_mm, 1e-3));
 }
 
-TEST_F(Transform, AFoldedOrCollapsedFieldStillHasAFiniteInverse) {
+TEST_F(Transforms, AFoldedOrCollapsedFieldStillHasAFiniteInverse) {
   const Grid grid = oblique_grid({9, 8, 7});
   for (const DisplacementField& bad : {DisplacementField{test::noise_volume(grid, 3)},
                                        field_of(grid, [](Vec3 at) { return -1 * at; })}) {
@@ -172,12 +172,12 @@ TEST_F(Transform, AFoldedOrCollapsedFieldStillHasAFiniteInverse) {
   }
 }
 
-TEST_F(Transform, AMovedPointLiesOnTheMovedDot) {
+TEST_F(Transforms, AMovedPointLiesOnTheMovedDot) {
   const Vec3 dot_lps = {5, -4, 7};
   const auto dot_at = [](Vec3 centre) {
     return [=](Vec3 at) { return std::exp(-dot(at - centre, at - centre) / 18); };
   };
-  const auto brightest = [](const Volume& image) {
+  const auto brightest = [](const Image& image) {
     const Index offset = std::ranges::max_element(image.values) - image.values.begin();
     const Extent n = image.extent();
     return Vec3::of(static_cast<int>(offset % n.i), static_cast<int>(offset / n.i % n.j),
@@ -186,13 +186,13 @@ TEST_F(Transform, AMovedPointLiesOnTheMovedDot) {
   const Vec3 carried = carry_to_fixed(field, {dot_lps})[0];
   EXPECT_LT(length(field(carried) - dot_lps), 2e-3);
   EXPECT_GT(length(carried - dot_lps), 3);
-  const Volume in_fixed =
+  const Image in_fixed =
       warp_volume(volume_of(moving_grid, dot_at(dot_lps)), field, Interpolation::linear);
   EXPECT_LT(length(brightest(in_fixed) - fixed_grid.lps_to_voxel()(carried)), 1);
-  const Volume in_moving = warp_volume(volume_of(fixed_grid, dot_at(dot_lps)),
-                                       invert_field(field, moving_grid), Interpolation::linear);
+  const Image in_moving = warp_volume(volume_of(fixed_grid, dot_at(dot_lps)),
+                                      invert_field(field, moving_grid), Interpolation::linear);
   EXPECT_LT(length(brightest(in_moving) - moving_grid.lps_to_voxel()(field(dot_lps))), 1);
 }
 
 }  // namespace
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -17,7 +17,7 @@
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -34,7 +34,7 @@ class VolumeFile : public testing::Test {
     return fails_with([&] { read_image(folder / name); }, parts);
   }
 
-  Volume as_label(const std::vector<float>& values, int channels = 1) const {
+  Image as_label(const std::vector<float>& values, int channels = 1) const {
     const int voxels = static_cast<int>(values.size()) / channels;
     write_volume(folder / "label.nii", {{{voxels, 1, 1}, {}}, channels, values});
     return read_label(folder / "label.nii");
@@ -42,7 +42,7 @@ class VolumeFile : public testing::Test {
 
   const test::TemporaryFolder folder;
   const test::CapturedLog log;
-  const Volume image = test::noise_volume(test::oblique_grid({7, 6, 5}));
+  const Image image = test::noise_volume(test::oblique_grid({7, 6, 5}));
 };
 
 TEST_F(VolumeFile, ItkReadsWhatIsWritten) {
@@ -62,13 +62,13 @@ TEST_F(VolumeFile, WhatItkWritesIsRead) {
   }
   // ITK puts its LPS coordinates into MINC's RAS world unchanged.
   test::run_itk("copy", {folder / "a.nii", folder / "b.mnc"});
-  Volume minc = read_image(folder / "b.mnc");
+  Image minc = read_image(folder / "b.mnc");
   minc.grid.voxel_to_lps = kRasToLps * minc.grid.voxel_to_lps;
   EXPECT_TRUE(same_volume(minc, image));
 }
 
 TEST_F(VolumeFile, StacksAndShearedGridsSurvive) {
-  Volume stack = test::noise_volume(image.grid, 4);
+  Image stack = test::noise_volume(image.grid, 4);
   stack.grid.voxel_to_lps.linear.columns[2].x += 0.7;
   for (const std::string& name : kWrittenNames) {
     write_volume(folder / "new/folder" / name, stack);
@@ -77,7 +77,7 @@ TEST_F(VolumeFile, StacksAndShearedGridsSurvive) {
 }
 
 TEST_F(VolumeFile, ManyBlocksCompressAlikeOnAnyNumberOfThreads) {
-  const Volume large = test::noise_volume(test::oblique_grid({101, 90, 80}));
+  const Image large = test::noise_volume(test::oblique_grid({101, 90, 80}));
   cpu::use_threads(1);
   write_volume(folder / "one.nii.gz", large);
   cpu::use_threads(3);
@@ -91,7 +91,7 @@ TEST_F(VolumeFile, LabelsGetTheSmallestTypeThatHoldsThem) {
   const std::vector<std::pair<float, std::uintmax_t>> widths = {
       {200, 1}, {-1, 2}, {256, 2}, {60'000, 2}, {1 << 24, 4}, {0.5, 4}};
   for (const auto& [id, width] : widths) {
-    const Volume label{{{2, 1, 1}, {}}, 1, {0, id}};
+    const Image label{{{2, 1, 1}, {}}, 1, {0, id}};
     for (const std::string& name : kWrittenNames) {
       write_volume(folder / name, label, VolumeKind::label);
       EXPECT_TRUE(same_volume(read_label(folder / name), label)) << name;
@@ -114,7 +114,7 @@ TEST_F(VolumeFile, LabelsAreIdsOrMasks) {
 
 TEST_F(VolumeFile, AFailedWriteLeavesTheEarlierFileAndNothingElse) {
   for (const std::string& name : kWrittenNames) write_volume(folder / name, image);
-  const Volume larger = test::noise_volume(image.grid, 9);
+  const Image larger = test::noise_volume(image.grid, 9);
   rlimit before{};
   getrlimit(RLIMIT_FSIZE, &before);
   const rlimit small{2000, before.rlim_max};
@@ -167,7 +167,7 @@ TEST_F(VolumeFile, AFlippedBitInCompressedValuesIsNoticed) {
 }
 
 TEST_F(VolumeFile, TextHeadersInOtherSpacesOrdersAndLetterCases) {
-  const Volume expected{{{2, 1, 1}, {Matrix3::diagonal({-2, -3, 4}), {-5, -6, 7}}}, 1, {258, 772}};
+  const Image expected{{{2, 1, 1}, {Matrix3::diagonal({-2, -3, 4}), {-5, -6, 7}}}, 1, {258, 772}};
   test::write_file(
       folder / "a.NRRD",
       "NRRD0004\ntype: short\ndimension: 3\nspace: right-anterior-superior\nsizes: 2 1 1\n"
@@ -208,7 +208,7 @@ TEST_F(VolumeFile, MghWithoutGeometryIsCoronal) {
   bytes[7] = 2;
   bytes[23] = 4;
   test::write_file(folder / "a.mgh", bytes + "\1\2\3\4");
-  const Volume volume = read_image(folder / "a.mgh");
+  const Image volume = read_image(folder / "a.mgh");
   EXPECT_EQ(to_string(volume.grid), "2x1x1 voxels of 1 x 1 x 1 mm, LIA");
   EXPECT_EQ(volume.values, (std::vector<float>{258, 772}));
 }
@@ -233,7 +233,7 @@ TEST_F(VolumeFile, Hdf5DatasetsHaveNumpysOrderOfAxes) {
   H5Fclose(file);
 
   EXPECT_EQ(list_h5_datasets(path), (std::vector<std::string>{"flat", "hollow", "stack"}));
-  const Volume stack = read_volume({path, "stack"});
+  const Image stack = read_volume({path, "stack"});
   EXPECT_EQ(to_string(stack.grid), "2x3x4 voxels of 1 x 1 x 1 mm, RAS");
   EXPECT_EQ(stack.at(1, 0, 2, 1), 24 + 4 + 1);
   EXPECT_TRUE(fails_with([&] { read_volume({path, "flat"}); }, {"images.h5:flat", "2 axes"}));
@@ -262,7 +262,7 @@ TEST_F(VolumeFile, PngsHoldTheirPixels) {
   EXPECT_EQ(pixels, picture.pixels);
 }
 
-void expect_as_described(const Volume& volume, const nlohmann::json& facts) {
+void expect_as_described(const Image& volume, const nlohmann::json& facts) {
   const auto shape = facts["shape"].get<std::vector<int>>();
   EXPECT_EQ(volume.extent(), (Extent{shape[0], shape[1], shape[2]}));
   EXPECT_EQ(volume.channels, std::reduce(shape.begin() + 3, shape.end(), 1, std::multiplies()));
@@ -294,8 +294,8 @@ TEST_F(VolumeFile, FilesFromOtherProgramsReadAsNibabelAndSimpleItkReadThem) {
                        {"voxel_to_ras", {{7, 0, 0, -98}, {0, 8, 0, -134}, {0, 0, 9, -72}}},
                        {"mean", 31.2128},
                        {"max", 92.87691}});
-  const Volume truth = read_image(formats / "dicom2nifti/mr_series_ground_truth.nii.gz");
-  const Volume series = read_image(formats / "dicom2nifti/mr_series");
+  const Image truth = read_image(formats / "dicom2nifti/mr_series_ground_truth.nii.gz");
+  const Image series = read_image(formats / "dicom2nifti/mr_series");
   EXPECT_TRUE(same_volume(resample(series, truth.grid, Interpolation::nearest), truth));
   EXPECT_TRUE(
       fails_with([&] { read_image(formats / "pynrrd/BallBinary30x30x30_bz2.nrrd"); }, {"bzip2"}));
@@ -317,4 +317,4 @@ TEST_F(VolumeFile, Minc1IsReadAsNibabelReadsItUnlessCutShort) {
 }
 
 }  // namespace
-}  // namespace voxwarp::data
+}  // namespace voxwarp

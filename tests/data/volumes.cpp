@@ -10,8 +10,6 @@
 
 namespace voxwarp::test {
 
-using namespace data;
-
 Grid oblique_grid(Extent extent) {
   const Matrix3 turn = Matrix3::rotation({1, 2, 3}, 20 * std::numbers::pi / 180);
   Grid grid{extent, {turn * Matrix3::diagonal({0.8, 1, 2.5}), {}}};
@@ -19,8 +17,8 @@ Grid oblique_grid(Extent extent) {
   return grid;
 }
 
-Volume volume_of(const Grid& grid, const std::function<double(const Vec3&)>& value_at) {
-  Volume volume = Volume::filled(grid);
+Image volume_of(const Grid& grid, const std::function<double(const Vec3&)>& value_at) {
+  Image volume = Image::filled(grid);
   for (int k = 0; k < grid.extent.k; ++k) {
     for (int j = 0; j < grid.extent.j; ++j) {
       for (int i = 0; i < grid.extent.i; ++i) {
@@ -31,15 +29,15 @@ Volume volume_of(const Grid& grid, const std::function<double(const Vec3&)>& val
   return volume;
 }
 
-Volume noise_volume(const Grid& grid, int channels) {
-  Volume volume = Volume::filled(grid, 0, channels);
+Image noise_volume(const Grid& grid, int channels) {
+  Image volume = Image::filled(grid, 0, channels);
   std::minstd_rand random(1);
   for (float& value : volume.values) value = std::uniform_real_distribution<float>(-7, 12)(random);
   return volume;
 }
 
 DisplacementField field_of(const Grid& grid, const std::function<Vec3(Vec3)>& displacement) {
-  Volume field = Volume::filled(grid, 0, 3);
+  Image field = Image::filled(grid, 0, 3);
   for_each_voxel(grid.extent, [&](const Vec3& voxel, Index offset) {
     set_vector(field.values.data(), offset, displacement(grid.voxel_to_lps(voxel)));
   });
@@ -51,7 +49,7 @@ Vec3 waves(const Vec3& lps, double amplitude_mm) {
   return amplitude_mm * Vec3{std::sin(phase.y + 1), std::sin(phase.z + 2), std::sin(phase.x)};
 }
 
-testing::AssertionResult same_volume(const Volume& a, const Volume& b, double tolerance) {
+testing::AssertionResult same_volume(const Image& a, const Image& b, double tolerance) {
   if (!same_grid(a.grid, b.grid) || a.channels != b.channels) {
     return testing::AssertionFailure()
            << a.channels << " channels of " << to_string(a.grid) << " against " << b.channels

@@ -13,20 +13,17 @@
 namespace voxwarp::test {
 
 /// Spacings of 0.8 x 1 x 2.5 mm, turned by 20 degrees about a skew axis, near the origin.
-data::Grid oblique_grid(Extent extent);
+Grid oblique_grid(Extent extent);
 
-data::Volume volume_of(const data::Grid& grid,
-                       const std::function<double(const data::Vec3& lps)>& value_at);
+Image volume_of(const Grid& grid, const std::function<double(const Vec3& lps)>& value_at);
 /// Every value differs from its neighbours, in no pattern.
-data::Volume noise_volume(const data::Grid& grid, int channels = 1);
-data::DisplacementField field_of(const data::Grid& grid,
-                                 const std::function<data::Vec3(data::Vec3 lps)>& displacement);
+Image noise_volume(const Grid& grid, int channels = 1);
+DisplacementField field_of(const Grid& grid, const std::function<Vec3(Vec3 lps)>& displacement);
 /// Smooth and without folds; up to `amplitude_mm` along each axis.
-data::Vec3 waves(const data::Vec3& lps, double amplitude_mm);
+Vec3 waves(const Vec3& lps, double amplitude_mm);
 
 /// The same grid and channels, and no value further off than `tolerance`.
-testing::AssertionResult same_volume(const data::Volume& a, const data::Volume& b,
-                                     double tolerance = 0);
+testing::AssertionResult same_volume(const Image& a, const Image& b, double tolerance = 0);
 
 /// Runs tests/itk_oracle, and throws if it fails.
 void run_itk(const std::string& mode, const std::vector<std::filesystem::path>& files);

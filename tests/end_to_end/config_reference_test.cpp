@@ -4,10 +4,10 @@
 #include <set>
 #include <sstream>
 
-#include "app/config/yaml.h"
-#include "app/pairwise/optimising_registrar.h"
-#include "app/training/recipe.h"
 #include "core/error.h"
+#include "engine/config/yaml.h"
+#include "engine/optimisation/optimising_registrar.h"
+#include "engine/training/recipe.h"
 #include "models/backbones/backbone.h"
 #include "models/losses/loss.h"
 #include "models/methods/method.h"

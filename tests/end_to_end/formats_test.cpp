@@ -1,6 +1,6 @@
 // What users stored with any release still opens.
-#include "app/output/safetensors.h"
-#include "app/training/checkpoint.h"
+#include "engine/checkpoint/checkpoint.h"
+#include "engine/checkpoint/safetensors.h"
 #include "tests/end_to_end/training.h"
 
 namespace voxwarp::test {

@@ -1,18 +1,17 @@
 // voxwarp check and voxwarp init.
 #include <gtest/gtest.h>
 
-#include "app/config/yaml.h"
 #include "core/config/options.h"
 #include "core/random.h"
 #include "data/geometry/orientation.h"
 #include "data/io/volume_file.h"
+#include "engine/config/yaml.h"
 #include "tests/end_to_end/training.h"
 #include "tests/support/messages.h"
 
 namespace voxwarp::test {
 namespace {
 
-using namespace data;
 namespace fs = std::filesystem;
 
 const Grid kGrid{{20, 17, 9}, kRasToLps* Affine{Matrix3::diagonal({1, 1, 2.5}), {}}};
@@ -21,13 +20,13 @@ class Inspection : public Training {
  protected:
   void write_image(const std::string& name, const Grid& grid = kGrid, double low = 0) {
     RandomStream random({.sample = images_++});
-    Volume image = Volume::filled(grid);
+    Image image = Image::filled(grid);
     for (float& value : image.values) value = static_cast<float>(random.uniform(low, 380));
     write_volume(folder / name, image);
   }
 
   void write_label(const std::string& name, const std::vector<int>& ids, const Grid& grid = kGrid) {
-    Volume label = Volume::filled(grid);
+    Image label = Image::filled(grid);
     for (int n = 0; n < std::ssize(ids); ++n) label.at(4 + n, 4, 4) = static_cast<float>(ids[n]);
     write_volume(folder / name, label, VolumeKind::label);
   }

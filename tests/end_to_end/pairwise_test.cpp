@@ -13,11 +13,6 @@
 namespace voxwarp::test {
 namespace {
 
-using data::Affine;
-using data::Grid;
-using data::Matrix3;
-using data::Vec3;
-using data::Volume;
 using Map = std::function<Vec3(const Vec3&)>;
 
 template <class Visit>
@@ -32,11 +27,11 @@ void for_each_place(const Grid& grid, const Visit& visit) {
 }
 
 /// A textured ball of radius 24 mm at the origin, on an oblique, anisotropic grid.
-Volume phantom() {
+Image phantom() {
   Grid grid{{37, 33, 29},
             {Matrix3::rotation({1, 2, 3}, 0.3) * Matrix3::diagonal({1.8, 2, 2.3}), {}}};
   grid.voxel_to_lps.offset = -1 * grid.centre_lps();
-  Volume volume = Volume::filled(grid);
+  Image volume = Image::filled(grid);
   for_each_place(grid, [&](Index voxel, const Vec3& at) {
     const double texture = std::sin(0.31 * at.x + 0.1 * at.z) + std::sin(0.37 * at.y + 1) +
                            std::sin(0.27 * at.z - 0.12 * at.y + 2);
@@ -61,7 +56,7 @@ Map smooth_deformation(double amplitude_mm, double wavelength_mm) {
 }
 
 /// Dark and bright tissue both become dark, and the middle bright.
-Volume with_folded_contrast(Volume image) {
+Image with_folded_contrast(Image image) {
   const float highest = value_range(image).high;
   for (float& value : image.values) {
     value = 100 * std::abs(std::sin(4.5F * std::max(value, 0.0F) / highest));
@@ -72,14 +67,14 @@ Volume with_folded_contrast(Volume image) {
 class Pairwise : public Training {
  protected:
   /// The fixed image shows `source` through `truth`, so that is the transform to find.
-  void write_pair(const Volume& moving, const Volume& source, const Map& truth) {
-    data::DisplacementField field{Volume::filled(source.grid, 0, 3)};
+  void write_pair(const Image& moving, const Image& source, const Map& truth) {
+    DisplacementField field{Image::filled(source.grid, 0, 3)};
     for_each_place(source.grid, [&](Index voxel, const Vec3& at) {
       for (int c = 0; c < 3; ++c)
         field.lps_mm.values[3 * voxel + c] = static_cast<float>((truth(at) - at)[c]);
     });
-    const data::ValueRange range = value_range(source);
-    fixed_ = warp_volume(source, field, data::Interpolation::linear, range.low);
+    const ValueRange range = value_range(source);
+    fixed_ = warp_volume(source, field, Interpolation::linear, range.low);
     tissue_above_ = range.low + 0.1F * (range.high - range.low);
     truth_ = truth;
     write_volume(folder / "f.nii", fixed_);
@@ -91,7 +86,7 @@ class Pairwise : public Training {
     const Arguments files = {"--moving", "m.nii",       "--fixed", "f.nii", "--out",
                              "out",      "--overwrite", "--gpu",   ""};
     EXPECT_TRUE(exits_with(run(command + files, here()), 0));
-    const data::DisplacementField found = data::read_field(folder / "out/transform.nii.gz");
+    const DisplacementField found = read_field(folder / "out/transform.nii.gz");
     double total_mm = 0;
     double count = 0;
     for_each_place(fixed_.grid, [&](Index voxel, const Vec3& at) {
@@ -105,15 +100,14 @@ class Pairwise : public Training {
     return error;
   }
 
-  static Volume abdomen(const std::string& modality) {
-    return data::read_image(shared_folder() / "data/abdomen" /
-                            ("example_" + modality + "_sm.nii.gz"));
+  static Image abdomen(const std::string& modality) {
+    return read_image(shared_folder() / "data/abdomen" / ("example_" + modality + "_sm.nii.gz"));
   }
 
   const Arguments register_pair = {"voxwarp", "register"};
 
  private:
-  Volume fixed_;
+  Image fixed_;
   float tissue_above_ = 0;
   Map truth_;
   int runs_ = 0;
@@ -131,7 +125,7 @@ TEST_F(Pairwise, RegisterRecoversAnAffineMapTheSameWayTwice) {
 
 TEST_F(Pairwise, RegisterFindsAScanWhoseHeaderPutsItFarAway) {
   const Vec3 away{300, -200, 100};
-  Volume moving = phantom();
+  Image moving = phantom();
   moving.grid.voxel_to_lps.offset = moving.grid.voxel_to_lps.offset + away;
   write_pair(moving, phantom(), Affine{});
   EXPECT_NEAR(error_after(register_pair), length(away) / 1.8, 0.2);
@@ -186,14 +180,14 @@ TEST_F(Pairwise, BadOptionsAreNamed) {
 
 TEST_F(Pairwise, RegisterRecovers25MillimetresAnd15DegreesOfARealCt) {
   SKIP_WITHOUT_SHARED_DATA();
-  const Volume ct = abdomen("ct");
+  const Image ct = abdomen("ct");
   write_pair(ct, ct, turn_and_shift(ct.grid.centre_lps(), 15, {16, -15, 12}));
   EXPECT_LT(error_after(register_pair), 1);
 }
 
 TEST_F(Pairwise, MindAndGmiRecoverADeformationOfARealMrWithItsContrastFolded) {
   SKIP_WITHOUT_SHARED_DATA();
-  const Volume mr = abdomen("mr");
+  const Image mr = abdomen("mr");
   write_pair(with_folded_contrast(mr), mr, smooth_deformation(7, 160));
   EXPECT_GT(error_after(register_pair + Arguments{"--set", "register={steps: 0, affine_steps: 0}"}),
             2);

@@ -2,8 +2,8 @@
 #include <csignal>
 #include <thread>
 
-#include "app/training/checkpoint.h"
 #include "core/random.h"
+#include "engine/checkpoint/checkpoint.h"
 #include "tests/end_to_end/training.h"
 #include "tests/support/messages.h"
 

@@ -1,5 +1,5 @@
 // The configs for real scans, on the built-in data and a grid that fits it.
-#include "app/training/checkpoint.h"
+#include "engine/checkpoint/checkpoint.h"
 #include "models/losses/loss.h"
 #include "tests/end_to_end/training.h"
 

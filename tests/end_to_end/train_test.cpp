@@ -1,8 +1,8 @@
 #include <cmath>
 #include <set>
 
-#include "app/training/checkpoint.h"
 #include "data/io/volume_file.h"
+#include "engine/checkpoint/checkpoint.h"
 #include "tests/end_to_end/training.h"
 #include "tests/support/messages.h"
 #include "tests/support/numbers.h"
@@ -30,8 +30,8 @@ std::vector<float> weights_in(const fs::path& checkpoint) {
 void write_scans(const fs::path& folder, double contrast) {
   constexpr Extent kExtent{9, 8, 7};
   for (int n = 0; n < 4; ++n) {
-    data::write_volume(folder / "images" / fmt::format("scan{}.nii.gz", n),
-                       {{kExtent, {}}, 1, noise({1, kExtent, 1}, n, 0, contrast).values});
+    write_volume(folder / "images" / fmt::format("scan{}.nii.gz", n),
+                 {{kExtent, {}}, 1, noise({1, kExtent, 1}, n, 0, contrast).values});
   }
 }
 
@@ -190,15 +190,15 @@ TEST_F(Training, TwoThousandStepsOnAMostlyBlankGridStayFinite) {
 
 TEST_F(Training, PredictsOnTheMniGrid) {
   constexpr Extent kMni{182, 218, 182};
-  data::Volume scan = data::Volume::filled({kMni, {}});
+  Image scan = Image::filled({kMni, {}});
   for (int i = 0; i < kMni.i; ++i) scan.at(i, 100, 90) = static_cast<float>(i);
-  data::write_volume(folder / "scan.nii.gz", scan);
+  write_volume(folder / "scan.nii.gz", scan);
   ASSERT_TRUE(exits_with(train("a"), 0));
   ASSERT_TRUE(exits_with(run({"predict", "-k", "logs/a", "-g", "", "--moving", "scan.nii.gz",
                               "--fixed", "scan.nii.gz", "--out", "out", "--save", "warped_image"},
                              here()),
                          0));
-  const data::Volume warped = data::read_image(folder / "out/warped_image.nii.gz");
+  const Image warped = read_image(folder / "out/warped_image.nii.gz");
   EXPECT_EQ(warped.extent(), kMni);
   EXPECT_GT(value_range(warped).high, 10);
 }

@@ -1,6 +1,6 @@
-#include "app/config/yaml.h"
-#include "app/output/safetensors.h"
-#include "app/training/checkpoint.h"
+#include "engine/checkpoint/checkpoint.h"
+#include "engine/checkpoint/safetensors.h"
+#include "engine/config/yaml.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/files.h"
 

@@ -1,6 +1,6 @@
-#include "app/config/config_files.h"
-#include "app/config/yaml.h"
 #include "data/dataset/dataset_options.h"
+#include "engine/config/config_files.h"
+#include "engine/config/yaml.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/files.h"
 
@@ -26,7 +26,7 @@ void parse(const std::filesystem::path& file) {
   std::string rewritten;
   accept_refusal([&] { rewritten = to_yaml(parse_yaml(written, "written")); });
   expect(rewritten == written, "this does not read back unchanged:\n{}", written);
-  data::read_dataset_options(Options(config).section("dataset"));
+  read_dataset_options(Options(config).section("dataset"));
 }
 
 }  // namespace voxwarp::fuzz

@@ -16,8 +16,8 @@ std::vector<std::string> seeds(const std::filesystem::path&) {
 }
 
 void parse(const std::filesystem::path& file) {
-  accept_refusal([&] { data::read_pairs(file); });
-  data::read_points(file, data::PointSpace::ras, {Extent::cube(10), {}});
+  accept_refusal([&] { read_pairs(file); });
+  read_points(file, PointSpace::ras, {Extent::cube(10), {}});
 }
 
 }  // namespace voxwarp::fuzz

@@ -25,8 +25,8 @@ std::vector<std::string> seeds(const std::filesystem::path& folder) {
   std::vector<std::string> files = {mgh, dicom, "CDF\1" + std::string(64, '\0')};
   for (const char* name : {"a.nii", "a.nii.gz", "a.nrrd", "a.mha"}) {
     for (const int channels : {1, 3}) {
-      data::write_volume(folder / name, data::Volume::filled({{3, 2, 1}, {}}, 2, channels),
-                         channels == 1 ? data::VolumeKind::label : data::VolumeKind::vectors);
+      write_volume(folder / name, Image::filled({{3, 2, 1}, {}}, 2, channels),
+                   channels == 1 ? VolumeKind::label : VolumeKind::vectors);
       files.push_back(test::read_file(folder / name));
     }
   }
@@ -34,11 +34,11 @@ std::vector<std::string> seeds(const std::filesystem::path& folder) {
 }
 
 void parse(const std::filesystem::path& file) {
-  accept_refusal([&] { data::read_label(file); });
-  accept_refusal([&] { data::read_mgh(file); });
-  accept_refusal([&] { data::read_dicom_header(file); });
-  accept_refusal([&] { data::minc_version(file); });
-  data::most_value_bytes(file);
+  accept_refusal([&] { read_label(file); });
+  accept_refusal([&] { read_mgh(file); });
+  accept_refusal([&] { read_dicom_header(file); });
+  accept_refusal([&] { minc_version(file); });
+  most_value_bytes(file);
 }
 
 }  // namespace voxwarp::fuzz

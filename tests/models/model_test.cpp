@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "app/config/yaml.h"
+#include "engine/config/yaml.h"
 #include "models/layers/control_points.h"
 #include "tests/support/messages.h"
 #include "tests/support/numbers.h"

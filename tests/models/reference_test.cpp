@@ -3,14 +3,14 @@
 
 #include <algorithm>
 
-#include "app/config/yaml.h"
-#include "app/output/safetensors.h"
 #include "core/axis_order.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/warp.h"
 #include "core/optim/optimizer.h"
 #include "core/tape.h"
+#include "engine/checkpoint/safetensors.h"
+#include "engine/config/yaml.h"
 #include "models/layers/control_points.h"
 #include "models/losses/loss.h"
 #include "models/model.h"

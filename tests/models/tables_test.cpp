@@ -4,13 +4,13 @@
 
 #include <cmath>
 
-#include "app/config/yaml.h"
 #include "core/error.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/softmax.h"
 #include "core/ops/warp.h"
 #include "core/optim/optimizer.h"
 #include "core/tape.h"
+#include "engine/config/yaml.h"
 #include "models/model.h"
 #include "models/objective.h"
 #include "tests/support/gradients.h"

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <limits>
 
-#include "app/training/checkpoint_search.h"
 #include "core/cuda/gpu.h"
+#include "engine/checkpoint/checkpoint_search.h"
 
 namespace voxwarp::test {
 

@@ -8,7 +8,7 @@
 #include "data/io/formats/readers.h"
 #include "data/io/formats/voxels.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -123,9 +123,9 @@ StoredVolume read_dicom_folder(const fs::path& folder) {
   check_parallel(folder, slices);
   const Vec3 step = stack_evenly(folder, slices);
 
-  Volume volume;
+  Image volume;
   for (const Slice& slice : slices) {
-    const Volume plane = read_with_itk(slice.path, Format::dicom).volume;
+    const Image plane = read_with_itk(slice.path, Format::dicom).volume;
     const Extent extent = plane.extent();
     if (volume.values.empty()) {
       volume = volume_of_sizes(folder.string(), {extent.i, extent.j, std::ssize(slices)});
@@ -147,4 +147,4 @@ StoredVolume read_dicom_folder(const fs::path& folder) {
   return {std::move(volume)};
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -11,7 +11,7 @@
 #include "data/io/formats/readers.h"
 #include "data/io/formats/voxels.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -164,7 +164,7 @@ void check_pixels(const Elements& elements, const DicomHeader& header) {
     throw InputError("{} has pixels of {} bits, stored in {}\n  export it with 8, 16 or 32", name,
                      used_bits, bits);
   }
-  const Volume size = volume_of_sizes(
+  const Image size = volume_of_sizes(
       name, {elements.binary_number(kColumns), elements.binary_number(kRows), header.frames});
   const Index bytes = std::ssize(elements.bytes(kPixels));
   if (bytes > 0 && bytes < value_count(size) * bits / 8) refuse_cut_short(header.path);
@@ -188,4 +188,4 @@ std::optional<DicomHeader> read_dicom_header(const fs::path& path) {
   return header;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "data/geometry/affine.h"
+#include "voxwarp/geometry.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// What is needed to place a DICOM image among others.
 struct DicomHeader {
@@ -23,4 +23,4 @@ struct DicomHeader {
 /// InputError unless the file is whole, and its pixels are grey.
 std::optional<DicomHeader> read_dicom_header(const std::filesystem::path& path);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

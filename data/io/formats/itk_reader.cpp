@@ -10,7 +10,7 @@
 #include "data/io/formats/text_header.h"
 #include "data/io/formats/voxels.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -68,13 +68,13 @@ NumberType number_type(const itk::ImageIOBase& io) {
   }
 }
 
-Volume describe(const itk::ImageIOBase& io) {
+Image describe(const itk::ImageIOBase& io) {
   const unsigned rank = io.GetNumberOfDimensions();
   std::vector<Index> sizes(std::max(rank, 3U), 1);
   for (unsigned axis = 0; axis < rank; ++axis)
     sizes[axis] = static_cast<Index>(io.GetDimensions(axis));
   if (io.GetNumberOfComponents() != 1) sizes.push_back(io.GetNumberOfComponents());
-  Volume volume = volume_of_sizes(io.GetFileName(), sizes);
+  Image volume = volume_of_sizes(io.GetFileName(), sizes);
 
   Affine& to_world = volume.grid.voxel_to_lps;
   const int space_axes = static_cast<int>(std::min(rank, 3U));
@@ -88,7 +88,7 @@ Volume describe(const itk::ImageIOBase& io) {
   return volume;
 }
 
-void read_values(itk::ImageIOBase& io, Volume& volume) {
+void read_values(itk::ImageIOBase& io, Image& volume) {
   itk::ImageIORegion whole(io.GetNumberOfDimensions());
   for (unsigned axis = 0; axis < whole.GetImageDimension(); ++axis) {
     whole.SetSize(axis, io.GetDimensions(axis));
@@ -118,7 +118,7 @@ StoredVolume read_with_itk(const fs::path& path, Format format) {
     io->ReadImageInformation();
     const itk::IOPixelEnum pixel = io->GetPixelType();
     if (pixel == itk::IOPixelEnum::RGB || pixel == itk::IOPixelEnum::RGBA) refuse_colour(path);
-    Volume volume = describe(*io);
+    Image volume = describe(*io);
     if (format == Format::minc) volume.grid.voxel_to_lps = kRasToLps * volume.grid.voxel_to_lps;
     if (most_bytes && value_count(volume) * size_of(number_type(*io)) > *most_bytes) {
       refuse_cut_short(path);
@@ -142,4 +142,4 @@ StoredVolume read_with_itk(const fs::path& path, Format format) {
   }
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -3,7 +3,7 @@
 #include "data/io/formats/readers.h"
 #include "data/io/formats/voxels.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 constexpr Index kHeaderBytes = 284;
@@ -59,11 +59,11 @@ StoredVolume read_mgh(const std::filesystem::path& path) {
                      path.string());
   }
   const auto [version, i, j, k, frames, type] = numbers_at<6>(header.data(), NumberType::i32);
-  Volume volume = volume_of_sizes(
+  Image volume = volume_of_sizes(
       path.string(), {std::lround(i), std::lround(j), std::lround(k), std::lround(frames)});
   volume.grid.voxel_to_lps = kRasToLps * voxel_to_ras(header, volume.extent());
   read_planes(file, {number_type(path.string(), std::lround(type)), std::endian::big}, volume);
   return {std::move(volume)};
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

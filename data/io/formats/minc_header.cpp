@@ -7,7 +7,7 @@
 #include "core/error.h"
 #include "data/io/input_file.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 // The classic netCDF header: lists of dimensions, attributes and variables, in big-endian words.
@@ -85,4 +85,4 @@ int minc_version(const std::filesystem::path& path) {
   return 1;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

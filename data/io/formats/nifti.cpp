@@ -13,7 +13,7 @@
 #include "data/io/limits.h"
 #include "data/io/warn_once.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
@@ -186,7 +186,7 @@ StoredVolume read_after(const Header& header, InputFile& file, std::endian order
   }
 
   StoredVolume stored{volume_of_sizes(name, {dim.begin() + 1, dim.begin() + 1 + dim[0]})};
-  Volume& volume = stored.volume;
+  Image& volume = stored.volume;
   const int intent = header.intent_code;
   if (intent == NIFTI_INTENT_RGB_VECTOR || intent == NIFTI_INTENT_RGBA_VECTOR) {
     refuse_colour(file.path());
@@ -227,7 +227,7 @@ void set_geometry(nifti_1_header& header, const Grid& grid) {
   header.xyzt_units = NIFTI_UNITS_MM;
 }
 
-std::string header_bytes(const Volume& volume, const Storage& storage) {
+std::string header_bytes(const Image& volume, const Storage& storage) {
   nifti_1_header header{};
   header.sizeof_hdr = sizeof header;
   std::ranges::fill(header.dim, 1);
@@ -272,11 +272,11 @@ StoredVolume read_nifti(const fs::path& path) {
       file.path().string());
 }
 
-Blocks nifti_bytes(const Volume& volume, const Storage& storage) {
+Blocks nifti_bytes(const Image& volume, const Storage& storage) {
   const Blocks values = encode(volume, storage.type, /*as_planes=*/true);
   return {values.count + 1, [values, header = header_bytes(volume, storage)](Index block) {
             return block == 0 ? header : values.make(block - 1);
           }};
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 Nifti2Header::Nifti2Header(std::string_view bytes, std::endian order) {
   expect(bytes.size() == kBytes, "Nifti2Header: {} bytes", bytes.size());
@@ -29,4 +29,4 @@ Nifti2Header::Nifti2Header(std::string_view bytes, std::endian order) {
   read_from(500, xyzt_units, intent_code);
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// The fields of a NIfTI-2 header that are read, named as in nifti_1_header. ITK's copy of
 /// nifti_clib knows only version 1.
@@ -26,4 +26,4 @@ struct Nifti2Header {
   std::int32_t xyzt_units, intent_code;
 };
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "data/io/input_file.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 StoredVolume read_by_format(const VolumeSource& source) {
@@ -57,7 +57,7 @@ StoredVolume read_stored_volume(const VolumeSource& source) {
   return stored;
 }
 
-Index count_not_finite(const Volume& volume) {
+Index count_not_finite(const Image& volume) {
   return std::ranges::count_if(volume.values, [](float value) { return !std::isfinite(value); });
 }
 
@@ -74,4 +74,4 @@ void refuse_colour(const std::filesystem::path& path) {
                    path.string());
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -8,20 +8,20 @@
 #include "data/io/volume_file.h"
 #include "data/io/volume_names.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 /// What a file says that its channels are.
 enum class Channels { series, lps_vector, ras_vector };
 
 struct StoredVolume {
-  Volume volume;
+  Image volume;
   Channels channels = Channels::series;
 };
 
 /// Chooses the reader, and checks the geometry. Values that are not finite stay as they are.
 StoredVolume read_stored_volume(const VolumeSource& source);
 
-Index count_not_finite(const Volume& volume);
+Index count_not_finite(const Image& volume);
 
 /// Whether the map is finite, and its axes span three dimensions.
 bool is_usable(const Affine& voxel_to_world);
@@ -41,4 +41,4 @@ StoredVolume read_hdf5(const VolumeSource& source);
 /// Guards the HDF5 library, which most builds leave unsafe for threads. MINC uses it too.
 std::mutex& hdf5_mutex();
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

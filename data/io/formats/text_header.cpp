@@ -8,7 +8,7 @@
 #include "data/io/input_file.h"
 #include "data/io/limits.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 struct Fields {
@@ -84,4 +84,4 @@ std::optional<Index> most_value_bytes(const std::filesystem::path& header_path) 
   return fields.encoding == "raw" ? size : size * kBestCompression;
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

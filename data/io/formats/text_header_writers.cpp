@@ -2,7 +2,7 @@
 
 #include "data/io/formats/writers.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 struct TypeNames {
@@ -29,7 +29,7 @@ std::string bracketed(const Vec3& v) { return fmt::format("({},{},{})", v.x, v.y
 
 }  // namespace
 
-void write_nrrd(AtomicFile& file, const Volume& volume, const Storage& storage) {
+void write_nrrd(AtomicFile& file, const Image& volume, const Storage& storage) {
   const Affine& to_lps = volume.grid.voxel_to_lps;
   std::string sizes = spaced(Vec3::of(volume.extent()));
   std::string kinds = "domain domain domain";
@@ -48,7 +48,7 @@ void write_nrrd(AtomicFile& file, const Volume& volume, const Storage& storage) 
   append_gzip(file, encode(volume, storage.type, /*as_planes=*/false));
 }
 
-void write_metaimage(AtomicFile& file, const Volume& volume, const Storage& storage) {
+void write_metaimage(AtomicFile& file, const Image& volume, const Storage& storage) {
   const Affine& to_lps = volume.grid.voxel_to_lps;
   std::string directions;
   for (const Vec3& axis : to_lps.linear.columns)
@@ -63,4 +63,4 @@ void write_metaimage(AtomicFile& file, const Volume& volume, const Storage& stor
   append_plain(file, encode(volume, storage.type, /*as_planes=*/false));
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

@@ -9,7 +9,7 @@
 #include "core/error.h"
 #include "data/io/limits.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "files are written as memory holds them");
@@ -70,7 +70,7 @@ void decode(const char* bytes, const Encoding& encoding, std::span<float> values
   with_type(encoding.type, [&](auto zero) { decode_as<decltype(zero)>(bytes, encoding, values); });
 }
 
-Volume volume_of_sizes(const std::string& name, std::vector<Index> sizes) {
+Image volume_of_sizes(const std::string& name, std::vector<Index> sizes) {
   const std::string shape = fmt::format("{}", fmt::join(sizes, "x"));
   if (std::ranges::any_of(sizes, [](Index size) { return size < 1; })) {
     throw InputError("{} is empty or damaged: its header gives it a size of {}", name, shape);
@@ -88,13 +88,13 @@ Volume volume_of_sizes(const std::string& name, std::vector<Index> sizes) {
         "  the limits are {} along an axis and {} values in all; crop or downsample it",
         name, shape, kLongestAxis, kMostValues);
   }
-  Volume volume;
+  Image volume;
   for (int axis = 0; axis < 3; ++axis) volume.grid.extent[axis] = static_cast<int>(sizes[axis]);
   volume.channels = static_cast<int>(channels);
   return volume;
 }
 
-void interleave_planes(Volume& volume, int planes) {
+void interleave_planes(Image& volume, int planes) {
   if (planes == 1) return;
   const Index voxels = volume.extent().voxels();
   const int depth = volume.channels / planes;
@@ -108,7 +108,7 @@ void interleave_planes(Volume& volume, int planes) {
   volume.values = std::move(values);
 }
 
-void read_planes(InputFile& file, const Encoding& encoding, Volume& volume) {
+void read_planes(InputFile& file, const Encoding& encoding, Image& volume) {
   const Index count = value_count(volume);
   const int width = size_of(encoding.type);
   if (count * width > file.most_bytes() - file.position()) refuse_cut_short(file.path());
@@ -126,7 +126,7 @@ void read_planes(InputFile& file, const Encoding& encoding, Volume& volume) {
   interleave_planes(volume, volume.channels);
 }
 
-Blocks encode(const Volume& volume, NumberType type, bool as_planes) {
+Blocks encode(const Image& volume, NumberType type, bool as_planes) {
   const Index planes = as_planes ? volume.channels : 1;
   const Index plane_values = value_count(volume) / planes;
   const Index plane_blocks = (plane_values + kValuesPerBlock - 1) / kValuesPerBlock;
@@ -146,4 +146,4 @@ Blocks encode(const Volume& volume, NumberType type, bool as_planes) {
   return {planes * plane_blocks, make};
 }
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

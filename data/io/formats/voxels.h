@@ -11,7 +11,7 @@
 #include "data/io/input_file.h"
 #include "data/volume.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 enum class NumberType { u8, i8, u16, i16, u32, i32, u64, i64, f32, f64 };
 
@@ -30,21 +30,19 @@ void decode(const char* bytes, const Encoding& encoding, std::span<float> values
 
 /// A volume without values, from the sizes of a file's axes. Those after the third become channels.
 /// An InputError about `name` if a size is not positive or a limit is passed.
-Volume volume_of_sizes(const std::string& name, std::vector<Index> sizes);
+Image volume_of_sizes(const std::string& name, std::vector<Index> sizes);
 
-inline Index value_count(const Volume& volume) {
-  return volume.extent().voxels() * volume.channels;
-}
+inline Index value_count(const Image& volume) { return volume.extent().voxels() * volume.channels; }
 
 /// Puts values in the volume's own order that are in that of [plane][voxel][rest of the channels].
-void interleave_planes(Volume& volume, int planes);
+void interleave_planes(Image& volume, int planes);
 
 /// Reads the values of `volume` from a file that holds one whole channel after another. Memory is
 /// touched only as values arrive.
-void read_planes(InputFile& file, const Encoding& encoding, Volume& volume);
+void read_planes(InputFile& file, const Encoding& encoding, Image& volume);
 
 /// The bytes of the values as little-endian numbers of `type`: in the volume's own order, or one
 /// whole channel after another. `volume` must outlive the result.
-Blocks encode(const Volume& volume, NumberType type, bool as_planes);
+Blocks encode(const Image& volume, NumberType type, bool as_planes);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

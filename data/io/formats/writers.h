@@ -4,7 +4,7 @@
 
 #include "data/io/formats/voxels.h"
 
-namespace voxwarp::data {
+namespace voxwarp {
 
 struct Storage {
   NumberType type = NumberType::f32;
@@ -12,9 +12,9 @@ struct Storage {
 };
 
 /// NIfTI-1, with the sform and the qform in agreement. A sheared grid gets the sform alone.
-Blocks nifti_bytes(const Volume& volume, const Storage& storage);
+Blocks nifti_bytes(const Image& volume, const Storage& storage);
 
-void write_nrrd(AtomicFile& file, const Volume& volume, const Storage& storage);
-void write_metaimage(AtomicFile& file, const Volume& volume, const Storage& storage);
+void write_nrrd(AtomicFile& file, const Image& volume, const Storage& storage);
+void write_metaimage(AtomicFile& file, const Image& volume, const Storage& storage);
 
-}  // namespace voxwarp::data
+}  // namespace voxwarp

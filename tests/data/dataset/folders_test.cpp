@@ -9,7 +9,6 @@
 namespace voxwarp::test {
 namespace {
 
-using namespace data;
 namespace fs = std::filesystem;
 using Names = std::vector<std::string>;
 
@@ -223,7 +222,7 @@ TEST_F(Folders, SeveralProblemsAreListedAtOnce) {
   write_noise(root / "images/a.nii.gz");
   write_file(root / "images/b.nii", "cut short");
   write_volume(root / "labels/c.nii",
-               Volume::filled({{6, 7, 5}, Affine::translation({0, 0, 90})}, 1));
+               Image::filled({{6, 7, 5}, Affine::translation({0, 0, 90})}, 1));
   EXPECT_TRUE(refuses({}, {"a.nii.gz have the same name", "images/b.nii", "labels/c.nii lies"}));
 }
 
@@ -232,8 +231,8 @@ TEST_F(Folders, PairsNeedPartnersWithEquallyManyMasksAndPoints) {
     write_noise(root / name);
   }
   const Grid grid = read_image(root / "fixed_images/a.nii").grid;
-  write_volume(root / "moving_labels/a.nii", Volume::filled(grid, 0.5, 2));
-  write_volume(root / "fixed_labels/a.nii", Volume::filled(grid, 0.5, 3));
+  write_volume(root / "moving_labels/a.nii", Image::filled(grid, 0.5, 2));
+  write_volume(root / "fixed_labels/a.nii", Image::filled(grid, 0.5, 3));
   write_file(root / "moving_points/a.csv", "0,0,0\n");
   write_file(root / "fixed_points/a.csv", "0,0,0\n0,0,1\n");
   EXPECT_TRUE(refuses({"type=paired"}, {"b.nii has no moving image", "3 masks", "2 points"}));

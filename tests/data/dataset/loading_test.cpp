@@ -18,7 +18,6 @@
 namespace voxwarp::test {
 namespace {
 
-using namespace data;
 namespace fs = std::filesystem;
 using Batches = std::vector<std::vector<PairItem>>;
 
@@ -40,7 +39,7 @@ TEST_F(Loading, DefaultsComeFromTheTrainingDataAndAreRecorded) {
     if (n == 0) grid = reoriented(grid, stored);
     const std::string name = std::to_string(n++) + ".nii";
     write_volume(root / "images" / name, noise_on(grid, n));
-    write_volume(root / "labels" / name, Volume::filled(grid, n == 1 ? 53 : 17));
+    write_volume(root / "labels" / name, Image::filled(grid, n == 1 ? 53 : 17));
   }
   Setting config = settings({"type=unpaired", "image_shape=16,16,16", "fit=crop_or_pad",
                              "train.dir=" + root.path().string()});
@@ -68,7 +67,7 @@ TEST_F(Loading, AShortSetRepeatsToFillTheBatchAndIsAugmentedAnew) {
 
 TEST_F(Loading, TrainingDrawsOneMaskOfAStackAndEvaluationTakesEach) {
   write_labelled(root.path(), {"a", "b"});
-  Volume stack = Volume::filled(read_image(root / "images/a.nii").grid, 0, 3);
+  Image stack = Image::filled(read_image(root / "images/a.nii").grid, 0, 3);
   for (std::size_t n = 0; n < stack.values.size(); ++n) {
     stack.values[n] = 0.25F * static_cast<float>(1 + n % 3);
   }

@@ -8,7 +8,6 @@
 namespace voxwarp::test {
 namespace {
 
-using namespace data;
 using Order = GroupSampling::Order;
 using Indices = std::vector<std::vector<int>>;
 

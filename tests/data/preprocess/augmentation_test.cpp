@@ -7,8 +7,6 @@
 namespace voxwarp::test {
 namespace {
 
-using namespace data;
-
 constexpr Extent kShape{25, 22, 27};
 
 PlacedScan augmented(const Scan& scan, const Augmentation& augmentation, int position,
@@ -22,7 +20,7 @@ PlacedScan augmented(const Scan& scan, const Augmentation& augmentation, int pos
 TEST(Augmentation, ImageLabelMaskAndPointsMoveTogether) {
   const Grid grid = oblique_grid({62, 44, 22});
   const Vec3 dot_lps = grid.voxel_to_lps({26, 24, 12});
-  const Volume ball = volume_of(grid, [&](const Vec3& at) { return length(at - dot_lps) < 5; });
+  const Image ball = volume_of(grid, [&](const Vec3& at) { return length(at - dot_lps) < 5; });
   const Scan scan{"dot", ball, ball, ball, {dot_lps}};
   const Augmentation everything =
       augmentation_with({"0.name=affine", "1.name=ddf", "1.low_res_size=3,2,4",
@@ -79,7 +77,7 @@ TEST(Augmentation, ScansDifferUnlessAStepIsShared) {
   for (const std::string name : {"affine", "ddf", "gamma"}) {
     const auto sides_agree = [&](const std::string& shared) {
       const Augmentation step = augmentation_with({"name=" + name, "shared=" + shared});
-      const Volume moving = augmented(scan, step, 3).image;
+      const Image moving = augmented(scan, step, 3).image;
       EXPECT_EQ(moving.values, augmented(scan, step, 3).image.values);
       EXPECT_NE(moving.values, augmented(scan, step, 4).image.values);
       return moving.values == augmented(scan, step, 3, Side::fixed).image.values;
@@ -91,11 +89,11 @@ TEST(Augmentation, ScansDifferUnlessAStepIsShared) {
 
 TEST(Augmentation, FlipMirrorsBothScansAlikeOrNeither) {
   const Scan scan{"noise", noise_on({kShape, {}}, 2)};
-  const Volume plain = augmented(scan, {}, 0).image;
+  const Image plain = augmented(scan, {}, 0).image;
   const Augmentation flip = augmentation_with({"name=flip", "axes=1"});
   int flipped = 0;
   for (int position = 0; position < 20; ++position) {
-    const Volume moving = augmented(scan, flip, position).image;
+    const Image moving = augmented(scan, flip, position).image;
     EXPECT_EQ(moving.values, augmented(scan, flip, position, Side::fixed).image.values);
     if (moving.values == plain.values) continue;
     ++flipped;
@@ -110,8 +108,8 @@ TEST(Augmentation, GammaRaisesTheScaledImageToOnePower) {
   const Augmentation gamma = augmentation_with({"name=gamma", "scale=0.5"});
   const double power = draw_distortion(gamma, {7, 0, 1}, Side::moving, kShape).gamma;
   EXPECT_LE(std::abs(std::log(power)), 0.5);
-  const Volume plain = augmented(scan, {}, 1).image;
-  const Volume changed = augmented(scan, gamma, 1).image;
+  const Image plain = augmented(scan, {}, 1).image;
+  const Image changed = augmented(scan, gamma, 1).image;
   for (std::size_t n = 0; n < plain.values.size(); ++n) {
     ASSERT_NEAR(changed.values[n], std::pow(plain.values[n], power), 1e-6);
   }

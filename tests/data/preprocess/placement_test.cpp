@@ -8,8 +8,6 @@
 namespace voxwarp::test {
 namespace {
 
-using namespace data;
-
 double blob(const Vec3& at, const Vec3& centre) {
   return std::exp(-dot(at - centre, at - centre) / 8);
 }
@@ -18,7 +16,7 @@ Scan blob_scan(const Grid& grid, const Vec3& centre) {
   return {"blob", volume_of(grid, [&](const Vec3& at) { return blob(at, centre); })};
 }
 
-Volume box_on(const Grid& grid, const Vec3& low, const Vec3& high, float value = 1) {
+Image box_on(const Grid& grid, const Vec3& low, const Vec3& high, float value = 1) {
   return volume_of(grid, [&](const Vec3& at) {
     for (int axis = 0; axis < 3; ++axis) {
       if (at[axis] < low[axis] || at[axis] > high[axis]) return 0.0F;
@@ -30,7 +28,7 @@ Volume box_on(const Grid& grid, const Vec3& low, const Vec3& high, float value =
 TEST(Placement, CropOrPadCopiesVoxelsWithFloorOfHalfTheSpareBefore) {
   const Scan scan{"a", noise_on(oblique_grid({5, 9, 6}), 1)};
   const Preprocessing preprocessing = preprocessing_with({"fit=crop_or_pad"}, {8, 6, 6});
-  const Volume placed = place_pair(scan, scan, preprocessing).moving.image;
+  const Image placed = place_pair(scan, scan, preprocessing).moving.image;
   const ValueRange range = value_range(scan.image);
   for (int k = 0; k < 6; ++k) {
     for (int j = 0; j < 6; ++j) {
@@ -50,7 +48,7 @@ TEST(Placement, PlacedValuesAreThoseAtThePlacementsWorldPoints) {
            {"fit=resize"}, {"fit=crop_or_pad", "spacing=1.3,0.7,1.1", "orientation=SLA"}}) {
     Preprocessing preprocessing = preprocessing_with(fit, {9, 11, 7});
     preprocessing.intensity = {IntensityScaling::Kind::window, 0, 1000};
-    const Volume placed = place_pair(scan, scan, preprocessing).fixed.image;
+    const Image placed = place_pair(scan, scan, preprocessing).fixed.image;
     EXPECT_TRUE(same_volume(
         placed, volume_of(placed.grid, [&](const Vec3& at) { return ramp(at) / 1000; }), 1e-6));
   }
@@ -63,7 +61,7 @@ TEST(Placement, LongRowsThatLeaveAndReenterTheImageMatchThePlainResampler) {
       .fields = {{{4, 1, 1}, {{0, 0.3, 0}, {0, 4.4, 0.2}, {0, 0.1, 0}, {0, 0, 0.1}}}}};
   const DisplacementField field = field_of(
       scan.image.grid, [&](const Vec3& at) { return bent.fields[0].at(at, scan.image.extent()); });
-  Volume expected = warp_volume(scan.image, field, Interpolation::linear, intensity.origin);
+  Image expected = warp_volume(scan.image, field, Interpolation::linear, intensity.origin);
   std::ranges::transform(expected.values, expected.values.begin(), intensity);
   EXPECT_TRUE(
       same_volume(place_scan(scan, intensity, scan.image.grid, {}, 0, bent).image, expected, 1e-5));
@@ -75,7 +73,7 @@ TEST(Placement, RowsThatCrossGrazeOrMissTheImageMatchThePlainResampler) {
   for (const double radians : {0.0, 0.1, 0.8, 2.5}) {
     Placement around{{25, 22, 23}, {Matrix3::rotation({1, 2, 3}, radians), {}}};
     around.voxel_to_lps.offset = Vec3{4.2, 3.1, 3.3} - around.centre_lps();
-    Volume expected = resample(scan.image, around, Interpolation::linear, {}, intensity.origin);
+    Image expected = resample(scan.image, around, Interpolation::linear, {}, intensity.origin);
     std::ranges::transform(expected.values, expected.values.begin(), intensity);
     EXPECT_TRUE(same_volume(place_scan(scan, intensity, around, {}, 0, {}).image, expected, 1e-5))
         << radians;
@@ -96,7 +94,7 @@ TEST(Placement, DoesNotDependOnHowTheFileOrdersItsAxes) {
     for (const char* letters : {"RAS", "LPI", "ASL", "IRP"}) {
       SCOPED_TRACE(fit + " " + letters);
       const Grid other = reoriented(grid, *parse_orientation(letters));
-      const auto saved = [&](const Volume& volume) {
+      const auto saved = [&](const Image& volume) {
         return resample(volume, other, Interpolation::nearest);
       };
       const Scan twin{"b", saved(scan.image), saved(*scan.label), saved(*scan.mask)};
@@ -172,7 +170,7 @@ TEST(Placement, LabelIdsBecomeClassesAndNeverBlend) {
   const std::vector<float> ids = {0, 10, 200, 53, 200, 10};
   const Scan scan{"a", noise_on(grid, 6),
                   volume_of(grid, [&](const Vec3& at) { return ids[std::lround(at.x)]; })};
-  const Volume label =
+  const Image label =
       *place_pair(scan, scan, preprocessing_with({"labels=200,10"}, {12, 1, 1})).fixed.label;
   EXPECT_EQ(label.values, (std::vector<float>{0, 0, 1, 1, 2, 2, 0, 0, 2, 2, 1, 1}));
 }
@@ -227,7 +225,7 @@ TEST(TrainingRanges, AScanIsComparedInSpacingExtentAndIntensity) {
   const Scan usual{"usual.nii", noise_on({Extent::cube(10), {}}, 8)};
   Preprocessing preprocessing;
   preprocessing.training_ranges = TrainingRanges::of(usual.image);
-  const auto warnings_for = [&](const Volume& image) {
+  const auto warnings_for = [&](const Image& image) {
     const CapturedLog log;
     warn_if_unlike_training({"new.nii", image}, preprocessing);
     return log.text();
@@ -236,7 +234,7 @@ TEST(TrainingRanges, AScanIsComparedInSpacingExtentAndIntensity) {
   EXPECT_TRUE(mentions(warnings_for(noise_on(resized(usual.image.grid, Extent::cube(5)), 9)),
                        {"new.nii", "spacing is 2 mm"}));
   EXPECT_TRUE(mentions(warnings_for(noise_on({Extent::cube(20), {}}, 9)), {"extent is 20 mm"}));
-  Volume normalised = usual.image;
+  Image normalised = usual.image;
   for (float& value : normalised.values) value /= 200;
   EXPECT_TRUE(mentions(warnings_for(normalised), {"range of intensities"}));
 }

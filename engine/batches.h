@@ -1,0 +1,25 @@
+// Between the data layer's volumes and a device's tensors.
+#pragma once
+
+#include <span>
+
+#include "data/preprocess/placed_pair.h"
+#include "models/pair_batch.h"
+
+namespace voxwarp {
+
+/// What a batch holds besides its images. Scans that lack a part get a neutral one, so that every
+/// batch of a run, on every replica, takes the same path through the model and the losses.
+struct BatchParts {
+  bool labels = false;
+  bool masks = false;
+  bool points = false;
+};
+
+/// `pairs` must not be empty. It does not wait for the device.
+PairBatch upload_pairs(Device& device, std::span<const PlacedPair> pairs, BatchParts parts);
+
+/// One sample of a float32 tensor, whose extent must be that of `grid`. Waits for the device.
+Image download_volume(const Tensor& tensor, int sample, const Grid& grid);
+
+}  // namespace voxwarp

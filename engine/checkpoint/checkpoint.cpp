@@ -1,0 +1,120 @@
+#include "engine/checkpoint/checkpoint.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "core/error.h"
+#include "engine/checkpoint/safetensors.h"
+#include "engine/config/yaml.h"
+
+namespace voxwarp {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, epochs, steps_into_epoch, steps)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestEpoch, figure, value, epoch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FigureSum, total, count)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OptimizerCounters, updates, loss_scale, updates_at_this_scale,
+                                   failures, failures_in_a_row, last_failed_step)
+
+namespace {
+
+using nlohmann::json;
+
+constexpr std::string_view kModelPrefix = "model/";
+constexpr std::string_view kOptimizerPrefix = "optimizer/";
+/// Far beyond any run, and far enough from the integers' limits for counting to go on.
+constexpr int kMostEpochs = 1 << 30;
+constexpr std::int64_t kMostSteps = std::int64_t{1} << 52;
+
+/// So that the bytes do not depend on the order in which flags and defaults filled the config.
+Setting with_sorted_keys(Setting setting) {
+  for (Setting& child : setting.children) child = with_sorted_keys(std::move(child));
+  if (setting.kind == Setting::Kind::map) std::ranges::sort(setting.children, {}, &Setting::key);
+  return setting;
+}
+
+void add_arrays(NamedArrays& all, const std::string& prefix, const NamedArrays& arrays) {
+  for (const auto& [name, array] : arrays) all[prefix + name] = array;
+}
+
+void sort_arrays(NamedArrays&& arrays, Checkpoint& checkpoint, const std::string& source) {
+  for (auto& [name, array] : arrays) {
+    const std::size_t slash = name.find('/', kOptimizerPrefix.size());
+    if (name.starts_with(kModelPrefix)) {
+      checkpoint.model[name.substr(kModelPrefix.size())] = std::move(array);
+    } else if (name.starts_with(kOptimizerPrefix) && slash != std::string::npos) {
+      const std::string moment = name.substr(0, slash).substr(kOptimizerPrefix.size());
+      checkpoint.training.moments[moment][name.substr(slash + 1)] = std::move(array);
+    } else {
+      throw InputError("{} holds the tensor {}, which is under neither model/ nor optimizer/",
+                       source, name);
+    }
+  }
+}
+
+void check_format(const Safetensors& file, const std::string& source) {
+  const auto version = file.metadata.find("format_version");
+  if (version == file.metadata.end()) {
+    throw InputError("{} is not a voxwarp checkpoint: its metadata has no format_version", source);
+  }
+  if (version->second != std::to_string(kCheckpointFormat)) {
+    throw InputError(
+        "{} has checkpoint format {}, and this voxwarp reads format {}\n"
+        "  use the release that wrote it, or a later one",
+        source, version->second, kCheckpointFormat);
+  }
+}
+
+}  // namespace
+
+void write_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint) {
+  const TrainingState& training = checkpoint.training;
+  Safetensors file;
+  add_arrays(file.arrays, std::string(kModelPrefix), checkpoint.model);
+  for (const auto& [moment, arrays] : training.moments) {
+    add_arrays(file.arrays, std::string(kOptimizerPrefix) + moment + "/", arrays);
+  }
+  file.metadata = {
+      {"format_version", std::to_string(kCheckpointFormat)},
+      {"config", to_yaml(with_sorted_keys(checkpoint.config))},
+      {"position", json(training.position).dump()},
+      {"optimizer", json(training.counters).dump()},
+      {"figures", json(training.figures).dump()},
+      {"best", (training.best ? json(*training.best) : json()).dump()},
+      {"environment", training.environment},
+  };
+  write_safetensors(path, file);
+}
+
+Checkpoint read_checkpoint(const std::filesystem::path& path) {
+  const std::string source = path.string();
+  Safetensors file = read_safetensors(path, Checksum::required);
+  check_format(file, source);
+  const auto entry = [&](const std::string& key) -> const std::string& {
+    if (!file.metadata.contains(key)) throw InputError("{}: its metadata has no {}", source, key);
+    return file.metadata.at(key);
+  };
+
+  Checkpoint checkpoint{parse_yaml(entry("config"), source)};
+  TrainingState& training = checkpoint.training;
+  try {
+    json::parse(entry("position")).get_to(training.position);
+    json::parse(entry("optimizer")).get_to(training.counters);
+    json::parse(entry("figures")).get_to(training.figures);
+    if (const json best = json::parse(entry("best")); !best.is_null()) {
+      training.best = best.get<BestEpoch>();
+    }
+  } catch (const json::exception& error) {
+    throw InputError("{}: its training state cannot be read: {}", source, error.what());
+  }
+  const Position& at = training.position;
+  if (at.epochs < 0 || at.steps_into_epoch < 0 || at.steps < at.steps_into_epoch ||
+      at.epochs > kMostEpochs || at.steps > kMostSteps) {
+    throw InputError("{}: no run can be at the position {}", source, entry("position"));
+  }
+  training.environment = entry("environment");
+  sort_arrays(std::move(file.arrays), checkpoint, source);
+  return checkpoint;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,127 @@
+#include "engine/config/config_files.h"
+
+#include <algorithm>
+#include <charconv>
+#include <sstream>
+
+#include "core/config/spelling.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "data/io/paths.h"
+#include "deepreg/older_layout.h"
+#include "engine/config/yaml.h"
+
+namespace voxwarp {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = Setting::Kind;
+
+constexpr std::ptrdiff_t kMaxKeysInAssignment = 32;
+
+Setting read_config_file(const fs::path& path) {
+  Setting config = parse_yaml(read_input_file(path, "config", kMaxYamlBytes), path.string());
+  if (config.kind != Kind::map) {
+    throw InputError(
+        "{} is not a config\n  expected YAML keys such as dataset: and train:, found {}",
+        path.string(), config.kind == Kind::null ? "nothing" : "a single value or list");
+  }
+  return config;
+}
+
+void set_origin(Setting& setting, const std::string& origin) {
+  setting.origin = origin;
+  for (Setting& child : setting.children) set_origin(child, origin);
+}
+
+/// The setting that `step`, which is "key" or "key[n]", names in `parent`. A missing key is added.
+Setting& descend(Setting& parent, const std::string& step, const std::string& assignment) {
+  const std::size_t bracket = step.find('[');
+  const std::string key = step.substr(0, bracket);
+  if (key.empty()) throw InputError("--set {}: a key is empty", assignment);
+  if (parent.kind == Kind::list) {
+    throw InputError("--set {}: {} is a list\n  name one of its items, as in {}[0].{}", assignment,
+                     parent.key, parent.key, key);
+  }
+  if (parent.kind == Kind::scalar) {
+    throw InputError("--set {}: {} is {}, which has no keys", assignment, parent.key, parent.text);
+  }
+  Setting* entry = parent.find(key);
+  if (entry == nullptr) entry = &parent.set(key, {.origin = "--set"});
+  if (bracket == std::string::npos) return *entry;
+
+  std::size_t item = 0;
+  const std::size_t count = entry->kind == Kind::list ? entry->children.size() : 0;
+  const auto [end, error] = std::from_chars(&step[bracket + 1], &step[step.size()], item);
+  if (error != std::errc{} || std::string_view(end) != "]" || item >= count) {
+    throw InputError("--set {}: there is no {}\n  {} has {} items, counted from 0", assignment,
+                     step, key, count);
+  }
+  return entry->children[item];
+}
+
+void assign(Setting& config, const std::string& assignment) {
+  const std::size_t equals = assignment.find('=');
+  const std::string path = assignment.substr(0, equals);
+  if (equals == std::string::npos || std::ranges::count(path, '.') >= kMaxKeysInAssignment) {
+    throw InputError("--set {}: expected KEY=VALUE, such as train.epochs=5", assignment);
+  }
+  Setting* target = &config;
+  std::istringstream steps(path + ".");
+  for (std::string step; std::getline(steps, step, '.');) {
+    target = &descend(*target, step, assignment);
+  }
+  // Only what opens like a list, a map or a quotation is parsed, so a path may hold # or a colon.
+  const std::string text = assignment.substr(equals + 1);
+  const bool is_yaml = text.empty() || text == "null" || text.find_first_of("[{\"'") == 0;
+  Setting value = is_yaml ? parse_yaml(text, "--set " + path) : Setting::scalar(text);
+  set_origin(value, "--set");
+  value.key = target->key;
+  *target = std::move(value);
+}
+
+void expand_homes(Setting& setting) {
+  if (setting.text.find('/') != std::string::npos) setting.text = expand_home(setting.text);
+  for (Setting& child : setting.children) expand_homes(child);
+}
+
+}  // namespace
+
+fs::path shipped_config_folder() {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/voxwarp/configs";
+}
+
+fs::path find_config(const std::string& name) {
+  fs::path path = expand_home(name);
+  std::error_code error;
+  if (fs::exists(path, error) || error) return path;
+  std::vector<std::string> shipped;
+  for (const auto& entry : fs::directory_iterator(shipped_config_folder(), error)) {
+    if (entry.path().extension() != ".yaml") continue;
+    if (entry.path().filename() == path || entry.path().stem() == path) {
+      log_info("using the shipped config {}", fs::canonical(entry.path()).string());
+      return entry.path();
+    }
+    shipped.push_back(entry.path().filename());
+  }
+  std::ranges::sort(shipped);
+  throw InputError("cannot find the config {} from {}\n  the shipped configs are: {}", name,
+                   fs::current_path().string(), join_names({shipped.begin(), shipped.end()}));
+}
+
+Setting load_config(const std::vector<std::string>& files,
+                    const std::vector<std::string>& assignments, Setting base) {
+  // Translating after each layer lets the later one win, whichever layout each is in.
+  for (const std::string& name : files) {
+    base.merge(read_config_file(find_config(name)));
+    translate_older_layout(base);
+  }
+  for (const std::string& assignment : assignments) {
+    assign(base, assignment);
+    translate_older_layout(base);
+  }
+  expand_homes(base);
+  return base;
+}
+
+}  // namespace voxwarp

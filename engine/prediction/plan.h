@@ -1,0 +1,69 @@
+// What a prediction is to do, and the names of what it writes.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "data/io/pairs_file.h"
+#include "data/io/points_file.h"
+#include "deepreg/prediction_files.h"
+
+namespace voxwarp {
+
+// In a pair's folder.
+constexpr std::string_view kTransformFile = "transform.nii.gz";
+constexpr std::string_view kInverseFile = "inverse_transform.nii.gz";
+constexpr std::string_view kWarpedImageFile = "warped_image.nii.gz";
+constexpr std::string_view kWarpedLabelFile = "warped_label.nii.gz";
+constexpr std::string_view kWarpedPointsFile = "warped_points.csv";
+constexpr std::string_view kJacobianFile = "jacobian.nii.gz";
+/// The pair's pictures, for the report.
+constexpr std::string_view kViewsFile = ".views.json";
+/// A PairResult. It is written last and removed first, so it marks the pair as complete.
+constexpr std::string_view kResultFile = ".result.json";
+inline constexpr std::array kPairOutputs = {kResultFile,      kTransformFile,   kInverseFile,
+                                            kWarpedImageFile, kWarpedLabelFile, kWarpedPointsFile,
+                                            kJacobianFile,    kViewsFile};
+
+// In the prediction's folder.
+constexpr std::string_view kMetricsFile = "metrics.csv";
+constexpr std::string_view kReportFile = "report.html";
+/// Holds the digest of a method whose --overwrite has begun to replace another's results.
+constexpr std::string_view kOverwritingFile = ".overwriting";
+
+struct SavedVolumes {
+  bool transform = true;
+  bool warped_image = true;
+  bool warped_label = true;
+  bool jacobian = false;
+  bool inverse = false;
+};
+
+struct PairTask {
+  PairFiles files;
+  /// As DeepReg numbers the pair; only for a split.
+  std::vector<int> indices;
+};
+
+enum class EarlierResults { refuse, resume, overwrite };
+
+struct PredictionPlan {
+  std::vector<PairTask> pairs;
+  std::filesystem::path folder;
+  /// A pair that was named by flags: its files go straight into `folder`, and its failure is the
+  /// command's.
+  bool is_lone_pair = false;
+  PointSpace point_space = PointSpace::lps;
+  SavedVolumes saved;
+  EarlierResults earlier = EarlierResults::refuse;
+  std::optional<DeepRegOutput> deepreg;
+
+  std::filesystem::path folder_of(const PairTask& pair) const {
+    return is_lone_pair ? folder : folder / pair.files.id;
+  }
+};
+
+}  // namespace voxwarp

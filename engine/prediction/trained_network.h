@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engine/checkpoint/checkpoint_search.h"
+#include "engine/prediction/registration.h"
+#include "engine/training/recipe.h"
+
+namespace voxwarp {
+
+/// A checkpoint's network, as a way to register.
+class TrainedNetwork {
+ public:
+  /// `config` is the checkpoint's own, or one laid over it. Throws an InputError if that is wrong
+  /// or does not fit the weights.
+  TrainedNetwork(FoundCheckpoint checkpoint, Setting config, Preprocessing preprocessing);
+
+  const Recipe& recipe() const { return recipe_; }
+  const Preprocessing& preprocessing() const { return preprocessing_; }
+  /// See Method.
+  bool predicts_label() const { return predicts_label_; }
+
+  /// This must outlive it.
+  RegistrationMethod method(Precision precision) const;
+
+ private:
+  Registrar make_registrar(Device& device, Precision precision) const;
+
+  NamedArrays weights_;
+  Recipe recipe_;
+  Preprocessing preprocessing_;
+  bool predicts_label_ = false;
+  std::string description_;
+};
+
+}  // namespace voxwarp

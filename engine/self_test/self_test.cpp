@@ -1,0 +1,83 @@
+#include "engine/self_test/self_test.h"
+
+#include <cstdio>
+#include <map>
+
+#include "core/cpu/cpu_device.h"
+#include "core/parallel/job.h"
+#include "core/parallel/precision_check.h"
+#include "engine/self_test/trials.h"
+
+namespace voxwarp {
+namespace {
+
+/// A few roundings of the type; for float32, the error of sums of millions of terms.
+double tolerance(Precision precision) {
+  if (precision == Precision::float32) return 2e-4;
+  return precision == Precision::mixed_bfloat16 ? 2e-2 : 3e-3;
+}
+
+/// The CPU's results, each computed once.
+class Reference {
+ public:
+  const TrialResult& of(const Trial& trial) {
+    TrialResult& result = results_[&trial];
+    if (result.empty()) result = run_trial(trial, *open_cpu(), DType::float32);
+    return result;
+  }
+
+ private:
+  std::map<const Trial*, TrialResult> results_;
+};
+
+bool test_card(const gpu::Card& card, Reference& reference) {
+  gpu::expect_usable(card);
+  std::vector<Precision> precisions;
+  for (const Precision precision : kPrecisions) {
+    if (suitability(card, precision) != Suitability::impossible) precisions.push_back(precision);
+  }
+  fmt::print("\n{}: relative error against the CPU\n  {:<24}", name_of(card), "");
+  for (const Precision precision : precisions) fmt::print("{:>16}", to_string(precision));
+
+  bool passed = true;
+  for (const Trial& trial : trials()) {
+    fmt::print("\n  {:<24}", trial.name);
+    // If the card hangs or the process dies, the output shows where.
+    std::fflush(stdout);
+    if (card.memory_bytes < trial.card_bytes) {
+      fmt::print("  left out: it needs a card of {} GiB", trial.card_bytes >> 30);
+      continue;
+    }
+    for (const Precision precision : precisions) {
+      const TrialResult& expected = reference.of(trial);
+      const TrialResult found =
+          run_trial(trial, *gpu::open(card, {precision}), activation_type(precision));
+      const double error = relative_error(found, expected);
+      const bool is_right = error <= tolerance(precision);
+      fmt::print("{:>16}", fmt::format("{}{:.1e}", is_right ? "" : "FAILED ", error));
+      passed = passed && is_right;
+    }
+  }
+  fmt::print("\n");
+  return passed;
+}
+
+// A job begins with sums whose answers are known.
+void test_links(const std::vector<gpu::Card>& cards) {
+  JobRequest request{.patience = {.timeout = Seconds(60)}};
+  for (const gpu::Card& card : cards) request.gpus.push_back(card.index);
+  Job(request).run([](Device&, ReplicaGroup&) {});
+  fmt::print("\nSums over the {} GPUs are right.\n", cards.size());
+}
+
+}  // namespace
+
+bool self_test(const std::vector<gpu::Card>& cards) {
+  Reference reference;
+  bool passed = true;
+  for (const gpu::Card& card : cards) passed = test_card(card, reference) && passed;
+  if (cards.size() > 1) test_links(cards);
+  return passed;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,78 @@
+#include "engine/training/learner.h"
+
+#include "core/parallel/replica_group.h"
+#include "core/profile.h"
+#include "core/tape.h"
+
+namespace voxwarp {
+namespace {
+
+Optimizer allocate_with_optimizer(Parameters& parameters, Device& device, const TrainOptions& train,
+                                  Precision precision) {
+  parameters.allocate(device, train.seed);
+  return {{train.update_rule, train.clip_norm, precision == Precision::mixed_float16},
+          parameters.weights(),
+          parameters.gradients()};
+}
+
+}  // namespace
+
+Learner::Learner(const Recipe& recipe, Device& device, ReplicaGroup& group, Precision precision)
+    : recipe_(recipe),
+      group_(group),
+      precision_(precision),
+      model_(Options(recipe_.config).section("train"), recipe.data),
+      objective_(Options(recipe_.config).section("train").section("loss"), recipe.data),
+      optimizer_(allocate_with_optimizer(model_.parameters(), device, recipe.train, precision)) {}
+
+Pass Learner::pass(bool training) const {
+  return {.training = training,
+          .activations = activation_type(precision_),
+          .group = training && group_.size() > 1 ? &group_ : nullptr,
+          .segments = true};
+}
+
+// Each sample counts for 1 / (the global batch), which makes the summed gradient independent of
+// how the batch was split over replicas and micro-batches.
+void Learner::learn_from(const PairBatch& shard, FigureTotals& totals) {
+  const TrainOptions& train = recipe_.train;
+  const double share = (train.symmetric ? 0.5 : 1.0) / train.batch_size;
+  const PairBatch batch = train.symmetric ? mirrored(shard) : shard;
+  Tape tape;
+  const Evaluation evaluation = objective_.evaluate(batch, model_.forward(batch, pass(true)));
+  totals.add(evaluation.figures);
+  tape.backward(evaluation.total, optimizer_.seed(evaluation.total, share));
+}
+
+void Learner::update(std::int64_t step, double learning_rate_factor) {
+  {
+    const OpScope op("all-reduce");
+    group_.all_reduce(model_.parameters().gradients());
+  }
+  const OpScope op("optimiser");
+  optimizer_.step(step, learning_rate_factor);
+}
+
+void Learner::save(Checkpoint& checkpoint) const {
+  const Parameters& parameters = model_.parameters();
+  checkpoint.model = parameters.save();
+  const std::vector<std::string>& names = optimizer_.rule().moments;
+  for (std::size_t n = 0; n < names.size(); ++n) {
+    checkpoint.training.moments[names[n]] = parameters.save_like_weights(optimizer_.moments()[n]);
+  }
+  checkpoint.training.counters = optimizer_.counters();
+}
+
+void Learner::load(const Checkpoint& checkpoint) {
+  const Parameters& parameters = model_.parameters();
+  parameters.load(checkpoint.model);
+  const auto& moments = checkpoint.training.moments;
+  const std::vector<std::string>& names = optimizer_.rule().moments;
+  for (std::size_t n = 0; n < names.size(); ++n) {
+    if (!moments.contains(names[n])) continue;
+    parameters.load_like_weights(moments.at(names[n]), optimizer_.moments()[n]);
+  }
+  optimizer_.set_counters(checkpoint.training.counters);
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/optim/optimizer.h"
+#include "engine/checkpoint/checkpoint.h"
+#include "engine/metrics/metric_sums.h"
+#include "engine/training/recipe.h"
+#include "models/model.h"
+#include "models/objective.h"
+
+namespace voxwarp {
+
+/// One replica's model, losses and optimiser. A training step is learn_from() for each
+/// micro-batch and then update(); neither waits for the device. All the replicas of `group` make
+/// the same calls, predict() and evaluate() aside.
+class Learner {
+ public:
+  Learner(const Recipe& recipe, Device& device, ReplicaGroup& group, Precision precision);
+
+  const Model& model() const { return model_; }
+  const Objective& objective() const { return objective_; }
+  const Optimizer& optimizer() const { return optimizer_; }
+
+  /// Adds the gradient of this replica's part of a micro-batch.
+  void learn_from(const PairBatch& shard, FigureTotals& totals);
+  /// Sums the gradients over the replicas and changes the weights. `step` is only noted.
+  void update(std::int64_t step, double learning_rate_factor);
+
+  /// With the running statistics, and no gradient.
+  Prediction predict(const PairBatch& batch) const { return model_.forward(batch, pass(false)); }
+  void evaluate(const PairBatch& batch, FigureTotals& totals) const {
+    totals.add(objective_.evaluate(batch, predict(batch)).figures);
+  }
+
+  /// Fills in the model, the moments and the counters. Waits for the device.
+  void save(Checkpoint& checkpoint) const;
+  void load(const Checkpoint& checkpoint);
+
+ private:
+  Pass pass(bool training) const;
+
+  Recipe recipe_;
+  ReplicaGroup& group_;
+  Precision precision_;
+  Model model_;
+  Objective objective_;
+  Optimizer optimizer_;
+};
+
+}  // namespace voxwarp

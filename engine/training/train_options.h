@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/config/options.h"
+#include "core/dtype.h"
+#include "core/optim/schedule.h"
+#include "core/optim/update_rules.h"
+#include "data/preprocess/augmentation.h"
+
+namespace voxwarp {
+
+/// The section `train` of a config, but for the model and the losses, which read their own keys.
+struct TrainOptions {
+  int epochs = 1;
+  /// Over all replicas and micro-batches.
+  int batch_size = 1;
+  /// How many micro-batches a batch is split into.
+  int accumulate = 1;
+  bool symmetric = false;
+  std::uint64_t seed = 0;
+  bool deterministic = true;
+  /// Without it, the devices decide.
+  std::optional<Precision> precision;
+
+  UpdateRule update_rule;
+  Schedule schedule;
+  double clip_norm = 0;
+
+  Augmentation augmentation;
+  /// Threads that load pairs for each replica; zero to choose from its share of the cores.
+  int loaders = 0;
+
+  int save_period = 1;
+  /// Zero keeps all.
+  int keep_checkpoints = 0;
+  double checkpoint_minutes = 10;
+  std::optional<std::string> best_by;
+  /// Steps between TensorBoard's scalars within an epoch; zero for none.
+  int update_steps = 0;
+
+  /// The smallest micro-batch: each replica needs at least one of its pairs.
+  int most_replicas() const { return batch_size / accumulate; }
+};
+
+TrainOptions read_train_options(const Options& train);
+
+/// Applies --max_epochs. A learning-rate decay keeps the length that the config gave it, so that
+/// stopping early and resuming later equals an unbroken run; it only ever grows.
+void limit_epochs(const Options& train, int epochs);
+
+}  // namespace voxwarp

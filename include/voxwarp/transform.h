@@ -1,0 +1,83 @@
+// Where each point of the fixed scan lies in the moving scan.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "voxwarp/image.h"
+#include "voxwarp/runtime.h"
+
+namespace voxwarp {
+
+/// What a displacement field holds from half a voxel beyond its outermost centres on.
+enum class Beyond {
+  /// No displacement, as in ITK.
+  zero,
+  /// The nearest displacement, which keeps the transform continuous.
+  nearest,
+};
+
+/// A chain of linear maps, displacement fields and velocity fields that takes fixed points to
+/// moving points, in LPS millimetres. It never changes, so copies share their fields and any thread
+/// may use one.
+class Transform {
+ public:
+  /// The identity.
+  Transform() = default;
+  explicit Transform(const Affine& map);
+
+  /// x + u(x), where `lps_mm` has the three channels of u and is interpolated linearly.
+  static Transform displacement(Image lps_mm, Beyond beyond = Beyond::zero);
+  /// Where a point is after unit time in a stationary velocity field, which goes on beyond its
+  /// grid. It is integrated on that grid, by this many squarings.
+  static Transform velocity(Image lps_mm, int squarings = 7);
+
+  /// This, and then `next`.
+  Transform then(const Transform& next) const;
+  /// Exact for a linear map, and within 0.001 voxel wherever a field does not fold.
+  Transform inverse() const;
+
+  Vec3 operator()(const Vec3& point) const;
+  Points operator()(const Points& points) const;
+  /// The derivative at a point.
+  Matrix3 jacobian(const Vec3& point) const;
+
+  /// The one map that it is, if it holds no field.
+  std::optional<Affine> as_affine() const;
+  /// Its displacement at each voxel of `grid`, as three channels. ITK cannot hold a sheared grid,
+  /// so that gives way to the nearest orthogonal one. Without a device, it uses the CPU.
+  Image as_field(const Grid& grid, Device* device = nullptr) const;
+
+  /// Not part of the installed interface.
+  struct Step;
+  const std::vector<std::shared_ptr<const Step>>& steps() const { return steps_; }
+
+ private:
+  std::vector<std::shared_ptr<const Step>> steps_;
+};
+
+enum class Interpolation { linear, nearest };
+
+struct ResampleOptions {
+  Interpolation interpolation = Interpolation::linear;
+  /// For the space beyond the image, which as in ITK reaches half a voxel past its outermost
+  /// centres.
+  float fill = 0;
+  /// Without one, the CPU.
+  Device* device = nullptr;
+};
+
+/// Every channel of `image` at transform(x), for each voxel x of `grid`. It is interpolated once,
+/// however long the chain.
+Image resample(const Image& image, const Transform& transform, const Grid& grid,
+               const ResampleOptions& options = {});
+
+/// An ITK displacement field, as voxwarp, ITK and ANTs write it.
+Transform read_transform(const std::filesystem::path& path);
+/// Writes transform.as_field(grid) as .nii, .nii.gz, .nrrd or .mha, which ITK reads.
+void write_transform(const std::filesystem::path& path, const Transform& transform,
+                     const Grid& grid);
+
+}  // namespace voxwarp

@@ -1,0 +1,89 @@
+#include "report/pages/html.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "data/io/atomic_file.h"
+
+namespace voxwarp {
+
+std::string html_text(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    if (std::string_view("&<>\"'").find(c) == std::string_view::npos) {
+      escaped += c;
+    } else {
+      escaped += c == '&'   ? "&amp;"
+                 : c == '<' ? "&lt;"
+                 : c == '>' ? "&gt;"
+                 : c == '"' ? "&quot;"
+                            : "&#39;";
+    }
+  }
+  return escaped;
+}
+
+std::string shown(double value, int decimals) {
+  return std::isnan(value) ? "–" : fmt::format("{:.{}f}", value, decimals);
+}
+
+std::string headlines_html(const std::vector<Headline>& headlines) {
+  std::string html = "<dl class=\"headlines\">\n";
+  for (const Headline& headline : headlines) {
+    html +=
+        fmt::format("<div><dt>{}</dt><dd>{}</dd><dd class=\"note\">{}</dd></div>\n",
+                    html_text(headline.name), html_text(headline.value), html_text(headline.note));
+  }
+  return html + "</dl>\n";
+}
+
+std::string viewer_html() {
+  return R"(<section id="viewer" class="card">
+<div class="controls"><h2 id="viewer-title"></h2>
+<label class="slider">before <input id="slider" type="range" min="0" max="100" value="100"
+ aria-label="from before to after"> after</label>
+<label><input id="contours" type="checkbox" checked> contours</label></div>
+<div id="views"><noscript>The pictures need JavaScript.</noscript></div>
+<p id="legend" class="legend"></p>
+</section>
+)";
+}
+
+std::string pictures_html(int number, std::string_view title, std::string_view views_json) {
+  // The JSON comes from a file, and must not be able to end its element.
+  if (views_json.empty() || views_json.find('<') != std::string_view::npos) return {};
+  return fmt::format(
+      "<script type=\"application/json\" id=\"pictures-{}\" data-title=\"{}\">{}</script>\n",
+      number, html_text(title), views_json);
+}
+
+void write_page(const std::filesystem::path& path, const Page& page) {
+  const std::string refresh =
+      page.refresh_seconds > 0
+          ? fmt::format("<meta http-equiv=\"refresh\" content=\"{}\">\n", page.refresh_seconds)
+          : "";
+  write_file_atomically(
+      path, fmt::format(R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+ content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+{0}<title>{1} · voxwarp</title>
+<style>
+{2}</style>
+</head>
+<body>
+<header><h1>{1}</h1><p>{3}</p><span class="brand">voxwarp</span></header>
+{4}<script>
+{5}{6}</script>
+</body>
+</html>
+)",
+                        refresh, html_text(page.title), kReportStyle, html_text(page.subtitle),
+                        page.body, kViewerScript, kTableScript));
+}
+
+}  // namespace voxwarp

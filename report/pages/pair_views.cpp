@@ -1,0 +1,171 @@
+#include "report/pages/pair_views.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "data/geometry/orientation.h"
+#include "data/metrics/field_metrics.h"
+#include "data/transform/resample.h"
+#include "report/pictures/encoding.h"
+#include "report/pictures/picture.h"
+
+namespace voxwarp {
+namespace {
+
+/// A slice of a grid whose axes run to the patient's left, back and feet.
+struct View {
+  std::string_view name;
+  /// The grid's axes that run to the right of the picture, down it, and through it.
+  std::array<int, 3> axes;
+  /// The patient's side at the picture's left, right, top and bottom, as radiologists view them.
+  std::string_view sides;
+};
+
+constexpr Orientation kLeftBackFeet{.reversed = {false, false, true}};
+constexpr std::array<View, 3> kViews{{{"axial", {0, 1, 2}, "RLAP"},
+                                      {"coronal", {0, 2, 1}, "RLSI"},
+                                      {"sagittal", {1, 2, 0}, "APSI"}}};
+
+/// For each axis of `grid`, the slice to show.
+Extent choose_slices(const RegisteredScans& scans, const Grid& grid) {
+  Extent slices{grid.extent.i / 2, grid.extent.j / 2, grid.extent.k / 2};
+  const Stages labels = sample_labels(scans, coarsened(grid, 64));
+  const std::optional<Image>& label = labels.fixed ? labels.fixed : labels.after;
+  if (!label) return slices;
+  const Extent coarse = label->extent();
+  for (int axis = 0; axis < 3; ++axis) {
+    std::vector<int> areas(coarse[axis]);
+    for (Index voxel = 0; voxel < coarse.voxels(); ++voxel) {
+      if (label->values[voxel] != 0) ++areas[voxel / coarse.stride(axis) % coarse[axis]];
+    }
+    const auto largest = std::ranges::max_element(areas);
+    if (*largest == 0) break;
+    slices[axis] = static_cast<int>((2 * (largest - areas.begin()) + 1) * grid.extent[axis] /
+                                    (2 * coarse[axis]));
+  }
+  return slices;
+}
+
+/// `depth` slices from `first` on, with i across the picture and j down it.
+Grid slab_of(const Grid& grid, const View& view, int first, int depth) {
+  Grid slab{{grid.extent[view.axes[0]], grid.extent[view.axes[1]], depth}};
+  for (int n = 0; n < 3; ++n) {
+    slab.voxel_to_lps.linear.columns[n] = grid.voxel_to_lps.linear.columns[view.axes[n]];
+  }
+  slab.voxel_to_lps.offset = grid.voxel_to_lps.offset + first * slab.voxel_to_lps.linear.columns[2];
+  return slab;
+}
+
+std::string data_url(const Picture& picture) {
+  // JPEG's blocks would show in a small picture, which the browser enlarges.
+  constexpr int kMostPngPixels = 80 * 80;
+  const bool is_png = picture.width * picture.height <= kMostPngPixels;
+  return fmt::format("\"data:image/{};base64,{}\"", is_png ? "png" : "jpeg",
+                     encode_base64(is_png ? encode_png(picture) : encode_jpeg(picture, 82)));
+}
+
+std::string image_json(const std::optional<Image>& plane, ValueRange range) {
+  if (!plane) return "null";
+  Picture picture = blank_picture(plane->extent().i, plane->extent().j);
+  std::ranges::transform(plane->values, picture.pixels.begin(),
+                         [&](float value) { return tissue_grey_level(value, range); });
+  return data_url(picture);
+}
+
+std::string label_json(const std::optional<Image>& plane) {
+  if (!plane) return "null";
+  std::vector<long> runs;
+  for (const float value : plane->values) {
+    const long id = std::lround(value);
+    if (runs.empty() || runs[runs.size() - 2] != id) runs.insert(runs.end(), {id, 0});
+    ++runs.back();
+  }
+  return fmt::format("[{}]", fmt::join(runs, ","));
+}
+
+/// The scale in report.css: blue at a half, white at 1, red at 2, and black where it folds.
+std::array<std::uint8_t, 3> jacobian_colour(float determinant) {
+  if (!(determinant > 0)) return {};
+  constexpr std::array<float, 3> kBlue{33, 102, 172};
+  constexpr std::array<float, 3> kRed{178, 24, 43};
+  const float share = std::min(std::abs(std::log2(determinant)), 1.0F);
+  std::array<std::uint8_t, 3> colour{};
+  for (int c = 0; c < 3; ++c) {
+    colour[c] =
+        static_cast<std::uint8_t>(std::lerp(247.0F, (determinant < 1 ? kBlue : kRed)[c], share));
+  }
+  return colour;
+}
+
+std::string jacobian_json(const DisplacementField& slab_field, int slice) {
+  const Image determinants = jacobian_determinants(slab_field);
+  const Extent extent = determinants.extent();
+  Picture picture = blank_picture(extent.i, extent.j, 3);
+  for (Index pixel = 0; pixel < extent.stride(2); ++pixel) {
+    std::ranges::copy(jacobian_colour(determinants.values[slice * extent.stride(2) + pixel]),
+                      &picture.pixels[3 * pixel]);
+  }
+  return data_url(picture);
+}
+
+std::string lattice_json(const RegisteredScans& scans, const Grid& plane, Vec3 size_mm) {
+  constexpr int kMostLines = 24;
+  const auto lines = [&](double mm) {
+    return std::max(static_cast<int>(std::lround(kMostLines * mm / std::max(size_mm.x, size_mm.y))),
+                    2);
+  };
+  const Grid nodes = resized(plane, {lines(size_mm.x), lines(size_mm.y), 1});
+  const Affine moving_lps_to_node = nodes.lps_to_voxel() * scans.start_lps.inverse();
+  std::vector<long> shifts;
+  for (int j = 0; j < nodes.extent.j; ++j) {
+    for (int i = 0; i < nodes.extent.i; ++i) {
+      const Vec3 node = Vec3::of(i, j, 0);
+      const Vec3 shift = moving_lps_to_node((*scans.field)(nodes.voxel_to_lps(node))) - node;
+      shifts.insert(shifts.end(), {std::lround(50 * shift.x), std::lround(50 * shift.y)});
+    }
+  }
+  return fmt::format(R"({{"columns":{},"rows":{},"shifts":[{}]}})", nodes.extent.i, nodes.extent.j,
+                     fmt::join(shifts, ","));
+}
+
+}  // namespace
+
+std::string pair_views_json(const RegisteredScans& scans, const ViewOptions& options) {
+  const int most_pixels = options.is_one_of_many ? 160 : 320;
+  const Grid grid = reoriented(nearest_orthogonal(scans.fixed.image.grid), kLeftBackFeet);
+  const Extent slices = choose_slices(scans, grid);
+  const ValueRange fixed_range = display_range(scans.fixed.image);
+  const ValueRange moving_range = display_range(scans.moving.image);
+
+  std::vector<std::string> views;
+  for (const View& view : kViews) {
+    const int slice = slices[view.axes[2]];
+    const Grid plane = coarsened(slab_of(grid, view, slice, 1), most_pixels);
+    const Vec3 size_mm = Matrix3::diagonal(plane.spacing_mm()) * Vec3::of(plane.extent);
+    const Stages images = sample_images(scans, plane, moving_range.low);
+    const Stages labels = sample_labels(scans, plane);
+    std::string json = fmt::format(
+        R"({{"name":"{}","sides":"{}","pixels":[{},{}],"mm":[{:.5g},{:.5g}],)"
+        R"("images":{{"fixed":{},"before":{},"after":{}}},)"
+        R"("labels":{{"fixed":{},"before":{},"after":{}}})",
+        options.knows_anatomy ? view.name : "", options.knows_anatomy ? view.sides : "",
+        plane.extent.i, plane.extent.j, size_mm.x, size_mm.y, image_json(images.fixed, fixed_range),
+        image_json(images.before, moving_range), image_json(images.after, moving_range),
+        label_json(labels.fixed), label_json(labels.before), label_json(labels.after));
+    if (scans.field != nullptr) {
+      // The derivative through the slice needs its neighbours.
+      const int first = std::max(slice - 1, 0);
+      const int depth = std::min(slice + 2, grid.extent[view.axes[2]]) - first;
+      const Grid slab = coarsened(slab_of(grid, view, first, depth), most_pixels);
+      json += fmt::format(R"(,"jacobian":{},"lattice":{})",
+                          jacobian_json(sample_field(*scans.field, slab), slice - first),
+                          lattice_json(scans, plane, size_mm));
+    }
+    views.push_back(json + "}");
+  }
+  return fmt::format("[{}]", fmt::join(views, ","));
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,104 @@
+#include "report/pages/run_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/text.h"
+#include "engine/metrics/summary_statistics.h"
+#include "report/pages/chart.h"
+#include "report/pages/html.h"
+
+namespace voxwarp {
+namespace {
+
+constexpr int kRefreshSeconds = 30;
+
+struct LeadingFigure {
+  const char* name;
+  const char* title;
+  bool higher_is_better;
+};
+
+constexpr std::array<LeadingFigure, 2> kLeadingFigures{
+    {{"loss", "Loss", false}, {"metric/dice_binary", "Dice", true}}};
+
+/// The training curve, and then the validation curve.
+std::vector<Curve> curves_of(const std::vector<MetricsRow>& rows, const std::string& figure) {
+  std::vector<Curve> curves{{"train"}, {"valid"}};
+  for (const MetricsRow& row : rows) {
+    const auto found = row.figures.find(figure);
+    if (found == row.figures.end() || !std::isfinite(found->second)) continue;
+    curves[row.split == "train" ? 0 : 1].points.push_back({row.epoch, found->second});
+  }
+  return curves;
+}
+
+std::vector<Headline> run_headlines(const RunReport& report, int epochs) {
+  std::vector<Headline> headlines{
+      {"Epochs", fmt::format("{} of {}", epochs, report.planned_epochs),
+       report.rows.empty() ? "" : fmt::format("{} steps", report.rows.back().step)}};
+  for (const LeadingFigure& figure : kLeadingFigures) {
+    const std::vector<Curve> curves = curves_of(report.rows, figure.name);
+    const Curve& curve = curves[curves[1].points.empty() ? 0 : 1];
+    if (curve.points.empty()) continue;
+    const auto extremes = std::ranges::minmax(curve.points, {}, &Curve::Point::value);
+    const Curve::Point& best = figure.higher_is_better ? extremes.max : extremes.min;
+    headlines.push_back(
+        {fmt::format("{}, {}", figure.title, curve.split == "train" ? "training" : "validation"),
+         shown(curve.points.back().value, 3),
+         fmt::format("best {} at epoch {}", shown(best.value, 3), best.epoch)});
+  }
+  const Statistics training_seconds = Statistics::of(
+      report.rows, [](const MetricsRow& row) { return row.split == "train" ? row.seconds : NAN; });
+  if (training_seconds.count() == 0) return headlines;
+  const double epoch_seconds = training_seconds.quantile(0.5);
+  const Statistics seconds = Statistics::of(report.rows, &MetricsRow::seconds);
+  headlines.push_back({"Throughput",
+                       fmt::format("{:.1f} pairs/s", report.pairs_per_epoch / epoch_seconds),
+                       "the median epoch trains in " + format_duration(epoch_seconds)});
+  headlines.push_back(
+      {"Time", format_duration(seconds.mean() * seconds.count()), "with validation"});
+  return headlines;
+}
+
+std::string leading_charts_html(const std::vector<MetricsRow>& rows) {
+  std::string html = "<div class=\"charts leading\">\n";
+  for (const LeadingFigure& figure : kLeadingFigures) {
+    html += chart_html(figure.title, curves_of(rows, figure.name));
+  }
+  return html + "</div>\n";
+}
+
+std::string other_charts_html(const std::vector<MetricsRow>& rows) {
+  std::set<std::string> names;
+  for (const MetricsRow& row : rows) {
+    for (const auto& [name, value] : row.figures) {
+      // A weighted loss is its twin's curve at another scale.
+      if (!name.ends_with("_weighted")) names.insert(name);
+    }
+  }
+  for (const LeadingFigure& figure : kLeadingFigures) names.erase(figure.name);
+  std::string html = "<div class=\"charts\">\n";
+  for (const std::string& name : names) html += chart_html(name, curves_of(rows, name));
+  return html + "</div>\n";
+}
+
+}  // namespace
+
+void write_run_report(const std::filesystem::path& path, const RunReport& report) {
+  const int epochs = report.rows.empty() ? 0 : report.rows.back().epoch;
+  const std::string pictures = pictures_html(0, report.views_title, report.views_json);
+  const std::string body = fmt::format(
+      "{}<main class=\"run\">\n{}{}{}{}<section class=\"card config\"><h2>Config</h2>"
+      "<pre>{}</pre></section>\n</main>\n",
+      headlines_html(run_headlines(report, epochs)), leading_charts_html(report.rows),
+      pictures.empty() ? "" : viewer_html(), pictures, other_charts_html(report.rows),
+      html_text(report.config));
+  write_page(path, {"Training run " + report.name, report.hardware, body,
+                    epochs < report.planned_epochs ? kRefreshSeconds : 0});
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,103 @@
+#include "report/pictures/picture.h"
+
+#include <gif_lib.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.h"
+#include "data/hounsfield.h"
+
+namespace voxwarp {
+
+Picture blank_picture(int width, int height, int channels) {
+  return {width, height, channels, std::vector<std::uint8_t>(Index{width} * height * channels)};
+}
+
+std::uint8_t grey_level(float value, ValueRange range) {
+  const float share = (value - range.low) / (range.high - range.low);
+  // The comparison is false for the NaN that an empty range gives.
+  return share > 0 ? static_cast<std::uint8_t>(std::lround(255 * std::min(share, 1.0F))) : 0;
+}
+
+ValueRange display_range(const Image& volume) {
+  constexpr std::size_t kSamples = 100'000;
+  std::vector<float> sample;
+  // An odd stride does not keep to a few columns of a volume whose sides are powers of two.
+  const std::size_t stride = (volume.values.size() / kSamples) | 1;
+  for (std::size_t n = 0; n < volume.values.size(); n += stride) sample.push_back(volume.values[n]);
+  const auto ranked = [&](std::size_t rank) {
+    std::ranges::nth_element(sample, sample.begin() + static_cast<std::ptrdiff_t>(rank));
+    return sample[rank];
+  };
+  const std::size_t tail = sample.size() / 200;
+  const ValueRange most{ranked(tail), ranked(sample.size() - 1 - tail)};
+  const ValueRange whole = value_range(volume);
+  return most.high - most.low > 1e-3F * (whole.high - whole.low) ? most : whole;
+}
+
+std::uint8_t tissue_grey_level(float value, ValueRange range) {
+  if (!looks_like_ct(range.low)) return grey_level(value, range);
+  constexpr ValueRange kLungs{-1000, -150};
+  constexpr ValueRange kSoftTissue{kLungs.high, 350};
+  return static_cast<std::uint8_t>(
+      (grey_level(value, kLungs) + 4 * grey_level(value, kSoftTissue)) / 5);
+}
+
+Picture slice_picture(const Image& volume, int k, ValueRange range) {
+  const Extent extent = volume.extent();
+  expect(k >= 0 && k < extent.k, "there is no slice {} in {}", k, to_string(extent));
+  Picture picture = blank_picture(extent.j, extent.i, volume.channels);
+  auto pixel = picture.pixels.begin();
+  for (int i = 0; i < extent.i; ++i) {
+    for (int j = 0; j < extent.j; ++j) {
+      for (int c = 0; c < volume.channels; ++c) *pixel++ = grey_level(volume.at(i, j, k, c), range);
+    }
+  }
+  return picture;
+}
+
+Picture scaled(const Picture& picture, int width, int height) {
+  Picture result = blank_picture(width, height, picture.channels);
+  auto pixel = result.pixels.begin();
+  for (Index y = 0; y < height; ++y) {
+    const Index row = (2 * y + 1) * picture.height / (2 * height);
+    for (Index x = 0; x < width; ++x) {
+      const Index column = (2 * x + 1) * picture.width / (2 * width);
+      pixel = std::copy_n(&picture.pixels[(row * picture.width + column) * picture.channels],
+                          picture.channels, pixel);
+    }
+  }
+  return result;
+}
+
+void paste(Picture& canvas, const Picture& part, int x, int y) {
+  expect(part.channels == canvas.channels && x >= 0 && y >= 0 && x + part.width <= canvas.width &&
+             y + part.height <= canvas.height,
+         "a picture does not fit where it is pasted");
+  const Index row_bytes = Index{part.width} * part.channels;
+  for (Index row = 0; row < part.height; ++row) {
+    std::copy_n(&part.pixels[row * row_bytes], row_bytes,
+                &canvas.pixels[((y + row) * canvas.width + x) * canvas.channels]);
+  }
+}
+
+Picture text_picture(const std::string& text, int width) {
+  constexpr int kLineHeight = 16;
+  Picture line = blank_picture(width, kLineHeight);
+  const int count = std::min(static_cast<int>(text.size()), line.width / GIF_FONT_WIDTH);
+  const int left = (line.width - count * GIF_FONT_WIDTH) / 2;
+  const int top = (kLineHeight - GIF_FONT_HEIGHT) / 2;
+  for (int n = 0; n < count; ++n) {
+    // A byte for each row, with the leftmost pixel in its top bit.
+    const unsigned char* glyph =
+        GifAsciiTable8x8[text[n] < ' ' || text[n] > '~' ? '?' : int{text[n]}];
+    for (int y = 0; y < GIF_FONT_HEIGHT; ++y) {
+      std::uint8_t* row = &line.pixels[(top + y) * line.width + left + n * GIF_FONT_WIDTH];
+      for (int x = 0; x < GIF_FONT_WIDTH; ++x) row[x] = (glyph[y] << x & 0x80) != 0 ? 255 : 0;
+    }
+  }
+  return line;
+}
+
+}  // namespace voxwarp

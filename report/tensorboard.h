@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <span>
+#include <string>
+
+#include "data/io/png.h"
+
+namespace voxwarp {
+
+/// Writes one TensorBoard event file into a folder. Neither exists before the first event, and each
+/// event is flushed. If a write fails there is one warning and no more events: a run is worth more
+/// than its curves.
+class EventWriter {
+ public:
+  explicit EventWriter(std::filesystem::path folder);
+
+  /// For a resumed run: tells TensorBoard to forget what earlier files hold from `step` on.
+  void restart_at(std::int64_t step);
+
+  void scalar(const std::string& tag, double value, std::int64_t step);
+  /// Values that are not finite are left out.
+  void histogram(const std::string& tag, std::span<const float> values, std::int64_t step);
+  /// See slice_picture() in report/pictures/picture.h.
+  void image(const std::string& tag, const Picture& picture, std::int64_t step);
+
+ private:
+  void open();
+  void write_event(std::int64_t step, const std::string& content);
+  void write_summary(const std::string& tag, std::int64_t step, const std::string& content);
+
+  std::filesystem::path folder_;
+  std::ofstream file_;
+  bool has_failed_ = false;
+};
+
+}  // namespace voxwarp
