@@ -2,8 +2,12 @@
 
 #include <mutex>
 
+#include "core/muted_log.h"
+
 namespace voxwarp {
 namespace {
+
+thread_local int mutes = 0;
 
 struct Log {
   std::mutex mutex;
@@ -24,7 +28,12 @@ LogSink set_log_sink(LogSink sink) {
   return std::exchange(the_log().sink, std::move(sink));
 }
 
+MutedLog::MutedLog() { ++mutes; }
+
+MutedLog::~MutedLog() { --mutes; }
+
 void log_message(Severity severity, const std::string& message) {
+  if (mutes > 0) return;
   const std::lock_guard lock(the_log().mutex);
   the_log().sink(severity, message);
 }

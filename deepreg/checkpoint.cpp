@@ -5,6 +5,7 @@
 
 #include "core/config/options.h"
 #include "core/error.h"
+#include "deepreg/older_layout.h"
 #include "deepreg/tensor_bundle.h"
 #include "deepreg/variable_names.h"
 #include "engine/config/config_files.h"
@@ -14,15 +15,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::optional<fs::path> newest_index_in(const fs::path& folder) {
+/// The 12 of ckpt-12.index, or -1.
+int epoch_of(const fs::path& index) {
   constexpr std::string_view kStart = "ckpt-";
+  const std::string name = index.filename();
+  return name.starts_with(kStart) && name.ends_with(".index") ? std::atoi(&name[kStart.size()])
+                                                              : -1;
+}
+
+std::optional<fs::path> newest_index_in(const fs::path& folder) {
   std::optional<fs::path> newest;
-  long newest_epoch = -1;
+  int newest_epoch = -1;
   std::error_code missing;
   for (const auto& entry : fs::directory_iterator(folder, missing)) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with(kStart) || !name.ends_with(".index")) continue;
-    const long epoch = std::strtol(&name[kStart.size()], nullptr, 10);
+    const int epoch = epoch_of(entry.path());
     if (epoch <= newest_epoch) continue;
     newest_epoch = epoch;
     newest = entry.path();
@@ -76,13 +82,24 @@ DeepRegCheckpoint read_deepreg_checkpoint(const fs::path& index) {
         "folder above {}",
         config_file.string(), index.filename().string());
   }
-  DeepRegCheckpoint checkpoint{load_config({config_file})};
+  DeepRegCheckpoint checkpoint{
+      layer_configs({config_file}, {}, Setting::map(), translate_older_layout)};
   const Options config(checkpoint.config);
   config.section("dataset").set<std::string>("orientation", "as_stored");
   const DeepRegLevels levels = resolve_levels(config.section("train").section("backbone"));
   checkpoint.model = translate_deepreg_variables(
       read_tensor_bundle(fs::path(index).replace_extension(), is_model_weight), levels);
   return checkpoint;
+}
+
+FoundCheckpoint open_any_checkpoint(const fs::path& path, Prefer prefer) {
+  return open_checkpoint(path, prefer, [](const fs::path& at) -> std::optional<FoundCheckpoint> {
+    const std::optional<fs::path> index = find_deepreg_checkpoint(at);
+    if (!index) return {};
+    DeepRegCheckpoint theirs = read_deepreg_checkpoint(*index);
+    const TrainingState training{.position = {.epochs = std::max(epoch_of(*index), 0)}};
+    return {{*index, {std::move(theirs.config), std::move(theirs.model), training}}};
+  });
 }
 
 }  // namespace voxwarp

@@ -6,6 +6,7 @@
 
 #include "core/config/setting.h"
 #include "core/named_arrays.h"
+#include "engine/checkpoint/checkpoint_search.h"
 
 namespace voxwarp {
 
@@ -23,5 +24,8 @@ std::optional<std::filesystem::path> find_deepreg_checkpoint(const std::filesyst
 
 /// Every failure is an InputError.
 DeepRegCheckpoint read_deepreg_checkpoint(const std::filesystem::path& index);
+
+/// open_checkpoint() for DeepReg's checkpoints as well as ours.
+FoundCheckpoint open_any_checkpoint(const std::filesystem::path& path, Prefer prefer);
 
 }  // namespace voxwarp

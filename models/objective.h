@@ -8,7 +8,7 @@
 namespace voxwarp {
 
 /// One logged quantity, for each sample of a batch.
-struct Figure {
+struct BatchMetric {
   std::string name;
   Tensor values;
   /// Optional: 0 for the samples that it does not apply to.
@@ -18,10 +18,10 @@ struct Figure {
 struct Evaluation {
   /// The weighted sum of the losses, for each sample.
   Tensor total;
-  std::vector<Figure> figures;
+  std::vector<BatchMetric> metrics;
 };
 
-/// The losses of train.loss, and the metrics that are logged beside them.
+/// A weighted sum of losses.
 class Objective {
  public:
   struct Term {
@@ -37,10 +37,14 @@ class Objective {
   /// Those with a weight above zero.
   const std::vector<Term>& terms() const { return terms_; }
   /// Every name that evaluate() can give, in the order of the columns of metrics.csv.
-  std::vector<std::string> figure_names() const;
+  std::vector<std::string> metric_names() const;
 
-  /// Leaves out the losses and metrics whose inputs the batch or the prediction lacks.
-  Evaluation evaluate(const PairBatch& batch, const Prediction& prediction) const;
+  /// Leaves out the losses whose inputs the batch or the prediction lacks.
+  Evaluation evaluate(LossInputs& inputs) const;
+  Evaluation evaluate(const PairBatch& batch, const Prediction& prediction) const {
+    LossInputs inputs(batch, prediction, labels_);
+    return evaluate(inputs);
+  }
 
  private:
   LabelSetup labels_;

@@ -3,11 +3,12 @@
 #include <fstream>
 
 #include "app/commands/commands.h"
+#include "app/config_flags.h"
 #include "app/console/console.h"
+#include "app/device_flags.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "data/dataset/memory_limit.h"
-#include "engine/config/config_files.h"
 #include "engine/metrics/summary_statistics.h"
 #include "engine/training/synthetic_steps.h"
 #include "engine/training/training_job.h"
@@ -63,7 +64,7 @@ int run_bench(Flags& flags) {
   Setting config = load_config(configs, assignments);
   if (!shape.empty()) set_shape(config, shape);
   const Recipe recipe = read_recipe_without_data(std::move(config), labels);
-  const std::unique_ptr<Job> job = open_training_job(devices, recipe.train);
+  const std::unique_ptr<Job> job = open_training_job(to_job_request(devices), recipe.train);
   if (!job->writes()) hide_information();
   announce_replicas(*job, recipe.train);
 

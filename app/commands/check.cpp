@@ -1,12 +1,13 @@
 // voxwarp check: audits a config and its data, and estimates memory. It trains nothing.
 #include "app/commands/commands.h"
+#include "app/config_flags.h"
+#include "app/device_flags.h"
 #include "core/cpu/threads.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "data/dataset/dataset.h"
 #include "data/dataset/memory_limit.h"
-#include "engine/config/config_files.h"
 #include "engine/inspection/audit.h"
 #include "engine/inspection/memory_estimate.h"
 #include "engine/training/data_fit.h"
@@ -77,7 +78,7 @@ void report_memory(const MemoryEstimate& memory, const Job& job) {
 void check_together(Setting config, const Survey& survey, const DatasetOptions& options,
                     const DeviceFlags& devices) {
   const Recipe recipe = read_recipe_for(to_dataset(survey, {}), std::move(config));
-  const std::unique_ptr<Job> job = open_training_job(devices, recipe.train);
+  const std::unique_ptr<Job> job = open_training_job(to_job_request(devices), recipe.train);
   report_memory(estimate_memory(recipe, *job, survey, options), *job);
 }
 

@@ -1,3 +1,5 @@
+#include <iostream>
+
 #include "app/commands/commands.h"
 #include "core/cpu/threads.h"
 #include "core/cuda/gpu.h"
@@ -62,7 +64,7 @@ int run_devices(Flags& flags) {
   for (const gpu::Card& card : cards) print_card(card);
   if (!tests) return kExitDone;
 
-  if (!self_test(cards)) {
+  if (!self_test(cards, std::cout)) {
     throw RunError(
         "the self-test failed, so results from these GPUs cannot be trusted\n"
         "  try another card or another cuDNN, and report the output above");

@@ -1,11 +1,12 @@
 #include "app/commands/commands.h"
+#include "app/config_flags.h"
 #include "app/device_flags.h"
 #include "app/prediction_flags.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
 #include "data/dataset/dataset.h"
 #include "data/io/paths.h"
-#include "engine/config/config_files.h"
+#include "deepreg/checkpoint.h"
 #include "engine/optimisation/optimising_registrar.h"
 #include "engine/prediction/run_prediction.h"
 #include "engine/prediction/trained_network.h"
@@ -160,7 +161,7 @@ int run_predict(Flags& flags) {
   const bool is_split = flags.given("--split");
   PredictionPlan plan = is_split ? pair_flags.plan_for("--split") : pair_flags.plan();
 
-  FoundCheckpoint checkpoint = open_checkpoint(checkpoint_path, Prefer::best);
+  FoundCheckpoint checkpoint = open_any_checkpoint(checkpoint_path, Prefer::best);
   const fs::path checkpoint_file = checkpoint.path;
   Setting config = load_config(config_files, assignments, checkpoint.content.config);
   prefer_later_folders(checkpoint.content.config, config);

@@ -1,8 +1,8 @@
 // voxwarp register: predict's inputs and outputs, with optimisation in place of a network.
 #include "app/commands/commands.h"
+#include "app/config_flags.h"
 #include "app/device_flags.h"
 #include "app/prediction_flags.h"
-#include "engine/config/config_files.h"
 #include "engine/optimisation/optimising_registrar.h"
 #include "engine/prediction/run_prediction.h"
 

@@ -2,24 +2,21 @@
 #include <utility>
 
 #include "app/commands/commands.h"
+#include "app/config_flags.h"
 #include "app/console/console.h"
+#include "app/console/training_console.h"
+#include "app/device_flags.h"
+#include "app/program.h"
 #include "app/stop_signals.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/parallel/processes.h"
-#include "data/dataset/dataset.h"
-#include "data/io/atomic_file.h"
 #include "data/io/folder_lock.h"
 #include "data/io/paths.h"
-#include "engine/config/config_files.h"
-#include "engine/config/yaml.h"
-#include "engine/inspection/memory_estimate.h"
-#include "engine/optimisation/affine_search.h"
+#include "deepreg/checkpoint.h"
 #include "engine/training/config_changes.h"
-#include "engine/training/data_fit.h"
 #include "engine/training/trainer.h"
-#include "engine/training/training_job.h"
-#include "models/model.h"
+#include "report/run_observers.h"
 
 namespace voxwarp {
 namespace {
@@ -71,21 +68,15 @@ void check(const TrainFlags& flags) {
     throw InputError("--seed {}: expected at least 0", *flags.seed);
 }
 
-/// The checkpoint that a run begins with.
-struct Start {
-  FoundCheckpoint checkpoint;
-  /// Rather than taking only its weights.
-  bool continues = true;
-};
-
 /// With both --resume and --init_from, a requeued job takes the weights only the first time.
 std::optional<Start> find_start(const TrainFlags& flags, const RunFolder& folder) {
   if (flags.resume) {
     if (auto newest = newest_checkpoint(folder.saves())) return Start{std::move(*newest)};
   }
-  if (!flags.ckpt_path.empty()) return Start{open_checkpoint(flags.ckpt_path, Prefer::newest)};
+  if (!flags.ckpt_path.empty()) return Start{open_any_checkpoint(flags.ckpt_path, Prefer::newest)};
   if (flags.init_from.empty()) return {};
-  return Start{.checkpoint = open_checkpoint(flags.init_from, Prefer::newest), .continues = false};
+  return Start{.checkpoint = open_any_checkpoint(flags.init_from, Prefer::newest),
+               .continues = false};
 }
 
 Setting assemble_config(const TrainFlags& flags, const std::optional<Start>& start,
@@ -106,97 +97,11 @@ Setting assemble_config(const TrainFlags& flags, const std::optional<Start>& sta
   return config;
 }
 
-/// Only the run's own newest checkpoint may go on in its folder: any other would overwrite results.
-void refuse_to_overwrite(const TrainFlags& flags, const std::optional<Start>& start,
-                         const RunFolder& folder) {
-  if (flags.resume || !folder.holds_a_run()) return;
-  std::error_code absent;
-  if (start && start->continues &&
-      fs::equivalent(start->checkpoint.path.parent_path(), folder.saves().path, absent)) {
-    const std::optional<FoundCheckpoint> newest = newest_checkpoint(folder.saves());
-    const Position& position = start->checkpoint.content.training.position;
-    if (newest && newest->content.training.position == position) return;
-  }
-  throw InputError(
-      "{} already holds a run\n  continue it with --resume, or choose another --exp_name",
-      folder.path.string());
-}
-
-/// Checks `start` against the plan, and returns what the run takes from it.
-Checkpoint adopt(Start start, const RunPlan& plan) {
-  Checkpoint& checkpoint = start.checkpoint.content;
-  const std::string source = start.checkpoint.path.string();
-  const bool is_deepregs = checkpoint.training.environment.empty();
-  if (start.continues && !is_deepregs) {
-    check_config_changes(checkpoint.config, plan.recipe.config, source);
-  }
-  Setting config = plan.recipe.config;
-  const Model model(Options(config).section("train"), plan.recipe.data);
-  model.parameters().expect_to_fit(checkpoint.model, source);
-
-  const Position& at = checkpoint.training.position;
-  if (!start.continues) {
-    log_info("starting from the weights of {}", source);
-    checkpoint.training = {};
-  } else if (is_deepregs) {
-    log_warning("continuing DeepReg's {} after epoch {}, with a new optimiser", source, at.epochs);
-  } else {
-    log_info("continuing from {}: {} epochs and {} steps are done", source, at.epochs,
-             at.steps_into_epoch);
-    if (checkpoint.training.environment != plan.environment) {
-      log_warning(
-          "the build or the devices have changed, so the last bits may differ from those of an "
-          "unbroken run\n  before: {}\n  now: {}",
-          checkpoint.training.environment, plan.environment);
-    }
-  }
-  // The best epoch of another run is not in this folder.
-  if (!exists(plan.folder.saves().best()) && checkpoint.training.best &&
-      checkpoint.training.best->epoch != at.epochs) {
-    checkpoint.training.best.reset();
-  }
-  return std::move(checkpoint);
-}
-
-RunPlan make_plan(Setting config, const TrainOptions& train, const Job& job, RunFolder folder) {
-  // The resolved config records the precision that the devices chose, if it named none.
-  Options(config).section("train").get("precision", std::string(to_string(job.precision())));
-  const Dataset dataset = open_dataset(Options(config).section("dataset"),
-                                       {.augmentation = train.augmentation,
-                                        .threads = job.threads_per_replica() * job.local_replicas(),
-                                        .find_affine = align_on_this_thread,
-                                        .processes = job.processes_on_machine()});
-  Recipe recipe = read_recipe_for(dataset, std::move(config));
-  return {.recipe = std::move(recipe),
-          .training = *dataset.split(SplitName::train),
-          .validation = dataset.split(SplitName::valid),
-          .folder = std::move(folder),
-          .environment = describe_environment(job)};
-}
-
-void begin_folder(const RunPlan& plan) {
-  append_log_to(plan.folder.log());
-  write_file_atomically(plan.folder.config(), to_yaml(plan.recipe.config));
-  std::vector<std::string> files = plan.training.file_list();
-  if (plan.validation) std::ranges::copy(plan.validation->file_list(), std::back_inserter(files));
-  record_file_list(plan.folder, std::move(files));
-}
-
-void announce(const RunPlan& plan, const Job& job) {
-  log_info("training in {}: {} scans, {} steps an epoch, on a grid of {}; {}",
-           plan.folder.path.string(), plan.training.scan_count(), plan.steps_per_epoch(),
-           to_string(plan.recipe.data.fixed_extent),
-           plan.validation
-               ? fmt::format("{} validation pairs", plan.validation->evaluation_items().size())
-               : "no validation");
-  announce_replicas(job, plan.recipe.train);
-}
-
 int conclude(const RunOutcome& outcome, const RunFolder& folder) {
-  if (outcome.signal != 0) {
+  if (outcome.stopped_by != 0) {
     log_info("stopped by signal {} after {} steps, and saved {}; continue with --resume",
-             outcome.signal, outcome.position.steps, folder.saves().latest().string());
-    return exit_stopped_by(outcome.signal);
+             outcome.stopped_by, outcome.position.steps, folder.saves().latest().string());
+    return exit_stopped_by(outcome.stopped_by);
   }
   if (outcome.best) {
     log_info("the best epoch is {}, with {} {:.4f}", outcome.best->epoch, outcome.best->figure,
@@ -227,22 +132,20 @@ int run_train(Flags& flags) {
     hide_information();
   }
   std::optional<Start> start = find_start(given, folder);
-  if (writes) refuse_to_overwrite(given, start, folder);
+  if (writes && !given.resume) refuse_to_overwrite(start, folder);
 
   Setting config = assemble_config(given, start, folder);
-  const TrainOptions options = read_recipe_without_data(config).train;
-  const std::unique_ptr<Job> job = open_training_job(given.devices, options);
-  RunPlan plan = make_plan(std::move(config), options, *job, folder);
-  plan.profile = given.profile;
-  if (start) plan.start = adopt(std::move(*start), plan);
-
-  with_memory_advice(plan.recipe, *job, [&] { expect_step_to_fit(plan.recipe, *job); });
+  const std::string& version = program_version();
+  Trainer trainer(std::move(config), {folder, std::move(start), to_job_request(given.devices),
+                                      version.substr(0, version.find('\n')), given.profile});
 
   const StopSignals signals;
-  if (writes) begin_folder(plan);
-  announce(plan, *job);
-  RunOutcome outcome;
-  with_memory_advice(plan.recipe, *job, [&] { outcome = train(plan, *job); });
+  if (writes) append_log_to(folder.log());
+  RunPage page;
+  TensorBoardLog tensorboard;
+  std::optional<TrainingConsole> console(std::in_place);
+  const RunOutcome outcome = trainer.run(StopSignals::received, {&page, &tensorboard, &*console});
+  console.reset();
   return conclude(outcome, folder);
 }
 

@@ -12,7 +12,7 @@ namespace voxwarp {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, epochs, steps_into_epoch, steps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestEpoch, figure, value, epoch)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FigureSum, total, count)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MetricSum, total, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OptimizerCounters, updates, loss_scale, updates_at_this_scale,
                                    failures, failures_in_a_row, last_failed_step)
 
@@ -79,7 +79,7 @@ void write_checkpoint(const std::filesystem::path& path, const Checkpoint& check
       {"config", to_yaml(with_sorted_keys(checkpoint.config))},
       {"position", json(training.position).dump()},
       {"optimizer", json(training.counters).dump()},
-      {"figures", json(training.figures).dump()},
+      {"figures", json(training.metrics).dump()},
       {"best", (training.best ? json(*training.best) : json()).dump()},
       {"environment", training.environment},
   };
@@ -100,7 +100,7 @@ Checkpoint read_checkpoint(const std::filesystem::path& path) {
   try {
     json::parse(entry("position")).get_to(training.position);
     json::parse(entry("optimizer")).get_to(training.counters);
-    json::parse(entry("figures")).get_to(training.figures);
+    json::parse(entry("figures")).get_to(training.metrics);
     if (const json best = json::parse(entry("best")); !best.is_null()) {
       training.best = best.get<BestEpoch>();
     }

@@ -46,7 +46,7 @@ struct TrainingState {
   std::map<std::string, NamedArrays> moments;
   OptimizerCounters counters;
   /// Of the unfinished epoch.
-  FigureSums figures;
+  MetricSums metrics;
   std::optional<BestEpoch> best;
   /// The build and the devices, on which the exact bits depend.
   std::string environment;

@@ -6,14 +6,13 @@
 
 #include "core/error.h"
 #include "core/log.h"
-#include "deepreg/checkpoint.h"
 
 namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The 12 of ckpt-12.safetensors or ckpt-12.index.
+/// The 12 of ckpt-12.safetensors.
 std::optional<int> epoch_in_name(const fs::path& file) {
   constexpr std::string_view kPrefix = "ckpt-";
   const std::string stem = file.stem();
@@ -32,12 +31,6 @@ bool is_file(const fs::path& path) {
 bool is_folder(const fs::path& path) {
   std::error_code unreadable;
   return fs::is_directory(path, unreadable);
-}
-
-FoundCheckpoint from_deepreg(const fs::path& index) {
-  DeepRegCheckpoint theirs = read_deepreg_checkpoint(index);
-  const TrainingState training{.position = {.epochs = epoch_in_name(index).value_or(0)}};
-  return {index, {std::move(theirs.config), std::move(theirs.model), training}};
 }
 
 }  // namespace
@@ -97,7 +90,7 @@ std::optional<FoundCheckpoint> newest_checkpoint(const SaveFolder& folder) {
   return newest;
 }
 
-FoundCheckpoint open_checkpoint(const fs::path& path, Prefer prefer) {
+FoundCheckpoint open_checkpoint(const fs::path& path, Prefer prefer, ForeignReader read_foreign) {
   if (is_folder(path)) {
     const SaveFolder folder{is_folder(path / "save") ? path / "save" : path};
     if (prefer == Prefer::best && is_file(folder.best())) {
@@ -108,7 +101,8 @@ FoundCheckpoint open_checkpoint(const fs::path& path, Prefer prefer) {
   if (const fs::path named = fs::path(path) += ".safetensors"; is_file(named)) {
     return {named, read_checkpoint(named)};
   }
-  if (const auto index = find_deepreg_checkpoint(path)) return from_deepreg(*index);
+  if (auto foreign = read_foreign != nullptr ? read_foreign(path) : std::nullopt)
+    return std::move(*foreign);
   if (is_file(path)) return {path, read_checkpoint(path)};
   throw InputError(
       "{} {}\n  give a run's folder, or a checkpoint such as logs/NAME/save/best.safetensors",

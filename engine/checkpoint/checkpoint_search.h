@@ -35,8 +35,12 @@ std::optional<FoundCheckpoint> newest_checkpoint(const SaveFolder& folder);
 /// and gives its newest.
 enum class Prefer { best, newest };
 
-/// `path` is a file, with or without its extension, a run folder or its save/ folder, of ours or of
-/// DeepReg's. Every failure is an InputError.
-FoundCheckpoint open_checkpoint(const std::filesystem::path& path, Prefer prefer);
+/// Gives the checkpoint of another program that a path stands for, if there is one.
+using ForeignReader = std::optional<FoundCheckpoint> (*)(const std::filesystem::path&);
+
+/// `path` is a file, with or without its extension, a run folder or its save/ folder. Every failure
+/// is an InputError.
+FoundCheckpoint open_checkpoint(const std::filesystem::path& path, Prefer prefer,
+                                ForeignReader read_foreign = nullptr);
 
 }  // namespace voxwarp

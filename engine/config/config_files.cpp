@@ -4,11 +4,8 @@
 #include <charconv>
 #include <sstream>
 
-#include "core/config/spelling.h"
 #include "core/error.h"
-#include "core/log.h"
 #include "data/io/paths.h"
-#include "deepreg/older_layout.h"
 #include "engine/config/yaml.h"
 
 namespace voxwarp {
@@ -87,38 +84,17 @@ void expand_homes(Setting& setting) {
 
 }  // namespace
 
-fs::path shipped_config_folder() {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/voxwarp/configs";
-}
-
-fs::path find_config(const std::string& name) {
-  fs::path path = expand_home(name);
-  std::error_code error;
-  if (fs::exists(path, error) || error) return path;
-  std::vector<std::string> shipped;
-  for (const auto& entry : fs::directory_iterator(shipped_config_folder(), error)) {
-    if (entry.path().extension() != ".yaml") continue;
-    if (entry.path().filename() == path || entry.path().stem() == path) {
-      log_info("using the shipped config {}", fs::canonical(entry.path()).string());
-      return entry.path();
-    }
-    shipped.push_back(entry.path().filename());
-  }
-  std::ranges::sort(shipped);
-  throw InputError("cannot find the config {} from {}\n  the shipped configs are: {}", name,
-                   fs::current_path().string(), join_names({shipped.begin(), shipped.end()}));
-}
-
-Setting load_config(const std::vector<std::string>& files,
-                    const std::vector<std::string>& assignments, Setting base) {
+Setting layer_configs(const std::vector<fs::path>& files,
+                      const std::vector<std::string>& assignments, Setting base,
+                      void (*translate)(Setting&)) {
   // Translating after each layer lets the later one win, whichever layout each is in.
-  for (const std::string& name : files) {
-    base.merge(read_config_file(find_config(name)));
-    translate_older_layout(base);
+  for (const fs::path& file : files) {
+    base.merge(read_config_file(file));
+    translate(base);
   }
   for (const std::string& assignment : assignments) {
     assign(base, assignment);
-    translate_older_layout(base);
+    translate(base);
   }
   expand_homes(base);
   return base;

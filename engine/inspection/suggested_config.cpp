@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "core/log.h"
+#include "core/muted_log.h"
 #include "data/dataset/folder_layout.h"
 #include "data/dataset/named_files.h"
 #include "data/dataset/sample_data.h"
@@ -54,16 +54,14 @@ bool can_spare_validation(DatasetOptions options) {
   constexpr int kLeastScans = 8;
   options.splits[static_cast<int>(SplitName::valid)].fraction = kValidationFraction;
   // The survey has said all there is to say about the folders.
-  const LogSink sink = set_log_sink([](Severity, const std::string&) {});
+  const MutedLog muted;
   Problems problems;
-  bool can = false;
   try {
-    can = find_split(options, SplitName::train, problems).size() >= kLeastScans;
+    return find_split(options, SplitName::train, problems).size() >= kLeastScans;
   } catch (const InputError&) {
     // There are too few groups, or every pair is tied to every other.
+    return false;
   }
-  set_log_sink(sink);
-  return can;
 }
 
 /// The median spacing, made coarser from its finest axis on until the grid that holds the largest

@@ -6,32 +6,32 @@
 #include <vector>
 
 #include "core/tensor.h"
+#include "voxwarp/registration.h"
 
 namespace voxwarp {
 
 class ReplicaGroup;
-struct Figure;
+struct BatchMetric;
 
-struct FigureSum {
+struct MetricSum {
   double total = 0;
-  /// Of the samples that the figure applied to.
+  /// Of the samples that the metric applied to.
   double count = 0;
 };
-using FigureSums = std::map<std::string, FigureSum>;
-using FigureMeans = std::map<std::string, double>;
+using MetricSums = std::map<std::string, MetricSum>;
 
-/// The means of what `sums` gained since `before`. A figure that applied to no sample is left out.
-FigureMeans means_of(const FigureSums& sums, const FigureSums& before = {});
+/// The means of what `sums` gained since `before`. A metric that applied to no sample is left out.
+Metrics means_of(const MetricSums& sums, const MetricSums& before = {});
 
-/// Adds up figures on the device, so that a step need not wait for it.
-class FigureTotals {
+/// Adds up metrics on the device, so that a step need not wait for it.
+class MetricTotals {
  public:
-  FigureTotals(Device& device, std::vector<std::string> names);
+  MetricTotals(Device& device, std::vector<std::string> names);
 
-  void add(const std::vector<Figure>& figures);
+  void add(const std::vector<BatchMetric>& metrics);
   /// Moves what all the replicas have added into `sums`. Every replica must call it, and it waits
   /// for the device.
-  void drain_into(FigureSums& sums, ReplicaGroup& group);
+  void drain_into(MetricSums& sums, ReplicaGroup& group);
 
  private:
   std::vector<std::string> names_;

@@ -10,12 +10,12 @@ namespace voxwarp {
 class Statistics {
  public:
   explicit Statistics(std::vector<double> values);
-  /// Of `figure`, a member or a function, over `items`.
-  template <class Item, class Figure>
-  static Statistics of(const std::vector<Item>& items, const Figure& figure) {
+  /// Of `value_of`, a member or a function, over `items`.
+  template <class Item, class Value>
+  static Statistics of(const std::vector<Item>& items, const Value& value_of) {
     std::vector<double> values;
     values.reserve(items.size());
-    for (const Item& item : items) values.push_back(std::invoke(figure, item));
+    for (const Item& item : items) values.push_back(std::invoke(value_of, item));
     return Statistics(std::move(values));
   }
 

@@ -1,7 +1,7 @@
 #include "engine/self_test/self_test.h"
 
-#include <cstdio>
 #include <map>
+#include <ostream>
 
 #include "core/cpu/cpu_device.h"
 #include "core/parallel/job.h"
@@ -30,22 +30,22 @@ class Reference {
   std::map<const Trial*, TrialResult> results_;
 };
 
-bool test_card(const gpu::Card& card, Reference& reference) {
+bool test_card(const gpu::Card& card, Reference& reference, std::ostream& out) {
   gpu::expect_usable(card);
   std::vector<Precision> precisions;
   for (const Precision precision : kPrecisions) {
     if (suitability(card, precision) != Suitability::impossible) precisions.push_back(precision);
   }
-  fmt::print("\n{}: relative error against the CPU\n  {:<24}", name_of(card), "");
-  for (const Precision precision : precisions) fmt::print("{:>16}", to_string(precision));
+  out << fmt::format("\n{}: relative error against the CPU\n  {:<24}", name_of(card), "");
+  for (const Precision precision : precisions) out << fmt::format("{:>16}", to_string(precision));
 
   bool passed = true;
   for (const Trial& trial : trials()) {
-    fmt::print("\n  {:<24}", trial.name);
+    out << fmt::format("\n  {:<24}", trial.name);
     // If the card hangs or the process dies, the output shows where.
-    std::fflush(stdout);
+    out.flush();
     if (card.memory_bytes < trial.card_bytes) {
-      fmt::print("  left out: it needs a card of {} GiB", trial.card_bytes >> 30);
+      out << fmt::format("  left out: it needs a card of {} GiB", trial.card_bytes >> 30);
       continue;
     }
     for (const Precision precision : precisions) {
@@ -54,29 +54,29 @@ bool test_card(const gpu::Card& card, Reference& reference) {
           run_trial(trial, *gpu::open(card, {precision}), activation_type(precision));
       const double error = relative_error(found, expected);
       const bool is_right = error <= tolerance(precision);
-      fmt::print("{:>16}", fmt::format("{}{:.1e}", is_right ? "" : "FAILED ", error));
+      out << fmt::format("{:>16}", fmt::format("{}{:.1e}", is_right ? "" : "FAILED ", error));
       passed = passed && is_right;
     }
   }
-  fmt::print("\n");
+  out << "\n";
   return passed;
 }
 
 // A job begins with sums whose answers are known.
-void test_links(const std::vector<gpu::Card>& cards) {
+void test_links(const std::vector<gpu::Card>& cards, std::ostream& out) {
   JobRequest request{.patience = {.timeout = Seconds(60)}};
   for (const gpu::Card& card : cards) request.gpus.push_back(card.index);
   Job(request).run([](Device&, ReplicaGroup&) {});
-  fmt::print("\nSums over the {} GPUs are right.\n", cards.size());
+  out << fmt::format("\nSums over the {} GPUs are right.\n", cards.size());
 }
 
 }  // namespace
 
-bool self_test(const std::vector<gpu::Card>& cards) {
+bool self_test(const std::vector<gpu::Card>& cards, std::ostream& out) {
   Reference reference;
   bool passed = true;
-  for (const gpu::Card& card : cards) passed = test_card(card, reference) && passed;
-  if (cards.size() > 1) test_links(cards);
+  for (const gpu::Card& card : cards) passed = test_card(card, reference, out) && passed;
+  if (cards.size() > 1) test_links(cards, out);
   return passed;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iosfwd>
 #include <vector>
 
 #include "core/cuda/gpu.h"
@@ -7,7 +8,8 @@
 namespace voxwarp {
 
 /// Compares ops and their gradients on each card, in each precision that it has, with the CPU's.
-/// Then the cards sum known numbers together. Prints the results, and returns whether all passed.
-bool self_test(const std::vector<gpu::Card>& cards);
+/// Then the cards sum known numbers together. Writes a table to `out`, and returns whether all
+/// passed.
+bool self_test(const std::vector<gpu::Card>& cards, std::ostream& out);
 
 }  // namespace voxwarp

@@ -32,16 +32,24 @@ Pass Learner::pass(bool training) const {
           .segments = true};
 }
 
+Tensor Learner::measure(const PairBatch& batch, const Prediction& prediction,
+                        MetricTotals& totals) const {
+  LossInputs inputs(batch, prediction, recipe_.data.labels);
+  const Evaluation losses = objective_.evaluate(inputs);
+  totals.add(losses.metrics);
+  totals.add(measure_batch(inputs));
+  return losses.total;
+}
+
 // Each sample counts for 1 / (the global batch), which makes the summed gradient independent of
 // how the batch was split over replicas and micro-batches.
-void Learner::learn_from(const PairBatch& shard, FigureTotals& totals) {
+void Learner::learn_from(const PairBatch& shard, MetricTotals& totals) {
   const TrainOptions& train = recipe_.train;
   const double share = (train.symmetric ? 0.5 : 1.0) / train.batch_size;
   const PairBatch batch = train.symmetric ? mirrored(shard) : shard;
   Tape tape;
-  const Evaluation evaluation = objective_.evaluate(batch, model_.forward(batch, pass(true)));
-  totals.add(evaluation.figures);
-  tape.backward(evaluation.total, optimizer_.seed(evaluation.total, share));
+  const Tensor loss = measure(batch, model_.forward(batch, pass(true)), totals);
+  tape.backward(loss, optimizer_.seed(loss, share));
 }
 
 void Learner::update(std::int64_t step, double learning_rate_factor) {

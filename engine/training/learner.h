@@ -4,6 +4,7 @@
 
 #include "core/optim/optimizer.h"
 #include "engine/checkpoint/checkpoint.h"
+#include "engine/metrics/batch_metrics.h"
 #include "engine/metrics/metric_sums.h"
 #include "engine/training/recipe.h"
 #include "models/model.h"
@@ -19,18 +20,18 @@ class Learner {
   Learner(const Recipe& recipe, Device& device, ReplicaGroup& group, Precision precision);
 
   const Model& model() const { return model_; }
-  const Objective& objective() const { return objective_; }
+  std::vector<std::string> metric_names() const { return logged_columns(objective_); }
   const Optimizer& optimizer() const { return optimizer_; }
 
   /// Adds the gradient of this replica's part of a micro-batch.
-  void learn_from(const PairBatch& shard, FigureTotals& totals);
+  void learn_from(const PairBatch& shard, MetricTotals& totals);
   /// Sums the gradients over the replicas and changes the weights. `step` is only noted.
   void update(std::int64_t step, double learning_rate_factor);
 
   /// With the running statistics, and no gradient.
   Prediction predict(const PairBatch& batch) const { return model_.forward(batch, pass(false)); }
-  void evaluate(const PairBatch& batch, FigureTotals& totals) const {
-    totals.add(objective_.evaluate(batch, predict(batch)).figures);
+  void evaluate(const PairBatch& batch, MetricTotals& totals) const {
+    measure(batch, predict(batch), totals);
   }
 
   /// Fills in the model, the moments and the counters. Waits for the device.
@@ -39,6 +40,8 @@ class Learner {
 
  private:
   Pass pass(bool training) const;
+  /// Adds the losses and metrics to `totals`, and returns each sample's whole loss.
+  Tensor measure(const PairBatch& batch, const Prediction& prediction, MetricTotals& totals) const;
 
   Recipe recipe_;
   ReplicaGroup& group_;

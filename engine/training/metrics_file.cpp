@@ -31,7 +31,7 @@ std::optional<MetricsRow> parse_row(const CsvRow& header, const CsvRow& cells) {
   }
   row.split = cells[2];
   for (std::size_t n = kLeadingColumns.size(); n < cells.size(); ++n) {
-    if (!cells[n].empty() && !parse(cells[n], row.figures[header[n]])) return {};
+    if (!cells[n].empty() && !parse(cells[n], row.metrics[header[n]])) return {};
   }
   return row;
 }
@@ -73,13 +73,13 @@ std::vector<MetricsRow> read_metrics(const fs::path& path, int epochs) {
 }
 
 void write_metrics(const fs::path& path, const std::vector<MetricsRow>& rows,
-                   const std::vector<std::string>& figure_names) {
+                   const std::vector<std::string>& metric_names) {
   std::set<std::string> held;
   for (const MetricsRow& row : rows) {
-    for (const auto& figure : row.figures) held.insert(figure.first);
+    for (const auto& metric : row.metrics) held.insert(metric.first);
   }
   std::vector<std::string> columns;
-  for (const std::string& name : figure_names) {
+  for (const std::string& name : metric_names) {
     if (held.erase(name) > 0) columns.push_back(name);
   }
   columns.insert(columns.end(), held.begin(), held.end());
@@ -90,7 +90,7 @@ void write_metrics(const fs::path& path, const std::vector<MetricsRow>& rows,
     CsvRow& line = lines.emplace_back(CsvRow{std::to_string(row.epoch), std::to_string(row.step),
                                              row.split, fmt::format("{:.3f}", row.seconds)});
     for (const std::string& name : columns) {
-      line.push_back(row.figures.contains(name) ? csv_number(row.figures.at(name)) : "");
+      line.push_back(row.metrics.contains(name) ? csv_number(row.metrics.at(name)) : "");
     }
   }
   write_csv(path, lines);

@@ -18,15 +18,15 @@ struct MetricsRow {
   /// "train" or "valid".
   std::string split;
   double seconds = 0;
-  FigureMeans figures;
+  Metrics metrics;
 };
 
 /// The rows of the first `epochs` epochs; none if there is no file. One that is not as
 /// write_metrics() left it is moved aside, with a warning.
 std::vector<MetricsRow> read_metrics(const std::filesystem::path& path, int epochs);
 
-/// Has a column for each of `figure_names` that some row holds, and then for any others.
+/// Has a column for each of `metric_names` that some row holds, and then for any others.
 void write_metrics(const std::filesystem::path& path, const std::vector<MetricsRow>& rows,
-                   const std::vector<std::string>& figure_names);
+                   const std::vector<std::string>& metric_names);
 
 }  // namespace voxwarp

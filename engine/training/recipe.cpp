@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "data/dataset/dataset_options.h"
+#include "engine/metrics/batch_metrics.h"
 #include "models/model.h"
 #include "models/objective.h"
 
@@ -17,7 +18,7 @@ void check_symmetry(const Options& train, const DataSetup& data) {
 }
 
 void check_best_by(const Options& train, const Objective& objective) {
-  const std::vector<std::string> names = objective.figure_names();
+  const std::vector<std::string> names = logged_columns(objective);
   train.one_of("best_by", {names.begin(), names.end()});
 }
 

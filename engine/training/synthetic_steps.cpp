@@ -61,7 +61,7 @@ StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int pro
   StepCosts costs;
   job.run([&](Device& device, ReplicaGroup& group) {
     Learner learner(recipe, device, group, job.precision());
-    FigureTotals totals(device, learner.objective().figure_names());
+    MetricTotals totals(device, learner.metric_names());
     std::vector<PairBatch> shards;
     for (int part = 0; part < train.accumulate; ++part) {
       const Shard micro = shard_of(train.batch_size, part, train.accumulate);

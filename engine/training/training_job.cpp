@@ -4,7 +4,6 @@
 
 #include <fstream>
 
-#include "app/program.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/memory_pool.h"
@@ -24,8 +23,7 @@ std::string processor_name() {
 
 }  // namespace
 
-std::unique_ptr<Job> open_training_job(const DeviceFlags& flags, const TrainOptions& train) {
-  JobRequest request = to_job_request(flags);
+std::unique_ptr<Job> open_training_job(JobRequest request, const TrainOptions& train) {
   request.most_replicas = train.most_replicas();
   request.precision = train.precision;
   request.deterministic = train.deterministic;
@@ -55,10 +53,8 @@ void announce_replicas(const Job& job, const TrainOptions& train) {
   }
 }
 
-std::string describe_environment(const Job& job) {
-  const std::string_view version = program_version();
-  return fmt::format("{}; {}; {}", version.substr(0, version.find('\n')), processor_name(),
-                     fmt::join(job.device_names(), " + "));
+std::string describe_environment(std::string_view build, const Job& job) {
+  return fmt::format("{}; {}; {}", build, processor_name(), fmt::join(job.device_names(), " + "));
 }
 
 void with_memory_advice(const Recipe& recipe, const Job& job, const std::function<void()>& work) {

@@ -5,19 +5,19 @@
 #include <memory>
 #include <string>
 
-#include "app/device_flags.h"
+#include "core/parallel/job.h"
 #include "engine/training/recipe.h"
 
 namespace voxwarp {
 
 /// An InputError if the devices cannot be used, or are more than the batch has pairs for.
-std::unique_ptr<Job> open_training_job(const DeviceFlags& flags, const TrainOptions& train);
+std::unique_ptr<Job> open_training_job(JobRequest request, const TrainOptions& train);
 
 /// Logs each replica's device and share of the batch.
 void announce_replicas(const Job& job, const TrainOptions& train);
 
 /// The build, the processor and the replicas: what the exact bits of a result depend on.
-std::string describe_environment(const Job& job);
+std::string describe_environment(std::string_view build, const Job& job);
 
 /// Runs `work`. If a device runs out of memory, the error also says what to lower.
 void with_memory_advice(const Recipe& recipe, const Job& job, const std::function<void()>& work);

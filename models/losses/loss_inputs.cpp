@@ -19,6 +19,13 @@ const Tensor& LossInputs::mask() {
   return mask_;
 }
 
+const Tensor& LossInputs::has_both_labels() {
+  if (!has_both_labels_) {
+    has_both_labels_ = multiply_constants(batch_.moving.has_label, batch_.fixed.has_label);
+  }
+  return has_both_labels_;
+}
+
 const Tensor& LossInputs::predicted_label() {
   if (prediction_.label) return prediction_.label;
   if (!predicted_label_) {

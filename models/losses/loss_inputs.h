@@ -26,6 +26,9 @@ class LossInputs {
   /// The fixed voxels that both masks include, or no tensor if there are no masks.
   const Tensor& mask();
 
+  /// For a batch with labels: 1 for each sample whose scans both have one, and otherwise 0.
+  const Tensor& has_both_labels();
+
   /// Whether the labels are class indices that a field carries, so that label_maps() applies.
   bool has_label_maps() const { return labels_.holds_indices && prediction_.ddf; }
   LabelMaps label_maps() const {
@@ -42,6 +45,7 @@ class LossInputs {
   LabelSetup labels_;
   Tensor warped_image_;
   Tensor mask_;
+  Tensor has_both_labels_;
   Tensor predicted_label_;
 };
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/text.h"
+#include "engine/metrics/metric_table.h"
 #include "engine/metrics/summary_statistics.h"
 #include "report/pages/chart.h"
 #include "report/pages/html.h"
@@ -16,21 +17,14 @@ namespace {
 
 constexpr int kRefreshSeconds = 30;
 
-struct LeadingFigure {
-  const char* name;
-  const char* title;
-  bool higher_is_better;
-};
-
-constexpr std::array<LeadingFigure, 2> kLeadingFigures{
-    {{"loss", "Loss", false}, {"metric/dice_binary", "Dice", true}}};
+constexpr std::array kLeadingMetrics{kLoss, metric_named("dice")};
 
 /// The training curve, and then the validation curve.
-std::vector<Curve> curves_of(const std::vector<MetricsRow>& rows, const std::string& figure) {
+std::vector<Curve> curves_of(const std::vector<MetricsRow>& rows, std::string_view column) {
   std::vector<Curve> curves{{"train"}, {"valid"}};
   for (const MetricsRow& row : rows) {
-    const auto found = row.figures.find(figure);
-    if (found == row.figures.end() || !std::isfinite(found->second)) continue;
+    const auto found = row.metrics.find(column);
+    if (found == row.metrics.end() || !std::isfinite(found->second)) continue;
     curves[row.split == "train" ? 0 : 1].points.push_back({row.epoch, found->second});
   }
   return curves;
@@ -40,14 +34,14 @@ std::vector<Headline> run_headlines(const RunReport& report, int epochs) {
   std::vector<Headline> headlines{
       {"Epochs", fmt::format("{} of {}", epochs, report.planned_epochs),
        report.rows.empty() ? "" : fmt::format("{} steps", report.rows.back().step)}};
-  for (const LeadingFigure& figure : kLeadingFigures) {
-    const std::vector<Curve> curves = curves_of(report.rows, figure.name);
+  for (const Metric& metric : kLeadingMetrics) {
+    const std::vector<Curve> curves = curves_of(report.rows, metric.logged_as);
     const Curve& curve = curves[curves[1].points.empty() ? 0 : 1];
     if (curve.points.empty()) continue;
     const auto extremes = std::ranges::minmax(curve.points, {}, &Curve::Point::value);
-    const Curve::Point& best = figure.higher_is_better ? extremes.max : extremes.min;
+    const Curve::Point& best = metric.better == Better::higher ? extremes.max : extremes.min;
     headlines.push_back(
-        {fmt::format("{}, {}", figure.title, curve.split == "train" ? "training" : "validation"),
+        {fmt::format("{}, {}", metric.title, curve.split == "train" ? "training" : "validation"),
          shown(curve.points.back().value, 3),
          fmt::format("best {} at epoch {}", shown(best.value, 3), best.epoch)});
   }
@@ -66,8 +60,8 @@ std::vector<Headline> run_headlines(const RunReport& report, int epochs) {
 
 std::string leading_charts_html(const std::vector<MetricsRow>& rows) {
   std::string html = "<div class=\"charts leading\">\n";
-  for (const LeadingFigure& figure : kLeadingFigures) {
-    html += chart_html(figure.title, curves_of(rows, figure.name));
+  for (const Metric& metric : kLeadingMetrics) {
+    html += chart_html(std::string(metric.title), curves_of(rows, metric.logged_as));
   }
   return html + "</div>\n";
 }
@@ -75,12 +69,12 @@ std::string leading_charts_html(const std::vector<MetricsRow>& rows) {
 std::string other_charts_html(const std::vector<MetricsRow>& rows) {
   std::set<std::string> names;
   for (const MetricsRow& row : rows) {
-    for (const auto& [name, value] : row.figures) {
+    for (const auto& [name, value] : row.metrics) {
       // A weighted loss is its twin's curve at another scale.
       if (!name.ends_with("_weighted")) names.insert(name);
     }
   }
-  for (const LeadingFigure& figure : kLeadingFigures) names.erase(figure.name);
+  for (const Metric& metric : kLeadingMetrics) names.erase(std::string(metric.logged_as));
   std::string html = "<div class=\"charts\">\n";
   for (const std::string& name : names) html += chart_html(name, curves_of(rows, name));
   return html + "</div>\n";

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
+#include "app/config_flags.h"
 #include "core/random.h"
-#include "engine/config/config_files.h"
 #include "engine/config/yaml.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"

@@ -1,9 +1,9 @@
 // What the network sees of DeepReg's data, against DeepReg's own numbers.
 #include <gtest/gtest.h>
 
+#include "app/config_flags.h"
 #include "data/dataset/dataset.h"
 #include "engine/checkpoint/safetensors.h"
-#include "engine/config/config_files.h"
 #include "tests/support/files.h"
 
 namespace voxwarp::test {

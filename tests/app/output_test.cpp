@@ -35,7 +35,7 @@ TEST(MetricsFile, ReadsBackRowsThatLackAFigureInAnyColumn) {
   write_metrics(folder / "metrics.csv", rows, {"first", "last"});
   const std::vector<MetricsRow> read = read_metrics(folder / "metrics.csv", 2);
   ASSERT_EQ(read.size(), rows.size());
-  for (std::size_t n = 0; n < rows.size(); ++n) EXPECT_EQ(read[n].figures, rows[n].figures) << n;
+  for (std::size_t n = 0; n < rows.size(); ++n) EXPECT_EQ(read[n].metrics, rows[n].metrics) << n;
 }
 
 TEST(DeepRegTables, HoldTheStatisticsThatDeepRegGaveForTheSameScores) {

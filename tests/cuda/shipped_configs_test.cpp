@@ -2,6 +2,7 @@
 // kernel is run, so that any size is quick.
 #include <algorithm>
 
+#include "app/config_flags.h"
 #include "core/cuda/convolution_plan.h"
 #include "core/memory_pool.h"
 #include "core/parallel/agreement.h"
@@ -9,7 +10,6 @@
 #include "core/parallel/precision_check.h"
 #include "core/tape.h"
 #include "engine/batches.h"
-#include "engine/config/config_files.h"
 #include "engine/training/learner.h"
 #include "tests/cuda/deviceless_cudnn.h"
 #include "tests/cuda/simulated_test.h"
@@ -68,7 +68,7 @@ class ShippedConfigs : public test::SimulatedTest {
         barrier(group);
       };
       Learner learner(recipe, device, group, job.precision());
-      FigureTotals totals(device, learner.objective().figure_names());
+      MetricTotals totals(device, learner.metric_names());
       for (int step = 0; step < steps; ++step) {
         note(costs.before);
         learner.learn_from(upload_pairs(device, shard, {.labels = true}), totals);

@@ -1,5 +1,5 @@
+#include "app/config_flags.h"
 #include "data/dataset/dataset_options.h"
-#include "engine/config/config_files.h"
 #include "engine/config/yaml.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/files.h"

@@ -1,0 +1,318 @@
+#include "engine/training/epochs.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+#include <utility>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "core/ops/warp.h"
+#include "core/parallel/agreement.h"
+#include "core/parallel/job.h"
+#include "core/profile.h"
+#include "engine/batches.h"
+#include "engine/metrics/metric_table.h"
+#include "engine/training/learner.h"
+#include "engine/training/pair_feed.h"
+
+namespace voxwarp {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// Looking at the metrics and the optimiser's counters waits for the device, so it is rare.
+constexpr int kStepsBetweenLooks = 25;
+constexpr int kMostFailuresInARow = 5;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// Every network starts from a zero field, so the first step says nothing, and a small one is no
+// sign of trouble until many steps have passed.
+bool warn_if_field_is_zero(const MetricsRow& training) {
+  constexpr int kManySteps = 100;
+  constexpr double kNegligibleVoxels = 1e-3;
+  const auto found = training.metrics.find(metric_named("mean_displacement_voxels").logged_as);
+  if (found == training.metrics.end() || training.step < 2) return false;
+  if (found->second > (training.step < kManySteps ? 0 : kNegligibleVoxels)) return false;
+  log_warning(
+      "the field is still zero after {} steps (it moves a voxel by {:.2g} on average)\n"
+      "  check that the images differ and are not blank, raise the learning rate, or lower the "
+      "weight of the regularization",
+      training.step, found->second);
+  return true;
+}
+
+/// One replica's part in a run. All replicas take the same path through it, and so make the same
+/// collective calls; they differ in their shards, and in that replica 0 alone writes.
+class ReplicaRun {
+ public:
+  ReplicaRun(const RunPlan& plan, const Job& job, Device& device, ReplicaGroup& group,
+             const StopRequest& stop, const std::vector<TrainingObserver*>& observers)
+      : plan_(plan),
+        options_(plan.recipe.train),
+        saves_(plan.folder.saves()),
+        device_(device),
+        group_(group),
+        stop_(stop),
+        observers_(writes() ? observers : std::vector<TrainingObserver*>{}),
+        feeding_{options_.accumulate, group.rank(), group.size(),
+                 loaders_per_replica(options_, job)},
+        learner_(plan.recipe, device, group, job.precision()),
+        totals_(device, learner_.metric_names()) {
+    if (plan.start) {
+      learner_.load(*plan.start);
+      state_ = plan.start->training;
+      state_.moments.clear();
+    }
+    state_.environment = plan.environment;
+    expect_equal_weights();
+    if (writes()) history_ = read_metrics(plan.folder.metrics(), at().epochs);
+    for (TrainingObserver* observer : observers_) observer->on_start(plan, at());
+  }
+
+  RunOutcome run() {
+    if (plan_.start && at().epochs > 0 && at().steps_into_epoch == 0) save_after_epoch();
+    while (at().epochs < options_.epochs && stopped_by_ == 0) run_epoch();
+    if (stopped_by_ != 0) save({saves_.latest()});
+    return {at(), state_.best, stopped_by_};
+  }
+
+ private:
+  bool writes() const { return group_.rank() == 0; }
+  Position& at() { return state_.position; }
+  bool is_last_epoch() { return at().epochs >= options_.epochs; }
+  bool is_periodic_epoch() { return at().epochs % options_.save_period == 0 || is_last_epoch(); }
+
+  void run_epoch() {
+    const int epoch = at().epochs + 1;
+    Clock::time_point start = Clock::now();
+    if (plan_.profile && writes()) {
+      profile_to_end_of_epoch();
+    } else {
+      train_to_end_of_epoch();
+    }
+    if (stopped_by_ != 0) return;
+    std::vector<MetricsRow> rows{
+        {epoch, at().steps, "train", seconds_since(start), means_of(state_.metrics)}};
+
+    if (plan_.validation) {
+      start = Clock::now();
+      const Metrics metrics = validate(*plan_.validation);
+      if (stopped_by_ != 0) return;
+      rows.push_back({epoch, at().steps, "valid", seconds_since(start), metrics});
+      note_if_best(epoch, metrics);
+    }
+
+    at() = {epoch, 0, at().steps};
+    state_.metrics.clear();
+    // The rows come first: a resumed run drops those that are ahead of its checkpoint.
+    if (writes()) record_epoch(rows);
+    save_after_epoch();
+  }
+
+  void record_epoch(const std::vector<MetricsRow>& rows) {
+    if (is_periodic_epoch() && !observers_.empty()) {
+      const Snapshot snapshot = take_snapshot();
+      for (TrainingObserver* observer : observers_) observer->on_snapshot(snapshot);
+    }
+    history_.insert(history_.end(), rows.begin(), rows.end());
+    write_metrics(plan_.folder.metrics(), history_, learner_.metric_names());
+    for (TrainingObserver* observer : observers_) observer->on_epoch(rows, history_);
+    if (!has_warned_of_zero_field_) has_warned_of_zero_field_ = warn_if_field_is_zero(rows[0]);
+  }
+
+  void profile_to_end_of_epoch() {
+    const std::int64_t first_step = at().steps;
+    OpTimes times;
+    {
+      const OpProfile profile(device_, times);
+      train_to_end_of_epoch();
+    }
+    if (at().steps > first_step) log_info("{}", describe(times, at().steps - first_step));
+  }
+
+  void train_to_end_of_epoch() {
+    const Batches batches =
+        plan_.training.training_batches(options_.seed, at().epochs, options_.batch_size);
+    const auto steps = static_cast<int>(batches.size());
+    at().steps_into_epoch = std::min(at().steps_into_epoch, steps);
+    PairFeed feed(plan_.training, std::span(batches).subspan(at().steps_into_epoch), feeding_);
+    MetricSums last_recorded = state_.metrics;
+
+    while (at().steps_into_epoch < steps) {
+      if (must_stop(batches)) return look_at_steps(batches);
+      for (int part = 0; part < options_.accumulate; ++part) {
+        learner_.learn_from(feed.next(device_), totals_);
+      }
+      const std::int64_t scheduled = std::int64_t{at().epochs} * steps + at().steps_into_epoch;
+      learner_.update(at().steps, options_.schedule.factor(scheduled, steps));
+      ++at().steps;
+      const int taken = ++at().steps_into_epoch;
+
+      const bool records_now =
+          options_.update_steps > 0 && at().steps % options_.update_steps == 0 && taken < steps;
+      if (records_now || taken == steps || taken % kStepsBetweenLooks == 0) look_at_steps(batches);
+      for (TrainingObserver* observer : observers_) {
+        observer->on_step(at().epochs + 1, means_of(state_.metrics));
+        if (records_now) observer->on_interval(at().steps, means_of(state_.metrics, last_recorded));
+      }
+      if (records_now) last_recorded = state_.metrics;
+    }
+  }
+
+  /// Every pair counts once, however the batches fall: a replica with none sits a batch out.
+  Metrics validate(const Split& split) {
+    const Batches batches = in_batches(split.evaluation_items(), options_.batch_size);
+    PairFeed feed(split, batches, feeding_);
+    for (std::size_t n = 0; n < batches.size() && !must_stop({}); ++n) {
+      for (int part = 0; part < options_.accumulate; ++part) {
+        const PairBatch shard = feed.next(device_);
+        if (shard.fixed.image) learner_.evaluate(shard, totals_);
+      }
+    }
+    MetricSums sums;
+    totals_.drain_into(sums, group_);
+    return means_of(sums);
+  }
+
+  /// Agrees on whether any process is asked to stop. Between training steps, which give their
+  /// `batches`, it also saves the rolling checkpoint when replica 0's clock says so.
+  bool must_stop(const Batches& batches) {
+    std::vector<double> votes(group_.size() + 1);
+    votes[group_.rank()] = stop_ ? stop_() : 0;
+    const bool is_due = seconds_since(last_rolling_save_) >= 60 * options_.checkpoint_minutes;
+    votes.back() = writes() && is_due && !batches.empty() && at().steps > 0 ? 1 : 0;
+    group_.all_reduce_on_host(votes);
+
+    for (int rank = 0; rank < group_.size() && stopped_by_ == 0; ++rank) {
+      stopped_by_ = static_cast<int>(votes[rank]);
+    }
+    if (stopped_by_ == 0 && votes.back() > 0) {
+      look_at_steps(batches);
+      save({saves_.latest()});
+    }
+    return stopped_by_ != 0;
+  }
+
+  /// Collects the metrics, and reports steps that the optimiser had to skip. The counters are the
+  /// same on every replica, because they come from the summed gradient.
+  void look_at_steps(const Batches& batches) {
+    totals_.drain_into(state_.metrics, group_);
+    const OptimizerCounters counters = learner_.optimizer().counters();
+    const std::int64_t skipped = counters.failures - state_.counters.failures;
+    state_.counters = counters;
+    if (skipped == 0) return;
+
+    std::vector<std::string> pairs;
+    const std::int64_t first_step = at().steps - at().steps_into_epoch;
+    for (const PairItem& item : batches.at(counters.last_failed_step - first_step)) {
+      pairs.push_back(describe_pair(plan_.training, item));
+    }
+    const std::string problem =
+        fmt::format("the loss or its gradient was not finite at step {}, which had\n  {}",
+                    counters.last_failed_step + 1, fmt::join(pairs, "\n  "));
+    const bool never_updated = counters.updates == 0 && at().epochs + 1 == options_.epochs &&
+                               at().steps_into_epoch == static_cast<int>(batches.size());
+    if (counters.failures_in_a_row >= kMostFailuresInARow || never_updated) {
+      throw RunError(
+          "{}\n  {} steps in a row have failed, and none of them changed the weights; check these "
+          "files with voxwarp check, or lower the learning rate or the losses' weights",
+          problem, counters.failures_in_a_row);
+    }
+    if (writes()) log_warning("{}\n  skipped without changing the weights: {}", problem, skipped);
+  }
+
+  void note_if_best(int epoch, const Metrics& metrics) {
+    const std::string& name = *options_.best_by;
+    if (!metrics.contains(name)) {
+      if (writes()) log_warning("validation gave no {}, so this epoch cannot be the best", name);
+      return;
+    }
+    std::optional<BestEpoch>& best = state_.best;
+    if (!best || best->figure != name ||
+        metric_logged_as(name).prefers(metrics.at(name), best->value)) {
+      best = {name, metrics.at(name), epoch};
+    }
+  }
+
+  /// It depends on the state alone, so a resumed run repeats it to finish what a killed one began.
+  void save_after_epoch() {
+    std::vector<std::filesystem::path> files;
+    if (is_periodic_epoch()) files.push_back(saves_.periodic(at().epochs));
+    if (state_.best && state_.best->epoch == at().epochs) files.push_back(saves_.best());
+    if (is_last_epoch()) files.push_back(saves_.latest());
+    if (files.empty()) return;
+    save(files);
+    if (writes() && options_.keep_checkpoints > 0) {
+      saves_.remove_old_periodic_files(at().epochs, options_.keep_checkpoints);
+    }
+  }
+
+  void save(const std::vector<std::filesystem::path>& files) {
+    expect_equal_weights();
+    if (!writes()) return;
+    Checkpoint checkpoint{plan_.recipe.config, {}, state_};
+    learner_.save(checkpoint);
+    for (const std::filesystem::path& file : files) write_checkpoint(file, checkpoint);
+    if (files.back() == saves_.latest()) last_rolling_save_ = Clock::now();
+  }
+
+  void expect_equal_weights() {
+    const Parameters& parameters = learner_.model().parameters();
+    expect_equal_on_all_replicas(group_, parameters.weights(), "the weights");
+    if (parameters.statistics()) {
+      expect_equal_on_all_replicas(group_, parameters.statistics(), "the running statistics");
+    }
+  }
+
+  Snapshot take_snapshot() {
+    const Split& split = plan_.validation ? *plan_.validation : plan_.training;
+    const PlacedPair pair = split.load(plan_.validation ? split.evaluation_items()[0]
+                                                        : split.training_batches(0, 0, 1)[0][0]);
+    const PairBatch batch = upload_pairs(device_, {&pair, 1}, parts_of(split));
+    const Prediction prediction = learner_.predict(batch);
+    const Tensor warped =
+        prediction.ddf ? warp(batch.moving.image, prediction.ddf, Outside::zero) : prediction.label;
+    const Placement& grid = pair.fixed.placement();
+    Snapshot snapshot{at(), learner_.model().parameters().save(), pair,
+                      download_volume(warped, 0, grid)};
+    if (prediction.ddf) snapshot.ddf = download_volume(prediction.ddf, 0, grid);
+    return snapshot;
+  }
+
+  const RunPlan& plan_;
+  const TrainOptions& options_;
+  SaveFolder saves_;
+  Device& device_;
+  ReplicaGroup& group_;
+  const StopRequest& stop_;
+  std::vector<TrainingObserver*> observers_;
+  Feeding feeding_;
+  Learner learner_;
+  MetricTotals totals_;
+  TrainingState state_;
+  std::vector<MetricsRow> history_;
+  bool has_warned_of_zero_field_ = false;
+  Clock::time_point last_rolling_save_ = Clock::now();
+  int stopped_by_ = 0;
+};
+
+}  // namespace
+
+RunOutcome run_epochs(const RunPlan& plan, Job& job, const StopRequest& stop,
+                      const std::vector<TrainingObserver*>& observers) {
+  RunOutcome outcome;
+  std::once_flag first_to_finish;
+  job.run([&](Device& device, ReplicaGroup& group) {
+    const RunOutcome own = ReplicaRun(plan, job, device, group, stop, observers).run();
+    std::call_once(first_to_finish, [&] { outcome = own; });
+  });
+  return outcome;
+}
+
+}  // namespace voxwarp
