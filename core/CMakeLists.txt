@@ -2,7 +2,7 @@ find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 
-voxwarp_add_layer(core EXCLUDE "^core/(cuda|parallel/mpi)/" PUBLISHES extent.h runtime.h)
+voxwarp_add_layer(core EXCLUDE "^core/(cuda|parallel/mpi)/" PUBLISHES extent.h geometry.h runtime.h)
 target_link_libraries(voxwarp_core PUBLIC fmt::fmt Threads::Threads
                       PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 

@@ -6,7 +6,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 find_path(NANOFLANN_INCLUDE_DIR nanoflann.hpp REQUIRED)
 
-voxwarp_add_layer(data PUBLISHES geometry.h image.h transform.h)
+voxwarp_add_layer(data PUBLISHES image.h transform.h)
 target_compile_options(voxwarp_data PRIVATE -fopenmp-simd)
 target_include_directories(voxwarp_data SYSTEM PRIVATE
   "${NANOFLANN_INCLUDE_DIR}" ${HDF5_C_INCLUDE_DIRS} ${ITK_INCLUDE_DIRS})

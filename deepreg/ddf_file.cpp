@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "data/io/volume_file.h"
 #include "data/transform/field_file.h"
+#include "data/transform/grid_transform.h"
 
 namespace voxwarp {
 namespace {
@@ -38,8 +39,8 @@ Image read_ddf(const std::filesystem::path& path, const Grid& image_grid) {
   return ddf;
 }
 
-DisplacementField ddf_to_field(const Image& ddf, const Grid& image_grid) {
-  return compose_field(ddf.values, {.moving = image_grid, .fixed = ddf.grid}, ddf.grid);
+Image ddf_to_field(const Image& ddf, const Grid& image_grid) {
+  return displacement_between(ddf, image_grid).as_field(ddf.grid);
 }
 
 Image with_zero_border(const Image& volume) {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "data/transform/displacement_field.h"
+#include "voxwarp/image.h"
 
 namespace voxwarp {
 
@@ -12,8 +12,8 @@ namespace voxwarp {
 /// such a field is laid on `image_grid`, the grid of the moving image.
 Image read_ddf(const std::filesystem::path& path, const Grid& image_grid);
 
-/// The transform that `ddf` describes for a moving image on `image_grid`.
-DisplacementField ddf_to_field(const Image& ddf, const Grid& image_grid);
+/// The field in millimetres that `ddf` describes for a moving image on `image_grid`.
+Image ddf_to_field(const Image& ddf, const Grid& image_grid);
 
 /// `volume` with one more voxel of zeros on every side. Resampling that makes it fade out over one
 /// voxel, as it does in a network's warp.

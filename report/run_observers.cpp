@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "data/transform/grid_transform.h"
 #include "engine/config/yaml.h"
 #include "report/pages/pair_views.h"
 #include "report/pictures/picture.h"
@@ -18,9 +19,9 @@ std::string views_of(const Snapshot& shown, const ScanFiles& example) {
   const PairPlacement placement = shown.pair.placement();
   const Scan moving{"", shown.pair.moving.image, shown.pair.moving.label};
   const Scan fixed{"", shown.pair.fixed.image, shown.pair.fixed.label};
-  const DisplacementField field = shown.ddf
-                                      ? compose_field(shown.ddf->values, placement, placement.fixed)
-                                      : DisplacementField{};
+  const Transform field =
+      shown.ddf ? displacement_between({placement.fixed, 3, shown.ddf->values}, placement.moving)
+                : Transform{};
   return pair_views_json({moving, fixed, starting_alignment(placement),
                           shown.ddf ? &field : nullptr, shown.ddf ? nullptr : &shown.warped},
                          {.knows_anatomy = has_geometry(example)});

@@ -95,17 +95,17 @@ void animate_warp(const VisRequest& request) {
   const std::vector<ShownImage> images = read_images(request);
   for (std::size_t n = 0; n < images.size(); ++n) {
     const Grid& grid = images[n].grid();
-    DisplacementField start;
-    DisplacementField end;
+    Image start;
+    Image end;
     if (request.ddf.empty()) {
       end = read_field(request.transform);
-      start = {Image::filled(end.grid(), 0, 3)};
+      start = Image::filled(end.grid, 0, 3);
     } else {
       const Image ddf = read_ddf(request.ddf, grid);
       end = ddf_to_field(ddf, grid);
       start = ddf_to_field(Image::filled(ddf.grid, 0, 3), grid);
     }
-    for (const int k : chosen_slices(request, end.grid().extent.k)) {
+    for (const int k : chosen_slices(request, end.extent().k)) {
       const auto frame = [&](int step) {
         return images[n].warped_slice(start, end, step / (request.warp_frames - 1.0), k);
       };

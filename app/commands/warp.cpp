@@ -6,7 +6,6 @@
 #include "data/io/points_file.h"
 #include "data/io/volume_file.h"
 #include "data/transform/field_file.h"
-#include "data/transform/resample.h"
 #include "deepreg/ddf_file.h"
 
 namespace voxwarp {
@@ -24,17 +23,19 @@ struct WarpRequest {
   bool is_label = false;
 };
 
-DisplacementField field_of(const WarpRequest& request, const Grid& image_grid) {
+Image field_of(const WarpRequest& request, const Grid& image_grid) {
   if (request.ddf.empty()) return read_field(request.transform);
   return ddf_to_field(read_ddf(request.ddf, image_grid), image_grid);
 }
 
 void warp_image(const WarpRequest& request) {
   Image image = read_volume(request.image);
-  const DisplacementField field = field_of(request, image.grid);
+  Image field = field_of(request, image.grid);
+  const Grid fixed = field.grid;
   if (!request.ddf.empty()) image = with_zero_border(image);
   const auto interpolation = request.is_label ? Interpolation::nearest : Interpolation::linear;
-  write_volume(request.out, warp_volume(image, field, interpolation),
+  write_volume(request.out,
+               resample(image, Transform::displacement(std::move(field)), fixed, {interpolation}),
                request.is_label ? VolumeKind::label : VolumeKind::image);
 }
 
@@ -51,10 +52,11 @@ void warp_points(const WarpRequest& request) {
   const Grid grid = request.image.empty() ? Grid{Extent::cube(2 * kReachMm),
                                                  Affine::translation(Vec3::all(-kReachMm))}
                                           : read_volume(request.image).grid;
-  const DisplacementField field = field_of(request, grid);
-  const auto moving_points = read_points(request.points, request.point_space, grid);
-  write_points(request.out, carry_to_fixed(field, moving_points), request.point_space,
-               field.grid());
+  Image field = field_of(request, grid);
+  const Grid fixed = field.grid;
+  const Transform to_fixed = Transform::displacement(std::move(field)).inverse();
+  write_points(request.out, to_fixed(read_points(request.points, request.point_space, grid)),
+               request.point_space, fixed);
 }
 
 }  // namespace

@@ -1,16 +1,17 @@
+// Measures of a dense field, as Transform::as_field gives it.
 #pragma once
 
-#include <optional>
 #include <vector>
 
-#include "data/transform/displacement_field.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp {
 
-/// det(I + du/dx) in millimetres, by central differences; one-sided on the border.
-Image jacobian_determinants(const DisplacementField& field);
+/// det(I + du/dx) in millimetres, by central differences; one-sided on the border. Nothing
+/// changes along an axis of one voxel.
+Image jacobian_determinants(const Image& lps_mm);
 
-/// Over the voxels that are not on the border.
+/// Over the voxels that are not on the border. An axis of one or two voxels has no border.
 struct FieldRegularity {
   /// Where the determinant by central differences is not positive.
   double folded_percent = 0;
@@ -20,13 +21,15 @@ struct FieldRegularity {
   double sd_log_jacobian = 0;
 };
 
-/// Empty if an axis has fewer than three voxels.
-std::optional<FieldRegularity> measure_regularity(const DisplacementField& field);
+FieldRegularity measure_regularity(const Image& lps_mm);
 
-/// For each row, the distance from where `field` takes the fixed point to the moving point. An
+/// The mean distance between x and inverse(field(x)), over the voxels x that land on the inverse's
+/// grid, in voxels of `field`. NaN if none does.
+double inverse_residual_voxels(const Image& field, const Image& inverse);
+
+/// For each row, the distance from where `transform` takes the fixed point to the moving point. An
 /// InputError if the counts differ.
-std::vector<double> landmark_errors_mm(const DisplacementField& field,
-                                       const std::vector<Vec3>& fixed_points_lps,
-                                       const std::vector<Vec3>& moving_points_lps);
+std::vector<double> landmark_errors_mm(const Transform& transform, const Points& fixed_points_lps,
+                                       const Points& moving_points_lps);
 
 }  // namespace voxwarp

@@ -5,7 +5,7 @@
 
 namespace voxwarp {
 
-DisplacementField read_field(const std::filesystem::path& path) {
+Image read_field(const std::filesystem::path& path) {
   StoredVolume stored = read_stored_volume(path);
   Image& field = stored.volume;
   if (field.channels != 3) {
@@ -30,11 +30,20 @@ DisplacementField read_field(const std::filesystem::path& path) {
       if (n % 3 != 2) field.values[n] = -field.values[n];
     }
   }
-  return {std::move(field)};
+  return std::move(field);
 }
 
-void write_field(const std::filesystem::path& path, const DisplacementField& field) {
-  write_volume(path, field.lps_mm, VolumeKind::vectors);
+void write_field(const std::filesystem::path& path, const Image& lps_mm) {
+  write_volume(path, lps_mm, VolumeKind::vectors);
+}
+
+Transform read_transform(const std::filesystem::path& path) {
+  return Transform::displacement(read_field(path));
+}
+
+void write_transform(const std::filesystem::path& path, const Transform& transform,
+                     const Grid& grid) {
+  write_field(path, transform.as_field(grid));
 }
 
 }  // namespace voxwarp

@@ -1,6 +1,8 @@
 #include "data/transform/field_inverter.h"
 
-#include "data/transform/interpolation.h"
+#include <algorithm>
+
+#include "data/geometry/grid.h"
 
 namespace voxwarp {
 namespace {
@@ -12,7 +14,8 @@ constexpr int kMostHalvings = 5;
 constexpr double kFlattest = 1e-3;
 
 // The axes of a lattice are uncorrelated, so each slope is a covariance over a variance.
-Affine fit_affine(const Image& field) {
+Affine fit_affine(const Field& step) {
+  const Image& field = step.lps_mm;
   constexpr int kSamplesPerAxis = 32;
   Extent counts;
   for (int axis = 0; axis < 3; ++axis)
@@ -27,8 +30,7 @@ Affine fit_affine(const Image& field) {
     for (int j = 0; j < counts.j; ++j) {
       for (int i = 0; i < counts.i; ++i) {
         const Vec3 voxel = lattice.voxel_to_lps(Vec3::of(i, j, k));
-        const Vec3 displacement =
-            Cell(field.extent(), 3, voxel).interpolate_vector(field.values.data());
+        const Vec3 displacement = step.with_slopes(voxel).first;
         sum = sum + displacement;
         for (int axis = 0; axis < 3; ++axis) {
           const double deviation = voxel[axis] - centre[axis];
@@ -51,34 +53,43 @@ Affine fit_affine(const Image& field) {
   return {linear, field.grid.centre_lps() + mean - linear * centre};
 }
 
-double miss_mm(const FieldInverter::Sample& sample, const Vec3& moving_lps) {
-  return length(sample.moving_lps - moving_lps);
-}
-
 }  // namespace
 
-FieldInverter::FieldInverter(const DisplacementField& field)
-    : field_(field.lps_mm),
-      fit_(fit_affine(field_)),
-      inverse_fit_(fit_.inverse()),
-      tolerance_mm_(kToleranceVoxels * std::cbrt(std::abs(fit_.linear.determinant()))) {}
+FieldInverter::FieldInverter(std::shared_ptr<const Field> field, std::optional<Transform> guess)
+    : field_(std::move(field)), guess_(std::move(guess)) {
+  const Affine fit = fit_affine(*field_);
+  inverse_fit_ = fit.inverse();
+  continuation_ = (field_->beyond == Beyond::zero ? fit : field_->lps_mm.grid.voxel_to_lps).linear;
+  const Vec3 spacing = Grid{{}, fit}.spacing_mm();
+  tolerance_mm_ = kToleranceVoxels * std::min({spacing.x, spacing.y, spacing.z});
+}
 
-FieldInverter::Sample FieldInverter::solve(const Vec3& moving_lps,
-                                           const std::optional<Sample>& nearby) const {
-  if (!nearby) return descend(inverse_fit_(moving_lps), moving_lps);
-  const Sample found = descend(nearby->voxel + newton_step(*nearby, moving_lps), moving_lps);
-  if (miss_mm(found, moving_lps) <= tolerance_mm_) return found;
-  const Sample afresh = solve(moving_lps);
-  return miss_mm(afresh, moving_lps) < miss_mm(found, moving_lps) ? afresh : found;
+void FieldInverter::carry(std::span<Vec3> row) const {
+  std::optional<Sample> found;
+  for (Vec3& point : row) {
+    if (found) found = descend(found->voxel + newton_step(*found, point), point);
+    if (!found || found->miss_mm(point) > tolerance_mm_) {
+      const Sample afresh = solve(point);
+      if (!found || afresh.miss_mm(point) < found->miss_mm(point)) found = afresh;
+    }
+    point = field_->lps_mm.grid.voxel_to_lps(found->voxel);
+  }
+}
+
+Matrix3 FieldInverter::jacobian(const Vec3& moving_lps) const {
+  return field_->lps_mm.grid.voxel_to_lps.linear * solve(moving_lps).derivative.inverse();
+}
+
+FieldInverter::Sample FieldInverter::solve(const Vec3& moving_lps) const {
+  return descend(guess_ ? field_->lps_to_voxel((*guess_)(moving_lps)) : inverse_fit_(moving_lps),
+                 moving_lps);
 }
 
 [[gnu::flatten]] FieldInverter::Sample FieldInverter::sample(const Vec3& voxel) const {
-  const Extent extent = field_.extent();
-  const Affine& to_lps = field_.grid.voxel_to_lps;
-  const auto [displacement, slopes] =
-      Cell(extent, 3, voxel).vector_with_slopes(field_.values.data());
+  const auto& [extent, to_lps] = field_->lps_mm.grid;
+  const auto [displacement, slopes] = field_->with_slopes(voxel);
   Vec3 inside = voxel;
-  Matrix3 derivative = fit_.linear;
+  Matrix3 derivative = continuation_;
   for (int axis = 0; axis < 3; ++axis) {
     if (voxel[axis] >= 0 && voxel[axis] < extent[axis] - 1) {
       derivative.columns[axis] = to_lps.linear.columns[axis] + slopes.columns[axis];
@@ -86,7 +97,7 @@ FieldInverter::Sample FieldInverter::solve(const Vec3& moving_lps,
       inside[axis] = voxel[axis] < 0 ? 0 : extent[axis] - 1;
     }
   }
-  return {voxel, to_lps(inside) + displacement + fit_.linear * (voxel - inside), derivative};
+  return {voxel, to_lps(inside) + displacement + continuation_ * (voxel - inside), derivative};
 }
 
 Vec3 FieldInverter::newton_step(const Sample& from, const Vec3& moving_lps) const {
@@ -103,11 +114,11 @@ Vec3 FieldInverter::newton_step(const Sample& from, const Vec3& moving_lps) cons
 FieldInverter::Sample FieldInverter::descend(const Vec3& start, const Vec3& moving_lps) const {
   Sample best = sample(start);
   for (int steps = 0; steps < kMostSteps; ++steps) {
-    const double miss = miss_mm(best, moving_lps);
+    const double miss = best.miss_mm(moving_lps);
     if (miss <= tolerance_mm_) break;
     Vec3 step = newton_step(best, moving_lps);
     Sample next = sample(best.voxel + step);
-    for (int halvings = 0; miss_mm(next, moving_lps) >= miss; ++halvings) {
+    for (int halvings = 0; next.miss_mm(moving_lps) >= miss; ++halvings) {
       if (halvings == kMostHalvings) return best;
       step = 0.5 * step;
       next = sample(best.voxel + step);

@@ -1,49 +1,191 @@
+// Everything that evaluates a transform on a whole grid.
 #include "data/transform/resample.h"
 
-#include "data/transform/interpolation.h"
+#include <algorithm>
+
+#include "core/cpu/cpu_device.h"
+#include "core/error.h"
+#include "core/ops/resample.h"
+#include "data/geometry/grid.h"
+#include "data/transform/chain.h"
+#include "data/transform/grid_transform.h"
+#include "data/transform/rows.h"
 
 namespace voxwarp {
 namespace {
 
-// `source_voxel(voxel, offset)` says where in `source` each voxel of `grid` looks.
-template <class Map>
-Image gather(const Image& source, const Grid& grid, Interpolation interpolation, float outside,
-             const Map& source_voxel) {
-  const int channels = source.channels;
-  const float* const values = source.values.data();
-  Image result = Image::filled(grid, outside, channels);
-  for_each_voxel(grid.extent, [&](const Vec3& voxel, Index offset) {
-    const Vec3 at = source_voxel(voxel, offset);
-    if (!source.grid.contains_voxel(at)) return;
-    float* const out = &result.values[offset * channels];
-    if (interpolation == Interpolation::nearest) {
-      const float* const nearest = values + nearest_offset(source.extent(), at) * channels;
-      for (int c = 0; c < channels; ++c) out[c] = nearest[c];
-    } else {
-      const Cell cell(source.extent(), channels, at);
-      for (int c = 0; c < channels; ++c) out[c] = cell.interpolate(values + c);
+template <class Round>
+Affine rounded(Affine map, const Round& round) {
+  for (int axis = 0; axis < 3; ++axis) {
+    for (Vec3& column : map.linear.columns) column[axis] = round(column[axis]);
+    map.offset[axis] = round(map.offset[axis]);
+  }
+  return map;
+}
+
+/// Going to the world and back leaves rounding errors, which would blur a plain copy.
+Affine snapped(const Affine& map) {
+  return rounded(map,
+                 [](double x) { return std::abs(x - std::round(x)) < 1e-9 ? std::round(x) : x; });
+}
+
+/// Rounded as a NIfTI header rounds it, so that the saved field warps exactly alike.
+Grid grid_of_field(const Grid& grid) {
+  return {grid.extent, rounded(nearest_orthogonal(grid).voxel_to_lps,
+                               [](double x) { return static_cast<float>(x); })};
+}
+
+/// The sampler solves for no inverse, and takes only so many fields.
+bool suits_sampler(const Chain& chain) {
+  int fields = 0;
+  for (const Chain::Step& step : chain.steps) {
+    if (std::holds_alternative<FieldInverter>(step)) return false;
+    fields += std::holds_alternative<Affine>(step) ? 0 : 1;
+  }
+  return fields <= kernels::VoxelChain::kMostLinks;
+}
+
+Image field_point_by_point(const Chain& chain, const Grid& grid) {
+  Image field = Image::filled(grid, 0, 3);
+  for_each_row(grid.extent, [&](int j, int k) {
+    const auto at = [&](int i) { return grid.voxel_to_lps(Vec3::of(i, j, k)); };
+    Points row(grid.extent.i);
+    for (int i = 0; i < grid.extent.i; ++i) row[i] = at(i);
+    chain.carry(row);
+    for (int i = 0; i < grid.extent.i; ++i) {
+      kernels::set_vector(field.values.data(), grid.extent.offset(i, j, k), row[i] - at(i));
     }
   });
-  return result;
+  return field;
 }
+
+/// A transform on a grid, ready for one device. The CPU uses images where they lie.
+class Sampler {
+ public:
+  Sampler(const Transform& transform, const Grid& grid, Device* device)
+      : grid_(grid), device_(device != nullptr ? *device : own_cpu()), transform_(transform) {
+    if (std::min({grid.extent.i, grid.extent.j, grid.extent.k}) < 1) {
+      throw InputError("a grid of {} has no voxels", to_string(grid.extent));
+    }
+    if (device != nullptr) device->make_current();
+  }
+
+  /// Some channels of `image`, from `first` on.
+  Image sample(const Image& image, int first, int channels, kernels::Reading reading, float fill) {
+    const Shape shape{1, image.extent(), image.channels};
+    if (image.values.empty() || std::ssize(image.values) != shape.elements()) {
+      throw InputError("an image of {} with {} channels has {} values", to_string(shape.extent),
+                       shape.channels, image.values.size());
+    }
+    return collect(kernels::Resample{chain_to(image.grid.lps_to_voxel()), share(image) + first,
+                                     shape, channels, reading, fill},
+                   channels);
+  }
+
+  Image field_in_millimetres() {
+    if (!suits_sampler(Chain::of(transform_)))
+      return field_point_by_point(Chain::of(transform_), grid_);
+    return collect(kernels::ChainDisplacement{chain_to({}), snapped(grid_.voxel_to_lps)}, 3);
+  }
+
+  Tensor field_in_voxels_of(const Grid& moving) {
+    return run(kernels::ChainDisplacement{chain_to(moving.lps_to_voxel())}, 3);
+  }
+
+ private:
+  /// It is never made current, so it has whatever threads the caller's parallel_for has.
+  static Device& own_cpu() {
+    thread_local const auto device = open_cpu({.threads = cpu::thread_count()});
+    return *device;
+  }
+
+  const float* share(const Image& image) {
+    if (device_.kind() == DeviceKind::cpu) return image.values.data();
+    const Shape shape{1, image.extent(), image.channels};
+    return uploads_.emplace_back(Tensor::from_host(device_, shape, image.values)).data();
+  }
+
+  /// From the grid's voxels, through the transform, and then through `last`.
+  kernels::VoxelChain chain_to(const Affine& last) {
+    if (!suits_sampler(Chain::of(transform_))) {
+      transform_ = Transform::displacement(field_in_millimetres());
+    }
+    kernels::VoxelChain chain{grid_.voxel_to_lps};
+    Affine* latest = &chain.start;
+    const auto append = [&](const Affine& next) {
+      *latest = snapped(next * *latest);
+      if (chain.count == 0) return;
+      Matrix3& scale = chain.links[chain.count - 1].scale;
+      scale = next.linear * scale;
+    };
+    Affine pending;
+    for (const Chain::Step& step : Chain::of(transform_).steps) {
+      if (const auto* map = std::get_if<Affine>(&step)) {
+        pending = *map * pending;
+        continue;
+      }
+      const Field& field = *std::get<std::shared_ptr<const Field>>(step);
+      append(field.lps_to_voxel * std::exchange(pending, {}));
+      kernels::FieldLink& link = chain.links[chain.count++] = field.link();
+      link.field = share(field.lps_mm);
+      latest = &link.map;
+    }
+    append(last * pending);
+    return chain;
+  }
+
+  template <class Kernel>
+  Tensor run(Kernel kernel, int channels) {
+    Tensor out = Tensor::uninitialised(device_, {1, grid_.extent, channels});
+    kernel.out = out.data();
+    resample(device_, grid_.extent, kernel);
+    return out;
+  }
+
+  template <class Kernel>
+  Image collect(Kernel kernel, int channels) {
+    if (device_.kind() == DeviceKind::gpu)
+      return {grid_, channels, run(kernel, channels).to_host()};
+    Image out = Image::filled(grid_, 0, channels);
+    kernel.out = out.values.data();
+    resample(device_, grid_.extent, kernel);
+    return out;
+  }
+
+  Grid grid_;
+  Device& device_;
+  Transform transform_;
+  std::vector<Tensor> uploads_;
+};
 
 }  // namespace
 
-Image warp_volume(const Image& moving, const DisplacementField& field, Interpolation interpolation,
-                  float outside) {
-  const Affine lps_to_moving = moving.grid.lps_to_voxel();
-  const Affine fixed_to_moving = lps_to_moving * field.grid().voxel_to_lps;
-  const float* const displacements = field.lps_mm.values.data();
-  return gather(moving, field.grid(), interpolation, outside, [=](const Vec3& voxel, Index offset) {
-    return fixed_to_moving(voxel) + lps_to_moving.linear * vector_at(displacements, offset);
-  });
+Image Transform::as_field(const Grid& grid, Device* device) const {
+  const Grid target = grid_of_field(grid);
+  const Image* dense = dense_field_of(*this);
+  if (dense != nullptr && dense->extent() == grid.extent &&
+      dense->grid.voxel_to_lps == grid.voxel_to_lps && is_orthogonal(grid)) {
+    return {target, 3, dense->values};
+  }
+  return Sampler(*this, target, device).field_in_millimetres();
 }
 
-Image resample(const Image& volume, const Grid& grid, Interpolation interpolation,
-               const Affine& grid_to_volume_lps, float outside) {
-  const Affine to_volume = volume.grid.lps_to_voxel() * grid_to_volume_lps * grid.voxel_to_lps;
-  return gather(volume, grid, interpolation, outside,
-                [=](const Vec3& voxel, Index) { return to_volume(voxel); });
+Image resample(const Image& image, const Transform& transform, const Grid& grid,
+               const ResampleOptions& options) {
+  const bool is_linear = options.interpolation == Interpolation::linear;
+  return Sampler(transform, grid, options.device)
+      .sample(image, 0, image.channels,
+              is_linear ? kernels::Reading::linear : kernels::Reading::nearest, options.fill);
+}
+
+Image resample_mask(const Image& masks, int channel, const Transform& transform, const Grid& grid,
+                    Device* device) {
+  return Sampler(transform, grid, device).sample(masks, channel, 1, kernels::Reading::mask, 0);
+}
+
+Tensor voxel_field(const Transform& transform, const Grid& fixed, const Grid& moving,
+                   Device& device) {
+  return Sampler(transform, fixed, &device).field_in_voxels_of(moving);
 }
 
 }  // namespace voxwarp

@@ -9,7 +9,7 @@
 #include "data/io/atomic_file.h"
 #include "data/metrics/field_metrics.h"
 #include "data/transform/field_file.h"
-#include "data/transform/resample.h"
+#include "data/transform/grid_transform.h"
 #include "engine/metrics/summary_statistics.h"
 #include "engine/prediction/earlier_results.h"
 #include "engine/prediction/label_masks.h"
@@ -44,9 +44,8 @@ Image predict_label(const Image& label, const Registration& registration, const 
   Image predicted = Image::filled(grid, 0, label.channels);
   std::vector<float> highest(ids.empty() ? 0 : predicted.values.size(), 0.5F);
   for (int n = 0; n < masks.count(); ++n) {
-    const Image probability =
-        resample(registration.predict_mask(masks.placed(n, registration.pair.moving.placement())),
-                 grid, Interpolation::linear);
+    const Image probability = resample(
+        registration.predict_mask(masks.placed(n, registration.pair.moving.placement())), {}, grid);
     for (std::size_t voxel = 0; voxel < probability.values.size(); ++voxel) {
       if (ids.empty()) {
         predicted.values[voxel * label.channels + n] = probability.values[voxel];
@@ -110,7 +109,10 @@ class PairPrediction {
     start_lps_ = registration.start_lps.value_or(starting_alignment(registration.pair.placement()));
     if (registration.ddf) {
       check_field(registration.ddf->values);
-      field_ = compose_field(registration.ddf->values, registration.pair.placement(), fixed_grid_);
+      field_ = Transform::displacement(
+          displacement_between({registration.pair.fixed.placement(), 3, registration.ddf->values},
+                               registration.pair.moving.placement())
+              .as_field(fixed_grid_));
     } else if (moving_.label) {
       warped_label_ = predict_label(*moving_.label, registration, nearest_orthogonal(fixed_grid_));
     } else {
@@ -154,7 +156,7 @@ class PairPrediction {
   void warp_image() {
     if (field_ && plan_.saved.warped_image) {
       const Image warped =
-          warp_volume(std::exchange(moving_.image, {}), *field_, Interpolation::linear);
+          resample(std::exchange(moving_.image, {}), *field_, dense_field_of(*field_)->grid);
       write_volume(output(kWarpedImageFile), warped);
     }
     moving_.image = {};
@@ -162,7 +164,9 @@ class PairPrediction {
 
   void warp_label() {
     if (moving_.label) {
-      if (field_) warped_label_ = warp_volume(*moving_.label, *field_, Interpolation::nearest);
+      if (field_)
+        warped_label_ = resample(*moving_.label, *field_, dense_field_of(*field_)->grid,
+                                 {Interpolation::nearest});
       if (plan_.saved.warped_label) {
         write_volume(output(kWarpedLabelFile), *warped_label_, VolumeKind::label);
       }
@@ -176,9 +180,9 @@ class PairPrediction {
     warped_label_.reset();
   }
 
-  void carry_points(const DisplacementField& field) {
+  void carry_points(const Transform& field) {
     if (moving_.points_lps.empty()) return;
-    const std::vector<Vec3> carried = carry_to_fixed(field, moving_.points_lps);
+    const std::vector<Vec3> carried = field.inverse()(moving_.points_lps);
     const std::vector<Vec3>& targets = fixed_.points_lps;
     write_points(output(kWarpedPointsFile), carried, plan_.point_space, fixed_grid_,
                  distances_mm(targets, carried));
@@ -188,16 +192,16 @@ class PairPrediction {
     result_.tre_mm = Statistics(landmark_errors_mm(field, targets, moving_.points_lps)).mean();
   }
 
-  void finish_field(const DisplacementField& field) {
-    if (const auto regularity = measure_regularity(field)) {
-      result_.folded_percent = regularity->folded_percent;
-      result_.folded_strict_percent = regularity->folded_strict_percent;
-      result_.sd_log_jacobian = regularity->sd_log_jacobian;
-    }
+  void finish_field(const Transform& transform) {
+    const Image& field = *dense_field_of(transform);
+    const FieldRegularity regularity = measure_regularity(field);
+    result_.folded_percent = regularity.folded_percent;
+    result_.folded_strict_percent = regularity.folded_strict_percent;
+    result_.sd_log_jacobian = regularity.sd_log_jacobian;
     if (plan_.saved.transform) write_field(output(kTransformFile), field);
     if (plan_.saved.jacobian) write_volume(output(kJacobianFile), jacobian_determinants(field));
     if (plan_.saved.inverse) {
-      const DisplacementField inverse = invert_field(field, moving_grid_);
+      const Image inverse = transform.inverse().as_field(moving_grid_);
       result_.inverse_residual_voxels = inverse_residual_voxels(field, inverse);
       write_field(output(kInverseFile), inverse);
     }
@@ -217,7 +221,7 @@ class PairPrediction {
   Grid moving_grid_;
   Grid fixed_grid_;
   Affine start_lps_;
-  std::optional<DisplacementField> field_;
+  std::optional<Transform> field_;
   std::optional<Image> warped_label_;
   PairResult result_;
 };

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "data/transform/resample.h"
-
 namespace voxwarp {
 namespace {
 
@@ -26,32 +24,28 @@ Affine starting_alignment(const PairPlacement& placement) {
          placement.fixed.lps_to_voxel();
 }
 
-DisplacementField sample_field(const DisplacementField& field, const Grid& grid) {
-  return {resample(field.lps_mm, grid, Interpolation::linear)};
-}
-
 Stages sample_images(const RegisteredScans& scans, const Grid& grid, float outside) {
-  constexpr auto kLinear = Interpolation::linear;
   const Image& moving = scans.moving.image;
-  Stages images{resample(scans.fixed.image, grid, kLinear),
-                resample(moving, grid, kLinear, scans.start_lps, outside)};
+  Stages images{resample(scans.fixed.image, {}, grid),
+                resample(moving, Transform(scans.start_lps), grid, {.fill = outside})};
   if (scans.field != nullptr) {
-    images.after = warp_volume(moving, sample_field(*scans.field, grid), kLinear, outside);
+    images.after = resample(moving, *scans.field, grid, {.fill = outside});
   }
   return images;
 }
 
 Stages sample_labels(const RegisteredScans& scans, const Grid& grid) {
-  constexpr auto kNearest = Interpolation::nearest;
+  constexpr ResampleOptions kNearest{Interpolation::nearest};
   Stages labels;
-  if (scans.fixed.label) labels.fixed = as_label_map(resample(*scans.fixed.label, grid, kNearest));
+  if (scans.fixed.label)
+    labels.fixed = as_label_map(resample(*scans.fixed.label, {}, grid, kNearest));
   if (!scans.moving.label) return labels;
   const Image& moving = *scans.moving.label;
-  labels.before = as_label_map(resample(moving, grid, kNearest, scans.start_lps));
+  labels.before = as_label_map(resample(moving, Transform(scans.start_lps), grid, kNearest));
   if (scans.field != nullptr) {
-    labels.after = as_label_map(warp_volume(moving, sample_field(*scans.field, grid), kNearest));
+    labels.after = as_label_map(resample(moving, *scans.field, grid, kNearest));
   } else if (scans.predicted_label != nullptr) {
-    labels.after = as_label_map(resample(*scans.predicted_label, grid, kNearest));
+    labels.after = as_label_map(resample(*scans.predicted_label, {}, grid, kNearest));
   }
   return labels;
 }

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "data/scan.h"
-#include "data/transform/displacement_field.h"
+#include "data/preprocess/placement.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp {
 
@@ -18,7 +18,7 @@ struct RegisteredScans {
   /// See Registration.
   Affine start_lps;
   /// The conditional method has no field, and gives the label on the fixed grid instead.
-  const DisplacementField* field = nullptr;
+  const Transform* field = nullptr;
   const Image* predicted_label = nullptr;
 };
 
@@ -31,7 +31,6 @@ struct Stages {
 
 // These resample a pair on any grid in the fixed image's world, such as one slice.
 
-DisplacementField sample_field(const DisplacementField& field, const Grid& grid);
 /// `outside` fills the space around the moving image.
 Stages sample_images(const RegisteredScans& scans, const Grid& grid, float outside);
 /// As label maps: a stack gives 1 + the position of its highest mask, where that reaches a half.

@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 #include "data/metrics/overlap.h"
-#include "data/transform/resample.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp {
 namespace {
@@ -24,10 +24,10 @@ std::vector<LabelResult> score_warped_label(const Image& moving, Image fixed, co
   // whole numbers in a soft mask.
   const bool are_maps = is_label_map(moving) && is_label_map(fixed);
   const std::vector<int> ids = are_maps ? ids_in_either(moving, fixed) : std::vector{1};
-  constexpr auto kNearest = Interpolation::nearest;
-  if (!same_grid(fixed.grid, warped.grid)) fixed = resample(fixed, warped.grid, kNearest);
-  const auto before =
-      score_labels(resample(moving, warped.grid, kNearest, start_lps), fixed, {ids, false});
+  constexpr ResampleOptions kNearest{Interpolation::nearest};
+  if (!same_grid(fixed.grid, warped.grid)) fixed = resample(fixed, {}, warped.grid, kNearest);
+  const auto before = score_labels(resample(moving, Transform(start_lps), warped.grid, kNearest),
+                                   fixed, {ids, false});
   const auto after = score_labels(warped, fixed, {ids, true});
 
   std::vector<LabelResult> results(after.size());

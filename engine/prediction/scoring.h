@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "data/transform/displacement_field.h"
+#include "data/volume.h"
 #include "engine/prediction/pair_result.h"
 
 namespace voxwarp {

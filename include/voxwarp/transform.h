@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "voxwarp/image.h"
 #include "voxwarp/runtime.h"
@@ -18,6 +17,8 @@ enum class Beyond {
   /// The nearest displacement, which keeps the transform continuous.
   nearest,
 };
+
+struct Chain;
 
 /// A chain of linear maps, displacement fields and velocity fields that takes fixed points to
 /// moving points, in LPS millimetres. It never changes, so copies share their fields and any thread
@@ -50,12 +51,9 @@ class Transform {
   /// so that gives way to the nearest orthogonal one. Without a device, it uses the CPU.
   Image as_field(const Grid& grid, Device* device = nullptr) const;
 
-  /// Not part of the installed interface.
-  struct Step;
-  const std::vector<std::shared_ptr<const Step>>& steps() const { return steps_; }
-
  private:
-  std::vector<std::shared_ptr<const Step>> steps_;
+  friend struct Chain;
+  std::shared_ptr<const Chain> chain_;
 };
 
 enum class Interpolation { linear, nearest };

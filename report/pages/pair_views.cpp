@@ -7,7 +7,6 @@
 
 #include "data/geometry/orientation.h"
 #include "data/metrics/field_metrics.h"
-#include "data/transform/resample.h"
 #include "report/pictures/encoding.h"
 #include "report/pictures/picture.h"
 
@@ -99,7 +98,7 @@ std::array<std::uint8_t, 3> jacobian_colour(float determinant) {
   return colour;
 }
 
-std::string jacobian_json(const DisplacementField& slab_field, int slice) {
+std::string jacobian_json(const Image& slab_field, int slice) {
   const Image determinants = jacobian_determinants(slab_field);
   const Extent extent = determinants.extent();
   Picture picture = blank_picture(extent.i, extent.j, 3);
@@ -160,7 +159,7 @@ std::string pair_views_json(const RegisteredScans& scans, const ViewOptions& opt
       const int depth = std::min(slice + 2, grid.extent[view.axes[2]]) - first;
       const Grid slab = coarsened(slab_of(grid, view, first, depth), most_pixels);
       json += fmt::format(R"(,"jacobian":{},"lattice":{})",
-                          jacobian_json(sample_field(*scans.field, slab), slice - first),
+                          jacobian_json(scans.field->as_field(slab), slice - first),
                           lattice_json(scans, plane, size_mm));
     }
     views.push_back(json + "}");

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/transform/resample.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp {
 
@@ -11,19 +11,18 @@ ShownImage::ShownImage(Image image) : image_(std::move(image)), range_(display_r
 
 Picture ShownImage::slice(int k) const { return draw(image_, k); }
 
-Picture ShownImage::warped_slice(const DisplacementField& start, const DisplacementField& end,
-                                 double share, int k) const {
-  const Extent extent = end.grid().extent;
+Picture ShownImage::warped_slice(const Image& start, const Image& end, double share, int k) const {
+  const Extent extent = end.grid.extent;
   const Grid plane{{extent.i, extent.j, 1},
-                   end.grid().voxel_to_lps * Affine::translation(Vec3::of(0, 0, k))};
-  DisplacementField field{Image::filled(plane, 0, 3)};
+                   end.grid.voxel_to_lps * Affine::translation(Vec3::of(0, 0, k))};
+  Image field = Image::filled(plane, 0, 3);
   Index source = 3 * extent.offset(0, 0, k);
-  for (float& value : field.lps_mm.values) {
-    value = std::lerp(start.lps_mm.values[source], end.lps_mm.values[source],
-                      static_cast<float>(share));
+  for (float& value : field.values) {
+    value = std::lerp(start.values[source], end.values[source], static_cast<float>(share));
     ++source;
   }
-  return draw(warp_volume(image_, field, Interpolation::linear, range_.low), 0);
+  return draw(
+      resample(image_, Transform::displacement(std::move(field)), plane, {.fill = range_.low}), 0);
 }
 
 Picture ShownImage::draw(const Image& volume, int k) const {

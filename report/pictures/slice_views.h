@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "data/transform/displacement_field.h"
+#include "data/volume.h"
 #include "report/pictures/picture.h"
 
 namespace voxwarp {
@@ -20,8 +20,7 @@ class ShownImage {
   Picture slice(int k) const;
   /// Slice `k` of the fields' grid, warped by the field that is `share` of the way from `start` to
   /// `end`.
-  Picture warped_slice(const DisplacementField& start, const DisplacementField& end, double share,
-                       int k) const;
+  Picture warped_slice(const Image& start, const Image& end, double share, int k) const;
 
  private:
   Picture draw(const Image& volume, int k) const;

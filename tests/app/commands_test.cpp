@@ -120,8 +120,8 @@ TEST_F(Commands, ASplitGetsDeepRegsFilesAndOurs) {
 }
 
 TEST_F(Commands, WarpCarriesPointsWithTheImage) {
-  DisplacementField field{Image::filled(fixed_grid_, 0, 3)};
-  for (std::size_t n = 0; n < field.lps_mm.values.size(); n += 3) field.lps_mm.values[n] = 4;
+  Image field = Image::filled(fixed_grid_, 0, 3);
+  for (std::size_t n = 0; n < field.values.size(); n += 3) field.values[n] = 4;
   write_field(folder_ / "t.nii.gz", field);
   write_file(folder_ / "p.csv", "x,y,z\n1,2,3\n");
   const Arguments warp{"warp", "-t", "t.nii.gz", "--points", "p.csv", "--points_space"};

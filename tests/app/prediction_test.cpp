@@ -33,7 +33,7 @@ TEST_F(KnownField, TheTransformAloneExplainsTheWarpedImageOfAnObliquePair) {
   ASSERT_EQ(predict({"--moving", "m.nii", "--fixed", "f.nii", "--out", "out"}), 0);
 
   const Image warped = read_image(fs::path("out/warped_image.nii.gz"));
-  const Image field = read_field("out/transform.nii.gz").lps_mm;
+  const Image field = read_field("out/transform.nii.gz");
   ASSERT_TRUE(same_grid(warped.grid, fixed) && same_grid(field.grid, fixed));
   double worst_mm = 0;
   double worst_value = 0;
@@ -54,7 +54,7 @@ TEST_F(KnownField, AShearedFixedImageGetsAnOrthogonalGrid) {
   grid_.voxel_to_lps.linear.columns[1].x = 0.27;
   write_scans(grid_);
   ASSERT_EQ(predict_pair(), 0);
-  EXPECT_TRUE(same_grid(read_field("out/transform.nii.gz").grid(), nearest_orthogonal(grid_)));
+  EXPECT_TRUE(same_grid(read_field("out/transform.nii.gz").grid, nearest_orthogonal(grid_)));
   EXPECT_GT(figure("dice"), 0.9);
 }
 
@@ -123,7 +123,7 @@ TEST_F(KnownField, WritesTheInverseAndTheJacobianOnRequest) {
   EXPECT_NEAR(range.high, 0.729, 1e-5);
   EXPECT_EQ(figure("folded_strict_percent"), 0);
   EXPECT_LT(figure("inverse_residual_voxels"), 0.1);
-  EXPECT_NEAR(read_field("out/inverse_transform.nii.gz")({18, 9, 27}).x, 19, 1e-2);
+  EXPECT_NEAR(read_transform("out/inverse_transform.nii.gz")(Vec3{18, 9, 27}).x, 19, 1e-2);
 
   ASSERT_EQ(predict_pair({"--save", "transform", "--overwrite"}), 0);
   EXPECT_EQ(visible_files("out"),

@@ -2,13 +2,13 @@
 #include <sstream>
 
 #include "data/geometry/orientation.h"
-#include "data/transform/resample.h"
 #include "report/pages/pair_views.h"
 #include "report/pages/prediction_report.h"
 #include "report/pages/run_report.h"
 #include "report/pictures/encoding.h"
 #include "report/pictures/picture.h"
 #include "tests/app/known_field.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp::test {
 namespace {
@@ -72,8 +72,8 @@ TEST(PairViews, ShowThePatientsLeftOnTheRightHoweverTheScanIsStored) {
                        R"("sagittal","sides":"APSI","pixels":[3,2])", R"("fixed":[0,2,7,1,0,3])"}));
 
   const Grid stored = reoriented(scan.image.grid, *parse_orientation("IRA"));
-  const Scan turned{"", resample(scan.image, stored, Interpolation::nearest),
-                    resample(*scan.label, stored, Interpolation::nearest)};
+  const Scan turned{"", resample(scan.image, {}, stored, {Interpolation::nearest}),
+                    resample(*scan.label, {}, stored, {Interpolation::nearest})};
   EXPECT_EQ(pair_views_json({turned, turned}, {}), views);
 }
 

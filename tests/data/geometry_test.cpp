@@ -2,8 +2,8 @@
 #include <random>
 
 #include "data/geometry/orientation.h"
-#include "data/transform/resample.h"
 #include "tests/data/volumes.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp {
 namespace {
@@ -36,9 +36,8 @@ TEST(Geometry, ReorientingKeepsEveryVoxelWhereItIs) {
   for (const Orientation& orientation : all_orientations()) {
     const Grid grid = reoriented(volume.grid, orientation);
     EXPECT_EQ(orientation_of(grid), orientation);
-    const Image there = resample(volume, grid, Interpolation::linear);
-    EXPECT_TRUE(
-        test::same_volume(resample(there, volume.grid, Interpolation::linear), volume, 1e-5));
+    const Image there = resample(volume, {}, grid);
+    EXPECT_TRUE(test::same_volume(resample(there, {}, volume.grid), volume, 1e-5));
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include "data/metrics/field_metrics.h"
 #include "data/metrics/overlap.h"
-#include "data/transform/interpolation.h"
 #include "tests/data/volumes.h"
 #include "tests/support/messages.h"
 
@@ -68,7 +67,8 @@ TEST(Overlap, EachMaskOfAStackIsCutAtOneHalf) {
 
 std::vector<Vec3> plain_surface(const Image& label, float id) {
   const auto has_id = [&](const Vec3& at) {
-    return label.grid.contains_voxel(at) && label.values[nearest_offset(label.extent(), at)] == id;
+    return label.grid.contains_voxel(at) &&
+           label.at(static_cast<int>(at.x), static_cast<int>(at.y), static_cast<int>(at.z)) == id;
   };
   std::vector<Vec3> surface;
   const Extent n = label.extent();
@@ -122,7 +122,7 @@ TEST(Jacobian, OfLinearFieldsOnObliqueAndMirroredGrids) {
           field_of(grid, [m = Matrix3::diagonal(slopes)](Vec3 at) { return m * at; });
       EXPECT_TRUE(test::same_volume(jacobian_determinants(field),
                                     Image::filled(grid, static_cast<float>(determinant)), 1e-5));
-      const FieldRegularity regularity = measure_regularity(field).value();
+      const FieldRegularity regularity = measure_regularity(field);
       EXPECT_EQ(regularity.folded_percent, determinant < 0 ? 100 : 0);
       EXPECT_EQ(regularity.folded_strict_percent, regularity.folded_percent);
       EXPECT_NEAR(regularity.sd_log_jacobian, 0, 1e-5);
@@ -134,32 +134,39 @@ TEST(Jacobian, OnlyTheStrictMeasureCatchesAnAlternatingField) {
   const auto field = field_of({{8, 5, 4}, {}}, [](Vec3 at) {
     return Vec3{static_cast<int>(at.x) % 2 == 0 ? 1.0 : -1.0, 0, 0};
   });
-  EXPECT_EQ(measure_regularity(field).value().folded_percent, 0);
-  EXPECT_EQ(measure_regularity(field).value().folded_strict_percent, 100);
+  EXPECT_EQ(measure_regularity(field).folded_percent, 0);
+  EXPECT_EQ(measure_regularity(field).folded_strict_percent, 100);
 }
 
 // Central differences are exact for u = a x^2 / 2, whose determinant is 1 + a x.
 TEST(Jacobian, TheSpreadAndTheShareOfFoldsOfAParabola) {
   const auto measure = [](double a) {
-    return measure_regularity(field_of({{4, 3, 3}, {}},
-                                       [=](Vec3 at) {
-                                         return Vec3{a * at.x * at.x / 2, 0, 0};
-                                       }))
-        .value();
+    return measure_regularity(field_of({{4, 3, 3}, {}}, [=](Vec3 at) {
+      return Vec3{a * at.x * at.x / 2, 0, 0};
+    }));
   };
   EXPECT_NEAR(measure(1).sd_log_jacobian, std::log(3.0 / 2) / 2, 1e-9);
   EXPECT_EQ(measure(-0.75).folded_percent, 50);
   EXPECT_NEAR(measure(-0.75).sd_log_jacobian, std::log(0.25 / 1e-9) / 2, 1e-9);
-  EXPECT_FALSE(measure_regularity({Image::filled({{5, 2, 5}, {}}, 0, 3)}));
+}
+
+TEST(Jacobian, ASliceOrAThinSlabIsMeasuredAlongTheAxesThatItHas) {
+  for (const int slices : {1, 2}) {
+    const Grid grid{{4, 3, slices}, {}};
+    const auto parabola = field_of(grid, [](Vec3 at) { return Vec3{-0.375 * at.x * at.x, 0, 0}; });
+    EXPECT_EQ(measure_regularity(parabola).folded_percent, 50);
+    EXPECT_NEAR(measure_regularity(parabola).sd_log_jacobian, std::log(0.25 / 1e-9) / 2, 1e-9);
+    const auto mirror = field_of(grid, [](Vec3 at) { return Vec3{0, 0, -2 * at.z}; });
+    EXPECT_EQ(measure_regularity(mirror).folded_strict_percent, slices == 2 ? 100 : 0);
+    EXPECT_EQ(jacobian_determinants(mirror).values[0], slices == 2 ? -1 : 1);
+  }
 }
 
 TEST(Landmarks, ErrorsAreInMillimetresAndKnowTheDirection) {
   const Grid grid{{9, 9, 9}, {Matrix3::diagonal({1, 1, 3}), {}}};
   const std::vector<Vec3> fixed = {grid.voxel_to_lps({4, 4, 3})};
   const std::vector<Vec3> moving = {grid.voxel_to_lps({4, 4, 5})};
-  const auto shift = [&](double mm) {
-    return field_of(grid, [=](Vec3) { return Vec3{0, 0, mm}; });
-  };
+  const auto shift = [&](double mm) { return Transform(Affine::translation({0, 0, mm})); };
   EXPECT_EQ(landmark_errors_mm(shift(0), fixed, moving).at(0), 6);
   EXPECT_EQ(landmark_errors_mm(shift(6), fixed, moving).at(0), 0);
   EXPECT_EQ(landmark_errors_mm(shift(-6), fixed, moving).at(0), 12);

@@ -178,7 +178,7 @@ TEST_F(Nifti, SkewedShearedAndRoundedSformsAreTakenAsTheyAre) {
   header.srow_x[1] = -0.342F;
   header.srow_y[0] = 0.3421F;
   const Grid grid = read_image(save()).grid;
-  write_volume(folder / "out.nii", compose_field({}, {grid, grid}, grid).lps_mm.channel(0));
+  write_volume(folder / "out.nii", Transform().as_field(grid).channel(0));
   test::run_itk("copy", {folder / "out.nii", folder / "itk.nrrd"});
   EXPECT_TRUE(same_grid(read_image(folder / "itk.nrrd").grid, grid));
 }
@@ -241,11 +241,11 @@ TEST_F(Nifti, IntentsSayWhetherVectorsAreRasOrLps) {
   header.dim[5] = 3;
   header.intent_code = 1006;
   body = bytes_of<float>({4, 5, 6});
-  const DisplacementField field = read_field(save());
-  EXPECT_EQ(field({}), (Vec3{-4, -5, 6}));
+  const Image field = read_field(save());
+  EXPECT_EQ(field.values, (std::vector<float>{-4, -5, 6}));
   header.intent_code = 1007;
   body = bytes_of<float>({-4, -5, 6});
-  EXPECT_EQ(read_field(save())({}), field({}));
+  EXPECT_EQ(read_field(save()).values, field.values);
   EXPECT_TRUE(is_refused({"vector", "3 values for each voxel"}));
 
   write_field(folder / "out.nii", field);

@@ -1,8 +1,11 @@
+#include <algorithm>
+
 #include "core/cpu/threads.h"
 #include "data/geometry/orientation.h"
 #include "data/io/volume_file.h"
+#include "data/metrics/field_metrics.h"
 #include "data/transform/field_file.h"
-#include "data/transform/resample.h"
+#include "data/transform/grid_transform.h"
 #include "tests/data/volumes.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
@@ -25,12 +28,21 @@ class Transforms : public testing::Test {
   const Affine alignment{Matrix3::rotation({0, 1, 1}, 0.25) * Matrix3::diagonal({1.1, 0.9, 1}),
                          {2, -1, 3}};
   const Grid network_grid = resized(fixed_grid, {16, 20, 24});
-  const PairPlacement placement{{network_grid.extent, alignment* network_grid.voxel_to_lps},
-                                network_grid};
-  const Image network_field =
-      field_of({network_grid.extent, {}}, [](Vec3 at) { return test::waves(at, 1.5); }).lps_mm;
-  const DisplacementField field = compose_field(network_field.values, placement, fixed_grid);
+  const Grid moving_placement{network_grid.extent, alignment* network_grid.voxel_to_lps};
+  const Image network_field{network_grid, 3, field_of({network_grid.extent, {}}, [](Vec3 at) {
+                                               return test::waves(at, 1.5);
+                                             }).values};
+  const Transform chain = displacement_between(network_field, moving_placement);
+  const Image field = chain.as_field(fixed_grid);
 };
+
+Image warp_volume(const Image& moving, const Image& field, Interpolation interpolation) {
+  return resample(moving, Transform::displacement(field), field.grid, {interpolation});
+}
+
+Image invert_field(const Image& field, const Grid& grid) {
+  return Transform::displacement(field).inverse().as_field(grid);
+}
 
 TEST_F(Transforms, ItkReproducesTheWarpedImageFromTheSavedFieldAlone) {
   write_volume(folder / "moving.nii.gz", test::noise_volume(moving_grid));
@@ -52,8 +64,8 @@ TEST_F(Transforms, TheSavedFieldWarpsALabelIdenticallyHereAndInItk) {
   write_field(folder / "field.nii.gz", field);
   const Image warped = warp_volume(label, field, Interpolation::nearest);
   EXPECT_EQ(label_ids(warped), (std::vector{10, 200}));
-  const DisplacementField saved = read_field(folder / "field.nii.gz");
-  EXPECT_EQ(saved.grid().voxel_to_lps, field.grid().voxel_to_lps);
+  const Image saved = read_field(folder / "field.nii.gz");
+  EXPECT_EQ(saved.grid.voxel_to_lps, field.grid.voxel_to_lps);
   EXPECT_TRUE(same_volume(warp_volume(label, saved, Interpolation::nearest), warped));
   test::run_itk("nearest", {folder / "label.nrrd", folder / "itk.nii", folder / "field.nii.gz"});
   EXPECT_TRUE(same_volume(read_label(folder / "itk.nii"), warped));
@@ -62,27 +74,29 @@ TEST_F(Transforms, TheSavedFieldWarpsALabelIdenticallyHereAndInItk) {
 // Warping images of the coordinates shows where ITK takes each voxel, the corners included.
 TEST_F(Transforms, PointsLandWhereItkPutsThem) {
   const Grid everywhere{Extent::cube(2), {Matrix3::diagonal(Vec3::all(400)), Vec3::all(-200)}};
-  write_field(folder / "field.nii", field);
+  write_transform(folder / "field.nii", chain, fixed_grid);
+  const Transform saved = read_transform(folder / "field.nii");
   for (int axis = 0; axis < 3; ++axis) {
     write_volume(folder / "axis.nii", volume_of(everywhere, [&](Vec3 at) { return at[axis]; }));
     test::run_itk("linear", {folder / "axis.nii", folder / "itk.nii", folder / "field.nii"});
-    const Image ours = volume_of(fixed_grid, [&](Vec3 at) { return field(at)[axis]; });
+    const Image ours = volume_of(fixed_grid, [&](Vec3 at) { return saved(at)[axis]; });
     EXPECT_TRUE(same_volume(read_image(folder / "itk.nii"), ours, 1e-3));
   }
-  EXPECT_EQ(field({500, 0, 0}), (Vec3{500, 0, 0}));
+  EXPECT_EQ(saved(Vec3{500, 0, 0}), (Vec3{500, 0, 0}));
 }
 
 TEST_F(Transforms, AZeroNetworkFieldGivesThePreAlignment) {
   const auto expected = field_of(fixed_grid, [&](Vec3 at) { return alignment(at) - at; });
-  EXPECT_TRUE(same_volume(compose_field({}, placement, fixed_grid).lps_mm, expected.lps_mm, 1e-5));
+  const Transform rest = displacement_between(Image::filled(network_grid, 0, 3), moving_placement);
+  EXPECT_TRUE(same_volume(rest.as_field(fixed_grid), expected, 1e-5));
 }
 
 TEST_F(Transforms, ALinearRampStaysLinearAndKeepsItsSizeInMillimetres) {
   const Image ramp = field_of({network_grid.extent, {}}, [](Vec3 at) {
-                       return Vec3{0.1 * at.x, 0, 0};
-                     }).lps_mm;
-  const DisplacementField fine =
-      compose_field(ramp.values, {network_grid, network_grid}, fixed_grid);
+    return Vec3{0.1 * at.x, 0, 0};
+  });
+  const Transform fine = Transform::displacement(
+      displacement_between({network_grid, 3, ramp.values}, network_grid).as_field(fixed_grid));
   const Vec3 network_axis = network_grid.voxel_to_lps.linear.columns[0];
   for (const double i : {-0.3, 1.3, 7.0, 14.5, 15.3}) {
     const Vec3 at = network_grid.voxel_to_lps({i, 3.7, 11.2});
@@ -95,10 +109,10 @@ TEST_F(Transforms, AShearedFixedImageGetsAFieldThatItkOpens) {
   const Grid sheared{{30, 31, 32}, Affine::translation(Vec3::all(-15)) * shear};
   const auto ramp = [](Vec3 at) { return at.x + 2 * at.y - at.z; };
   const Grid inside = oblique_grid({7, 8, 5});
-  EXPECT_TRUE(same_volume(resample(volume_of(sheared, ramp), inside, Interpolation::linear),
-                          volume_of(inside, ramp), 1e-4));
+  EXPECT_TRUE(
+      same_volume(resample(volume_of(sheared, ramp), {}, inside), volume_of(inside, ramp), 1e-4));
 
-  write_field(folder / "field.nii", compose_field({}, {sheared, sheared}, sheared));
+  write_transform(folder / "field.nii", {}, sheared);
   const Image image = volume_of(nearest_orthogonal(sheared), ramp);
   write_volume(folder / "image.nii", image);
   test::run_itk("linear", {folder / "image.nii", folder / "itk.nii", folder / "field.nii"});
@@ -108,7 +122,8 @@ TEST_F(Transforms, AShearedFixedImageGetsAFieldThatItkOpens) {
 TEST_F(Transforms, HalfAVoxelRoundsUpAndTheEdgeIsHalfAVoxelOut) {
   const Image row{{{3, 1, 1}, {}}, 2, {0, 1, 10, 2, 200, 3}};
   const auto shifted = [&](double by, Interpolation interpolation) {
-    return resample(row, row.grid, interpolation, Affine::translation({by, 0, 0}), -1).values;
+    return resample(row, Transform(Affine::translation({by, 0, 0})), row.grid, {interpolation, -1})
+        .values;
   };
   EXPECT_EQ(shifted(0.5, Interpolation::nearest), (std::vector<float>{10, 2, 200, 3, -1, -1}));
   EXPECT_EQ(shifted(-0.5, Interpolation::nearest), row.values);
@@ -116,10 +131,10 @@ TEST_F(Transforms, HalfAVoxelRoundsUpAndTheEdgeIsHalfAVoxelOut) {
 }
 
 TEST_F(Transforms, FieldValuesSurviveEveryFormat) {
-  const DisplacementField noise{test::noise_volume(oblique_grid({5, 6, 7}), 3)};
+  const Image noise = test::noise_volume(oblique_grid({5, 6, 7}), 3);
   for (const char* name : {"f.nii", "f.nii.gz", "f.nrrd", "f.mha"}) {
     write_field(folder / name, noise);
-    EXPECT_TRUE(same_volume(read_field(folder / name).lps_mm, noise.lps_mm)) << name;
+    EXPECT_TRUE(same_volume(read_field(folder / name), noise)) << name;
   }
 }
 
@@ -131,27 +146,27 @@ TEST_F(Transforms, WhatIsNoFieldIsRefused) {
   write_volume(folder / "f.nii", stack.channel(0));
   EXPECT_TRUE(test::fails_with(read, {"f.nii", "it has 1"}));
   stack.values[4] = NAN;
-  write_field(folder / "f.nii", {stack});
+  write_field(folder / "f.nii", stack);
   EXPECT_TRUE(test::fails_with(read, {"f.nii", "1 displacements that are NaN"}));
 }
 
 TEST_F(Transforms, ASmoothFieldOfFiveVoxelsReturnsWithinATenth) {
   const Grid grid{{35, 51, 33}, {}};
-  const DisplacementField smooth = field_of(grid, [](Vec3 at) { return test::waves(at, 5); });
+  const Image smooth = field_of(grid, [](Vec3 at) { return test::waves(at, 5); });
   const double residual = inverse_residual_voxels(smooth, invert_field(smooth, grid));
   EXPECT_LT(residual, 0.02);
   RecordProperty("residual_voxels", std::to_string(residual));
-  const DisplacementField negated = field_of(grid, [](Vec3 at) { return -1 * test::waves(at, 5); });
+  const Image negated = field_of(grid, [](Vec3 at) { return -1 * test::waves(at, 5); });
   EXPECT_GT(inverse_residual_voxels(smooth, negated), 1);
 }
 
 TEST_F(Transforms, TheInverseOfAPairOnDifferentGridsReturnsWithinATenth) {
   cpu::use_threads(1);
-  const DisplacementField inverse = invert_field(field, moving_grid);
-  EXPECT_TRUE(same_grid(inverse.grid(), moving_grid));
+  const Image inverse = invert_field(field, moving_grid);
+  EXPECT_TRUE(same_grid(inverse.grid, moving_grid));
   EXPECT_LT(inverse_residual_voxels(field, inverse), 0.1);
   cpu::use_threads(3);
-  EXPECT_TRUE(same_volume(invert_field(field, moving_grid).lps_mm, inverse.lps_mm));
+  EXPECT_TRUE(same_volume(invert_field(field, moving_grid), inverse));
 }
 
 TEST_F(Transforms, AnAffineMapIsInvertedEvenBeyondTheGrid) {
@@ -161,14 +176,14 @@ TEST_F(Transforms, AnAffineMapIsInvertedEvenBeyondTheGrid) {
   const auto forward =
       field_of(fixed_grid, [&](Vec3 at) { return turned_mirrored_doubled(at) - at; });
   const auto expected = field_of(moving_grid, [&](Vec3 at) { return back(at) - at; });
-  EXPECT_TRUE(same_volume(invert_field(forward, moving_grid).lps_mm, expected.lps_mm, 1e-3));
+  EXPECT_TRUE(same_volume(invert_field(forward, moving_grid), expected, 1e-3));
 }
 
 TEST_F(Transforms, AFoldedOrCollapsedFieldStillHasAFiniteInverse) {
   const Grid grid = oblique_grid({9, 8, 7});
-  for (const DisplacementField& bad : {DisplacementField{test::noise_volume(grid, 3)},
-                                       field_of(grid, [](Vec3 at) { return -1 * at; })}) {
-    for (const float value : invert_field(bad, grid).lps_mm.values) ASSERT_LT(std::abs(value), 1e3);
+  for (const Image& bad :
+       {test::noise_volume(grid, 3), field_of(grid, [](Vec3 at) { return -1 * at; })}) {
+    for (const float value : invert_field(bad, grid).values) ASSERT_LT(std::abs(value), 1e3);
   }
 }
 
@@ -183,15 +198,16 @@ TEST_F(Transforms, AMovedPointLiesOnTheMovedDot) {
     return Vec3::of(static_cast<int>(offset % n.i), static_cast<int>(offset / n.i % n.j),
                     static_cast<int>(offset / n.stride(2)));
   };
-  const Vec3 carried = carry_to_fixed(field, {dot_lps})[0];
-  EXPECT_LT(length(field(carried) - dot_lps), 2e-3);
+  const Transform dense = Transform::displacement(field);
+  const Vec3 carried = dense.inverse()(dot_lps);
+  EXPECT_LT(length(dense(carried) - dot_lps), 2e-3);
   EXPECT_GT(length(carried - dot_lps), 3);
   const Image in_fixed =
       warp_volume(volume_of(moving_grid, dot_at(dot_lps)), field, Interpolation::linear);
   EXPECT_LT(length(brightest(in_fixed) - fixed_grid.lps_to_voxel()(carried)), 1);
   const Image in_moving = warp_volume(volume_of(fixed_grid, dot_at(dot_lps)),
                                       invert_field(field, moving_grid), Interpolation::linear);
-  EXPECT_LT(length(brightest(in_moving) - moving_grid.lps_to_voxel()(field(dot_lps))), 1);
+  EXPECT_LT(length(brightest(in_moving) - moving_grid.lps_to_voxel()(dense(dot_lps))), 1);
 }
 
 }  // namespace

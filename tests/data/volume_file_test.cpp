@@ -12,10 +12,10 @@
 #include "data/io/hdf5_file.h"
 #include "data/io/png.h"
 #include "data/io/volume_names.h"
-#include "data/transform/resample.h"
 #include "tests/data/volumes.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp {
 namespace {
@@ -296,7 +296,7 @@ TEST_F(VolumeFile, FilesFromOtherProgramsReadAsNibabelAndSimpleItkReadThem) {
                        {"max", 92.87691}});
   const Image truth = read_image(formats / "dicom2nifti/mr_series_ground_truth.nii.gz");
   const Image series = read_image(formats / "dicom2nifti/mr_series");
-  EXPECT_TRUE(same_volume(resample(series, truth.grid, Interpolation::nearest), truth));
+  EXPECT_TRUE(same_volume(resample(series, {}, truth.grid, {Interpolation::nearest}), truth));
   EXPECT_TRUE(
       fails_with([&] { read_image(formats / "pynrrd/BallBinary30x30x30_bz2.nrrd"); }, {"bzip2"}));
 }

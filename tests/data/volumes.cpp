@@ -5,7 +5,6 @@
 #include <random>
 
 #include "core/error.h"
-#include "data/transform/interpolation.h"
 #include "tests/support/files.h"
 
 namespace voxwarp::test {
@@ -36,12 +35,14 @@ Image noise_volume(const Grid& grid, int channels) {
   return volume;
 }
 
-DisplacementField field_of(const Grid& grid, const std::function<Vec3(Vec3)>& displacement) {
+Image field_of(const Grid& grid, const std::function<Vec3(Vec3)>& displacement) {
   Image field = Image::filled(grid, 0, 3);
-  for_each_voxel(grid.extent, [&](const Vec3& voxel, Index offset) {
-    set_vector(field.values.data(), offset, displacement(grid.voxel_to_lps(voxel)));
-  });
-  return {field};
+  for (int axis = 0; axis < 3; ++axis) {
+    const Image part = volume_of(grid, [&](const Vec3& at) { return displacement(at)[axis]; });
+    for (std::size_t n = 0; n < part.values.size(); ++n)
+      field.values[3 * n + axis] = part.values[n];
+  }
+  return field;
 }
 
 Vec3 waves(const Vec3& lps, double amplitude_mm) {

@@ -8,7 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "data/transform/displacement_field.h"
+#include "data/volume.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp::test {
 
@@ -18,7 +19,7 @@ Grid oblique_grid(Extent extent);
 Image volume_of(const Grid& grid, const std::function<double(const Vec3& lps)>& value_at);
 /// Every value differs from its neighbours, in no pattern.
 Image noise_volume(const Grid& grid, int channels = 1);
-DisplacementField field_of(const Grid& grid, const std::function<Vec3(Vec3 lps)>& displacement);
+Image field_of(const Grid& grid, const std::function<Vec3(Vec3 lps)>& displacement);
 /// Smooth and without folds; up to `amplitude_mm` along each axis.
 Vec3 waves(const Vec3& lps, double amplitude_mm);
 

@@ -7,7 +7,6 @@
 
 #include "data/io/volume_file.h"
 #include "data/transform/field_file.h"
-#include "data/transform/resample.h"
 #include "tests/end_to_end/training.h"
 
 namespace voxwarp::test {
@@ -68,13 +67,13 @@ class Pairwise : public Training {
  protected:
   /// The fixed image shows `source` through `truth`, so that is the transform to find.
   void write_pair(const Image& moving, const Image& source, const Map& truth) {
-    DisplacementField field{Image::filled(source.grid, 0, 3)};
+    Image field = Image::filled(source.grid, 0, 3);
     for_each_place(source.grid, [&](Index voxel, const Vec3& at) {
       for (int c = 0; c < 3; ++c)
-        field.lps_mm.values[3 * voxel + c] = static_cast<float>((truth(at) - at)[c]);
+        field.values[3 * voxel + c] = static_cast<float>((truth(at) - at)[c]);
     });
     const ValueRange range = value_range(source);
-    fixed_ = warp_volume(source, field, Interpolation::linear, range.low);
+    fixed_ = resample(source, Transform::displacement(field), source.grid, {.fill = range.low});
     tissue_above_ = range.low + 0.1F * (range.high - range.low);
     truth_ = truth;
     write_volume(folder / "f.nii", fixed_);
@@ -86,7 +85,7 @@ class Pairwise : public Training {
     const Arguments files = {"--moving", "m.nii",       "--fixed", "f.nii", "--out",
                              "out",      "--overwrite", "--gpu",   ""};
     EXPECT_TRUE(exits_with(run(command + files, here()), 0));
-    const DisplacementField found = read_field(folder / "out/transform.nii.gz");
+    const Transform found = read_transform(folder / "out/transform.nii.gz");
     double total_mm = 0;
     double count = 0;
     for_each_place(fixed_.grid, [&](Index voxel, const Vec3& at) {

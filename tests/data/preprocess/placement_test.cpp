@@ -1,9 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "data/preprocess/placed_pair.h"
-#include "data/transform/resample.h"
 #include "tests/data/made_data.h"
 #include "tests/support/messages.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp::test {
 namespace {
@@ -59,9 +59,10 @@ TEST(Placement, LongRowsThatLeaveAndReenterTheImageMatchThePlainResampler) {
   const IntensityMap intensity = fit_intensity_map(scan.image, {});
   const Distortion bent{
       .fields = {{{4, 1, 1}, {{0, 0.3, 0}, {0, 4.4, 0.2}, {0, 0.1, 0}, {0, 0, 0.1}}}}};
-  const DisplacementField field = field_of(
+  const Image field = field_of(
       scan.image.grid, [&](const Vec3& at) { return bent.fields[0].at(at, scan.image.extent()); });
-  Image expected = warp_volume(scan.image, field, Interpolation::linear, intensity.origin);
+  Image expected =
+      resample(scan.image, Transform::displacement(field), field.grid, {.fill = intensity.origin});
   std::ranges::transform(expected.values, expected.values.begin(), intensity);
   EXPECT_TRUE(
       same_volume(place_scan(scan, intensity, scan.image.grid, {}, 0, bent).image, expected, 1e-5));
@@ -73,7 +74,7 @@ TEST(Placement, RowsThatCrossGrazeOrMissTheImageMatchThePlainResampler) {
   for (const double radians : {0.0, 0.1, 0.8, 2.5}) {
     Placement around{{25, 22, 23}, {Matrix3::rotation({1, 2, 3}, radians), {}}};
     around.voxel_to_lps.offset = Vec3{4.2, 3.1, 3.3} - around.centre_lps();
-    Image expected = resample(scan.image, around, Interpolation::linear, {}, intensity.origin);
+    Image expected = resample(scan.image, {}, around, {.fill = intensity.origin});
     std::ranges::transform(expected.values, expected.values.begin(), intensity);
     EXPECT_TRUE(same_volume(place_scan(scan, intensity, around, {}, 0, {}).image, expected, 1e-5))
         << radians;
@@ -95,7 +96,7 @@ TEST(Placement, DoesNotDependOnHowTheFileOrdersItsAxes) {
       SCOPED_TRACE(fit + " " + letters);
       const Grid other = reoriented(grid, *parse_orientation(letters));
       const auto saved = [&](const Image& volume) {
-        return resample(volume, other, Interpolation::nearest);
+        return resample(volume, {}, other, {Interpolation::nearest});
       };
       const Scan twin{"b", saved(scan.image), saved(*scan.label), saved(*scan.mask)};
       const PlacedScan placed = place_pair(twin, scan, preprocessing).moving;

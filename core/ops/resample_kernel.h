@@ -1,0 +1,155 @@
+// Sampling through a chain of affine maps and fields, by ITK's rules. Points are in double
+// precision, so that a label far from the origin rounds to the same voxel as it does there. The
+// domain of each kernel is the output's voxels, of one sample.
+#pragma once
+
+#include "core/cpu/kernels/tuned.h"
+#include "core/ops/trilinear.h"
+#include "voxwarp/geometry.h"
+
+namespace voxwarp::kernels {
+
+/// A volume reaches half a voxel beyond its outermost centres.
+VOXWARP_HD inline bool is_within(double position, int size) {
+  return position >= -0.5 && position < size - 0.5;
+}
+
+VOXWARP_HD inline bool is_within(const Vec3& point, Extent extent) {
+  return is_within(point.x, extent.i) && is_within(point.y, extent.j) &&
+         is_within(point.z, extent.k);
+}
+
+/// Halves round up.
+VOXWARP_HD inline int nearest_voxel(double position, int size) {
+  return static_cast<int>(clamped(position + 0.5, 0.0, size - 1.0));
+}
+
+/// Beyond the outermost centres, the border's values go on.
+VOXWARP_HD inline AxisCell cell_around(double position, int size) {
+  const double inside = clamped(position, -1.0, size - 1.0);
+  const int whole = static_cast<int>(inside);
+  return AxisCell::at(whole, static_cast<float>(inside - whole), size, Outside::border);
+}
+
+VOXWARP_HD inline Cell cell_around(const Vec3& point, Extent extent) {
+  return {cell_around(point.x, extent.i), cell_around(point.y, extent.j),
+          cell_around(point.z, extent.k)};
+}
+
+/// Interpolates `read(corner)`. Unlike a weighted sum, this leaves a constant exactly as it is.
+template <class Read>
+VOXWARP_HD auto blend(const Cell& cell, const Read& read) {
+  using Value = decltype(read(0));
+  const auto mix = [](const AxisCell& axis, const Value& low, const Value& high) {
+    return low + axis.weight[1] * (high - low);
+  };
+  const auto along_i = [&](int corner) { return mix(cell.i, read(corner), read(corner + 1)); };
+  const auto along_j = [&](int corner) {
+    return mix(cell.j, along_i(corner), along_i(corner + 2));
+  };
+  return mix(cell.k, along_j(0), along_j(4));
+}
+
+VOXWARP_HD inline Vec3 vector_at(const float* field, Index voxel) {
+  return {field[3 * voxel], field[3 * voxel + 1], field[3 * voxel + 2]};
+}
+
+VOXWARP_HD inline void set_vector(float* field, Index voxel, const Vec3& vector) {
+  for (int axis = 0; axis < 3; ++axis) field[3 * voxel + axis] = static_cast<float>(vector[axis]);
+}
+
+/// Takes a point p, in voxels of `field`, to map(p) + scale * field(p).
+struct FieldLink {
+  const float* field = nullptr;
+  Extent extent;
+  /// Otherwise the nearest vector goes on.
+  bool is_zero_beyond = false;
+  Affine map;
+  Matrix3 scale;
+
+  VOXWARP_HD Vec3 operator()(const Vec3& point) const {
+    if (is_zero_beyond && !is_within(point, extent)) return map(point);
+    const Cell cell = cell_around(point, extent);
+    const auto read = [&](int corner) { return vector_at(field, cell.voxel(corner, extent)); };
+    return map(point) + scale * blend(cell, read);
+  }
+};
+
+/// Takes a voxel of the output through `start`, and then through each link.
+struct VoxelChain {
+  /// A kernel's arguments hold the links, and are limited in size.
+  static constexpr int kMostLinks = 8;
+
+  Affine start;
+  int count = 0;
+  FieldLink links[kMostLinks];
+
+  VOXWARP_HD Vec3 operator()(const Vec3& voxel) const {
+    Vec3 point = start(voxel);
+    for (int n = 0; n < count; ++n) point = links[n](point);
+    return point;
+  }
+};
+
+enum class Reading {
+  linear,
+  nearest,
+  /// Linear in min(|value|, 1), so that every id of a label map counts as 1.
+  mask,
+};
+
+/// out(x) = volume(chain(x)), or `fill` beyond the volume.
+struct Resample {
+  VoxelChain chain;
+  /// The first of `channels` that are read, in an array of `shape`.
+  const float* volume;
+  Shape shape;
+  int channels;
+  Reading reading;
+  float fill;
+  float* out;
+
+  VOXWARP_HD float counted(float value) const {
+    return reading == Reading::mask ? lesser(fabsf(value), 1.0F) : value;
+  }
+
+  VOXWARP_HD float sample(const Vec3& point, int c) const {
+    const Extent extent = shape.extent;
+    if (!is_within(point, extent)) return fill;
+    if (reading == Reading::nearest) {
+      return volume[shape.offset(0, nearest_voxel(point.x, extent.i),
+                                 nearest_voxel(point.y, extent.j), nearest_voxel(point.z, extent.k),
+                                 c)];
+    }
+    const Cell cell = cell_around(point, extent);
+    return blend(cell, [&](int corner) {
+      return counted(volume[cell.voxel(corner, extent) * shape.channels + c]);
+    });
+  }
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    const Vec3 point = chain(Vec3::of(at.i, at.j, at.k));
+    for (int c = 0; c < channels; ++c) out[at.voxel * channels + c] = sample(point, c);
+  }
+};
+
+/// out(x) = chain(x) - rest(x), as three channels.
+struct ChainDisplacement {
+  VoxelChain chain;
+  Affine rest;
+  float* out;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    const Vec3 voxel = Vec3::of(at.i, at.j, at.k);
+    set_vector(out, at.voxel, chain(voxel) - rest(voxel));
+  }
+};
+
+}  // namespace voxwarp::kernels
+
+namespace voxwarp {
+VOXWARP_KERNEL(kernels::Resample);
+VOXWARP_KERNEL(kernels::ChainDisplacement);
+VOXWARP_TUNED_KERNEL(kernels::Resample);
+VOXWARP_TUNED_KERNEL(kernels::ChainDisplacement);
+}  // namespace voxwarp
