@@ -4,6 +4,7 @@
 #include <charconv>
 #include <string_view>
 
+#include "app/launch.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -44,7 +45,7 @@ void declare_device_flags(Flags& flags, DeviceFlags& devices) {
 }
 
 JobRequest to_job_request(const DeviceFlags& flags) {
-  JobRequest request;
+  JobRequest request = launched_job_request();
   if (flags.gpu) request.gpus = parse_gpus(*flags.gpu);
   if (flags.replicas) {
     if (*flags.replicas < 1 || *flags.replicas > kMostReplicas) {
@@ -68,8 +69,8 @@ JobRequest to_job_request(const DeviceFlags& flags) {
     throw InputError("--replica_timeout {}: expected seconds, above 0 and at most {:.0f}",
                      flags.replica_timeout, kLongestTimeout);
   }
-  request.patience.timeout = Seconds(flags.replica_timeout);
-  request.patience.grace = std::min(request.patience.grace, request.patience.timeout);
+  request.timeouts.collective = Seconds(flags.replica_timeout);
+  request.timeouts.grace = std::min(request.timeouts.grace, request.timeouts.collective);
   return request;
 }
 

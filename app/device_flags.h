@@ -17,7 +17,7 @@ struct DeviceFlags {
   /// --num_workers: threads; zero or less for all the cores.
   int num_workers = 0;
   /// --replica_timeout: the seconds that a replica waits for the others.
-  double replica_timeout = Patience{}.timeout.count();
+  double replica_timeout = Timeouts{}.collective.count();
   /// --gpu_allow_growth, -gr: DeepReg's. Whatever it says, GPU memory grows on demand.
   std::string gpu_allow_growth;
 };

@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "app/commands/commands.h"
+#include "app/launch.h"
 #include "core/cpu/threads.h"
 #include "core/cuda/gpu.h"
 #include "core/parallel/precision_check.h"
@@ -64,7 +65,7 @@ int run_devices(Flags& flags) {
   for (const gpu::Card& card : cards) print_card(card);
   if (!tests) return kExitDone;
 
-  if (!self_test(cards, std::cout)) {
+  if (!self_test(cards, launched_job_request(), std::cout)) {
     throw RunError(
         "the self-test failed, so results from these GPUs cannot be trusted\n"
         "  try another card or another cuDNN, and report the output above");

@@ -28,7 +28,8 @@ void follow_onednn_instruction_set() {
   static std::once_flag once;
   std::call_once(once, [] {
     const dnnl_cpu_isa_t limit = dnnl_get_effective_cpu_isa();
-    if (limit == dnnl_cpu_isa_avx2 || limit == dnnl_cpu_isa_avx2_vnni)
+    // The mask is shared with a host program's Highway, so it changes only on the user's demand.
+    if ((limit == dnnl_cpu_isa_avx2 || limit == dnnl_cpu_isa_avx2_vnni) && uses_avx512())
       hwy::DisableTargets(HWY_AVX3);
   });
 }

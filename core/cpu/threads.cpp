@@ -8,11 +8,8 @@
 #include <optional>
 #include <utility>
 
+#include "core/cpu/denormals.h"
 #include "core/cpu/thread_team.h"
-
-#ifdef __x86_64__
-#include <pmmintrin.h>
-#endif
 
 namespace voxwarp::cpu {
 namespace {
@@ -20,6 +17,8 @@ namespace {
 /// More ranges than threads let a fast thread make up for a slow one.
 constexpr int kRangesPerThread = 4;
 
+/// Apart from OpenMP's count, which is the host program's.
+thread_local std::optional<int> own_count;
 thread_local std::optional<ThreadTeam> own_team;
 /// A parallel_for inside another stays on its thread.
 thread_local bool is_in_range = false;
@@ -35,19 +34,10 @@ struct Ranges {
   std::exception_ptr failure;
 };
 
-// Arithmetic on denormals is many times slower, and blurred labels and late gradients are full of
-// them. The setting stays with the thread.
-void flush_denormals() {
-#ifdef __x86_64__
-  _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
-  _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_ON);
-#endif
-}
-
 void run_range(void* context, int range, int thread) {
   Ranges& of = *static_cast<Ranges*>(context);
   if (of.has_failed) return;
-  flush_denormals();
+  const Denormals mode = exchange_mode(Denormals::flushed);
   const bool was_in_range = std::exchange(is_in_range, true);
   try {
     of.function(of.body, of.items * range / of.count, of.items * (range + 1) / of.count, thread);
@@ -55,6 +45,7 @@ void run_range(void* context, int range, int thread) {
     if (!of.has_failed.exchange(true)) of.failure = std::current_exception();
   }
   is_in_range = was_in_range;
+  exchange_mode(mode);
 }
 
 /// The same number for each thread, unless there are too few items for that.
@@ -69,12 +60,9 @@ int count_ranges(Index items, Index grain, int threads) {
 
 int available_cores() { return omp_get_num_procs(); }
 
-void use_threads(int count) {
-  omp_set_num_threads(count);
-  flush_denormals();
-}
+void use_threads(int count) { own_count = count; }
 
-int thread_count() { return omp_get_max_threads(); }
+int thread_count() { return own_count ? *own_count : omp_get_max_threads(); }
 
 void detail::run_ranges(Index count, Index grain, RangeFunction function, const void* body) {
   const int threads = is_in_range ? 1 : thread_count();

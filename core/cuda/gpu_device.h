@@ -5,7 +5,7 @@
 #include "core/cuda/gpu.h"
 #include "core/cuda/runtime.h"
 #include "core/memory_pool.h"
-#include "core/parallel/patience.h"
+#include "core/parallel/timeouts.h"
 
 namespace voxwarp::gpu {
 

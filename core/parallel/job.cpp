@@ -15,8 +15,8 @@ using Clock = std::chrono::steady_clock;
 /// Runs the replicas of this process on threads, and keeps watch from the calling thread.
 class Supervisor {
  public:
-  Supervisor(Team& team, Seconds grace)
-      : team_(team), grace_(grace), replicas_(team.layout.local_replicas) {}
+  Supervisor(Team& team, const JobRequest& request)
+      : team_(team), request_(request), replicas_(team.layout.local_replicas) {}
 
   void run(const Body& body) {
     {
@@ -62,7 +62,7 @@ class Supervisor {
     if (error_) return;
     error_ = error;
     failed_at_ = Clock::now();
-    team_.meeting.abandon();
+    team_.rendezvous.abandon();
   }
 
   void watch() {
@@ -73,25 +73,16 @@ class Supervisor {
         if (replica == nullptr || replica->stalled_for() <= team_.timeout) continue;
         fail(std::make_exception_ptr(timed_out("the other GPUs", team_.timeout)));
       }
-      if (error_ && Clock::now() - failed_at_ > grace_) end_process();
+      if (!error_ || Clock::now() - failed_at_ <= request_.timeouts.grace) continue;
+      // run() still joins the replica, which may use whatever the caller would free by unwinding.
+      team_.processes.mark_failed();
+      if (request_.on_stuck_replica) request_.on_stuck_replica(error_, request_.timeouts.grace);
+      return;
     }
-  }
-
-  // A thread cannot be killed, and it may still use whatever the caller would free by unwinding.
-  [[noreturn]] void end_process() {
-    int status = 1;
-    try {
-      std::rethrow_exception(error_);
-    } catch (const std::exception& error) {
-      if (dynamic_cast<const InputError*>(&error) != nullptr) status = 2;
-      fmt::print(stderr, "error: {}\n  a replica did not stop within {:g} s; ending the process\n",
-                 error.what(), grace_.count());
-    }
-    team_.processes.end_all(status);
   }
 
   Team& team_;
-  Seconds grace_;
+  const JobRequest& request_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<const Replica*> replicas_;
@@ -108,19 +99,21 @@ gpu::CommunicatorId share_communicator_id(Processes& processes) {
 }  // namespace
 
 struct Job::State {
-  explicit State(const Patience& limits) : patience(limits), processes(limits.timeout) {}
+  explicit State(const JobRequest& given)
+      : request(given),
+        processes(given.connect ? given.connect() : nullptr, given.timeouts.collective) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
     if (std::uncaught_exceptions() > 0) processes.mark_failed();
   }
 
-  Patience patience;
+  JobRequest request;
   Processes processes;
   Layout layout;
 };
 
-Job::Job(const JobRequest& request) : state_(std::make_unique<State>(request.patience)) {
+Job::Job(const JobRequest& request) : state_(std::make_unique<State>(request)) {
   state_->layout = lay_out(request, state_->processes);
 }
 
@@ -139,11 +132,11 @@ DeviceKind Job::device_kind() const {
 
 void Job::run(const Body& body) try {
   const Layout& layout = state_->layout;
-  const Seconds timeout = state_->patience.timeout;
+  const Seconds timeout = state_->request.timeouts.collective;
   Team team{layout, state_->processes, timeout,
             layout.uses_nccl ? share_communicator_id(state_->processes) : gpu::CommunicatorId{},
-            Meeting(layout.local_replicas, layout.first_rank, timeout)};
-  if (replicas() > 1) return Supervisor(team, state_->patience.grace).run(body);
+            Rendezvous(layout.local_replicas, layout.first_rank, timeout)};
+  if (replicas() > 1) return Supervisor(team, state_->request).run(body);
   Replica only(team, 0);
   body(only.device(), only);
   only.finish();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <limits>
 #include <optional>
@@ -8,10 +9,12 @@
 
 #include "core/device.h"
 #include "core/dtype.h"
-#include "core/parallel/patience.h"
 #include "core/parallel/replica_group.h"
+#include "core/parallel/timeouts.h"
 
 namespace voxwarp {
+
+class Transport;
 
 /// Where the user wants the work done. With neither `gpus` nor `cpu_replicas`: on the visible GPUs,
 /// or else on the CPU, with a line that says why.
@@ -28,11 +31,16 @@ struct JobRequest {
   /// Default: tf32 if every card has it, and otherwise float32.
   std::optional<Precision> precision;
   bool deterministic = true;
-  Patience patience;
+  Timeouts timeouts;
+  /// Gives the link to the other processes. Without one, the job is this process alone.
+  std::function<Transport*()> connect;
+  /// Gets the first error if a replica has not unwound within `grace`. A thread cannot be killed,
+  /// so all that it can do is end the process. Without it, the job goes on waiting.
+  std::function<void(const std::exception_ptr& error, Seconds grace)> on_stuck_replica;
 };
 
-/// The replicas of one piece of work: threads of this process and, when mpirun or srun started it,
-/// of the other processes too. Every process makes the same Job and makes the same calls on it.
+/// The replicas of one piece of work: threads of this process, and of those that the request
+/// connects it to. Every process makes the same Job and makes the same calls on it.
 class Job {
  public:
   /// Throws InputError if a device that was asked for cannot be used, or cannot do the precision.
@@ -60,8 +68,7 @@ class Job {
   /// and returns when all the replicas of the job have returned.
   ///
   /// When one throws, the others are unwound from their next collective call, and the first error
-  /// is rethrown. If one cannot be unwound in time (see Patience), the error is printed and the
-  /// process ends. A process that ends after an error takes the other processes with it, so a body
+  /// is rethrown. A process that ends after an error takes the other processes with it, so a body
   /// that stops for a reason that is no failure must return, on every replica.
   void run(const std::function<void(Device&, ReplicaGroup&)>& body);
 

@@ -1,69 +1,12 @@
 #include "core/parallel/processes.h"
 
 #include <algorithm>
-#include <array>
-#include <atomic>
-#include <cstdio>
-#include <cstdlib>
-#include <filesystem>
 #include <limits>
 
-#include "core/parallel/shared_library.h"
 #include "core/parallel/transport.h"
 
 namespace voxwarp {
 namespace {
-
-std::atomic<bool> has_failed = false;
-
-SharedLibrary load_module() {
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
-  const std::filesystem::path path = program.parent_path().parent_path() / "lib/libvoxwarp_mpi.so";
-  SharedLibrary module(path);
-  if (module.is_loaded()) return module;
-  throw InputError(
-      "started as one of {} processes, but {}\n"
-      "  or start one process, which can use all the GPUs of its machine",
-      launched_as().count,
-      std::filesystem::exists(path)
-          ? fmt::format("MPI cannot be loaded: {}\n  load the MPI that voxwarp was built with,",
-                        module.failure())
-          : "this voxwarp was built without MPI\n  install MPI and build again,");
-}
-
-// MPI_Finalize would wait for processes that are waiting for this one, so a process that failed
-// aborts instead. It does so at exit, by when its error has been printed.
-void leave(int status, void* transport) {
-  std::fflush(nullptr);
-  if (has_failed) static_cast<Transport*>(transport)->abort(std::max(status, 1));
-  static_cast<Transport*>(transport)->finish();
-}
-
-Transport* start_transport() {
-  const int launched = launched_as().count;
-  if (launched == 1) return nullptr;
-  const auto start =
-      load_module().function<decltype(voxwarp_start_transport)>("voxwarp_start_transport");
-  Transport* transport = nullptr;
-  try {
-    transport = start();
-  } catch (const std::runtime_error& error) {
-    throw RunError("cannot start MPI: {}", error.what());
-  }
-  on_exit(leave, transport);
-  if (transport->processes() != launched) {
-    throw InputError(
-        "started as one of {} processes, but MPI sees {}\n"
-        "  use the mpirun of the MPI that voxwarp was built with, or srun --mpi=pmix",
-        launched, transport->processes());
-  }
-  return transport;
-}
-
-Transport* the_transport() {
-  static Transport* const transport = start_transport();
-  return transport;
-}
 
 int as_message_size(std::size_t bytes) {
   expect(bytes <= std::numeric_limits<int>::max(), "{} bytes are too many for one message", bytes);
@@ -71,24 +14,6 @@ int as_message_size(std::size_t bytes) {
 }
 
 }  // namespace
-
-Place launched_as() {
-  // Open MPI, MPICH and its relatives, then srun. An mpirun inside a Slurm job sets two pairs.
-  constexpr std::array<std::array<const char*, 2>, 3> kVariables{
-      {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-       {"PMI_RANK", "PMI_SIZE"},
-       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
-  for (const auto& names : kVariables) {
-    const char* index = std::getenv(names[0]);
-    const char* count = std::getenv(names[1]);
-    if (index != nullptr && count != nullptr) {
-      return {std::atoi(index), std::max(1, std::atoi(count))};
-    }
-  }
-  return {};
-}
-
-Processes::Processes(Seconds timeout) : transport_(the_transport()), timeout_(timeout) {}
 
 Place Processes::place() const {
   return transport_ ? Place{transport_->process(), transport_->processes()} : Place{};
@@ -140,12 +65,8 @@ void Processes::sum(std::span<T> values) {
 template void Processes::sum(std::span<float>);
 template void Processes::sum(std::span<double>);
 
-void Processes::mark_failed() { has_failed = true; }
-
-void Processes::end_all(int status) {
-  std::fflush(nullptr);
-  if (transport_ != nullptr) transport_->abort(status);
-  std::_Exit(status);
+void Processes::mark_failed() {
+  if (transport_ != nullptr) transport_->mark_failed();
 }
 
 void Processes::gather_bytes(const void* sent, void* received, std::size_t bytes) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/parallel/patience.h"
+#include "core/parallel/timeouts.h"
 
 namespace voxwarp {
 
@@ -17,15 +17,12 @@ struct Place {
   int count = 1;
 };
 
-/// This process's place among those that mpirun or srun started. It reads only the environment.
-Place launched_as();
-
 /// The processes of a job: this one alone, or all that were launched together. They all make the
 /// same calls in the same order, one thread at a time. A call that outlasts the timeout throws.
 class Processes {
  public:
-  /// The first one starts MPI, if there are several processes. MPI ends when the process does.
-  explicit Processes(Seconds timeout);
+  /// `transport` is null for this process alone.
+  Processes(Transport* transport, Seconds timeout) : transport_(transport), timeout_(timeout) {}
 
   Place place() const;
 
@@ -49,8 +46,6 @@ class Processes {
 
   /// From now on, the end of this process ends the others too.
   void mark_failed();
-  /// Ends this process and the others at once, with no unwinding.
-  [[noreturn]] void end_all(int status);
 
  private:
   void gather_bytes(const void* sent, void* received, std::size_t bytes);

@@ -29,7 +29,7 @@ Replica::Replica(Team& team, int member) : team_(team), member_(member) {
                                  : gpu::open(layout.cards[member], layout.numerics);
   if (!layout.uses_nccl) return;
   const auto while_waiting = [&team](Seconds waited) {
-    if (team.meeting.is_abandoned()) throw Abandoned{};
+    if (team.rendezvous.is_abandoned()) throw Abandoned{};
     if (waited > team.timeout) throw timed_out("the other GPUs", team.timeout);
   };
   communicator_ = gpu::connect(*device_, {team.communicator_id, rank(), size(), while_waiting});
@@ -44,10 +44,10 @@ void Replica::all_reduce(const Tensor& tensor) {
   if (communicator_) {
     // An allocation or a kernel's first launch can wait for a GPU while it holds a lock of the
     // whole process. If that GPU is in a sum that another thread has yet to queue, both wait for
-    // ever. So the threads queue their parts together; neither meeting waits for a device.
-    team_.meeting.attend(member_, sum, nullptr, {});
+    // ever. So the threads queue their parts together; neither rendezvous waits for a device.
+    team_.rendezvous.arrive(member_, sum, nullptr, {});
     communicator_->all_reduce(tensor);
-    team_.meeting.attend(member_, sum, nullptr, {});
+    team_.rendezvous.arrive(member_, sum, nullptr, {});
   } else if (device_->kind() == DeviceKind::cpu) {
     sum_in_host_memory(sum, tensor.raw());
   } else {
@@ -71,7 +71,7 @@ void Replica::finish() {
 }
 
 void Replica::sum_in_host_memory(const Collective& collective, void* values) {
-  team_.meeting.attend(member_, collective, values, [&](std::span<void* const> members) {
+  team_.rendezvous.arrive(member_, collective, values, [&](std::span<void* const> members) {
     expect_in_step(team_.processes.gather(collective), "process", 0);
     if (collective.count == 0) return;
     const auto sum =

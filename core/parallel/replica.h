@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/parallel/layout.h"
-#include "core/parallel/meeting.h"
+#include "core/parallel/rendezvous.h"
 #include "core/parallel/replica_group.h"
 
 namespace voxwarp {
@@ -15,7 +15,7 @@ struct Team {
   Processes& processes;
   Seconds timeout;
   gpu::CommunicatorId communicator_id;
-  Meeting meeting;
+  Rendezvous rendezvous;
 };
 
 /// One replica: its device, and its link to the others. It lives on the replica's own thread.

@@ -19,10 +19,10 @@ class Transport {
   /// Advances the exchange that was started last.
   virtual bool is_done() = 0;
 
-  /// Every process calls it, once.
-  virtual void finish() noexcept = 0;
-  /// Ends every process of the job.
-  virtual void abort(int status) noexcept = 0;
+  /// Any thread may call it.
+  virtual void mark_failed() noexcept = 0;
+  /// Every process calls it once, as it ends. After a failure, it ends all of them with `status`.
+  virtual void leave(int status) noexcept = 0;
 };
 
 /// The module's one entry point. The transport lasts as long as the process.

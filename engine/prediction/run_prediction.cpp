@@ -89,7 +89,7 @@ int run_prediction(const PredictionPlan& plan, const RegistrationMethod& method,
     }
     std::vector<double> has_failed(pending.size());
     for (std::size_t first = 0; first < pending.size(); first += replicas) {
-      // Keeping in step bounds each wait by the time of one pair, well within the job's patience.
+      // Keeping in step bounds each wait by the time of one pair, well within the job's timeout.
       wait_for_all(group);
       if (first + group.rank() >= pending.size()) continue;
       const PairTask& task = *pending[first + group.rank()];

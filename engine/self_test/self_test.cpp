@@ -4,7 +4,6 @@
 #include <ostream>
 
 #include "core/cpu/cpu_device.h"
-#include "core/parallel/job.h"
 #include "core/parallel/precision_check.h"
 #include "engine/self_test/trials.h"
 
@@ -63,8 +62,8 @@ bool test_card(const gpu::Card& card, Reference& reference, std::ostream& out) {
 }
 
 // A job begins with sums whose answers are known.
-void test_links(const std::vector<gpu::Card>& cards, std::ostream& out) {
-  JobRequest request{.patience = {.timeout = Seconds(60)}};
+void test_links(const std::vector<gpu::Card>& cards, JobRequest request, std::ostream& out) {
+  request.timeouts.collective = Seconds(60);
   for (const gpu::Card& card : cards) request.gpus.push_back(card.index);
   Job(request).run([](Device&, ReplicaGroup&) {});
   out << fmt::format("\nSums over the {} GPUs are right.\n", cards.size());
@@ -72,11 +71,11 @@ void test_links(const std::vector<gpu::Card>& cards, std::ostream& out) {
 
 }  // namespace
 
-bool self_test(const std::vector<gpu::Card>& cards, std::ostream& out) {
+bool self_test(const std::vector<gpu::Card>& cards, const JobRequest& request, std::ostream& out) {
   Reference reference;
   bool passed = true;
   for (const gpu::Card& card : cards) passed = test_card(card, reference, out) && passed;
-  if (cards.size() > 1) test_links(cards, out);
+  if (cards.size() > 1) test_links(cards, request, out);
   return passed;
 }
 

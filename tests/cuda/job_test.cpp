@@ -19,7 +19,7 @@ class GpuJob : public test::SimulatedTest {
   /// Ten sums in a row, with work between them. Returns how many of them NCCL made.
   static long sum_on(const std::vector<int>& gpus, Seconds timeout = Seconds(60)) {
     const long before = simulated::counts().sums;
-    Job({.gpus = gpus, .patience = {timeout}}).run([](Device& device, ReplicaGroup& group) {
+    Job({.gpus = gpus, .timeouts = {timeout}}).run([](Device& device, ReplicaGroup& group) {
       const auto replicas = static_cast<float>(group.size());
       Tensor x = filled(device, Shape::vector(5), 3 * static_cast<float>(group.rank()));
       for (int round = 0; round < 10; ++round) {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "core/parallel/patience.h"
+#include "core/parallel/timeouts.h"
 
 namespace voxwarp::simulated {
 namespace {

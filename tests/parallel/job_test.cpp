@@ -1,10 +1,13 @@
 #include "core/parallel/job.h"
 
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <cstdlib>
 #include <thread>
 
+#include "app/launch.h"
 #include "core/memory_pool.h"
 #include "core/parallel/agreement.h"
 #include "core/parallel/precision_check.h"
@@ -76,10 +79,50 @@ TEST(Job, NamesCollectivesThatDoNotMatch) {
       fails_with<std::logic_error>([&] { run_on(2, one_leaves); }, {"replica 1 has finished"}));
 }
 
-TEST(Job, EndsTheProcessWhenAReplicaHangs) {
+TEST(Job, WaitsForAStuckReplicaUnlessTheRequestEndsTheProcess) {
+  for (const bool has_handler : {false, true}) {
+    JobRequest request{.cpu_replicas = 2, .timeouts = {.grace = Seconds(0.01)}};
+    std::atomic<int> reports = 0;
+    if (has_handler) request.on_stuck_replica = [&](const auto&, Seconds) { ++reports; };
+    std::atomic<bool> has_started = false;
+    std::atomic<bool> has_returned = false;
+    const auto body = [&](Device&, ReplicaGroup& group) {
+      if (group.rank() == 0) {
+        while (!has_started) std::this_thread::yield();
+        throw RunError("the real cause");
+      }
+      has_started = true;
+      do {
+        std::this_thread::sleep_for(std::chrono::milliseconds(300));
+      } while (has_handler && reports == 0);
+      has_returned = true;
+    };
+    EXPECT_TRUE(fails_with<RunError>([&] { Job(request).run(body); }, {"the real cause"}));
+    EXPECT_TRUE(has_returned);
+    EXPECT_EQ(reports, has_handler ? 1 : 0);
+  }
+}
+
+TEST(Job, StartsNoMpiUnderSlurmUnlessItIsConnected) {
+  setenv("SLURM_PROCID", "2", 1);
+  setenv("SLURM_STEP_NUM_TASKS", "4", 1);
+  EXPECT_EQ(launched_as().count, 4);
+  Job job({.cpu_replicas = 2});
+  job.run([](Device&, ReplicaGroup& group) { barrier(group); });
+  unsetenv("SLURM_PROCID");
+  unsetenv("SLURM_STEP_NUM_TASKS");
+  EXPECT_EQ(job.replicas(), 2);
+  EXPECT_TRUE(job.writes());
+  EXPECT_EQ(dlsym(RTLD_DEFAULT, "MPI_Init_thread"), nullptr);
+}
+
+TEST(Job, OfTheProgramEndsTheProcessWhenAReplicaHangs) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto hang = [] {
-    Job job({.cpu_replicas = 2, .patience = {Seconds(2), Seconds(0.1)}});
+    JobRequest request = launched_job_request();
+    request.cpu_replicas = 2;
+    request.timeouts = {Seconds(2), Seconds(0.1)};
+    Job job(request);
     job.run([](Device&, ReplicaGroup& group) {
       if (group.rank() == 1) std::this_thread::sleep_for(std::chrono::hours(1));
       barrier(group);

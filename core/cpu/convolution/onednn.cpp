@@ -1,10 +1,14 @@
 #include "core/cpu/convolution/onednn.h"
 
+#include <omp.h>
+
 #include <algorithm>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <unordered_map>
 #include <vector>
 
+#include "core/cpu/denormals.h"
+#include "core/cpu/threads.h"
 #include "core/tensor.h"
 
 namespace voxwarp::cpu {
@@ -55,6 +59,30 @@ typename Operation::primitive_desc describe(const dnnl::engine& engine,
   }
 }
 
+/// A thread that OpenMP starts during a call inherits our mode, and gets this default afterwards.
+thread_local Denormals mode_before = Denormals::kept;
+
+/// oneDNN runs on the calling thread's OpenMP team, which a host program may use too. This gives
+/// the team our size and flushes its denormals, for one call.
+class OpenMpScope {
+ public:
+  OpenMpScope() {
+    omp_set_num_threads(thread_count());
+#pragma omp parallel
+    mode_before = exchange_mode(Denormals::flushed);
+  }
+  OpenMpScope(const OpenMpScope&) = delete;
+  OpenMpScope& operator=(const OpenMpScope&) = delete;
+  ~OpenMpScope() {
+#pragma omp parallel
+    exchange_mode(mode_before);
+    omp_set_num_threads(count_before_);
+  }
+
+ private:
+  int count_before_ = omp_get_max_threads();
+};
+
 enum class Pass { forward, data_gradient, weight_gradient };
 
 /// A compiled primitive, with the layout that it wants the weights in.
@@ -76,6 +104,7 @@ class OneDnnConvolver final : public Convolver {
  public:
   void forward(const ConvolutionProblem& problem, const Tensor& input, const Tensor& weights,
                const Tensor& output) override {
+    const OpenMpScope scope;
     const Plan& plan = plan_for(problem, Pass::forward);
     const Buffer blocked = block(plan, weights);
     run(plan, input.device(),
@@ -86,6 +115,7 @@ class OneDnnConvolver final : public Convolver {
 
   void data_gradient(const ConvolutionProblem& problem, const Tensor& output_gradient,
                      const Tensor& weights, const Tensor& input_gradient) override {
+    const OpenMpScope scope;
     const Plan& plan = plan_for(problem, Pass::data_gradient);
     const Buffer blocked = block(plan, weights);
     run(plan, weights.device(),
@@ -96,6 +126,7 @@ class OneDnnConvolver final : public Convolver {
 
   void weight_gradient(const ConvolutionProblem& problem, const Tensor& input,
                        const Tensor& output_gradient, const Tensor& weights_gradient) override {
+    const OpenMpScope scope;
     const Plan& plan = plan_for(problem, Pass::weight_gradient);
     const Buffer blocked = allocate(input.device(), plan.blocked_weights);
     run(plan, input.device(),

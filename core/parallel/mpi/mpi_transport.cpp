@@ -1,6 +1,7 @@
 #include <mpi.h>
 
 #include <array>
+#include <atomic>
 #include <stdexcept>
 #include <string>
 
@@ -51,13 +52,18 @@ class MpiTransport final : public Transport {
     return done != 0;
   }
 
-  void finish() noexcept override { MPI_Finalize(); }
-  void abort(int status) noexcept override { MPI_Abort(MPI_COMM_WORLD, status); }
+  void mark_failed() noexcept override { has_failed_ = true; }
+  // After a failure, MPI_Finalize would wait for processes that are waiting for this one.
+  void leave(int status) noexcept override {
+    if (has_failed_) MPI_Abort(MPI_COMM_WORLD, status);
+    MPI_Finalize();
+  }
 
  private:
   int process_ = 0;
   int processes_ = 1;
   MPI_Request request_ = MPI_REQUEST_NULL;
+  std::atomic<bool> has_failed_ = false;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "core/parallel/meeting.h"
+#include "core/parallel/rendezvous.h"
 
 #include <algorithm>
 #include <string>
@@ -23,14 +23,15 @@ void expect_in_step(std::span<const Collective> collectives, std::string_view me
   }
 }
 
-Meeting::Meeting(int members, int first_rank, Seconds timeout)
+Rendezvous::Rendezvous(int members, int first_rank, Seconds timeout)
     : first_rank_(first_rank),
       timeout_(timeout),
       collectives_(members),
       values_(members),
       present_(members) {}
 
-void Meeting::attend(int member, const Collective& collective, void* values, const Action& action) {
+void Rendezvous::arrive(int member, const Collective& collective, void* values,
+                        const Action& action) {
   std::unique_lock lock(mutex_);
   if (abandoned_) throw Abandoned{};
   collectives_[member] = collective;
@@ -51,13 +52,13 @@ void Meeting::attend(int member, const Collective& collective, void* values, con
   changed_.notify_all();
 }
 
-void Meeting::abandon() {
+void Rendezvous::abandon() {
   const std::lock_guard lock(mutex_);
   abandoned_ = true;
   changed_.notify_all();
 }
 
-void Meeting::wait_for_others(std::unique_lock<std::mutex>& lock) {
+void Rendezvous::wait_for_others(std::unique_lock<std::mutex>& lock) {
   const std::uint64_t round = round_;
   changed_.wait_for(lock, timeout_, [&] { return round_ != round || abandoned_; });
   if (round_ != round) return;

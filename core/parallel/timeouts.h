@@ -10,10 +10,10 @@ namespace voxwarp {
 
 using Seconds = std::chrono::duration<double>;
 
-/// A job with a failed replica ends within `grace`, and one with a hung replica within the sum.
-struct Patience {
+/// A job gives up on a failed replica within `grace`, and on a hung one within the sum.
+struct Timeouts {
   /// The longest that a replica waits for the others.
-  Seconds timeout{600};
+  Seconds collective{600};
   /// How long the others get to unwind after the first error.
   Seconds grace{30};
 };

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/dtype.h"
-#include "core/parallel/patience.h"
+#include "core/parallel/timeouts.h"
 
 namespace voxwarp {
 
@@ -33,16 +33,16 @@ void expect_in_step(std::span<const Collective> collectives, std::string_view me
 struct Abandoned {};
 
 /// Where the threads of one process's replicas wait for each other.
-class Meeting {
+class Rendezvous {
  public:
   /// Works on the values that each member brought, in the order of their ranks.
   using Action = std::function<void(std::span<void* const> values)>;
 
-  Meeting(int members, int first_rank, Seconds timeout);
+  Rendezvous(int members, int first_rank, Seconds timeout);
 
   /// Returns when all the members have arrived, and the last of them has run `action` while the
   /// others slept. Throws RunError after the timeout, or Abandoned.
-  void attend(int member, const Collective& collective, void* values, const Action& action);
+  void arrive(int member, const Collective& collective, void* values, const Action& action);
 
   /// Makes every present and future wait throw Abandoned.
   void abandon();

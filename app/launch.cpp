@@ -1,0 +1,97 @@
+#include "app/launch.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "core/parallel/shared_library.h"
+#include "core/parallel/transport.h"
+
+namespace voxwarp {
+namespace {
+
+SharedLibrary load_module() {
+  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe");
+  const std::filesystem::path path = program.parent_path().parent_path() / "lib/libvoxwarp_mpi.so";
+  SharedLibrary module(path);
+  if (module.is_loaded()) return module;
+  throw InputError(
+      "started as one of {} processes, but {}\n"
+      "  or start one process, which can use all the GPUs of its machine",
+      launched_as().count,
+      std::filesystem::exists(path)
+          ? fmt::format("MPI cannot be loaded: {}\n  load the MPI that voxwarp was built with,",
+                        module.failure())
+          : "this voxwarp was built without MPI\n  install MPI and build again,");
+}
+
+// It runs at exit, by when any error has been printed.
+void leave(int status, void* transport) {
+  std::fflush(nullptr);
+  if (transport != nullptr) static_cast<Transport*>(transport)->leave(std::max(status, 1));
+}
+
+Transport* start_transport() {
+  const int launched = launched_as().count;
+  if (launched == 1) return nullptr;
+  const auto start =
+      load_module().function<decltype(voxwarp_start_transport)>("voxwarp_start_transport");
+  Transport* transport = nullptr;
+  try {
+    transport = start();
+  } catch (const std::runtime_error& error) {
+    throw RunError("cannot start MPI: {}", error.what());
+  }
+  on_exit(leave, transport);
+  if (transport->processes() != launched) {
+    throw InputError(
+        "started as one of {} processes, but MPI sees {}\n"
+        "  use the mpirun of the MPI that voxwarp was built with, or srun --mpi=pmix",
+        launched, transport->processes());
+  }
+  return transport;
+}
+
+Transport* the_transport() {
+  static Transport* const transport = start_transport();
+  return transport;
+}
+
+[[noreturn]] void end_all_processes(const std::exception_ptr& first_error, Seconds grace) {
+  int status = 1;
+  try {
+    std::rethrow_exception(first_error);
+  } catch (const std::exception& error) {
+    if (dynamic_cast<const InputError*>(&error) != nullptr) status = 2;
+    fmt::print(stderr, "error: {}\n  a replica did not stop within {:g} s; ending the process\n",
+               error.what(), grace.count());
+  }
+  leave(status, the_transport());
+  std::_Exit(status);
+}
+
+}  // namespace
+
+Place launched_as() {
+  // Open MPI, MPICH and its relatives, then srun. An mpirun inside a Slurm job sets two pairs.
+  constexpr std::array<std::array<const char*, 2>, 3> kVariables{
+      {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+       {"PMI_RANK", "PMI_SIZE"},
+       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
+  for (const auto& names : kVariables) {
+    const char* index = std::getenv(names[0]);
+    const char* count = std::getenv(names[1]);
+    if (index != nullptr && count != nullptr) {
+      return {std::atoi(index), std::max(1, std::atoi(count))};
+    }
+  }
+  return {};
+}
+
+JobRequest launched_job_request() {
+  return {.connect = the_transport, .on_stuck_replica = end_all_processes};
+}
+
+}  // namespace voxwarp
