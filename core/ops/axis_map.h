@@ -16,7 +16,7 @@ namespace voxwarp {
 Tensor map_axes(const Tensor& x, const std::string& name,
                 const std::function<AxisMatrix(int axis)>& matrix_of);
 
-/// The same zero-padded filter along all three axes.
+/// The same AxisMatrix::filter along all three axes.
 Tensor filter(const Tensor& x, const std::vector<double>& taps);
 
 /// Trilinear, with voxel centres at half-integers; `x` itself if the extent is the same.

@@ -30,6 +30,7 @@ AxisMatrix AxisMatrix::filter(int size, const std::vector<double>& taps) {
       matrix(row, at) = taps[at - row + reach];
     }
   }
+  if (size == 1) matrix(0, 0) = std::accumulate(taps.begin(), taps.end(), 0.0);
   return matrix;
 }
 

@@ -11,7 +11,8 @@ class AxisMatrix {
   AxisMatrix(int rows, int columns)
       : rows_(rows), columns_(columns), entries_(static_cast<std::size_t>(rows) * columns) {}
 
-  /// Correlation with an odd number of taps, with zeros beyond both ends.
+  /// Correlation with an odd number of taps, with zeros beyond both ends. An axis of size 1 has no
+  /// ends: the volume is constant along it.
   static AxisMatrix filter(int size, const std::vector<double>& taps);
   /// Linear interpolation between voxel centres, which lie at half-integers on both grids.
   static AxisMatrix linear_resize(int from, int to);

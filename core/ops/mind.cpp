@@ -11,9 +11,10 @@ namespace {
 
 Tensor neighbour_distances(const Tensor& image, int dilation, const Tensor& mask) {
   const auto neighbours = [=] {
-    return kernels::Neighbours{image.data(), {mask.data()}, image.extent(), dilation};
+    return kernels::Neighbours{
+        image.data(), {mask.data()}, image.extent(), image.channels(), dilation};
   };
-  Tensor out = image.like(image.shape().with_channels(6));
+  Tensor out = image.like(image.shape().with_channels(6 * image.channels()));
   launch(image.device(), image.shape(), kernels::NeighbourDistances{neighbours(), out.data()});
   const GradientSink to_image = sink_of(image);
   record(out, !!to_image, [=](const Tensor& out_gradient) {
@@ -26,13 +27,13 @@ Tensor neighbour_distances(const Tensor& image, int dilation, const Tensor& mask
 }
 
 Tensor describe(const Tensor& distances) {
-  const Shape voxels = distances.shape().with_channels(1);
+  const Shape image = distances.shape().with_channels(distances.channels() / 6);
   Tensor out = distances.like();
-  launch(out.device(), voxels, kernels::DescribeDistances{distances.data(), out.data()});
+  launch(out.device(), image, kernels::DescribeDistances{distances.data(), out.data()});
   const GradientSink to_distances = sink_of(distances);
   record(out, !!to_distances, [=](const Tensor& out_gradient) {
     Tensor gradient = reuse(out_gradient);
-    launch(out.device(), voxels,
+    launch(out.device(), image,
            kernels::DescribeDistancesGradient{
                {distances.data(), out.data()}, out_gradient.data(), gradient.data()});
     to_distances->add(std::move(gradient));
@@ -44,8 +45,7 @@ Tensor describe(const Tensor& distances) {
 
 Tensor mind_descriptor(const Tensor& image, const MindOptions& options, const Tensor& mask) {
   const OpScope op("mind");
-  expect_shape("mind: image", image, image.shape().with_channels(1), image);
-  if (mask) expect_shape("mind: mask", mask, image.shape(), image);
+  if (mask) expect_shape("mind: mask", mask, image.shape().with_channels(1), image);
   const int side = 2 * options.radius + 1;
   return describe(filter(neighbour_distances(image, options.dilation, mask),
                          std::vector<double>(side, 1.0 / side)));

@@ -17,12 +17,6 @@ void copy_channels(const Tensor& source, int from, const Tensor& destination, in
   });
 }
 
-Tensor take_channels(const Tensor& x, int first, int count) {
-  Tensor out = x.like(x.shape().with_channels(count));
-  copy_channels(x, first, out, 0, count);
-  return out;
-}
-
 Tensor view_samples(const Tensor& x, int first, int count) {
   return x.view(first * x.shape().sample_elements(), x.shape().with_batch(count));
 }
@@ -40,8 +34,22 @@ Tensor join_channels(const Tensor& a, const Tensor& b) {
   const GradientSink to_a = sink_of(a);
   const GradientSink to_b = sink_of(b);
   record(out, to_a || to_b, [=](const Tensor& gradient) {
-    if (to_a) to_a->add(take_channels(gradient, 0, first));
-    if (to_b) to_b->add(take_channels(gradient, first, second));
+    if (to_a) to_a->add(slice_channels(gradient, 0, first));
+    if (to_b) to_b->add(slice_channels(gradient, first, second));
+  });
+  return out;
+}
+
+Tensor slice_channels(const Tensor& x, int first, int count) {
+  const OpScope op("rearranging");
+  expect(first >= 0 && first + count <= x.channels(), "slice_channels: beyond {}", x.channels());
+  Tensor out = x.like(x.shape().with_channels(count));
+  copy_channels(x, first, out, 0, count);
+  const GradientSink to_x = sink_of(x);
+  record(out, !!to_x, [=, whole = x.shape()](const Tensor& out_gradient) {
+    Tensor gradient = Tensor::zeros(out_gradient.device(), whole, out_gradient.dtype());
+    copy_channels(out_gradient, 0, gradient, first, count);
+    to_x->add(std::move(gradient));
   });
   return out;
 }

@@ -7,6 +7,8 @@ namespace voxwarp {
 
 /// The channels of `a`, then those of `b`.
 Tensor join_channels(const Tensor& a, const Tensor& b);
+/// Channels [first, first + count).
+Tensor slice_channels(const Tensor& x, int first, int count);
 /// The first half of the channels plus the second half.
 Tensor sum_channel_halves(const Tensor& x);
 

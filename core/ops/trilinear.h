@@ -6,7 +6,7 @@
 
 namespace voxwarp {
 
-/// What a volume holds beyond its outermost voxel centres.
+/// What a volume holds beyond its outermost voxel centres. Along an axis of size 1 it is constant.
 enum class Outside {
   /// It fades to zero over one voxel: for images and labels.
   zero,
@@ -30,7 +30,7 @@ struct AxisCell {
     const float whole = floorf(bounded);
     const float fraction = bounded - whole;
     const int below = voxel + static_cast<int>(whole);
-    const bool clamps = outside == Outside::border;
+    const bool clamps = outside == Outside::border || size == 1;
     const float has_below = clamps || (below >= 0 && below < size) ? 1.0F : 0.0F;
     const float has_above = clamps || (below >= -1 && below < size - 1) ? 1.0F : 0.0F;
     return {{clamped(below, 0, size - 1), clamped(below + 1, 0, size - 1)},

@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/kernel.h"
 #include "core/memory_pool.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
+#include "core/ops/axis_matrix.h"
 #include "core/ops/losses/gncc.h"
 #include "core/ops/losses/jacobian.h"
 #include "core/ops/losses/label_maps.h"
@@ -18,6 +20,7 @@
 #include "core/ops/losses/voxelwise.h"
 #include "core/ops/mind.h"
 #include "core/ops/normalization.h"
+#include "core/ops/pooling.h"
 #include "core/ops/softmax.h"
 #include "core/ops/warp.h"
 #include "tests/support/gradients.h"
@@ -42,6 +45,35 @@ bool all_finite(const ForwardAndBack& result) {
   const auto is_finite = [](float value) { return std::isfinite(value); };
   return std::ranges::all_of(result.output, is_finite) &&
          std::ranges::all_of(result.gradients[0], is_finite);
+}
+
+using ImageLoss =
+    std::function<Tensor(const Tensor& truth, const Tensor& guess, const Tensor& mask)>;
+
+std::vector<ImageLoss> image_losses() {
+  using V = const Tensor&;
+  return {gncc, mean_squared_difference,
+          [](V t, V p, V mask) {
+            return lncc(t, p, {{1, 2, 3, 2, 1}}, mask);
+          },
+          [](V t, V p, V mask) { return mutual_information_loss(t, p, {}, mask); },
+          [](V t, V p, V mask) {
+            return mean_squared_difference(mind_descriptor(t, {}, mask),
+                                           mind_descriptor(p, {}, mask), mask);
+          }};
+}
+
+/// A slab of 1 to 4 slices across each axis, with the two axes of its plane.
+template <class Check>
+void for_each_slab(const Check& check) {
+  for (int across = 0; across < 3; ++across) {
+    for (int slices = 1; slices <= 4; ++slices) {
+      Shape shape = kField;
+      shape.extent[across] = slices;
+      SCOPED_TRACE(to_string(shape));
+      check(shape, (across + 1) % 3, (across + 2) % 3, across);
+    }
+  }
 }
 
 class ClosedForm : public testing::Test {
@@ -99,6 +131,154 @@ TEST_F(ClosedForm, SmoothnessOfPolynomialFields) {
   EXPECT_NEAR(first(diffusion_energy(linear)), 0.25 / 3, 1e-6);
   const Tensor saddle = on(tabulate(kField, [](Site at) { return 0.25 * at.i * at.k; }));
   EXPECT_NEAR(first(bending_energy(saddle)), 2 * 0.25 * 0.25, 1e-6);
+}
+
+TEST_F(ClosedForm, ASlabIsRegularisedInItsPlane) {
+  for_each_slab([&](const Shape& shape, int a, int b, int) {
+    const Tensor quadratic = on(tabulate(shape, [=](Site at) {
+      const double x = at.along(a);
+      const double y = at.along(b);
+      return 0.5 * x * x + 0.25 * x * y - 0.125 * y * y;
+    }));
+    EXPECT_NEAR(first(bending_energy(quadratic)), 1 + 2 * 0.0625 + 0.0625, 1e-6);
+    const Tensor linear =
+        on(tabulate(shape, [=](Site at) { return 0.5 * at.along(a) - at.along(b); }));
+    EXPECT_NEAR(first(gradient_energy(linear, Norm::l1)), 1.5, 1e-6);
+    EXPECT_NEAR(first(gradient_energy(linear, Norm::squared)), 1.25, 1e-6);
+    EXPECT_NEAR(first(diffusion_energy(linear)), 1.25 / 3, 1e-6);
+    const Tensor reflection =
+        on(tabulate(shape, [=](Site at) { return at.c == a ? -2 * at.along(a) : 0; }));
+    EXPECT_FLOAT_EQ(first(measure_field(reflection).folded_percent), 100);
+    EXPECT_NEAR(first(fold_penalty(reflection, 0.1F)), 1.1, 1e-5);
+  });
+}
+
+TEST_F(ClosedForm, ATermAcrossASlabCountsWhereItFits) {
+  for_each_slab([&](const Shape& shape, int a, int, int across) {
+    const int slices = shape.extent[across];
+    const Tensor twist =
+        on(tabulate(shape, [=](Site at) { return at.along(a) * at.along(across); }));
+    EXPECT_NEAR(first(bending_energy(twist)), 2.0 * std::max(slices - 2, 0) / slices, 1e-6);
+    const Tensor shear = on(tabulate(shape, [=](Site at) { return at.along(across); }));
+    EXPECT_NEAR(first(gradient_energy(shear, Norm::l1)), slices > 2 ? 1 : 0, 1e-6);
+    EXPECT_NEAR(first(diffusion_energy(shear)), slices > 1 ? 1.0 / 3 : 0, 1e-6);
+  });
+}
+
+TEST_F(ClosedForm, BendingSeesEverySliceOfASlab) {
+  for_each_slab([&](const Shape& shape, int a, int, int across) {
+    const Tensor outer_slices = on(tabulate(shape, [=](Site at) {
+      return at.along(across) % 2 == 0 ? 0.5 * at.along(a) * at.along(a) : 0;
+    }));
+    const int slices = shape.extent[across];
+    EXPECT_NEAR(first(bending_energy(outer_slices)), std::ceil(slices / 2.0) / slices, 1e-6);
+  });
+}
+
+TEST_F(ClosedForm, NothingMovesOrFadesAlongAnAxisOfSizeOne) {
+  for_each_slab([&](const Shape& shape, int, int, int across) {
+    if (shape.extent[across] > 1) return;
+    const Sample image = noise(shape.with_channels(1), 1);
+    const Sample away = tabulate(
+        shape, [=](Site at) { return at.c == across ? (at.i + at.j + at.k) % 7 - 2.5 : 0.0; });
+    const auto warped = [](const Tensors& x) { return warp(x[1], x[0], Outside::zero); };
+    const ForwardAndBack result = run_forward_and_back({warped, {away}, {image}}, *device);
+    EXPECT_LT(relative_error(result.output, image.values), 1e-6);
+    for (Index voxel = 0; voxel < shape.extent.voxels(); ++voxel) {
+      EXPECT_NEAR(result.gradients[0][3 * voxel + across], 0, 1e-6);
+    }
+    const std::vector<float> blurred =
+        filter(filled(*device, shape, 1), gaussian_taps(1, 2)).to_host();
+    EXPECT_NEAR(
+        blurred[shape.offset(0, shape.extent.i / 2, shape.extent.j / 2, shape.extent.k / 2)], 1,
+        1e-6);
+  });
+}
+
+TEST_F(ClosedForm, ASliceGivesWhatTheMiddleOfAStackOfItsCopiesDoes) {
+  const Shape slice{1, {13, 10, 1}, 3};
+  const Sample one = noise(slice, 1, 0, 1);
+  const Sample stack = tabulate(slice.with_extent({13, 10, 9}),
+                                [&](Site at) { return one.values[at.element % slice.elements()]; });
+  const std::function<Tensor(const Tensor&)> ops[] = {
+      max_pool,
+      [](const Tensor& x) {
+        return filter(x, {1, 2, 4});
+      },
+      [](const Tensor& x) { return mind_descriptor(x, {}); },
+      [](const Tensor& x) {
+        return resize_field(x, {20, 7, x.extent().k});
+      }};
+  for (const auto& op : ops) {
+    const std::vector<float> flat = op(on(one)).to_host();
+    const Tensor thick = op(on(stack));
+    const std::vector<float> all = thick.to_host();
+    EXPECT_LT(relative_error(
+                  flat, std::span(all).subspan(thick.extent().k / 2 * flat.size(), flat.size())),
+              1e-6);
+  }
+}
+
+TEST_F(ClosedForm, LnccOfASliceIsThatOfSquareWindows) {
+  constexpr int kReach = 2;
+  constexpr double kSide = 2 * kReach + 1;
+  for_each_slab([&](const Shape& field, int a, int b, int across) {
+    if (field.extent[across] > 1) return;
+    const Shape shape = field.with_channels(1);
+    const Sample truth = noise(shape, 1, 1, 2);
+    const Sample guess = noise(shape, 2, 1, 2);
+    const Sample correlations = tabulate(shape, [&](Site centre) {
+      double t = 0, p = 0, tt = 0, pp = 0, tp = 0;
+      for (Index voxel = 0; voxel < shape.elements(); ++voxel) {
+        const Site at = Site::of(shape, voxel);
+        if (std::abs(at.along(a) - centre.along(a)) > kReach ||
+            std::abs(at.along(b) - centre.along(b)) > kReach)
+          continue;
+        const double x = truth.values[voxel];
+        const double y = guess.values[voxel];
+        t += x;
+        p += y;
+        tt += x * x;
+        pp += y * y;
+        tp += x * y;
+      }
+      const double count = kSide * kSide;
+      return std::pow(tp - t * p / count, 2) / ((tt - t * t / count) * (pp - p * p / count));
+    });
+    const double total =
+        std::accumulate(correlations.values.begin(), correlations.values.end(), 0.0);
+    EXPECT_NEAR(first(lncc(on(truth), on(guess), {{1, 1, 1, 1, 1}, 0, 0})),
+                -total / static_cast<double>(shape.elements()), 1e-5);
+  });
+}
+
+TEST_F(ClosedForm, AnImageLossOfChannelsIsTheMeanOfEachOnesLoss) {
+  const Shape shape{2, kImage.extent, 3};
+  const Sample truth = waves(shape, 1, 0.5, 0.5);
+  const Sample guess = noise(shape, 2, 0, 1);
+  const auto channel = [&](const std::vector<float>& values, int c) {
+    return tabulate(shape.with_channels(1), [&](Site at) { return values[3 * at.voxel + c]; });
+  };
+  for (const ImageLoss& loss : image_losses()) {
+    for (const bool masked : {false, true}) {
+      const auto run = [&](const Sample& t, const Sample& p) {
+        const auto function = [&](const Tensors& x) {
+          return loss(x[1], x[0], masked ? x[2] : Tensor());
+        };
+        return run_forward_and_back({function, {p}, {t, regions(shape.with_channels(1), 3, 1)}},
+                                    *device);
+      };
+      ForwardAndBack mean{{0, 0}, {std::vector<float>(shape.elements())}};
+      for (int c = 0; c < 3; ++c) {
+        const ForwardAndBack own = run(channel(truth.values, c), channel(guess.values, c));
+        for (int n = 0; n < 2; ++n) mean.output[n] += own.output[n] / 3;
+        for (std::size_t voxel = 0; voxel < own.gradients[0].size(); ++voxel) {
+          mean.gradients[0][3 * voxel + c] = own.gradients[0][voxel] / 3;
+        }
+      }
+      EXPECT_TRUE(agree(run(truth, guess), mean, 1e-5));
+    }
+  }
 }
 
 TEST_F(ClosedForm, AReflectionIsFoldedEverywhereAndAShrinkingNowhere) {
@@ -171,17 +351,10 @@ TEST_F(ClosedForm, ValuesOutsideAMaskChangeNoImageLoss) {
   const Sample plain = noise(kImage, 1, 0, 1);
   const Sample with_blob =
       tabulate(kImage, [&](Site at) { return at.i < 8 ? plain.values[at.element] : 50; });
-  const auto losses = [&](const Sample& image) {
-    const Tensor truth = on(noise(kImage, 2, 0, 1));
-    const Tensor guess = on(image);
-    const Tensor inside = on(mask);
-    return std::vector{first(lncc(truth, guess, {}, inside)), first(gncc(truth, guess, inside)),
-                       first(mutual_information_loss(truth, guess, {}, inside)),
-                       first(mean_squared_difference(truth, guess, inside)),
-                       first(mean_squared_difference(mind_descriptor(truth, {}, inside),
-                                                     mind_descriptor(guess, {}, inside), inside))};
-  };
-  EXPECT_EQ(losses(with_blob), losses(plain));
+  const Tensor truth = on(noise(kImage, 2, 0, 1));
+  for (const ImageLoss& loss : image_losses()) {
+    EXPECT_EQ(first(loss(truth, on(with_blob), on(mask))), first(loss(truth, on(plain), on(mask))));
+  }
 }
 
 TEST_F(ClosedForm, MutualInformationOfConstantImagesIsFinite) {

@@ -33,6 +33,7 @@ constexpr Extent kGrid{7, 6, 9};
 constexpr Shape kImage{2, kGrid, 1};
 constexpr Shape kField{2, kGrid, 3};
 constexpr Shape kFeatures{2, kGrid, 6};
+constexpr Extent kSlice{9, 7, 1};
 
 /// No two values are closer than 0.05.
 Sample distinct_values(const Shape& shape) {
@@ -85,6 +86,7 @@ void add_elementwise(Cases& cases) {
        {"softmax", {[](T x) { return foreground_softmax(x[0]); }, {noise(kField, 7, -4, 4)}}},
        {"sigmoid", {[](T x) { return foreground_softmax(x[0]); }, {noise(kImage, 8, -4, 4)}}},
        {"join_channels", {[](T x) { return join_channels(x[0], x[1]); }, {a, noise(kField, 9)}}, 2},
+       {"slice_channels", {[](T x) { return slice_channels(x[0], 2, 3); }, {a}}, 1},
        {"sum_channel_halves", {[](T x) { return sum_channel_halves(x[0]); }, {a}}, 1},
        {"join_and_slice_samples",
         {[](T x) { return slice_samples(join_samples(x[0], x[1]), 1, 2); }, {a, b}},
@@ -108,6 +110,8 @@ void add_convolutions(Cases& cases) {
   add_case("stride_same", kFeatures, 4, 3, {2, Padding::same});
   add_case("stride_centred", kImage, 8, 3, {2, Padding::centred});
   add_case("valid", kField, 2, 3, {1, Padding::valid});
+  add_case("slice", {2, kSlice, 3}, 4, 3, {});
+  add_case("slice_strided", {2, kSlice, 3}, 4, 3, {2, Padding::same});
   add_case("into_float32", kFeatures, 3, 3, {.in_float32 = true});
   cases.push_back({"convolve_transposed",
                    {[](T x) {
@@ -190,6 +194,19 @@ void add_resampling(Cases& cases) {
        {"warp", {[](T x) { return warp(x[0], x[1], Outside::zero); }, {features, field}}, 1},
        {"warp_image",
         {[](T x) { return warp(x[1], x[0], Outside::zero); }, {field}, {noise(kImage, 4)}}},
+       {"warp_slice",
+        {[](T x) { return warp(x[0], x[1], Outside::zero); },
+         {noise({2, kSlice, 2}, 5), noise_between_integers({2, kSlice, 3}, 6, 2)}},
+        1},
+       {"max_pool_slice",
+        {[](T x) { return max_pool(x[0]); }, {distinct_values({1, kSlice, 2})}},
+        1},
+       {"mind_of_channels",
+        {[](T x) { return mind_descriptor(x[0], {}, x[1]); },
+         {noise({2, kSlice, 2}, 9, 0, 1)},
+         {regions({2, kSlice, 1}, 10, 1)}},
+        0,
+        1e-3},
        {"warp_wide",
         {[](T x) { return warp(x[0], x[1], Outside::zero); }, {noise({2, kGrid, 16}, 5), field}},
         1},
@@ -222,6 +239,13 @@ void add_comparisons(Cases& cases) {
          {[=](T x) { return loss(x[1], x[0], x[2]); }, {guess}, {truth, regions(kImage, 3, 1)}},
          0,
          step});
+    const Shape slice{2, kSlice, 3};
+    cases.push_back({name + "_of_channels_on_a_slice",
+                     {[=](T x) { return loss(x[1], x[0], {}); },
+                      {noise(slice, 4, 0.1, 0.9)},
+                      {noise(slice, 5, 0.1, 0.9)}},
+                     0,
+                     step});
   };
   using V = const Tensor&;
   add_maskable("ssd", mean_squared_difference, 1e-2);
@@ -270,19 +294,24 @@ void add_comparisons(Cases& cases) {
 }
 
 void add_regularisers(Cases& cases) {
-  const Sample field = noise(kField, 1);
-  cases.insert(cases.end(),
-               {{"bending", {[](T x) { return bending_energy(x[0]); }, {field}}},
-                {"gradient", {[](T x) { return gradient_energy(x[0], Norm::squared); }, {field}}},
-                {"gradient_l1",
-                 {[](T x) { return gradient_energy(x[0], Norm::l1); }, {slopes(kField)}},
-                 0,
-                 5e-2},
-                {"diffusion", {[](T x) { return diffusion_energy(x[0]); }, {field}}},
-                {"fold",
-                 {[](T x) { return fold_penalty(x[0], 0.1F); }, {noise(kField, 2, -2, 2)}},
-                 0,
-                 1e-3}});
+  for (const Extent grid : {kGrid, kSlice, Extent{7, 2, 6}, Extent{3, 7, 6}, Extent{7, 3, 4}}) {
+    const Shape shape = kField.with_extent(grid);
+    const Sample field = noise(shape, 1);
+    const std::string on = "_on_" + to_string(grid);
+    cases.insert(
+        cases.end(),
+        {{"bending" + on, {[](T x) { return bending_energy(x[0]); }, {field}}},
+         {"gradient" + on, {[](T x) { return gradient_energy(x[0], Norm::squared); }, {field}}},
+         {"gradient_l1" + on,
+          {[](T x) { return gradient_energy(x[0], Norm::l1); }, {slopes(shape)}},
+          0,
+          5e-2},
+         {"diffusion" + on, {[](T x) { return diffusion_energy(x[0]); }, {field}}},
+         {"fold" + on,
+          {[](T x) { return fold_penalty(x[0], 0.1F); }, {noise(shape, 2, -2, 2)}},
+          0,
+          1e-3}});
+  }
 }
 
 }  // namespace

@@ -201,6 +201,10 @@ TEST(TunedKernels, Stencils) {
   for (const auto& function : functions) {
     for (const Extent grid : kGrids)
       expect_like_the_functors({function, {noise({2, grid, 3}, 1, -2, 2)}});
+    for (int thin = 1; thin <= 4; ++thin) {
+      for (const Extent grid : {Extent{thin, 9, 7}, Extent{19, thin, 7}, Extent{19, 9, thin}})
+        expect_like_the_functors({function, {noise({2, grid, 3}, 1, -2, 2)}});
+    }
   }
 }
 

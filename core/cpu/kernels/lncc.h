@@ -19,7 +19,7 @@ struct LocalCorrelation {
 
 /// The three passes of lncc_kernel.h and their reduction, one plane at a time. The window grows
 /// along k first, so no volume of moments is ever stored. The result is that of reducing
-/// kernels::CorrelateWindows.
+/// kernels::CorrelateWindows. No axis may have size 1.
 Tensor correlate_windows(Device& device, const LocalCorrelation& problem);
 
 }  // namespace voxwarp::cpu

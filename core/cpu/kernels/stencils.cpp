@@ -49,20 +49,6 @@ void visit_whole_row(const Site& row, const FieldView& view, const Visit& visit)
   if (last > 0) visit_run(row, 3, last, last + 1, {last, row.j, row.k}, visit);
 }
 
-/// For a stencil that counts only where it fits. The constant coordinates let the compiler see that
-/// it does.
-template <int kMargin>
-struct VisitInterior {
-  template <class Visit>
-  void operator()(const Site& row, const FieldView& view, int channels, const Visit& visit) const {
-    constexpr Site kCorner{0, 0, 0, kMargin, kMargin, kMargin, 0};
-    if (!view.within(1, row.j, kMargin) || !view.within(2, row.k, kMargin) ||
-        !view.within(kCorner, kMargin))
-      return;
-    visit_run(row, channels, kMargin, view.extent.i - kMargin, Extent::cube(kMargin), visit);
-  }
-};
-
 /// Sums each float of a row in a lane of its own, over the rows of a plane.
 template <class Kernel, class VisitRow>
 bool reduce_rows(const Shape& domain, const Kernel& kernel, double* sums, VisitRow visit_row) {
@@ -89,30 +75,48 @@ bool reduce_rows(const Shape& domain, const Kernel& kernel, double* sums, VisitR
   return true;
 }
 
+/// For a stencil that counts only where it fits, which the constant coordinates let the compiler
+/// see. It declines grids that are too thin for that.
+template <int kReach, class Kernel>
+bool reduce_interior(const Shape& domain, const Kernel& kernel, double* sums) {
+  if (std::min({domain.extent.i, domain.extent.j, domain.extent.k}) <= 2 * kReach) return false;
+  return reduce_rows(domain, kernel, sums,
+                     [](const Site& row, const FieldView& view, int channels, const auto& visit) {
+                       constexpr Site kCorner{0, 0, 0, kReach, kReach, kReach, 0};
+                       if (!view.within(1, row.j, kReach, kReach) ||
+                           !view.within(2, row.k, kReach, kReach) || !view.within(kCorner, kReach))
+                         return;
+                       visit_run(row, channels, kReach, view.extent.i - kReach,
+                                 Extent::cube(kReach), visit);
+                     });
+}
+
 /// One row of a gradient, summed one kind of stencil at a time.
 class GradientRow {
  public:
-  GradientRow(const FieldView& view, const Site& row, int margin, float* gradient)
-      : view_(view), row_(row), margin_(margin), sums_(gradient + row.element) {
+  GradientRow(const FieldView& view, const Site& row, int stencil, float* gradient)
+      : view_(view), row_(row), stencil_(stencil), sums_(gradient + row.element) {
     std::fill_n(sums_, 3 * view.extent.i, 0.0F);
   }
 
-  /// Adds term(field at the centre) for the stencils that fit with their centre `shift` away.
+  /// Adds term(field at the centre) for the centres `shift` away where a term of that reach counts.
   template <class Term>
-  void add(Extent shift, const Term& term) const {
-    if (!view_.within(1, row_.j + shift.j, margin_) || !view_.within(2, row_.k + shift.k, margin_))
+  void add(Extent shift, Extent reach, const Term& term) const {
+    if (!view_.within(1, row_.j + shift.j, stencil_, reach.j) ||
+        !view_.within(2, row_.k + shift.k, stencil_, reach.k))
       return;
     const float* centre =
         view_.field + row_.element + 3 * view_.extent.offset(shift.i, shift.j, shift.k);
-    const int end = 3 * (view_.extent.i - margin_ - shift.i);
+    const int margin = view_.margin(0, stencil_, reach.i);
+    const int end = 3 * (view_.extent.i - margin - shift.i);
     VOXWARP_INDEPENDENT_ITERATIONS
-    for (int f = 3 * (margin_ - shift.i); f < end; ++f) sums_[f] += term(centre + f);
+    for (int f = 3 * (margin - shift.i); f < end; ++f) sums_[f] += term(centre + f);
   }
 
  private:
   FieldView view_;
   Site row_;
-  int margin_;
+  int stencil_;
   float* sums_;
 };
 
@@ -126,17 +130,17 @@ Extent along(int axis, int distance) {
 
 template <>
 bool reduce_tuned(const Shape& domain, const kernels::Bending& kernel, double* sums) {
-  return reduce_rows(domain, kernel, sums, VisitInterior<2>());
+  return reduce_interior<2>(domain, kernel, sums);
 }
 
 template <>
 bool reduce_tuned(const Shape& domain, const kernels::CentralGradient& kernel, double* sums) {
-  return reduce_rows(domain, kernel, sums, VisitInterior<1>());
+  return reduce_interior<1>(domain, kernel, sums);
 }
 
 template <>
 bool reduce_tuned(const Shape& domain, const kernels::SumFolded& kernel, double* sums) {
-  return reduce_rows(domain, kernel, sums, VisitInterior<1>());
+  return reduce_interior<1>(domain, kernel, sums);
 }
 
 template <>
@@ -170,7 +174,7 @@ bool launch_tuned(const Shape& domain, const PenaltyGradient<kernels::CentralGra
       for (int face = 0; face < 6; ++face) {
         const int side = face % 2 == 0 ? -1 : 1;
         const Index step = side * view.step(face / 2);
-        row.add(along(face / 2, side), [&](const float* u) {
+        row.add(along(face / 2, side), along(face / 2, 1), [&](const float* u) {
           return factor * kernel.penalty.twice_slope(u[-step] - u[step]);
         });
       }
@@ -187,7 +191,9 @@ bool launch_tuned(const Shape& domain, const PenaltyGradient<kernels::Bending>& 
     for (int j = 0; j < domain.extent.j; ++j) {
       const GradientRow row(view, row_start(domain, plane, j), 2, kernel.gradient);
       const auto add = [&](Extent shift, int a, int b, float weight) {
-        row.add(shift, [=, step_a = view.step(a), step_b = view.step(b)](const float* u) {
+        Extent reach = along(a, 1);
+        ++reach[b];
+        row.add(shift, reach, [=, step_a = view.step(a), step_b = view.step(b)](const float* u) {
           return weight * factor * kernels::Bending::second(u, step_a, step_b);
         });
       };

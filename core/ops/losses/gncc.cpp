@@ -1,8 +1,8 @@
 #include "core/ops/losses/gncc.h"
 
-#include "core/error.h"
 #include "core/ops/losses/gncc_kernel.h"
 #include "core/ops/losses/mean.h"
+#include "core/ops/losses/term_by_term.h"
 #include "core/profile.h"
 
 namespace voxwarp {
@@ -10,7 +10,10 @@ namespace voxwarp {
 Tensor gncc(const Tensor& truth, const Tensor& prediction, const Tensor& mask) {
   const OpScope op("gncc");
   expect_comparable("gncc: an argument", truth, prediction, mask);
-  expect(truth.channels() == 1, "gncc: got {} channels, expected 1", truth.channels());
+  if (truth.channels() > 1) {
+    return mean_over_channels(truth, prediction,
+                              [&](auto& t, auto& p) { return gncc(t, p, mask); });
+  }
   const auto images = [=] {
     return kernels::SumImageMoments{truth.data(), prediction.data(), {mask.data()}};
   };

@@ -1,4 +1,5 @@
 // The Jacobian determinant det(I + du/dx) of a field, by central differences on interior voxels.
+// Along an axis of one or two voxels, all are interior and the derivatives count as zero.
 #pragma once
 
 #include "core/tensor.h"

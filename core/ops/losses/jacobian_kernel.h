@@ -15,7 +15,8 @@ struct Jacobian {
     for (int c = 0; c < 3; ++c) {
       const float* u = view.field + 3 * voxel + c;
       for (int a = 0; a < 3; ++a) {
-        jacobian.entry[c][a] = (u[view.step(a)] - u[-view.step(a)]) / 2 + (a == c ? 1.0F : 0.0F);
+        jacobian.entry[c][a] =
+            (u[view.central_step[a]] - u[-view.central_step[a]]) / 2 + (a == c ? 1.0F : 0.0F);
       }
     }
     return jacobian;
@@ -60,7 +61,7 @@ struct ShortfallGradient {
     for (int a = 0; a < 3; ++a) {
       for (int side = -1; side <= 1; side += 2) {
         const Index neighbour = at.voxel + side * view.extent.stride(a);
-        if (!view.within(a, at.along(a) + side, 0) || is_short[neighbour] == 0) continue;
+        if (!view.within(a, at.along(a) + side, 1, 1) || is_short[neighbour] == 0) continue;
         const Jacobian jacobian = Jacobian::at(view, neighbour);
         for (int c = 0; c < 3; ++c) sum[c] += (side > 0 ? 0.5F : -0.5F) * jacobian.cofactor(c, a);
       }

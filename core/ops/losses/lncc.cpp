@@ -1,5 +1,6 @@
 #include "core/ops/losses/lncc.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/cpu/kernels/lncc.h"
@@ -7,6 +8,7 @@
 #include "core/ops/axis_map.h"
 #include "core/ops/losses/lncc_kernel.h"
 #include "core/ops/losses/mean.h"
+#include "core/ops/losses/term_by_term.h"
 #include "core/profile.h"
 
 namespace voxwarp {
@@ -23,7 +25,8 @@ Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& ma
                              std::vector<float>(window.begin(), window.end()));
   });
   const kernels::VoxelMoments voxels{truth.data(), prediction.data(), {mask.data()}};
-  if (runs_tuned_cpu_kernels(device)) {
+  if (runs_tuned_cpu_kernels(device) &&
+      std::min({shape.extent.i, shape.extent.j, shape.extent.k}) > 1) {
     return cpu::correlate_windows(device, {shape,
                                            voxels,
                                            {taps.data(), window.size()},
@@ -56,8 +59,11 @@ Tensor lncc(const Tensor& truth, const Tensor& prediction, const LnccOptions& op
             const Tensor& mask) {
   const OpScope op("lncc");
   expect_comparable("lncc: an argument", truth, prediction, mask);
-  expect(truth.channels() == 1 && options.window.size() % 2 == 1,
-         "lncc: needs one channel and an odd window");
+  expect(options.window.size() % 2 == 1, "lncc: needs an odd window");
+  if (truth.channels() > 1) {
+    return mean_over_channels(truth, prediction,
+                              [&](auto& t, auto& p) { return lncc(t, p, options, mask); });
+  }
   const GradientSink to_prediction = sink_of(prediction);
   const Tensor factors =
       to_prediction ? truth.like(truth.shape().with_batch(3 * truth.batch())) : Tensor();

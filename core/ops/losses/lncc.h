@@ -13,12 +13,12 @@ struct LnccOptions {
   float smooth_denominator = 1e-5F;
 };
 
-/// Minus the mean squared local correlation of two one-channel images,
+/// Minus the mean squared local correlation of two images,
 ///   (C^2 + smooth_numerator) / (Vt Vp + smooth_denominator),
 /// where C, Vt and Vp are the window's weighted sums of products of deviations from its means.
 ///
-/// Without a mask, windows see zeros beyond the volume. With one, they and the mean see only the
-/// voxels under it. Only `prediction` gets a gradient.
+/// Without a mask, windows see zeros beyond the volume, but copies along an axis of size 1. With
+/// one, they and the mean see only the voxels under it. Only `prediction` gets a gradient.
 Tensor lncc(const Tensor& truth, const Tensor& prediction, const LnccOptions& options,
             const Tensor& mask = {});
 

@@ -59,9 +59,10 @@ struct WindowAlongAxis {
     const Moments centre = source[at.voxel];
     Moments sum{};
     for (int offset = -reach; offset <= reach; ++offset) {
-      const int position = at.along(axis) + offset;
+      const int shift = extent[axis] > 1 ? offset : 0;
+      const int position = at.along(axis) + shift;
       const Moments part = position >= 0 && position < extent[axis]
-                               ? source[at.voxel + offset * extent.stride(axis)]
+                               ? source[at.voxel + shift * extent.stride(axis)]
                                : Moments{padding_mass, 0, 0, 0, 0, 0};
       const float tap = taps[offset + reach];
       const float mass = tap * part.mass;

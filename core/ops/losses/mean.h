@@ -1,4 +1,5 @@
 // What the losses share. Every loss takes float32 tensors and gives one value for each sample.
+// For images of several channels, that is the mean of each channel's loss under the same mask.
 #pragma once
 
 #include <vector>

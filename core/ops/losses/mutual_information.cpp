@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/ops/losses/mean.h"
 #include "core/ops/losses/mutual_information_kernel.h"
+#include "core/ops/losses/term_by_term.h"
 #include "core/profile.h"
 
 namespace voxwarp {
@@ -42,7 +43,11 @@ Tensor mutual_information_loss(const Tensor& truth, const Tensor& prediction,
                                const MutualInformationOptions& options, const Tensor& mask) {
   const OpScope op("mutual information");
   expect_comparable("mutual information: an argument", truth, prediction, mask);
-  expect(truth.channels() == 1, "mutual information: got {} channels", truth.channels());
+  if (truth.channels() > 1) {
+    return mean_over_channels(truth, prediction, [&](auto& t, auto& p) {
+      return mutual_information_loss(t, p, options, mask);
+    });
+  }
   Device& device = truth.device();
   const int bins = options.bins;
   const auto images = [=, binning = binning_for(options)] {

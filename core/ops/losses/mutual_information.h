@@ -16,7 +16,7 @@ struct MutualInformationOptions {
   float high = 1;
 };
 
-/// Minus the mutual information of two one-channel images, over the mask if there is one:
+/// Minus the mutual information of two images, over the mask if there is one:
 ///   -sum over bins a and b of J log((J + 1e-5) / (Pa Pb + 1e-5) + 1e-5),
 /// where J is their joint histogram and P its margins. Only `prediction` gets a gradient.
 Tensor mutual_information_loss(const Tensor& truth, const Tensor& prediction,

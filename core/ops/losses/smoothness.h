@@ -1,5 +1,6 @@
 // Regularisers of a displacement field u, in voxels. Each is a mean over the three components and
-// over the voxels where its stencil fits; a grid too thin for the stencil gives zero.
+// over the voxels where its stencil fits. On an axis too thin for the stencil the mean takes in
+// every slice, and each term counts where its own differences fit.
 #pragma once
 
 #include "core/tensor.h"

@@ -9,15 +9,27 @@ namespace voxwarp::kernels {
 struct FieldView {
   const float* field;
   Extent extent;
+  /// For central differences, worked out once rather than at every site.
+  Index central_step[3] = {step(0, 1), step(1, 1), step(2, 1)};
 
   VOXWARP_HD Index step(int axis) const { return 3 * extent.stride(axis); }
-  /// Whether a position on `axis` is at least `margin` voxels from both ends.
-  VOXWARP_HD bool within(int axis, int position, int margin) const {
-    return position >= margin && position < extent[axis] - margin;
+  VOXWARP_HD bool fits(int axis, int reach) const { return extent[axis] > 2 * reach; }
+  /// How far from both ends of `axis` a term must be to count: as far as its whole stencil reaches
+  /// or, on an axis too thin for that, as far as the term itself does.
+  VOXWARP_HD int margin(int axis, int stencil, int term) const {
+    return term + int{fits(axis, stencil)} * (stencil - term);
   }
-  VOXWARP_HD bool within(const Site& at, int margin) const {
-    return within(0, at.i, margin) && within(1, at.j, margin) && within(2, at.k, margin);
+  VOXWARP_HD bool within(int axis, int position, int stencil, int term) const {
+    const int edge = margin(axis, stencil, term);
+    return position >= edge && position < extent[axis] - edge;
   }
+  VOXWARP_HD bool within(const Site& at, int stencil) const {
+    return within(0, at.i, stencil, 0) && within(1, at.j, stencil, 0) &&
+           within(2, at.k, stencil, 0);
+  }
+  /// Zero if `axis` is too thin for that reach, and so is any difference along it. This and
+  /// `margin` multiply because a branch would keep GCC from vectorising.
+  VOXWARP_HD Index step(int axis, int reach) const { return Index{fits(axis, reach)} * step(axis); }
 };
 
 struct Bending {
@@ -28,14 +40,17 @@ struct Bending {
     return (u[a + b] - u[a - b]) - (u[b - a] - u[-a - b]);
   }
 
+  VOXWARP_HD Index mixed_step(const Site& at, int axis) const {
+    return view.within(axis, at.along(axis), 2, 1) ? view.step(axis) : 0;
+  }
+
   VOXWARP_HD Sums<2> operator()(const Site& at) const {
     if (!view.within(at, 2)) return {};
     const float* u = view.field + at.element;
     float sum = 0;
     for (int a = 0; a < 3; ++a) {
-      const Index next = view.step((a + 1) % 3);
-      sum += squared(second(u, view.step(a), view.step(a))) +
-             2 * squared(second(u, view.step(a), next));
+      sum += squared(second(u, view.step(a, 2), view.step(a, 2))) +
+             2 * squared(second(u, mixed_step(at, a), mixed_step(at, (a + 1) % 3)));
     }
     return {{sum / 16, 1}};
   }
@@ -46,16 +61,16 @@ struct Bending {
     for (int a = 0; a < 3; ++a) {
       const int b = (a + 1) % 3;
       const int other = (a + 2) % 3;
-      if (!view.within(other, at.along(other), 2)) continue;
+      if (!view.within(other, at.along(other), 2, 0)) continue;
       const Index step_a = view.step(a);
       const Index step_b = view.step(b);
       for (int da = -2; da <= 2; da += 2) {
-        if (!view.within(a, at.along(a) + da, 2) || !view.within(b, at.along(b), 2)) continue;
+        if (!view.within(a, at.along(a) + da, 2, 2) || !view.within(b, at.along(b), 2, 0)) continue;
         sum += (da == 0 ? -2.0F : 1.0F) * second(u + da * step_a, step_a, step_a);
       }
       for (int da = -1; da <= 1; da += 2) {
         for (int db = -1; db <= 1; db += 2) {
-          if (!view.within(a, at.along(a) + da, 2) || !view.within(b, at.along(b) + db, 2))
+          if (!view.within(a, at.along(a) + da, 2, 1) || !view.within(b, at.along(b) + db, 2, 1))
             continue;
           sum += (da == db ? 2.0F : -2.0F) * second(u + da * step_a + db * step_b, step_a, step_b);
         }
@@ -74,7 +89,7 @@ struct CentralGradient {
     const float* u = view.field + at.element;
     float sum = 0;
     for (int a = 0; a < 3; ++a) {
-      const float slope = (u[view.step(a)] - u[-view.step(a)]) / 2;
+      const float slope = (u[view.central_step[a]] - u[-view.central_step[a]]) / 2;
       sum += l1 ? fabsf(slope) : squared(slope);
     }
     return {{sum, 1}};
@@ -86,9 +101,9 @@ struct CentralGradient {
     for (int a = 0; a < 3; ++a) {
       const int b = (a + 1) % 3;
       const int c = (a + 2) % 3;
-      if (!view.within(b, at.along(b), 1) || !view.within(c, at.along(c), 1)) continue;
+      if (!view.within(b, at.along(b), 1, 0) || !view.within(c, at.along(c), 1, 0)) continue;
       for (int side = -1; side <= 1; side += 2) {
-        if (!view.within(a, at.along(a) + side, 1)) continue;
+        if (!view.within(a, at.along(a) + side, 1, 1)) continue;
         sum += twice_slope(u[0] - u[2 * side * view.step(a)]);
       }
     }

@@ -1,6 +1,7 @@
 #include "core/ops/losses/term_by_term.h"
 
 #include "core/ops/arithmetic.h"
+#include "core/ops/rearrange.h"
 #include "core/tape.h"
 
 namespace voxwarp {
@@ -22,6 +23,13 @@ Tensor mean_term_by_term(const Tensor& x, int count,
   record(mean, !!unit_gradient,
          [=](const Tensor& gradient) { to_x->add(scale_samples(unit_gradient, gradient)); });
   return mean;
+}
+
+Tensor mean_over_channels(const Tensor& truth, const Tensor& prediction,
+                          const std::function<Tensor(const Tensor&, const Tensor&)>& loss) {
+  return mean_term_by_term(prediction, truth.channels(), [&](const Tensor& x, int c) {
+    return loss(slice_channels(truth.detached(), c, 1), slice_channels(x, c, 1));
+  });
 }
 
 }  // namespace voxwarp

@@ -12,4 +12,8 @@ namespace voxwarp {
 Tensor mean_term_by_term(const Tensor& x, int count,
                          const std::function<Tensor(const Tensor& x, int index)>& term);
 
+/// The mean over the channels of a loss that compares one-channel images.
+Tensor mean_over_channels(const Tensor& truth, const Tensor& prediction,
+                          const std::function<Tensor(const Tensor&, const Tensor&)>& loss);
+
 }  // namespace voxwarp
