@@ -177,11 +177,14 @@ TEST_F(Pairwise, BadOptionsAreNamed) {
       exits_with(with({"--set", "register.loss.label.name=dice"}), 2, {"only for scoring"}));
 }
 
+/// In voxels, beyond the errors in docs/accuracy.md: they are rounded, and processors differ.
+constexpr double kMargin = 0.02;
+
 TEST_F(Pairwise, RegisterRecovers25MillimetresAnd15DegreesOfARealCt) {
   SKIP_WITHOUT_SHARED_DATA();
   const Image ct = abdomen("ct");
   write_pair(ct, ct, turn_and_shift(ct.grid.centre_lps(), 15, {16, -15, 12}));
-  EXPECT_LT(error_after(register_pair), 1);
+  EXPECT_LT(error_after(register_pair), 0.06 + kMargin);
 }
 
 TEST_F(Pairwise, MindAndGmiRecoverADeformationOfARealMrWithItsContrastFolded) {
@@ -190,9 +193,8 @@ TEST_F(Pairwise, MindAndGmiRecoverADeformationOfARealMrWithItsContrastFolded) {
   write_pair(with_folded_contrast(mr), mr, smooth_deformation(7, 160));
   EXPECT_GT(error_after(register_pair + Arguments{"--set", "register={steps: 0, affine_steps: 0}"}),
             2);
-  for (const char* loss : {"mind", "gmi"}) {
-    EXPECT_LT(error_after(register_pair + Arguments{"--loss", loss}), 1) << loss;
-  }
+  EXPECT_LT(error_after(register_pair + Arguments{"--loss", "gmi"}), 0.45 + kMargin);
+  EXPECT_LT(error_after(register_pair + Arguments{"--loss", "mind"}), 0.85 + kMargin);
 }
 
 }  // namespace

@@ -246,6 +246,8 @@ TEST(EveryModel, MatchesThePlainKernels) {
   }
 }
 
+// At a rate of 1e-3, `global` overshoots: Adam's first steps move all the weights of its dense
+// layer by the whole rate, and they add up in one affine map.
 TEST(EveryModel, LearnsInAShortRun) {
   const auto device = open_test_device();
   for (const std::string& config : every_model()) {
@@ -254,7 +256,7 @@ TEST(EveryModel, LearnsInAShortRun) {
     const auto [before, after] =
         descend(adam_for(parameters.weights(), parameters.gradients(), 1e-4), 6,
                 [&] { return model.loss(); });
-    EXPECT_LT(after, before - 1e-4) << config;
+    EXPECT_LT(after, before - 1e-3) << config;
   }
 }
 
