@@ -21,7 +21,11 @@ ROOT = Path(__file__).resolve().parent.parent
 SPEED_UP_GOALS = {"local16": 3, "local4": 6, "unet16": 2.2, "voxelmorph": 2, "pyramid": 4}
 LARGE: Size = (160, 192, 224)
 # voxwarp's own kernels follow the first, as oneDNN does. The others limit the rest of PyTorch.
-AVX2_ONLY = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+AVX2_ONLY = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 Word = str | int | Path
 Row = Sequence[str]
@@ -51,7 +55,9 @@ def run(command: Sequence[Word], limits: dict[str, str] | None = None) -> tuple[
     words = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
-        process = subprocess.Popen(words, stdout=output, stderr=errors, env=os.environ | (limits or {}))
+        process = subprocess.Popen(
+            words, stdout=output, stderr=errors, env=os.environ | (limits or {})
+        )
         _, status, usage = os.wait4(process.pid, 0)
         cost = Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -67,16 +73,27 @@ def step_cost(command: Sequence[Word], limits: dict[str, str] | None) -> Cost:
     return Cost(figures["seconds_per_step"], figures["peak_mb"])
 
 
-def our_step(setup: Setup, workload: str, *flags: Word, limits: dict[str, str] | None = None) -> Cost:
-    return step_cost([setup.voxwarp, "bench", "--gpu", "", "--config", setup.workload(workload), *flags], limits)
+def our_step(
+    setup: Setup, workload: str, *flags: Word, limits: dict[str, str] | None = None
+) -> Cost:
+    return step_cost(
+        [setup.voxwarp, "bench", "--gpu", "", "--config", setup.workload(workload), *flags], limits
+    )
 
 
-def peer_step(setup: Setup, workload: str, *flags: Word, limits: dict[str, str] | None = None) -> Cost:
-    return step_cost([setup.python, setup.peer / "run.py", "bench", setup.workload(workload), *flags], limits)
+def peer_step(
+    setup: Setup, workload: str, *flags: Word, limits: dict[str, str] | None = None
+) -> Cost:
+    return step_cost(
+        [setup.python, setup.peer / "run.py", "bench", setup.workload(workload), *flags], limits
+    )
 
 
 def median_cost(costs: Sequence[Cost]) -> Cost:
-    return Cost(statistics.median(cost.seconds for cost in costs), statistics.median(cost.peak_mb for cost in costs))
+    return Cost(
+        statistics.median(cost.seconds for cost in costs),
+        statistics.median(cost.peak_mb for cost in costs),
+    )
 
 
 def fastest_cost(costs: Sequence[Cost]) -> Cost:
@@ -84,18 +101,29 @@ def fastest_cost(costs: Sequence[Cost]) -> Cost:
 
 
 def in_turn(
-    setup: Setup, *measures: Callable[[], Cost], summary: Callable[[Sequence[Cost]], Cost] = median_cost
+    setup: Setup,
+    *measures: Callable[[], Cost],
+    summary: Callable[[Sequence[Cost]], Cost] = median_cost,
 ) -> list[Cost]:
-    """A summary of each measure. They alternate, so a change in the machine's pace meets them all."""
+    """A summary of each measure. They alternate, so a change in the machine's pace meets each."""
     rounds = [[measure() for measure in measures] for _ in range(setup.rounds)]
-    return [summary(costs) for costs in zip(*rounds)]
+    return [summary(costs) for costs in zip(*rounds, strict=True)]
 
 
 def train(setup: Setup, name: str, *assignments: str) -> Cost:
     """Trains `pyramid`, with no validation, into the run folder `name`."""
-    command: list[Word] = [setup.voxwarp, "train", "--gpu", "", "--config", setup.workload("pyramid")]
+    command: list[Word] = [
+        setup.voxwarp,
+        "train",
+        "--gpu",
+        "",
+        "--config",
+        setup.workload("pyramid"),
+    ]
     command += ["--log_dir", setup.scratch, "--exp_name", name]
-    return run([*command, "--set", "dataset.valid=null", "train.save_period=10000", *assignments])[1]
+    return run([*command, "--set", "dataset.valid=null", "train.save_period=10000", *assignments])[
+        1
+    ]
 
 
 def last_epoch(setup: Setup, name: str) -> tuple[int, float]:
@@ -111,18 +139,40 @@ def print_table(heading: Row, rows: Iterable[Row]) -> None:
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-COMPARISON = ("workload", "PyTorch, s", "voxwarp, s", "speed-up", "goal", "PyTorch, MB", "voxwarp, MB", "share")
+COMPARISON = (
+    "workload",
+    "PyTorch, s",
+    "voxwarp, s",
+    "speed-up",
+    "goal",
+    "PyTorch, MB",
+    "voxwarp, MB",
+    "share",
+)
 
 
 def comparison(name: str, peer: Cost, ours: Cost, goal: str) -> Row:
-    times = f"{peer.seconds:.3g}", f"{ours.seconds:.3g}", f"{peer.seconds / ours.seconds:.1f}×", goal
-    return name, *times, f"{peer.peak_mb:.0f}", f"{ours.peak_mb:.0f}", f"{ours.peak_mb / peer.peak_mb:.0%}"
+    times = (
+        f"{peer.seconds:.3g}",
+        f"{ours.seconds:.3g}",
+        f"{peer.seconds / ours.seconds:.1f}×",
+        goal,
+    )
+    return (
+        name,
+        *times,
+        f"{peer.peak_mb:.0f}",
+        f"{ours.peak_mb:.0f}",
+        f"{ours.peak_mb / peer.peak_mb:.0%}",
+    )
 
 
 def compare_workloads(setup: Setup, limits: dict[str, str] | None = None) -> None:
     def row(name: str) -> Row:
         peer, ours = in_turn(
-            setup, lambda: peer_step(setup, name, limits=limits), lambda: our_step(setup, name, limits=limits)
+            setup,
+            lambda: peer_step(setup, name, limits=limits),
+            lambda: our_step(setup, name, limits=limits),
         )
         return comparison(name, peer, ours, f"{SPEED_UP_GOALS[name]}×")
 
@@ -137,7 +187,13 @@ def compare_on_large_grid(setup: Setup) -> None:
 
 def growth(change: str, before: float, after: float, unit: str, limit: str) -> Row:
     digits = ".0f" if unit == "MB" else ".3g"
-    return change, f"{before:{digits}} {unit}", f"{after:{digits}} {unit}", f"{after / before:.2f}×", limit
+    return (
+        change,
+        f"{before:{digits}} {unit}",
+        f"{after:{digits}} {unit}",
+        f"{after / before:.2f}×",
+        limit,
+    )
 
 
 def growth_with_voxels(setup: Setup) -> Iterable[Row]:
@@ -166,11 +222,17 @@ def growth_with_scans(setup: Setup) -> Iterable[Row]:
         images.mkdir(parents=True)
         for number in range(count):
             (images / f"{number}.nii.gz").write_bytes(scan.read_bytes())
-        data = f"dataset.train.dir={images.parent}", "dataset.train.labeled=false", f"dataset.cache_mb={cache_mb}"
+        data = (
+            f"dataset.train.dir={images.parent}",
+            "dataset.train.labeled=false",
+            f"dataset.cache_mb={cache_mb}",
+        )
         return train(setup, f"with-{count}-scans", *data, "train.loss.label=null").peak_mb
 
     limit = f"{cache_mb} MB more"
-    yield growth(f"20 to 200 scans of 96³, `cache_mb: {cache_mb}`", peak_mb(20), peak_mb(200), "MB", limit)
+    yield growth(
+        f"20 to 200 scans of 96³, `cache_mb: {cache_mb}`", peak_mb(20), peak_mb(200), "MB", limit
+    )
 
 
 def growth_with_steps(setup: Setup) -> Iterable[Row]:
@@ -180,12 +242,17 @@ def growth_with_steps(setup: Setup) -> Iterable[Row]:
     short = train(setup, "short", *data, f"train.epochs={epochs}")
     long = train(setup, "long", *data, f"train.epochs={10 * epochs}")
     steps = (last_epoch(setup, name)[0] for name in ("short", "long"))
-    yield growth("{} to {} steps of `train`".format(*steps), short.peak_mb, long.peak_mb, "MB", "flat")
+    yield growth(
+        "{} to {} steps of `train`".format(*steps), short.peak_mb, long.peak_mb, "MB", "flat"
+    )
 
 
 def check_scaling(setup: Setup) -> None:
     checks = growth_with_voxels, growth_with_labels, growth_with_scans, growth_with_steps
-    print_table(("from … to", "before", "after", "ratio", "limit"), (row for check in checks for row in check(setup)))
+    print_table(
+        ("from … to", "before", "after", "ratio", "limit"),
+        (row for check in checks for row in check(setup)),
+    )
 
 
 def compare_real_epoch(setup: Setup) -> None:
@@ -196,12 +263,15 @@ def compare_real_epoch(setup: Setup) -> None:
 
     def epoch(augmentation: str) -> Cost:
         name = f"epoch-{next(runs)}"
-        data = f"dataset.train.dir={setup.hippocampus}", f"train.preprocess.data_augmentation={augmentation}"
+        data = (
+            f"dataset.train.dir={setup.hippocampus}",
+            f"train.preprocess.data_augmentation={augmentation}",
+        )
         whole = train(setup, name, *data, "train.epochs=2")
         return Cost(last_epoch(setup, name)[1], whole.peak_mb)
 
-    # An epoch's time is a mean, which a neighbour's burst raises, while `bench` gives a median, which
-    # it does not. Only the least disturbed runs can show a difference of a few percent.
+    # An epoch's time is a mean, which a neighbour's burst raises, while `bench` gives a median,
+    # which it does not. Only the least disturbed runs can show a difference of a few percent.
     bench, plain, augmented = in_turn(
         setup,
         lambda: our_step(setup, "pyramid", "--steps", 100),
@@ -226,7 +296,14 @@ def time_prediction(setup: Setup) -> None:
     def row(name: str, pair: list[Path], limit: str) -> Row:
         def predict() -> Cost:
             with tempfile.TemporaryDirectory(dir=setup.scratch) as out:
-                command: list[Word] = [setup.voxwarp, "predict", "--gpu", "", "--ckpt_path", setup.scratch / "network"]
+                command: list[Word] = [
+                    setup.voxwarp,
+                    "predict",
+                    "--gpu",
+                    "",
+                    "--ckpt_path",
+                    setup.scratch / "network",
+                ]
                 return run([*command, "--moving", pair[0], "--fixed", pair[1], "--out", out])[1]
 
         (cost,) = in_turn(setup, predict)
@@ -234,9 +311,16 @@ def time_prediction(setup: Setup) -> None:
 
     # A trained field, unlike the zeros that a network starts with, takes time to compress.
     on_grid = write_pair("on-grid", LARGE, 2)
-    data = f"dataset.train.dir={setup.scratch / 'on-grid'}", "dataset.train.labeled=false", "train.loss.label=null"
+    data = (
+        f"dataset.train.dir={setup.scratch / 'on-grid'}",
+        "dataset.train.labeled=false",
+        "train.loss.label=null",
+    )
     train(setup, "network", *data, f"dataset.image_shape={list(LARGE)}", "dataset.fit=resize")
-    rows = row("160×192×224", on_grid, "5 s"), row("512×512×300", write_pair("ct", (512, 512, 300), 0.8), "4 GB")
+    rows = (
+        row("160×192×224", on_grid, "5 s"),
+        row("512×512×300", write_pair("ct", (512, 512, 300), 0.8), "4 GB"),
+    )
     print_table(("scans", "seconds", "peak MB", "limit"), rows)
 
 
@@ -252,12 +336,20 @@ PARTS: dict[str, Callable[[Setup], None]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", type=Path, required=True, help="the folder with the peer's run.py and workloads/")
+    parser.add_argument(
+        "--peer", type=Path, required=True, help="the folder with the peer's run.py and workloads/"
+    )
     parser.add_argument("--python", default=sys.executable, help="an interpreter that has PyTorch")
-    parser.add_argument("--hippocampus", type=Path, help="the training scans' folder, for the part `epoch`")
+    parser.add_argument(
+        "--hippocampus", type=Path, help="the training scans' folder, for the part `epoch`"
+    )
     parser.add_argument("--voxwarp", type=Path, default=ROOT / "build/bin/voxwarp")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all")
-    parser.add_argument("--rounds", type=int, default=3, help="how many runs each time is taken from")
+    parser.add_argument(
+        "--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all"
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="how many runs each time is taken from"
+    )
     args = parser.parse_args()
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -266,7 +358,14 @@ def main() -> None:
             parser.error(f"{needed} does not exist")
 
     with tempfile.TemporaryDirectory(prefix="voxwarp-bench-") as scratch:
-        setup = Setup(args.voxwarp.resolve(), args.peer, args.python, args.hippocampus, args.rounds, Path(scratch))
+        setup = Setup(
+            args.voxwarp.resolve(),
+            args.peer,
+            args.python,
+            args.hippocampus,
+            args.rounds,
+            Path(scratch),
+        )
         for part in args.parts:
             print(f"\n## {part}\n", flush=True)
             PARTS[part](setup)

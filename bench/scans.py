@@ -29,7 +29,10 @@ def write_scan(path: Path, size: Size, spacing: float, seed: int) -> None:
     rng = random.Random(seed)
     length, rows, planes = size
     pool = 1 << 18
-    air, tissue = (array("h", (round(rng.gauss(mean, 20)) for _ in range(pool + length))) for mean in (-1000, 40))
+    air, tissue = (
+        array("h", (round(rng.gauss(mean, 20)) for _ in range(pool + length)))
+        for mean in (-1000, 40)
+    )
     radius = rng.uniform(0.35, 0.45)
     path.parent.mkdir(parents=True, exist_ok=True)
     with gzip.open(path, "wb", compresslevel=1) as file:

@@ -7,5 +7,8 @@ voxwarp_add_test_program(data voxwarp_data nlohmann_json::nlohmann_json PNG::PNG
                          ${HDF5_C_LIBRARIES})
 target_include_directories(voxwarp_data_tests SYSTEM PRIVATE
   ${HDF5_C_INCLUDE_DIRS} ${ITK_INCLUDE_DIRS})
-add_dependencies(test-data itk-oracle)
+# No test of threads asks it anything.
+if(NOT VOXWARP_SANITIZERS STREQUAL "thread")
+  add_dependencies(test-data itk-oracle)
+endif()
 voxwarp_register_tests(test-data data.)

@@ -7,5 +7,5 @@ target_include_directories(itk-oracle SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
 target_link_directories(itk-oracle PRIVATE "${ITK_INSTALL_PREFIX}/lib")
 target_link_libraries(itk-oracle PRIVATE ${ITK_LIBRARIES})
 target_link_options(itk-oracle PRIVATE LINKER:--as-needed)
-# It handles a few thousand voxels, and ITK's templates are slow to optimise.
-target_compile_options(itk-oracle PRIVATE -O0)
+# It handles a few thousand voxels, and ITK's templates are slow to optimise or instrument.
+target_compile_options(itk-oracle PRIVATE -O0 -g0 -fno-sanitize=all)
