@@ -113,7 +113,7 @@ TEST(Job, StartsNoMpiUnderSlurmUnlessItIsConnected) {
   unsetenv("SLURM_STEP_NUM_TASKS");
   EXPECT_EQ(job.replicas(), 2);
   EXPECT_TRUE(job.writes());
-  EXPECT_EQ(dlsym(RTLD_DEFAULT, "MPI_Init_thread"), nullptr);
+  EXPECT_EQ(dlsym(RTLD_DEFAULT, "voxwarp_start_transport"), nullptr);
 }
 
 TEST(Job, OfTheProgramEndsTheProcessWhenAReplicaHangs) {
