@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "core/config/options.h"
+#include "core/config/keys.h"
 #include "core/error.h"
 #include "deepreg/older_layout.h"
 #include "deepreg/tensor_bundle.h"
@@ -43,18 +43,22 @@ bool is_model_weight(std::string_view path) {
 }
 
 /// DeepReg lists its decoder's outputs finest first but indexes them as if coarsest first, so the
-/// head for level n reads level lowest + highest - n. Records those levels in `backbone`.
-DeepRegLevels resolve_levels(const Options& backbone) {
-  const auto levels = backbone.find<std::vector<int>>("extract_levels").value_or(std::vector{0});
+/// head for level n reads level lowest + highest - n. Records those levels in `config`.
+DeepRegLevels resolve_levels(Setting& config) {
+  Keys keys(config);
+  Keys& backbone = keys.section("train").section("backbone");
+  std::vector<int> levels{0};
+  backbone.value("extract_levels", levels);
   if (levels.empty()) backbone.reject("extract_levels", "expected at least one level");
   const auto extremes = std::ranges::minmax(levels);
   if (extremes.min < 0 || extremes.max > 32) backbone.reject("extract_levels", "expected 0 to 32");
-  DeepRegLevels result{backbone.find<int>("depth").value_or(extremes.max)};
+  DeepRegLevels result{extremes.max};
+  backbone.value("depth", result.depth);
   for (const int level : levels) result.heads.push_back(extremes.min + extremes.max - level);
   if (backbone.has("extract_levels")) {
     std::vector<int> sorted = result.heads;
     std::ranges::sort(sorted);
-    backbone.set("extract_levels", sorted);
+    config.section("train").section("backbone").set("extract_levels", setting_of(sorted));
   }
   return result;
 }
@@ -84,9 +88,8 @@ DeepRegCheckpoint read_deepreg_checkpoint(const fs::path& index) {
   }
   DeepRegCheckpoint checkpoint{
       layer_configs({config_file}, {}, Setting::map(), translate_older_layout)};
-  const Options config(checkpoint.config);
-  config.section("dataset").set<std::string>("orientation", "as_stored");
-  const DeepRegLevels levels = resolve_levels(config.section("train").section("backbone"));
+  checkpoint.config.section("dataset").set("orientation", Setting::scalar("as_stored"));
+  const DeepRegLevels levels = resolve_levels(checkpoint.config);
   checkpoint.model = translate_deepreg_variables(
       read_tensor_bundle(fs::path(index).replace_extension(), is_model_weight), levels);
   return checkpoint;

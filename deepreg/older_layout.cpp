@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <optional>
 
-#include "core/config/options.h"
+#include "core/config/keys.h"
 #include "core/error.h"
 #include "core/log.h"
 
@@ -94,7 +94,8 @@ void translate_backbone(Setting& train) {
     Setting options = *train.find(name);
     train.erase(name);
     if (name == "global" && options.find("extract_levels") != nullptr) {
-      const auto levels = Options(options).require<std::vector<int>>("extract_levels");
+      std::vector<int> levels;
+      Keys(options).value("extract_levels", levels);
       options.erase("extract_levels");
       if (!levels.empty()) {
         options.set("depth", Setting::scalar(std::to_string(std::ranges::max(levels))));

@@ -14,18 +14,17 @@ bool applies(const LossKind& kind, const PairBatch& batch, const Prediction& pre
 
 }  // namespace
 
-Objective::Objective(const Options& loss, const DataSetup& data) : labels_(data.labels) {
+Objective::Objective(const Losses& losses, const DataSetup& data) : labels_(data.labels) {
+  const Losses checked = resolved(losses, data);
   std::map<std::string, int> uses;
-  for (const LossKind& kind : loss_kinds()) {
-    for (const Options& options : loss.sections(kind.name)) {
-      const LossEntry& entry = options.row_of("name", kind.entries());
-      const auto weight = static_cast<float>(options.at_least("weight", 0.0, 1.0));
-      Loss function = entry.read(options, data);
-      std::string name = "loss/" + std::string(kind.name) + "_" + std::string(entry.name);
+  for_each_kind(checked, [&](const LossKind& kind, const auto& entries) {
+    for (const auto& entry : entries) {
+      const auto weight = static_cast<float>(weight_of(entry));
+      std::string name = "loss/" + std::string(kind.name) + "_" + std::string(name_of(entry));
       if (const int use = ++uses[name]; use > 1) name += "_" + std::to_string(use);
-      if (weight > 0) terms_.push_back({&kind, name, weight, std::move(function)});
+      if (weight > 0) terms_.push_back({&kind, name, weight, make_loss(entry, data)});
     }
-  }
+  });
 }
 
 std::vector<std::string> Objective::metric_names() const {

@@ -32,7 +32,8 @@ class Objective {
     Loss loss;
   };
 
-  Objective(const Options& loss, const DataSetup& data);
+  /// An option that is out of range is an InputError.
+  Objective(const Losses& losses, const DataSetup& data);
 
   /// Those with a weight above zero.
   const std::vector<Term>& terms() const { return terms_; }

@@ -40,7 +40,7 @@ struct LabelSetup {
   bool holds_indices = false;
 };
 
-/// What a model and its losses need to know of the data.
+/// What a network and its losses need to know of the data.
 struct DataSetup {
   Extent moving_extent;
   Extent fixed_extent;
@@ -48,6 +48,8 @@ struct DataSetup {
   /// The range of the images' values.
   float lowest_intensity = 0;
   float highest_intensity = 1;
+  /// Of each image.
+  int channels = 1;
 };
 
 }  // namespace voxwarp

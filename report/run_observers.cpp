@@ -32,7 +32,7 @@ std::string views_of(const Snapshot& shown, const ScanFiles& example) {
 void RunPage::on_start(const RunPlan& plan, Position) {
   plan_ = &plan;
   report_ = {.name = plan.folder.path.filename(),
-             .config = to_yaml(plan.recipe.config),
+             .config = to_yaml(to_config(plan.recipe)),
              .hardware = plan.environment,
              .planned_epochs = plan.recipe.train.epochs,
              .pairs_per_epoch = plan.steps_per_epoch() * plan.recipe.train.batch_size};

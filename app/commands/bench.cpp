@@ -23,9 +23,9 @@ void set_shape(Setting& config, const std::vector<int>& shape) {
   if (shape.size() != 3 || std::ranges::min(shape) < 1) {
     throw InputError("--shape: expected three sizes, such as --shape 160 192 224");
   }
-  const Options dataset = Options(config).section("dataset");
+  Setting& dataset = config.section("dataset");
   for (const char* key : {"image_shape", "moving_image_shape", "fixed_image_shape"}) {
-    if (dataset.has(key)) dataset.set(key, Extent{shape[0], shape[1], shape[2]});
+    if (Keys(dataset).has(key)) dataset.set(key, setting_of(shape));
   }
 }
 
@@ -63,7 +63,7 @@ int run_bench(Flags& flags) {
 
   Setting config = load_config(configs, assignments);
   if (!shape.empty()) set_shape(config, shape);
-  const Recipe recipe = read_recipe_without_data(std::move(config), labels);
+  const Recipe recipe = read_recipe(config, labels);
   const std::unique_ptr<Job> job = open_training_job(to_job_request(devices), recipe.train);
   if (!job->writes()) hide_information();
   announce_replicas(*job, recipe.train);

@@ -75,9 +75,9 @@ void report_memory(const MemoryEstimate& memory, const Job& job) {
 }
 
 /// What only a config and data that are each sound can show.
-void check_together(Setting config, const Survey& survey, const DatasetOptions& options,
+void check_together(const Setting& config, const Survey& survey, const DatasetOptions& options,
                     const DeviceFlags& devices) {
-  const Recipe recipe = read_recipe_for(to_dataset(survey, {}), std::move(config));
+  const Recipe recipe = fit_to_data(read_recipe(config), to_dataset(survey, {}));
   const std::unique_ptr<Job> job = open_training_job(to_job_request(devices), recipe.train);
   report_memory(estimate_memory(recipe, *job, survey, options), *job);
 }
@@ -93,10 +93,10 @@ int run_check(Flags& flags) {
   declare_device_flags(flags, devices);
   if (!flags.parse("voxwarp check --config study.yaml")) return kExitDone;
 
-  Setting config = load_config(configs, assignments);
-  const DatasetOptions options = read_dataset_options(Options(config).section("dataset"));
+  const Setting config = load_config(configs, assignments);
+  const DatasetOptions options = read_dataset_options(config);
   Findings findings;
-  findings.attempt([&] { read_recipe_without_data(config); });
+  findings.attempt([&] { read_recipe(config); });
 
   DatasetOptions uncached = options;
   uncached.cache_mb = 0;

@@ -73,20 +73,18 @@ void prefer_later_folders(const Setting& earlier, Setting& later) {
     };
     if (value(later, "dir") != value(earlier, "dir") &&
         value(later, "pairs") == value(earlier, "pairs")) {
-      // Opening the section makes it exist, or says why it cannot.
-      Options(later).section("dataset").section(name);
-      later.find("dataset")->find(name)->erase("pairs");
+      later.section("dataset").section(name).erase("pairs");
     }
   }
 }
 
 /// Fills `plan` with a split's pairs and DeepReg's folders. Returns the preprocessing, in which the
 /// split settles what the config leaves open.
-Preprocessing plan_split(const SplitRequest& request, Setting config, int threads,
+Preprocessing plan_split(const SplitRequest& request, const Setting& config, int threads,
                          PredictionPlan& plan) {
   const auto name = static_cast<SplitName>(position_among("--split", request.name, kSplitNames));
-  const Options section = Options(config).section("dataset");
-  const Dataset dataset = open_dataset(section, {.splits = {name}, .threads = threads});
+  const DatasetOptions options = read_dataset_options(config);
+  const Dataset dataset = open_dataset(options, {.splits = {name}, .threads = threads});
   if (!dataset.split(name)) {
     throw InputError("the config has no {0} split\n  name one with --set dataset.{0}.dir=FOLDER",
                      request.name);
@@ -101,7 +99,7 @@ Preprocessing plan_split(const SplitRequest& request, Setting config, int thread
   const fs::path folder =
       request.log_dir / (request.exp_name.empty() ? name_for_now() : request.exp_name);
   plan.folder = folder / "prediction";
-  plan.point_space = read_dataset_options(section).point_space;
+  plan.point_space = options.point_space;
   plan.deepreg = {folder / "test", !request.no_nifti, request.save_png};
   if (dataset.preprocessing.label_kind == LabelKind::classes) {
     plan.deepreg->label_ids = dataset.preprocessing.label_ids;
@@ -166,9 +164,8 @@ int run_predict(Flags& flags) {
   Setting config = load_config(config_files, assignments, checkpoint.content.config);
   prefer_later_folders(checkpoint.content.config, config);
   const int threads = request.threads > 0 ? request.threads : cpu::available_cores();
-  const Preprocessing preprocessing =
-      is_split ? plan_split(split, config, threads, plan)
-               : read_dataset_options(Options(config).section("dataset")).preprocessing;
+  const Preprocessing preprocessing = is_split ? plan_split(split, config, threads, plan)
+                                               : read_dataset_options(config).preprocessing;
   const TrainedNetwork network(std::move(checkpoint), std::move(config), preprocessing);
   if (network.predicts_label()) check_label_prediction(plan, refinement);
 

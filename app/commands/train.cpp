@@ -91,9 +91,8 @@ Setting assemble_config(const TrainFlags& flags, const std::optional<Start>& sta
   Setting config = load_config(files, flags.assignments,
                                files.empty() ? start->checkpoint.content.config : Setting::map());
   if (start) inherit_geometry(config, start->checkpoint.content.config);
-  const Options train = Options(config).section("train");
-  if (flags.seed) train.set("seed", *flags.seed);
-  if (flags.max_epochs > 0) limit_epochs(train, flags.max_epochs);
+  if (flags.seed) config.section("train").set("seed", setting_of(*flags.seed));
+  if (flags.max_epochs > 0) limit_epochs(config, flags.max_epochs);
   return config;
 }
 
@@ -134,9 +133,9 @@ int run_train(Flags& flags) {
   std::optional<Start> start = find_start(given, folder);
   if (writes && !given.resume) refuse_to_overwrite(start, folder);
 
-  Setting config = assemble_config(given, start, folder);
+  Recipe recipe = read_recipe(assemble_config(given, start, folder));
   const std::string& version = program_version();
-  Trainer trainer(std::move(config), {folder, std::move(start), to_job_request(given.devices),
+  Trainer trainer(std::move(recipe), {folder, std::move(start), to_job_request(given.devices),
                                       version.substr(0, version.find('\n')), given.profile});
 
   const StopSignals signals;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "core/error.h"
+
 namespace voxwarp {
 
 Setting Setting::scalar(std::string text) {
@@ -31,6 +33,14 @@ Setting& Setting::set(std::string_view name, Setting value) {
   value.key = name;
   if (Setting* existing = find(name)) return *existing = std::move(value);
   return children.emplace_back(std::move(value));
+}
+
+Setting& Setting::section(std::string_view name) {
+  Setting* entry = find(name);
+  if (entry == nullptr || entry->kind == Kind::null) return set(name, map());
+  if (entry->kind == Kind::map) return *entry;
+  throw InputError("{}: {} is {}\n  expected keys and values", entry->origin, name,
+                   to_string(*entry));
 }
 
 void Setting::erase(std::string_view name) {

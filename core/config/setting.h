@@ -19,8 +19,6 @@ struct Setting {
   std::vector<Setting> children;
   /// Where it was written, such as "study.yaml:14"; empty for a default.
   std::string origin;
-  /// The keys that readers have looked for in this map (see Options).
-  std::vector<std::string> known_keys;
 
   static Setting scalar(std::string text);
   static Setting list(std::vector<Setting> items = {});
@@ -31,6 +29,8 @@ struct Setting {
   Setting* find(std::string_view name);
   /// Adds or replaces an entry. A null setting becomes a map.
   Setting& set(std::string_view name, Setting value);
+  /// The map under `name`, which is added if it is absent. Any other value is an InputError.
+  Setting& section(std::string_view name);
   void erase(std::string_view name);
   /// Lays `later` over this setting: maps merge key by key, and anything else replaces.
   void merge(const Setting& later);

@@ -22,16 +22,15 @@ Tensor sum_of_squares(const Tensor& values) {
 
 }  // namespace
 
-Optimizer::Optimizer(OptimizerOptions options, Tensor weights, Tensor gradients)
-    : options_(std::move(options)),
+Optimizer::Optimizer(const OptimizerOptions& options, Tensor weights, Tensor gradients)
+    : options_{resolved(options.rule), options.clip_norm, options.scales_loss},
       weights_(std::move(weights)),
       gradients_(std::move(gradients)),
       control_(Tensor::uninitialised(
           weights_.device(), Shape::vector(sizeof(StepControl) / sizeof(double)), DType::float64)) {
   expect_shape("optimizer: gradients", gradients_, weights_.shape(), weights_);
-  while (moments_.size() < rule().moments.size()) {
-    moments_.push_back(Tensor::zeros(weights_.device(), weights_.shape()));
-  }
+  moments_.resize(moment_names(rule()).size());
+  for (Tensor& moment : moments_) moment = Tensor::zeros(weights_.device(), weights_.shape());
   set_counters({});
 }
 
@@ -48,9 +47,10 @@ void Optimizer::step(std::int64_t step, double learning_rate_factor) {
   launch(weights_.device(), Shape::vector(1),
          kernels::DecideStep{squares.data<double>(), static_cast<double>(step), options_.clip_norm,
                              options_.scales_loss, control_in(control_)});
-  rule().apply({control_in(control_), gradients_.data(), weights_.data(),
-                static_cast<float>(rule().learning_rate * learning_rate_factor)},
-               moments_);
+  apply_rule(rule(),
+             {control_in(control_), gradients_.data(), weights_.data(),
+              static_cast<float>(learning_rate_of(rule()) * learning_rate_factor)},
+             moments_);
   gradients_.zero();
 }
 

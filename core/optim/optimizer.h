@@ -33,7 +33,8 @@ struct OptimizerCounters {
 /// or gradient is not finite changes nothing but the counters.
 class Optimizer {
  public:
-  Optimizer(OptimizerOptions options, Tensor weights, Tensor gradients);
+  /// A rule whose options are out of range is an InputError.
+  Optimizer(const OptimizerOptions& options, Tensor weights, Tensor gradients);
 
   /// The gradient to start the backward pass with: `share` for each of the per-sample `losses`.
   Tensor seed(const Tensor& losses, double share) const;
@@ -41,7 +42,7 @@ class Optimizer {
   void step(std::int64_t step, double learning_rate_factor = 1);
 
   const UpdateRule& rule() const { return options_.rule; }
-  /// In the order of rule().moments.
+  /// In the order of moment_names(rule()).
   const std::vector<Tensor>& moments() const { return moments_; }
   /// Waits for the device.
   OptimizerCounters counters() const;

@@ -8,84 +8,95 @@ namespace {
 
 using kernels::UpdateStep;
 using Moments = std::vector<Tensor>;
+using Names = std::vector<std::string>;
 
-double read_decay_rate(const Options& options, std::string_view key, double fallback) {
-  const double rate = options.fraction(key, fallback);
-  if (rate == 1) options.reject(key, "expected a number below 1");
-  return rate;
+void describe_decay_rate(Keys& keys, std::string_view key, double& rate) {
+  keys.fraction(key, rate);
+  if (rate == 1) keys.reject(key, "expected a number below 1");
 }
 
-float read_epsilon(const Options& options) {
-  return static_cast<float>(options.positive("epsilon", 1e-7));
+void describe_own(Keys& keys, Adam& adam) {
+  describe_decay_rate(keys, "beta_1", adam.beta_1);
+  describe_decay_rate(keys, "beta_2", adam.beta_2);
+  keys.positive("epsilon", adam.epsilon);
+  keys.value("amsgrad", adam.amsgrad);
 }
 
-UpdateRule adam_with_decay(const Options& options, double weight_decay) {
-  UpdateRule rule{options.at_least("learning_rate", 0.0, 1e-3), {"first", "second"}};
-  const double beta_1 = read_decay_rate(options, "beta_1", 0.9);
-  const double beta_2 = read_decay_rate(options, "beta_2", 0.999);
-  const float epsilon = read_epsilon(options);
-  const bool amsgrad = options.get("amsgrad", false);
-  if (amsgrad) rule.moments.emplace_back("largest_second");
-  rule.apply = [=](const UpdateStep& step, const Moments& moments) {
-    Device& device = moments[0].device();
-    const Tensor correction = Tensor::uninitialised(device, Shape::vector(1));
-    launch(device, correction.shape(),
-           kernels::AdamCorrection{step.control, beta_1, beta_2, correction.data()});
-    launch(device, moments[0].shape(),
-           kernels::AdamUpdate{step, correction.data(), static_cast<float>(1 - beta_1),
-                               static_cast<float>(1 - beta_2), epsilon,
-                               static_cast<float>(weight_decay), moments[0].data(),
-                               moments[1].data(), amsgrad ? moments[2].data() : nullptr});
-  };
-  return rule;
+void describe_own(Keys& keys, AdamW& adam) {
+  describe_own(keys, static_cast<Adam&>(adam));
+  keys.at_least("weight_decay", adam.weight_decay, 0.0);
 }
 
-UpdateRule read_adam(const Options& options) { return adam_with_decay(options, 0); }
-
-UpdateRule read_adamw(const Options& options) {
-  return adam_with_decay(options, options.at_least("weight_decay", 0.0, 0.004));
+void describe_own(Keys& keys, Sgd& sgd) {
+  keys.fraction("momentum", sgd.momentum);
+  keys.value("nesterov", sgd.nesterov);
 }
 
-UpdateRule read_sgd(const Options& options) {
-  UpdateRule rule{options.at_least("learning_rate", 0.0, 0.01), {"velocity"}};
-  const auto momentum = static_cast<float>(options.fraction("momentum", 0));
-  const bool nesterov = options.get("nesterov", false);
-  rule.apply = [=](const UpdateStep& step, const Moments& moments) {
-    launch(moments[0].device(), moments[0].shape(),
-           kernels::SgdUpdate{step, momentum, nesterov, moments[0].data()});
-  };
-  return rule;
+void describe_own(Keys& keys, RmsProp& rms) {
+  describe_decay_rate(keys, "rho", rms.rho);
+  keys.fraction("momentum", rms.momentum);
+  keys.positive("epsilon", rms.epsilon);
+  keys.value("centered", rms.centered);
 }
 
-UpdateRule read_rmsprop(const Options& options) {
-  UpdateRule rule{options.at_least("learning_rate", 0.0, 1e-3), {"mean_square", "velocity"}};
-  const auto rate = static_cast<float>(1 - read_decay_rate(options, "rho", 0.9));
-  const auto momentum = static_cast<float>(options.fraction("momentum", 0));
-  const float epsilon = read_epsilon(options);
-  const bool centred = options.get("centered", false);
-  if (centred) rule.moments.emplace_back("mean");
-  rule.apply = [=](const UpdateStep& step, const Moments& moments) {
-    launch(moments[0].device(), moments[0].shape(),
-           kernels::RmsPropUpdate{step, rate, momentum, epsilon, moments[0].data(),
-                                  moments[1].data(), centred ? moments[2].data() : nullptr});
-  };
-  return rule;
+Names moments_of(const Adam& adam) {
+  return adam.amsgrad ? Names{"first", "second", "largest_second"} : Names{"first", "second"};
+}
+
+Names moments_of(const Sgd&) { return {"velocity"}; }
+
+Names moments_of(const RmsProp& rms) {
+  return rms.centered ? Names{"mean_square", "velocity", "mean"} : Names{"mean_square", "velocity"};
+}
+
+void update(const Adam& adam, const UpdateStep& step, const Moments& moments, double decay = 0) {
+  Device& device = moments[0].device();
+  const Tensor correction = Tensor::uninitialised(device, Shape::vector(1));
+  launch(device, correction.shape(),
+         kernels::AdamCorrection{step.control, adam.beta_1, adam.beta_2, correction.data()});
+  launch(device, moments[0].shape(),
+         kernels::AdamUpdate{step, correction.data(), static_cast<float>(1 - adam.beta_1),
+                             static_cast<float>(1 - adam.beta_2), static_cast<float>(adam.epsilon),
+                             static_cast<float>(decay), moments[0].data(), moments[1].data(),
+                             adam.amsgrad ? moments[2].data() : nullptr});
+}
+
+void update(const AdamW& adam, const UpdateStep& step, const Moments& moments) {
+  update(adam, step, moments, adam.weight_decay);
+}
+
+void update(const Sgd& sgd, const UpdateStep& step, const Moments& moments) {
+  launch(
+      moments[0].device(), moments[0].shape(),
+      kernels::SgdUpdate{step, static_cast<float>(sgd.momentum), sgd.nesterov, moments[0].data()});
+}
+
+void update(const RmsProp& rms, const UpdateStep& step, const Moments& moments) {
+  launch(moments[0].device(), moments[0].shape(),
+         kernels::RmsPropUpdate{step, static_cast<float>(1 - rms.rho),
+                                static_cast<float>(rms.momentum), static_cast<float>(rms.epsilon),
+                                moments[0].data(), moments[1].data(),
+                                rms.centered ? moments[2].data() : nullptr});
 }
 
 }  // namespace
 
-const std::vector<UpdateRuleEntry>& update_rules() {
-  static const std::vector<UpdateRuleEntry> table = {
-      {"Adam", read_adam},
-      {"AdamW", read_adamw},
-      {"SGD", read_sgd},
-      {"RMSprop", read_rmsprop},
-  };
-  return table;
+void describe(Keys& keys, UpdateRule& rule) {
+  keys.component(rule);
+  std::visit([&](auto& own) { keys.at_least("learning_rate", own.learning_rate, 0.0); }, rule);
+  std::visit([&](auto& own) { describe_own(keys, own); }, rule);
 }
 
-UpdateRule read_update_rule(const Options& optimizer) {
-  return optimizer.row_of("name", update_rules(), "Adam").read(optimizer);
+double learning_rate_of(const UpdateRule& rule) {
+  return std::visit([](const auto& own) { return own.learning_rate; }, rule);
+}
+
+Names moment_names(const UpdateRule& rule) {
+  return std::visit([](const auto& own) { return moments_of(own); }, rule);
+}
+
+void apply_rule(const UpdateRule& rule, const UpdateStep& step, const Moments& moments) {
+  std::visit([&](const auto& own) { update(own, step, moments); }, rule);
 }
 
 }  // namespace voxwarp

@@ -1,11 +1,12 @@
+// How an optimiser turns a gradient into a change of the weights, with Keras's names and defaults.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
-#include "core/config/options.h"
+#include "core/config/keys.h"
 #include "core/tensor.h"
 
 namespace voxwarp {
@@ -14,23 +15,44 @@ namespace kernels {
 struct UpdateStep;
 }
 
-/// How an optimiser turns a gradient into a change of the weights.
-struct UpdateRule {
-  double learning_rate = 0;
-  /// The names of its moments: buffers like the weights that start at zero.
-  std::vector<std::string> moments;
-  std::function<void(const kernels::UpdateStep&, const std::vector<Tensor>& moments)> apply;
+struct Adam {
+  static constexpr std::string_view name = "Adam";
+  double learning_rate = 1e-3;
+  double beta_1 = 0.9;
+  double beta_2 = 0.999;
+  double epsilon = 1e-7;
+  bool amsgrad = false;
 };
 
-struct UpdateRuleEntry {
-  std::string_view name;
-  UpdateRule (*read)(const Options& options);
+struct AdamW : Adam {
+  static constexpr std::string_view name = "AdamW";
+  double weight_decay = 0.004;
 };
 
-/// With Keras's names, options and defaults.
-const std::vector<UpdateRuleEntry>& update_rules();
+struct Sgd {
+  static constexpr std::string_view name = "SGD";
+  double learning_rate = 0.01;
+  double momentum = 0;
+  bool nesterov = false;
+};
 
-/// Reads train.optimizer.
-UpdateRule read_update_rule(const Options& optimizer);
+struct RmsProp {
+  static constexpr std::string_view name = "RMSprop";
+  double learning_rate = 1e-3;
+  double rho = 0.9;
+  double momentum = 0;
+  double epsilon = 1e-7;
+  bool centered = false;
+};
+
+using UpdateRule = std::variant<Adam, AdamW, Sgd, RmsProp>;
+
+void describe(Keys& keys, UpdateRule& rule);
+
+double learning_rate_of(const UpdateRule& rule);
+/// A rule's moments are buffers like the weights that start at zero.
+std::vector<std::string> moment_names(const UpdateRule& rule);
+void apply_rule(const UpdateRule& rule, const kernels::UpdateStep& step,
+                const std::vector<Tensor>& moments);
 
 }  // namespace voxwarp

@@ -4,12 +4,10 @@
 
 namespace voxwarp {
 
-Dataset open_dataset(const Options& dataset, const OpeningOptions& opening) {
-  DatasetOptions options = read_dataset_options(dataset);
+Dataset open_dataset(DatasetOptions options, const OpeningOptions& opening) {
   options.cache_mb = cache_capacity_mb(options, opening.processes);
   Survey survey = survey_dataset(options, opening.splits, opening.threads);
   throw_if_any(survey.problems);
-  record_preprocessing(survey.preprocessing, dataset);
   return to_dataset(std::move(survey), opening);
 }
 

@@ -12,7 +12,7 @@
 namespace voxwarp {
 
 struct Dataset {
-  /// With the defaults that come from the data filled in.
+  /// With the defaults that come from the data filled in, which is enough for a new pair.
   Preprocessing preprocessing;
   std::array<std::optional<Split>, 3> splits;
 
@@ -36,10 +36,8 @@ struct OpeningOptions {
   int processes = 1;
 };
 
-/// Reads the section `dataset`, finds the files of the splits and reads each once, so that bad
-/// input is an InputError now. Records the defaults that come from the data in `dataset`, which is
-/// then enough to preprocess a new pair.
-Dataset open_dataset(const Options& dataset, const OpeningOptions& opening);
+/// Finds the files of the splits and reads each once, so that bad input is an InputError now.
+Dataset open_dataset(DatasetOptions options, const OpeningOptions& opening);
 
 struct Survey;
 

@@ -3,87 +3,99 @@
 namespace voxwarp {
 namespace {
 
-std::optional<std::filesystem::path> find_path(const Options& options, std::string_view key) {
-  const std::string text = options.find<std::string>(key).value_or("");
-  return text.empty() ? std::nullopt : std::optional<std::filesystem::path>(text);
+/// Path is a std::filesystem::path or a VolumeSource. Empty text means none.
+template <class Path>
+void describe_path(Keys& keys, std::string_view key, std::optional<Path>& path) {
+  if (!keys.has(key) && !path) return;
+  std::string text = path ? VolumeSource(*path).path.string() : "";
+  keys.value(key, text);
+  path = text.empty() ? std::nullopt : std::optional<Path>(std::filesystem::path(text));
 }
 
-SplitOptions read_split(const Options& dataset, SplitName name) {
-  const std::string_view key = kSplitNames[static_cast<int>(name)];
-  if (!dataset.has(key)) return {};
-  const Options options = dataset.section(key);
-  SplitOptions split;
-  if (options.has("dir")) split.dirs = options.require<std::vector<std::string>>("dir");
+void describe_split(Keys& keys, SplitOptions& split, SplitName name) {
+  if (keys.has("dir") || !split.dirs.empty()) keys.value("dir", split.dirs);
+  if (split.dirs.size() == 1) keys.record("dir", Setting::scalar(split.dirs[0]));
   std::erase(split.dirs, "");
-  split.pairs = find_path(options, "pairs");
-  split.h5 = options.choice<bool>("format", {{"nifti", false}, {"h5", true}}, "nifti");
-  split.labeled = options.find<bool>("labeled");
-  if (name == SplitName::valid && options.has("fraction")) {
-    const double fraction = options.fraction("fraction");
-    if (fraction == 1) options.reject("fraction", "that would leave nothing to train on");
-    if (fraction > 0 && split.exists()) {
-      options.reject("fraction", "a split with its own dir or pairs takes no fraction");
-    }
-    split.fraction = fraction;
+  describe_path(keys, "pairs", split.pairs);
+  keys.one_of("format", split.h5, {"nifti", "h5"});
+  keys.value("labeled", split.labeled);
+  if (name != SplitName::valid || (!keys.has("fraction") && split.fraction == 0)) return;
+  keys.fraction("fraction", split.fraction);
+  if (split.fraction == 1) keys.reject("fraction", "that would leave nothing to train on");
+  if (split.fraction > 0 && (!split.dirs.empty() || split.pairs)) {
+    keys.reject("fraction", "a split with its own dir or pairs takes no fraction");
   }
-  return split;
 }
 
-GroupSampling read_group_sampling(const Options& dataset) {
-  const GroupSampling groups{
-      .intra_group_prob = dataset.fraction("intra_group_prob", 1),
-      .order = static_cast<GroupSampling::Order>(dataset.one_of(
-          "intra_group_option", {"forward", "backward", "unconstrained"}, "unconstrained")),
-      .one_pair_per_group = dataset.get("sample_image_in_group", true)};
+void describe_groups(Keys& dataset, GroupSampling& groups) {
+  dataset.fraction("intra_group_prob", groups.intra_group_prob);
+  dataset.one_of("intra_group_option", groups.order, {"forward", "backward", "unconstrained"});
+  dataset.value("sample_image_in_group", groups.one_pair_per_group);
   if (!groups.one_pair_per_group && groups.intra_group_prob > 0 && groups.intra_group_prob < 1) {
     dataset.reject("intra_group_prob", "expected 0 or 1, because sample_image_in_group is false");
   }
-  return groups;
 }
 
-std::optional<ScanFiles> read_atlas(const Options& dataset) {
+/// The path of its image, or a map of paths.
+void describe_atlas(Keys& dataset, std::optional<ScanFiles>& atlas) {
+  if (!dataset.present("atlas", atlas)) return;
   const Setting* written = dataset.peek("atlas");
-  if (written == nullptr) return std::nullopt;
-  if (written->kind != Setting::Kind::map) {
-    const auto image = find_path(dataset, "atlas");
-    return image ? std::optional(ScanFiles{*image}) : std::nullopt;
+  std::string image = atlas->image.path;
+  if (written != nullptr ? written->kind == Setting::Kind::map
+                         : *atlas != ScanFiles{atlas->image}) {
+    Keys& keys = dataset.section("atlas");
+    keys.require("image");
+    keys.value("image", image);
+    atlas->image = {image};
+    describe_path(keys, "label", atlas->label);
+    describe_path(keys, "mask", atlas->mask);
+    describe_path(keys, "points", atlas->points);
+  } else {
+    dataset.value("atlas", image);
+    atlas = image.empty() ? std::nullopt : std::optional(ScanFiles{{image}});
   }
-  const Options atlas = dataset.section("atlas");
-  return ScanFiles{.image = {atlas.require<std::string>("image")},
-                   .label = find_path(atlas, "label"),
-                   .mask = find_path(atlas, "mask"),
-                   .points = find_path(atlas, "points")};
 }
 
-Extent read_shape(const Options& dataset, std::string_view key) {
+void describe_shape(Keys& dataset, std::string_view key, Extent& shape) {
   constexpr int kLongestSide = 2048;
-  const auto shape = dataset.require<Extent>(key);
+  dataset.require(key);
+  dataset.value(key, shape);
   if (std::max({shape.i, shape.j, shape.k}) > kLongestSide) {
     dataset.reject(key, "expected at most " + std::to_string(kLongestSide) + " voxels a side");
   }
-  return shape;
 }
 
 }  // namespace
 
-DatasetOptions read_dataset_options(const Options& dataset) {
-  DatasetOptions options;
-  options.type = static_cast<DatasetType>(dataset.one_of("type", kDatasetTypeNames));
+void describe(Keys& dataset, DatasetOptions& options) {
+  dataset.require("type");
+  dataset.one_of("type", options.type, kDatasetTypeNames);
   const bool is_paired = options.type == DatasetType::paired;
-  const Extent moving_shape = read_shape(dataset, is_paired ? "moving_image_shape" : "image_shape");
-  const Extent fixed_shape = is_paired ? read_shape(dataset, "fixed_image_shape") : moving_shape;
-  options.preprocessing = read_preprocessing(dataset, moving_shape, fixed_shape);
+  Preprocessing& preprocessing = options.preprocessing;
+  if (is_paired) describe_shape(dataset, "moving_image_shape", preprocessing.moving_shape);
+  describe_shape(dataset, is_paired ? "fixed_image_shape" : "image_shape",
+                 preprocessing.fixed_shape);
+  if (!is_paired) preprocessing.moving_shape = preprocessing.fixed_shape;
+  describe(dataset, preprocessing);
   for (const SplitName name : kSplits) {
-    options.splits[static_cast<int>(name)] = read_split(dataset, name);
+    const std::string_view key = kSplitNames[static_cast<int>(name)];
+    SplitOptions& split = options.splits[static_cast<int>(name)];
+    if (dataset.has(key) || split != SplitOptions{})
+      describe_split(dataset.section(key), split, name);
   }
-  if (options.type == DatasetType::grouped) options.groups = read_group_sampling(dataset);
-  options.atlas = read_atlas(dataset);
+  if (options.type == DatasetType::grouped) describe_groups(dataset, options.groups);
+  describe_atlas(dataset, options.atlas);
   if (options.atlas && is_paired) {
     dataset.reject("atlas", "paired data has its own fixed images; use type: unpaired");
   }
-  options.point_space =
-      static_cast<PointSpace>(dataset.one_of("points_space", kPointSpaceNames, "lps"));
-  if (dataset.has("cache_mb")) options.cache_mb = dataset.at_least("cache_mb", 0);
+  dataset.one_of("points_space", options.point_space, kPointSpaceNames);
+  if (dataset.present("cache_mb", options.cache_mb))
+    dataset.at_least("cache_mb", *options.cache_mb, 0);
+}
+
+DatasetOptions read_dataset_options(const Setting& config) {
+  DatasetOptions options;
+  describe(Keys(config).section("dataset"), options);
   return options;
 }
 

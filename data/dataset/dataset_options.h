@@ -37,6 +37,7 @@ struct SplitOptions {
   std::optional<bool> labeled;
 
   bool exists() const { return !dirs.empty() || pairs || fraction > 0; }
+  bool operator==(const SplitOptions&) const = default;
 };
 
 struct GroupSampling {
@@ -62,6 +63,9 @@ struct DatasetOptions {
   const SplitOptions& split(SplitName name) const { return splits[static_cast<int>(name)]; }
 };
 
-DatasetOptions read_dataset_options(const Options& dataset);
+void describe(Keys& dataset, DatasetOptions& options);
+
+/// From a whole config. It does not look for unknown keys.
+DatasetOptions read_dataset_options(const Setting& config);
 
 }  // namespace voxwarp

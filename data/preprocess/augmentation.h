@@ -1,9 +1,10 @@
 #pragma once
 
-#include <functional>
+#include <string_view>
+#include <variant>
 #include <vector>
 
-#include "core/config/options.h"
+#include "core/config/keys.h"
 #include "core/random.h"
 #include "data/preprocess/distortion.h"
 
@@ -16,18 +17,43 @@ struct SampleKey {
   std::int64_t position = 0;
 };
 
-/// One entry of train.preprocess.data_augmentation.
-struct AugmentationStep {
-  /// Adds to the distortion of a scan on a grid of this extent.
-  std::function<void(Distortion&, Extent, RandomStream&)> draw;
-  /// Whether both scans of a pair get the same random numbers.
+/// The entries of train.preprocess.data_augmentation, whose keys docs/data.md explains. With
+/// `shared`, both scans of a pair get the same random numbers.
+namespace augment {
+
+struct Affine {
+  static constexpr std::string_view name = "affine";
+  double scale = 0.1;
   bool shared = false;
 };
 
+struct Ddf {
+  static constexpr std::string_view name = "ddf";
+  double field_strength = 1;
+  Extent low_res_size;
+  bool shared = false;
+};
+
+struct Flip {
+  static constexpr std::string_view name = "flip";
+  static constexpr bool shared = true;
+  std::vector<int> axes;
+  double probability = 0.5;
+};
+
+struct Gamma {
+  static constexpr std::string_view name = "gamma";
+  double scale = 0.3;
+  bool shared = false;
+};
+
+}  // namespace augment
+
+using AugmentationStep = std::variant<augment::Affine, augment::Ddf, augment::Flip, augment::Gamma>;
 using Augmentation = std::vector<AugmentationStep>;
 
-/// Reads the key data_augmentation of the section train.preprocess; `affine` if it is absent.
-Augmentation read_augmentation(const Options& preprocess);
+/// The key data_augmentation of the section train.preprocess.
+void describe(Keys& preprocess, Augmentation& augmentation);
 
 enum class Side { moving, fixed };
 

@@ -50,30 +50,36 @@ ValueRange IntensityScaling::range() const {
   return {kind == Kind::symmetric ? -1.0F : 0.0F, 1};
 }
 
-IntensityScaling read_intensity_scaling(const Options& dataset) {
-  const Setting* written = dataset.peek("intensity");
-  if (written == nullptr || written->kind != Setting::Kind::map) {
-    const auto kind = static_cast<Kind>(dataset.one_of("intensity", kKindNames, "minmax"));
-    if (kind == Kind::window) {
-      dataset.reject("intensity", "give its ends, as in {name: window, low: -1000, high: 400}");
-    }
+void describe_intensity(Keys& section, IntensityScaling& scaling) {
+  const auto named = [](Kind kind) {
     return kind == Kind::percentiles ? IntensityScaling::usual_percentiles()
                                      : IntensityScaling{kind};
+  };
+  const Setting* written = section.peek("intensity");
+  if (written != nullptr ? written->kind != Setting::Kind::map : scaling == named(scaling.kind)) {
+    section.one_of("intensity", scaling.kind, kKindNames);
+    if (scaling.kind == Kind::window) {
+      section.reject("intensity", "give its ends, as in {name: window, low: -1000, high: 400}");
+    }
+    scaling = named(scaling.kind);
+    return;
   }
-  const Options options = dataset.section("intensity");
-  IntensityScaling scaling{static_cast<Kind>(options.one_of("name", kKindNames))};
-  if (scaling.kind == Kind::window) {
-    scaling.low = options.require<double>("low");
-    scaling.high = options.require<double>("high");
-  } else if (scaling.kind == Kind::percentiles) {
-    scaling.low = options.at_least("low", 0.0, IntensityScaling::usual_percentiles().low);
-    scaling.high = options.get("high", IntensityScaling::usual_percentiles().high);
-    if (scaling.high > 100) options.reject("high", "expected a percentile, which is at most 100");
-  } else {
-    return scaling;
+  Keys& keys = section.section("intensity");
+  if (written != nullptr) keys.require("name");
+  keys.one_of("name", scaling.kind, kKindNames);
+  if (written != nullptr) scaling = named(scaling.kind);
+  if (scaling.kind != Kind::window && scaling.kind != Kind::percentiles) return;
+  if (scaling.kind == Kind::window && written != nullptr) {
+    keys.require("low");
+    keys.require("high");
   }
-  if (scaling.high <= scaling.low) options.reject("high", "expected a number above low");
-  return scaling;
+  keys.value("low", scaling.low);
+  keys.value("high", scaling.high);
+  if (scaling.kind == Kind::percentiles) {
+    if (scaling.low < 0) keys.reject("low", "expected a percentile, which is at least 0");
+    if (scaling.high > 100) keys.reject("high", "expected a percentile, which is at most 100");
+  }
+  if (scaling.high <= scaling.low) keys.reject("high", "expected a number above low");
 }
 
 IntensityMap fit_intensity_map(const Image& image, const IntensityScaling& scaling) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/config/options.h"
+#include "core/config/keys.h"
 #include "data/volume.h"
 
 namespace voxwarp {
@@ -20,9 +20,12 @@ struct IntensityScaling {
 
   /// The range of the scaled values. For zscore, which has no bounds, three standard deviations.
   ValueRange range() const;
+
+  bool operator==(const IntensityScaling&) const = default;
 };
 
-IntensityScaling read_intensity_scaling(const Options& dataset);
+/// The key `intensity` of `section`: a name, or a map with the name and the ends.
+void describe_intensity(Keys& section, IntensityScaling& scaling);
 
 /// The scaling worked out for one image.
 struct IntensityMap {

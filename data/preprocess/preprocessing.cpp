@@ -19,76 +19,74 @@ constexpr std::array<RecordedRange, 3> kRecordedRanges = {{
     {"contrast", &TrainingRanges::contrast},
 }};
 
-void read_orientation(const Options& dataset, Preprocessing& into) {
-  const auto letters = dataset.find<std::string>("orientation");
+void describe_orientation(Keys& dataset, Preprocessing& own) {
+  std::optional<std::string> letters;
+  if (own.orientation) letters = to_string(*own.orientation);
+  if (own.as_stored) letters = "as_stored";
+  dataset.value("orientation", letters);
   if (!letters) return;
-  into.as_stored = *letters == "as_stored";
-  into.orientation = parse_orientation(*letters);
-  if (!into.as_stored && !into.orientation) {
+  own.as_stored = *letters == "as_stored";
+  own.orientation = parse_orientation(*letters);
+  if (!own.as_stored && !own.orientation) {
     dataset.reject("orientation", "expected as_stored, or a letter for each axis such as RAS");
   }
 }
 
-std::optional<Vec3> read_spacing(const Options& dataset) {
-  const auto mm = dataset.find<std::vector<double>>("spacing");
-  if (!mm) return std::nullopt;
-  if ((mm->size() != 1 && mm->size() != 3) || std::ranges::min(*mm) <= 0) {
+void describe_spacing(Keys& dataset, std::optional<Vec3>& spacing) {
+  if (!dataset.present("spacing", spacing)) return;
+  std::vector<double> mm{spacing->x, spacing->y, spacing->z};
+  dataset.value("spacing", mm);
+  if ((mm.size() != 1 && mm.size() != 3) || std::ranges::min(mm) <= 0) {
     dataset.reject("spacing", "expected millimetres above zero: one number, or one for each axis");
   }
-  return Vec3{mm->front(), (*mm)[mm->size() / 2], mm->back()};
+  spacing = Vec3{mm.front(), mm[mm.size() / 2], mm.back()};
 }
 
-void read_fit(const Options& dataset, Preprocessing& into) {
-  into.fit =
-      static_cast<Fit>(dataset.one_of("fit", {"resize", "crop_or_pad", "crop_to_mask"}, "resize"));
-  if (into.fit == Fit::resize) {
-    for (const char* key : {"spacing", "align"}) {
-      if (!dataset.has(key)) continue;
-      dataset.reject(key,
-                     "fit: resize stretches each whole image over the grid; remove this key, "
-                     "or set dataset.fit to crop_or_pad");
-    }
+void describe_fit(Keys& dataset, Preprocessing& own) {
+  dataset.one_of("fit", own.fit, {"resize", "crop_or_pad", "crop_to_mask"});
+  if (own.fit == Fit::resize) {
+    constexpr std::string_view kWhy =
+        "fit: resize stretches each whole image over the grid; remove this key, or set dataset.fit "
+        "to crop_or_pad";
+    if (dataset.has("spacing") || own.spacing_mm) dataset.reject("spacing", kWhy);
+    if (dataset.has("align") || own.align != Align::centre) dataset.reject("align", kWhy);
   } else {
-    if (into.moving_shape != into.fixed_shape) {
+    if (own.moving_shape != own.fixed_shape) {
       dataset.reject("fit", "this needs moving_image_shape and fixed_image_shape to be equal");
     }
-    into.spacing_mm = read_spacing(dataset);
-    into.align = static_cast<Align>(
-        dataset.one_of("align", {"centre", "header", "mass", "affine"}, "centre"));
+    describe_spacing(dataset, own.spacing_mm);
+    dataset.one_of("align", own.align, {"centre", "header", "mass", "affine"});
   }
-  if (into.fit == Fit::crop_to_mask && !into.spacing_mm) {
-    into.mask_margin_mm = dataset.at_least("mask_margin", 0.0, into.mask_margin_mm);
+  if (own.fit == Fit::crop_to_mask && !own.spacing_mm) {
+    dataset.at_least("mask_margin", own.mask_margin_mm, 0.0);
   } else if (dataset.has("mask_margin")) {
     dataset.reject("mask_margin", "this applies only to fit: crop_to_mask with no spacing");
   }
 }
 
-void read_labels(const Options& dataset, Preprocessing& into) {
-  const Setting* written = dataset.peek("labels");
-  if (written == nullptr) return;
-  if (written->text == "masks") {
-    into.label_kind = LabelKind::masks;
-    return;
+void describe_labels(Keys& dataset, Preprocessing& own) {
+  if (const Setting* written = dataset.peek("labels")) {
+    own.label_kind = written->text == "masks" ? LabelKind::masks : LabelKind::classes;
   }
-  into.label_kind = LabelKind::classes;
-  into.label_ids = dataset.require<std::vector<int>>("labels");
-  std::ranges::sort(into.label_ids);
-  if (into.label_ids.empty() || std::ranges::binary_search(into.label_ids, 0) ||
-      std::ranges::adjacent_find(into.label_ids) != into.label_ids.end()) {
+  if (own.label_kind == LabelKind::masks) dataset.record("labels", Setting::scalar("masks"));
+  if (own.label_kind != LabelKind::classes) return;
+  dataset.value("labels", own.label_ids);
+  std::ranges::sort(own.label_ids);
+  if (own.label_ids.empty() || std::ranges::binary_search(own.label_ids, 0) ||
+      std::ranges::adjacent_find(own.label_ids) != own.label_ids.end()) {
     dataset.reject("labels", "expected distinct label ids other than 0, which is the background");
   }
 }
 
-std::optional<TrainingRanges> read_training_ranges(const Options& dataset) {
-  if (!dataset.has("training_ranges")) return std::nullopt;
-  const Options options = dataset.section("training_ranges");
-  TrainingRanges ranges;
-  for (const RecordedRange& range : kRecordedRanges) {
-    const auto ends = options.require<std::vector<double>>(range.name);
-    if (ends.size() != 2) options.reject(range.name, "expected the lowest and the highest value");
-    ranges.*range.member = {static_cast<float>(ends[0]), static_cast<float>(ends[1])};
+void describe_ranges(Keys& keys, TrainingRanges& ranges) {
+  for (const RecordedRange& recorded : kRecordedRanges) {
+    ValueRange& range = ranges.*recorded.member;
+    std::vector ends{to_significant_digits(range.low, 3), to_significant_digits(range.high, 3)};
+    keys.require(recorded.name);
+    keys.value(recorded.name, ends);
+    if (ends.size() != 2) keys.reject(recorded.name, "expected the lowest and the highest value");
+    range = {static_cast<float>(ends[0]), static_cast<float>(ends[1])};
   }
-  return ranges;
 }
 
 }  // namespace
@@ -117,33 +115,13 @@ Grid along_network_axes(const Grid& grid, const Preprocessing& preprocessing) {
   return keeps_axes ? grid : reoriented(grid, *preprocessing.orientation);
 }
 
-Preprocessing read_preprocessing(const Options& dataset, Extent moving_shape, Extent fixed_shape) {
-  Preprocessing preprocessing{.moving_shape = moving_shape, .fixed_shape = fixed_shape};
-  read_fit(dataset, preprocessing);
-  read_orientation(dataset, preprocessing);
-  preprocessing.intensity = read_intensity_scaling(dataset);
-  read_labels(dataset, preprocessing);
-  preprocessing.training_ranges = read_training_ranges(dataset);
-  return preprocessing;
-}
-
-void record_preprocessing(const Preprocessing& preprocessing, const Options& dataset) {
-  if (preprocessing.as_stored) {
-    dataset.set<std::string>("orientation", "as_stored");
-  } else if (preprocessing.orientation) {
-    dataset.set("orientation", to_string(*preprocessing.orientation));
-  }
-  if (const auto& mm = preprocessing.spacing_mm) {
-    dataset.set("spacing", std::vector{mm->x, mm->y, mm->z});
-  }
-  if (preprocessing.label_kind == LabelKind::masks) dataset.set<std::string>("labels", "masks");
-  if (!preprocessing.label_ids.empty()) dataset.set("labels", preprocessing.label_ids);
-  if (!preprocessing.training_ranges) return;
-  const Options options = dataset.section("training_ranges");
-  for (const RecordedRange& range : kRecordedRanges) {
-    const ValueRange& ends = *preprocessing.training_ranges.*range.member;
-    options.set(range.name, std::vector{to_significant_digits(ends.low, 3),
-                                        to_significant_digits(ends.high, 3)});
+void describe(Keys& dataset, Preprocessing& preprocessing) {
+  describe_fit(dataset, preprocessing);
+  describe_orientation(dataset, preprocessing);
+  describe_intensity(dataset, preprocessing.intensity);
+  describe_labels(dataset, preprocessing);
+  if (dataset.present("training_ranges", preprocessing.training_ranges)) {
+    describe_ranges(dataset.section("training_ranges"), *preprocessing.training_ranges);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/config/options.h"
+#include "core/config/keys.h"
 #include "data/geometry/orientation.h"
 #include "data/preprocess/intensity.h"
 
@@ -35,7 +35,7 @@ struct TrainingRanges {
 };
 
 /// Everything that decides what the network sees of a pair. The optional members default to what
-/// the training data holds: open_dataset fills them in and records them in the config.
+/// the training data holds: open_dataset fills them in.
 struct Preprocessing {
   Extent moving_shape;
   Extent fixed_shape;
@@ -62,10 +62,7 @@ struct Preprocessing {
 /// A scan's grid with its axes in the network's order.
 Grid along_network_axes(const Grid& grid, const Preprocessing& preprocessing);
 
-/// Reads the keys of `dataset` that Preprocessing holds, other than the shapes.
-Preprocessing read_preprocessing(const Options& dataset, Extent moving_shape, Extent fixed_shape);
-
-/// Writes the members that come from the training data into `dataset`.
-void record_preprocessing(const Preprocessing& preprocessing, const Options& dataset);
+/// The keys of the section `dataset` that Preprocessing holds, other than the shapes.
+void describe(Keys& dataset, Preprocessing& preprocessing);
 
 }  // namespace voxwarp

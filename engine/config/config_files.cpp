@@ -48,13 +48,15 @@ Setting& descend(Setting& parent, const std::string& step, const std::string& as
   if (bracket == std::string::npos) return *entry;
 
   std::size_t item = 0;
-  const std::size_t count = entry->kind == Kind::list ? entry->children.size() : 0;
+  // A map stands for a list of one, as a resolved config writes it.
+  const bool is_map = entry->kind == Kind::map;
+  const std::size_t count = is_map ? 1 : entry->children.size();
   const auto [end, error] = std::from_chars(&step[bracket + 1], &step[step.size()], item);
   if (error != std::errc{} || std::string_view(end) != "]" || item >= count) {
     throw InputError("--set {}: there is no {}\n  {} has {} items, counted from 0", assignment,
                      step, key, count);
   }
-  return entry->children[item];
+  return is_map ? *entry : entry->children[item];
 }
 
 void assign(Setting& config, const std::string& assignment) {

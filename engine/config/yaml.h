@@ -16,7 +16,7 @@ constexpr std::size_t kMaxYamlBytes = 4 << 20;
 Setting parse_yaml(std::string_view text, const std::string& name);
 
 /// Block-style YAML that parse_yaml() reads back unchanged, and in which YAML 1.1 readers such as
-/// PyYAML see numbers, booleans and text where Options does.
+/// PyYAML see numbers, booleans and text where Keys does.
 std::string to_yaml(const Setting& setting);
 
 }  // namespace voxwarp

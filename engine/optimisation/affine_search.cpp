@@ -12,6 +12,7 @@
 #include "data/geometry/orientation.h"
 #include "engine/batches.h"
 #include "engine/optimisation/working_pair.h"
+#include "models/losses/pairwise_defaults.h"
 #include "models/pairwise/coarsening.h"
 #include "models/pairwise/unknowns.h"
 
@@ -154,8 +155,7 @@ Affine find_affine(const Scan& moving, const Scan& fixed, const Criterion& crite
 }
 
 Affine align_by_affine(const Scan& moving, const Scan& fixed, Device& device) {
-  Setting defaults = Setting::map();
-  return find_affine(moving, fixed, Criterion(Options(defaults), {}), {}, device);
+  return find_affine(moving, fixed, Criterion(pairwise_losses(), {}), {}, device);
 }
 
 Affine align_on_this_thread(const Scan& moving, const Scan& fixed, const Preprocessing&) {

@@ -1,5 +1,6 @@
 #include "engine/optimisation/optimising_registrar.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "engine/batches.h"
 #include "engine/optimisation/affine_search.h"
 #include "engine/optimisation/working_pair.h"
+#include "models/losses/pairwise_defaults.h"
 #include "models/pairwise/velocity_search.h"
 
 namespace voxwarp {
@@ -24,33 +26,32 @@ struct RegisterOptions {
   AffineOptions affine;
   VelocityOptions velocity;
   std::optional<double> spacing_mm;
+  Losses losses;
   /// Its losses keep nothing that changes, so replicas may share it.
   std::shared_ptr<const Criterion> criterion;
 };
 
-RegisterOptions read_register_options(const Options& section) {
+RegisterOptions read_register_options(Keys& section) {
   RegisterOptions options;
   AffineOptions& affine = options.affine;
-  affine.starts = section.choice<std::vector<Align>>("align",
-                                                     {{"best", affine.starts},
-                                                      {"centre", {Align::centre}},
-                                                      {"header", {Align::header}},
-                                                      {"mass", {Align::mass}}},
-                                                     "best");
-  affine.steps = section.at_least("affine_steps", 0, affine.steps);
-  if (section.has("intensity")) affine.intensity = read_intensity_scaling(section);
+  const std::vector<std::vector<Align>> starts = {
+      affine.starts, {Align::centre}, {Align::header}, {Align::mass}};
+  std::string align = "best";
+  affine.starts = starts[section.position_of("align", align, {"best", "centre", "header", "mass"})];
+  section.at_least("affine_steps", affine.steps, 0);
+  describe_intensity(section, affine.intensity);
 
   VelocityOptions& velocity = options.velocity;
-  velocity.steps = section.at_least("steps", 0, velocity.steps);
-  velocity.levels = section.at_least("levels", 1, velocity.levels);
-  if (velocity.levels > kMostLevels) section.reject("levels", "expected at most 8");
-  velocity.step_voxels = section.positive("step_size", velocity.step_voxels);
-  velocity.blur_voxels = section.at_least("blur", 0.0, velocity.blur_voxels);
-  if (velocity.blur_voxels > 100) section.reject("blur", "expected at most 100");
-  if (section.has("spacing")) options.spacing_mm = section.positive("spacing");
+  section.at_least("steps", velocity.steps, 0);
+  section.between("levels", velocity.levels, 1, kMostLevels);
+  section.positive("step_size", velocity.step_voxels);
+  section.between("blur", velocity.blur_voxels, 0.0, 100.0);
+  if (section.present("spacing", options.spacing_mm))
+    section.positive("spacing", *options.spacing_mm);
 
-  options.criterion = std::make_shared<Criterion>(section.section("loss"),
-                                                  data_setup_of({.intensity = affine.intensity}));
+  describe_pairwise(section.section("loss"), options.losses);
+  options.criterion =
+      std::make_shared<Criterion>(options.losses, data_setup_of({.intensity = affine.intensity}));
   return options;
 }
 
@@ -110,14 +111,12 @@ Registration refine(const Scan& moving, const Scan& fixed, const Registration& f
 
 }  // namespace
 
-RegistrationMethod optimisation_method(Setting& config) {
-  const Options root(config);
-  const Options section = root.section("register");
-  const RegisterOptions options = read_register_options(section);
+RegistrationMethod optimisation_method(const Setting& config) {
+  Keys root(config);
+  const RegisterOptions options = read_register_options(root.section("register"));
   root.reject_unknown_keys();
-  const auto loss = section.section("loss").sections("image")[0].require<std::string>("name");
-  return {"affine and deformable optimisation of " + loss, to_string(config),
-          [options](Device& device) -> Registrar {
+  return {fmt::format("affine and deformable optimisation of {}", name_of(options.losses.image[0])),
+          to_string(root.resolved()), [options](Device& device) -> Registrar {
             return [options, &device](const Scan& moving, const Scan& fixed) {
               return register_pair(moving, fixed, options, device);
             };
@@ -126,16 +125,15 @@ RegistrationMethod optimisation_method(Setting& config) {
 
 RegistrationMethod refined(RegistrationMethod network, const Recipe& recipe,
                            const Preprocessing& preprocessing, const Refinement& refinement) {
-  Setting trained = recipe.config;
-  Setting loss = Setting::map();
-  for (const Options& image : Options(trained).section("train").section("loss").sections("image")) {
-    if (image.require<double>("weight") == 0) continue;
-    Options(loss).section("image").get("name", image.require<std::string>("name"));
-  }
+  const std::vector<ImageLoss>& trained = recipe.losses.image;
+  const auto used =
+      std::ranges::find_if(trained, [](const auto& own) { return weight_of(own) > 0; });
+  const Losses losses = used == trained.end() ? pairwise_losses() : pairwise_losses(name_of(*used));
   const RegisterOptions options{{.intensity = preprocessing.intensity},
                                 {.levels = 1, .steps = refinement.steps, .step_voxels = 0.1},
                                 refinement.spacing_mm,
-                                std::make_shared<Criterion>(Options(loss), recipe.data)};
+                                losses,
+                                std::make_shared<Criterion>(losses, recipe.data)};
   const std::string suffix = fmt::format(
       ", refined for {} steps{}", refinement.steps,
       refinement.spacing_mm ? fmt::format(" at {} mm", *refinement.spacing_mm) : std::string());

@@ -10,7 +10,7 @@ namespace voxwarp {
 
 /// An affine map and then a deformation, as the section `register` of `config` says. Throws an
 /// InputError for a key that is wrong or unknown.
-RegistrationMethod optimisation_method(Setting& config);
+RegistrationMethod optimisation_method(const Setting& config);
 
 struct Refinement {
   int steps = 0;

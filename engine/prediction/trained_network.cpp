@@ -8,14 +8,10 @@
 #include "engine/batches.h"
 #include "engine/optimisation/affine_search.h"
 #include "engine/prediction/earlier_results.h"
-#include "models/model.h"
+#include "models/network.h"
 
 namespace voxwarp {
 namespace {
-
-std::shared_ptr<Model> build_model(Recipe recipe) {
-  return std::make_shared<Model>(Options(recipe.config).section("train"), recipe.data);
-}
 
 /// The weights, and the config but for where its data is.
 std::string identity_of(const NamedArrays& weights, Setting config) {
@@ -28,7 +24,7 @@ std::string identity_of(const NamedArrays& weights, Setting config) {
   return identity;
 }
 
-Registration run_network(const Model& model, const Pass& pass, Device& device, PlacedPair pair) {
+Registration run_network(const Network& model, const Pass& pass, Device& device, PlacedPair pair) {
   const Placement grid = pair.fixed.placement();
   const PairBatch batch = upload_pairs(device, {&pair, 1}, {});
   Registration registration{std::move(pair)};
@@ -53,24 +49,24 @@ Registration run_network(const Model& model, const Pass& pass, Device& device, P
 TrainedNetwork::TrainedNetwork(FoundCheckpoint checkpoint, Setting config,
                                Preprocessing preprocessing)
     : weights_(std::move(checkpoint.content.model)),
-      recipe_(read_recipe_without_data(std::move(config))),
-      preprocessing_(std::move(preprocessing)) {
-  const std::shared_ptr<Model> model = build_model(recipe_);
-  model->parameters().expect_to_fit(weights_, checkpoint.path.string());
-  predicts_label_ = model->method().predicts_label;
-  const Options backbone = Options(recipe_.config).section("train").section("backbone");
-  description_ = fmt::format("{} network with the backbone {}, after epoch {}",
-                             model->method().name, backbone.require<std::string>("name"),
-                             checkpoint.content.training.position.epochs);
+      recipe_(read_recipe(config)),
+      preprocessing_(std::move(preprocessing)),
+      identity_(identity_of(weights_, std::move(config))) {
+  Network(recipe_.network, recipe_.data)
+      .parameters()
+      .expect_to_fit(weights_, checkpoint.path.string());
+  description_ =
+      fmt::format("{} network with the backbone {}, after epoch {}", recipe_.network.method.name,
+                  name_of(recipe_.network.backbone), checkpoint.content.training.position.epochs);
 }
 
 RegistrationMethod TrainedNetwork::method(Precision precision) const {
-  return {description_, identity_of(weights_, recipe_.config),
+  return {description_, identity_,
           [this, precision](Device& device) { return make_registrar(device, precision); }};
 }
 
 Registrar TrainedNetwork::make_registrar(Device& device, Precision precision) const {
-  const std::shared_ptr<Model> model = build_model(recipe_);
+  const auto model = std::make_shared<Network>(recipe_.network, recipe_.data);
   model->parameters().allocate(device, 0);
   model->parameters().load(weights_);
   const Pass pass{.activations = activation_type(precision)};

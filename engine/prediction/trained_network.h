@@ -16,7 +16,7 @@ class TrainedNetwork {
   const Recipe& recipe() const { return recipe_; }
   const Preprocessing& preprocessing() const { return preprocessing_; }
   /// See Method.
-  bool predicts_label() const { return predicts_label_; }
+  bool predicts_label() const { return recipe_.network.method.predicts_label; }
 
   /// This must outlive it.
   RegistrationMethod method(Precision precision) const;
@@ -27,7 +27,7 @@ class TrainedNetwork {
   NamedArrays weights_;
   Recipe recipe_;
   Preprocessing preprocessing_;
-  bool predicts_label_ = false;
+  std::string identity_;
   std::string description_;
 };
 

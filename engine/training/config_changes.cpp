@@ -1,9 +1,7 @@
 #include "engine/training/config_changes.h"
 
-#include <strings.h>
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <map>
 #include <set>
 
@@ -20,23 +18,12 @@ constexpr std::array kFixedForARun = {
 
 using Values = std::map<std::string, std::string>;
 
-/// One spelling for 1e-3 and 0.001, and for True and true.
-std::string plain_spelling(const std::string& text) {
-  char* end = nullptr;
-  const double number = std::strtod(text.c_str(), &end);
-  if (!text.empty() && *end == '\0') return fmt::format("{}", number);
-  for (const char* word : {"true", "false"}) {
-    if (strcasecmp(text.c_str(), word) == 0) return word;
-  }
-  return text;
-}
-
 /// A list of one counts as its item, as it does wherever a config takes both.
 void flatten(const Setting& setting, const std::string& path, Values& values) {
   using Kind = Setting::Kind;
   const std::vector<Setting>& children = setting.children;
   if (setting.kind == Kind::scalar) {
-    values[path] = plain_spelling(setting.text);
+    values[path] = setting.text;
   } else if (setting.kind == Kind::map) {
     for (const Setting& entry : children) {
       flatten(entry, path.empty() ? entry.key : path + "." + entry.key, values);
@@ -70,11 +57,11 @@ void inherit_geometry(Setting& config, const Setting& trained) {
   if (text_at(*dataset, "fit", "resize") == text_at(*earlier, "fit", "resize")) inherit("spacing");
 }
 
-void check_config_changes(const Setting& before, const Setting& now, const std::string& source) {
+void check_config_changes(const Recipe& before, const Recipe& now, const std::string& source) {
   Values old_values;
   Values new_values;
-  flatten(before, "", old_values);
-  flatten(now, "", new_values);
+  flatten(to_config(before), "", old_values);
+  flatten(to_config(now), "", new_values);
   std::set<std::string> keys;
   for (const Values* values : {&old_values, &new_values}) {
     for (const auto& entry : *values) keys.insert(entry.first);

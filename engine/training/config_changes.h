@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/config/setting.h"
+#include "engine/training/recipe.h"
 
 namespace voxwarp {
 
@@ -11,8 +11,8 @@ namespace voxwarp {
 /// the weights were made for.
 void inherit_geometry(Setting& config, const Setting& trained);
 
-/// Both configs are resolved. A difference that changes the model, what it sees or the optimiser's
-/// state is an InputError that names `source`. Any other gets a warning, train.epochs aside.
-void check_config_changes(const Setting& before, const Setting& now, const std::string& source);
+/// A difference that changes the network, what it sees or the optimiser's state is an InputError
+/// that names `source`. Any other gets a warning, train.epochs aside.
+void check_config_changes(const Recipe& before, const Recipe& now, const std::string& source);
 
 }  // namespace voxwarp

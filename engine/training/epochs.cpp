@@ -256,14 +256,14 @@ class ReplicaRun {
   void save(const std::vector<std::filesystem::path>& files) {
     expect_equal_weights();
     if (!writes()) return;
-    Checkpoint checkpoint{plan_.recipe.config, {}, state_};
+    Checkpoint checkpoint{to_config(plan_.recipe), {}, state_};
     learner_.save(checkpoint);
     for (const std::filesystem::path& file : files) write_checkpoint(file, checkpoint);
     if (files.back() == saves_.latest()) last_rolling_save_ = Clock::now();
   }
 
   void expect_equal_weights() {
-    const Parameters& parameters = learner_.model().parameters();
+    const Parameters& parameters = learner_.network().parameters();
     expect_equal_on_all_replicas(group_, parameters.weights(), "the weights");
     if (parameters.statistics()) {
       expect_equal_on_all_replicas(group_, parameters.statistics(), "the running statistics");
@@ -279,7 +279,7 @@ class ReplicaRun {
     const Tensor warped =
         prediction.ddf ? warp(batch.moving.image, prediction.ddf, Outside::zero) : prediction.label;
     const Placement& grid = pair.fixed.placement();
-    Snapshot snapshot{at(), learner_.model().parameters().save(), pair,
+    Snapshot snapshot{at(), learner_.network().parameters().save(), pair,
                       download_volume(warped, 0, grid)};
     if (prediction.ddf) snapshot.ddf = download_volume(prediction.ddf, 0, grid);
     return snapshot;

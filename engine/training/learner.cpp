@@ -21,9 +21,9 @@ Learner::Learner(const Recipe& recipe, Device& device, ReplicaGroup& group, Prec
     : recipe_(recipe),
       group_(group),
       precision_(precision),
-      model_(Options(recipe_.config).section("train"), recipe.data),
-      objective_(Options(recipe_.config).section("train").section("loss"), recipe.data),
-      optimizer_(allocate_with_optimizer(model_.parameters(), device, recipe.train, precision)) {}
+      network_(recipe.network, recipe.data),
+      objective_(recipe.losses, recipe.data),
+      optimizer_(allocate_with_optimizer(network_.parameters(), device, recipe.train, precision)) {}
 
 Pass Learner::pass(bool training) const {
   return {.training = training,
@@ -48,23 +48,23 @@ void Learner::learn_from(const PairBatch& shard, MetricTotals& totals) {
   const double share = (train.symmetric ? 0.5 : 1.0) / train.batch_size;
   const PairBatch batch = train.symmetric ? mirrored(shard) : shard;
   Tape tape;
-  const Tensor loss = measure(batch, model_.forward(batch, pass(true)), totals);
+  const Tensor loss = measure(batch, network_.forward(batch, pass(true)), totals);
   tape.backward(loss, optimizer_.seed(loss, share));
 }
 
 void Learner::update(std::int64_t step, double learning_rate_factor) {
   {
     const OpScope op("all-reduce");
-    group_.all_reduce(model_.parameters().gradients());
+    group_.all_reduce(network_.parameters().gradients());
   }
   const OpScope op("optimiser");
   optimizer_.step(step, learning_rate_factor);
 }
 
 void Learner::save(Checkpoint& checkpoint) const {
-  const Parameters& parameters = model_.parameters();
+  const Parameters& parameters = network_.parameters();
   checkpoint.model = parameters.save();
-  const std::vector<std::string>& names = optimizer_.rule().moments;
+  const std::vector<std::string> names = moment_names(optimizer_.rule());
   for (std::size_t n = 0; n < names.size(); ++n) {
     checkpoint.training.moments[names[n]] = parameters.save_like_weights(optimizer_.moments()[n]);
   }
@@ -72,10 +72,10 @@ void Learner::save(Checkpoint& checkpoint) const {
 }
 
 void Learner::load(const Checkpoint& checkpoint) {
-  const Parameters& parameters = model_.parameters();
+  const Parameters& parameters = network_.parameters();
   parameters.load(checkpoint.model);
   const auto& moments = checkpoint.training.moments;
-  const std::vector<std::string>& names = optimizer_.rule().moments;
+  const std::vector<std::string> names = moment_names(optimizer_.rule());
   for (std::size_t n = 0; n < names.size(); ++n) {
     if (!moments.contains(names[n])) continue;
     parameters.load_like_weights(moments.at(names[n]), optimizer_.moments()[n]);

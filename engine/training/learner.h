@@ -7,19 +7,19 @@
 #include "engine/metrics/batch_metrics.h"
 #include "engine/metrics/metric_sums.h"
 #include "engine/training/recipe.h"
-#include "models/model.h"
+#include "models/network.h"
 #include "models/objective.h"
 
 namespace voxwarp {
 
-/// One replica's model, losses and optimiser. A training step is learn_from() for each
+/// One replica's network, losses and optimiser. A training step is learn_from() for each
 /// micro-batch and then update(); neither waits for the device. All the replicas of `group` make
 /// the same calls, predict() and evaluate() aside.
 class Learner {
  public:
   Learner(const Recipe& recipe, Device& device, ReplicaGroup& group, Precision precision);
 
-  const Model& model() const { return model_; }
+  const Network& network() const { return network_; }
   std::vector<std::string> metric_names() const { return logged_columns(objective_); }
   const Optimizer& optimizer() const { return optimizer_; }
 
@@ -29,7 +29,7 @@ class Learner {
   void update(std::int64_t step, double learning_rate_factor);
 
   /// With the running statistics, and no gradient.
-  Prediction predict(const PairBatch& batch) const { return model_.forward(batch, pass(false)); }
+  Prediction predict(const PairBatch& batch) const { return network_.forward(batch, pass(false)); }
   void evaluate(const PairBatch& batch, MetricTotals& totals) const {
     measure(batch, predict(batch), totals);
   }
@@ -46,7 +46,7 @@ class Learner {
   Recipe recipe_;
   ReplicaGroup& group_;
   Precision precision_;
-  Model model_;
+  Network network_;
   Objective objective_;
   Optimizer optimizer_;
 };

@@ -1,28 +1,10 @@
 #include "engine/training/recipe.h"
 
-#include <utility>
-
-#include "data/dataset/dataset_options.h"
+#include "core/error.h"
 #include "engine/metrics/batch_metrics.h"
-#include "models/model.h"
 #include "models/objective.h"
 
 namespace voxwarp {
-namespace {
-
-void check_symmetry(const Options& train, const DataSetup& data) {
-  if (data.moving_extent == data.fixed_extent) return;
-  train.reject("symmetric", "the moving and fixed shapes differ (" + to_string(data.moving_extent) +
-                                " and " + to_string(data.fixed_extent) +
-                                "), so a pair cannot be turned round");
-}
-
-void check_best_by(const Options& train, const Objective& objective) {
-  const std::vector<std::string> names = logged_columns(objective);
-  train.one_of("best_by", {names.begin(), names.end()});
-}
-
-}  // namespace
 
 DataSetup data_setup_of(const Preprocessing& preprocessing) {
   const ValueRange intensities = preprocessing.intensity.range();
@@ -33,30 +15,39 @@ DataSetup data_setup_of(const Preprocessing& preprocessing) {
           intensities.high};
 }
 
-Recipe read_recipe(Setting config, const DataSetup& data) {
-  const Options root(config);
-  read_dataset_options(root.section("dataset"));
-  const Options train = root.section("train");
-  const Model model(train, data);
-  const Objective objective(train.section("loss"), data);
-  TrainOptions options = read_train_options(train);
-  root.reject_unknown_keys();
-
-  if (options.symmetric) check_symmetry(train, data);
-  if (options.best_by) check_best_by(train, objective);
-  return {std::move(config), data, std::move(options)};
+void describe(Keys& config, Recipe& recipe) {
+  describe(config.section("dataset"), recipe.dataset);
+  const DataSetup& data = recipe.data = data_setup_of(recipe.dataset.preprocessing);
+  Keys& train = config.section("train");
+  describe(train, recipe.network);
+  describe(train.section("loss"), recipe.losses, data);
+  recipe.network.segments = !recipe.losses.segmentation.empty();
+  if (recipe.network.segments && !can_segment(recipe.network.backbone)) {
+    train.section("loss").reject("segmentation",
+                                 "only the backbone pyramid can segment each image by itself");
+  }
+  describe(train, recipe.train);
+  if (recipe.train.symmetric && data.moving_extent != data.fixed_extent) {
+    train.reject("symmetric",
+                 fmt::format("the moving and fixed shapes differ ({} and {}), so a "
+                             "pair cannot be turned round",
+                             to_string(data.moving_extent), to_string(data.fixed_extent)));
+  }
+  if (recipe.train.best_by) {
+    const std::vector<std::string> names = logged_columns(Objective(recipe.losses, data));
+    train.position_of("best_by", *recipe.train.best_by, {names.begin(), names.end()});
+  }
 }
 
-Recipe read_recipe_without_data(Setting config, int classes) {
-  const Options root(config);
-  DataSetup data = data_setup_of(read_dataset_options(root.section("dataset")).preprocessing);
-  const Setting* method = root.section("train").peek("method");
-  if (method != nullptr && method->text == "conditional") {
-    data.labels = {1, false};
-  } else if (data.labels.classes == 0) {
-    data.labels = {classes, true};
+Recipe read_recipe(const Setting& config, int classes) {
+  auto recipe = from_config<Recipe>(config);
+  LabelSetup& labels = recipe.data.labels;
+  if (recipe.network.method.predicts_label) {
+    labels = kConditionalLabels;
+  } else if (labels.classes == 0) {
+    labels = {classes, true};
   }
-  return read_recipe(std::move(config), data);
+  return recipe;
 }
 
 }  // namespace voxwarp

@@ -1,28 +1,29 @@
 #pragma once
 
-#include "core/config/setting.h"
-#include "data/preprocess/preprocessing.h"
+#include "data/dataset/dataset_options.h"
 #include "engine/training/train_options.h"
-#include "models/pair_batch.h"
+#include "models/network.h"
+#include "voxwarp/losses.h"
 
 namespace voxwarp {
 
 DataSetup data_setup_of(const Preprocessing& preprocessing);
 
-/// A config that has been read whole: all that a replica needs to build a model and train it.
+/// A whole config: all that it takes to build a network and train it. to_config() writes it as
+/// checkpoints keep it, and resolved() checks and completes one that was made in C++.
 struct Recipe {
-  /// With every default filled in. Reading a config changes it, so each thread reads its own copy.
-  Setting config;
-  DataSetup data;
+  DatasetOptions dataset;
+  NetworkOptions network;
+  Losses losses;
   TrainOptions train;
+  /// It follows from `dataset`.
+  DataSetup data;
 };
 
-/// Reads every key of `config` and touches no file. A key that is unknown or wrong, or that does
-/// not suit `data`, is an InputError.
-Recipe read_recipe(Setting config, const DataSetup& data);
+void describe(Keys& config, Recipe& recipe);
 
-/// The same before the data has been seen, to find mistakes early. It assumes labels, and takes
-/// their number from dataset.labels or else from `classes`.
-Recipe read_recipe_without_data(Setting config, int classes = 1);
+/// Touches no file. A key that is unknown or wrong is an InputError. Until fit_to_data(), the
+/// recipe assumes labels, and takes their number from dataset.labels or else from `classes`.
+Recipe read_recipe(const Setting& config, int classes = 1);
 
 }  // namespace voxwarp

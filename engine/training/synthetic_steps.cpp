@@ -82,7 +82,7 @@ StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int pro
     }
     profile.reset();
     if (group.rank() == 0) {
-      costs = {seconds, device.memory().use(), learner.model().parameters().count(), times};
+      costs = {seconds, device.memory().use(), learner.network().parameters().count(), times};
     }
   });
   return costs;

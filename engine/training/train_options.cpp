@@ -7,67 +7,66 @@ namespace {
 
 constexpr int kLargestBatch = 1 << 16;
 
-std::optional<Precision> read_precision(const Options& train) {
-  if (!train.has("precision")) return {};
-  return train.choice<Precision>("precision", {{"float32", Precision::float32},
-                                               {"tf32", Precision::tf32},
-                                               {"mixed_float16", Precision::mixed_float16},
-                                               {"mixed_bfloat16", Precision::mixed_bfloat16}});
-}
-
-int read_update_steps(const Options& train) {
-  const auto text = train.get<std::string>("update_freq", "epoch");
-  if (text == "epoch") return 0;
-  if (text == "batch") return 1;
-  if (text.find_first_not_of("0123456789") != std::string::npos) {
+void describe_update_steps(Keys& train, int& steps) {
+  std::string text = steps == 0 ? "epoch" : steps == 1 ? "batch" : std::to_string(steps);
+  train.value("update_freq", text);
+  if (text == "epoch" || text == "batch") {
+    steps = text == "batch" ? 1 : 0;
+  } else if (text.find_first_not_of("0123456789") == std::string::npos) {
+    train.at_least("update_freq", steps, 1);
+  } else {
     train.reject("update_freq", "expected epoch, batch or a number of steps");
   }
-  return train.at_least("update_freq", 1);
 }
 
-void read_preprocess(const Options& preprocess, TrainOptions& options) {
-  options.batch_size = preprocess.at_least("batch_size", 1);
-  if (options.batch_size > kLargestBatch) {
-    preprocess.reject("batch_size", "expected at most " + std::to_string(kLargestBatch));
-  }
-  options.augmentation = read_augmentation(preprocess);
-  options.loaders = std::max(preprocess.at_least("num_parallel_calls", -1, -1), 0);
-  // DeepReg shuffles within a buffer of this many batches. Every epoch here is shuffled whole,
-  // which is what the largest buffer would do, so any size is met.
-  preprocess.at_least("shuffle_buffer_num_batch", 0, 1);
+void describe_preprocess(Keys& preprocess, TrainOptions& options) {
+  preprocess.require("batch_size");
+  preprocess.between("batch_size", options.batch_size, 1, kLargestBatch);
+  describe(preprocess, options.augmentation);
+  preprocess.at_least("num_parallel_calls", options.loaders, -1);
+  preprocess.at_least("shuffle_buffer_num_batch", options.shuffled_batches, 0);
 }
 
 }  // namespace
 
-TrainOptions read_train_options(const Options& train) {
-  TrainOptions options;
-  options.epochs = train.at_least("epochs", 1);
-  read_preprocess(train.section("preprocess"), options);
-  options.accumulate = train.at_least("accumulate", 1, 1);
+void describe(Keys& train, TrainOptions& options) {
+  train.require("epochs");
+  train.at_least("epochs", options.epochs, 1);
+  describe_preprocess(train.section("preprocess"), options);
+  train.at_least("accumulate", options.accumulate, 1);
   if (options.accumulate > options.batch_size) {
     train.reject("accumulate", "a batch of " + std::to_string(options.batch_size) +
                                    " cannot be split into that many micro-batches");
   }
-  options.symmetric = train.get("symmetric", false);
-  options.seed = train.at_least("seed", 0, 0);
-  options.deterministic = train.get("deterministic", true);
-  options.precision = read_precision(train);
+  train.value("symmetric", options.symmetric);
+  train.at_least("seed", options.seed, 0);
+  train.value("deterministic", options.deterministic);
+  if (train.present("precision", options.precision)) {
+    train.one_of("precision", *options.precision,
+                 {"float32", "tf32", "mixed_float16", "mixed_bfloat16"});
+  }
 
-  options.update_rule = read_update_rule(train.section("optimizer"));
-  options.schedule = read_schedule(train.section("schedule"), options.epochs);
-  options.clip_norm = train.at_least("clip_norm", 0.0, 0.0);
+  describe(train.section("optimizer"), options.update_rule);
+  describe(train.section("schedule"), options.schedule, options.epochs);
+  train.at_least("clip_norm", options.clip_norm, 0.0);
 
-  options.save_period = train.at_least("save_period", 1, 1);
-  options.keep_checkpoints = train.at_least("keep_checkpoints", 0, 0);
-  options.checkpoint_minutes = train.at_least("checkpoint_minutes", 0.0, 10.0);
-  options.best_by = train.find<std::string>("best_by");
-  options.update_steps = read_update_steps(train);
-  return options;
+  train.at_least("save_period", options.save_period, 1);
+  train.at_least("keep_checkpoints", options.keep_checkpoints, 0);
+  train.at_least("checkpoint_minutes", options.checkpoint_minutes, 0.0);
+  train.value("best_by", options.best_by);
+  describe_update_steps(train, options.update_steps);
 }
 
-void limit_epochs(const Options& train, int epochs) {
-  read_schedule(train.section("schedule"), std::max(epochs, train.at_least("epochs", 1, epochs)));
-  train.set("epochs", epochs);
+void limit_epochs(Setting& config, int epochs) {
+  Keys keys(config);
+  int planned = epochs;
+  keys.section("train").at_least("epochs", planned, 1);
+  Schedule schedule;
+  describe(keys.section("train").section("schedule"), schedule, std::max(epochs, planned));
+
+  Setting& train = config.section("train");
+  if (schedule.epochs) train.section("schedule").set("epochs", setting_of(*schedule.epochs));
+  train.set("epochs", setting_of(epochs));
 }
 
 }  // namespace voxwarp

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 
-#include "core/config/options.h"
+#include "core/config/keys.h"
 #include "core/dtype.h"
 #include "core/optim/schedule.h"
 #include "core/optim/update_rules.h"
@@ -12,7 +11,7 @@
 
 namespace voxwarp {
 
-/// The section `train` of a config, but for the model and the losses, which read their own keys.
+/// The section `train` of a config, but for the network and the losses.
 struct TrainOptions {
   int epochs = 1;
   /// Over all replicas and micro-batches.
@@ -20,7 +19,7 @@ struct TrainOptions {
   /// How many micro-batches a batch is split into.
   int accumulate = 1;
   bool symmetric = false;
-  std::uint64_t seed = 0;
+  int seed = 0;
   bool deterministic = true;
   /// Without it, the devices decide.
   std::optional<Precision> precision;
@@ -29,9 +28,12 @@ struct TrainOptions {
   Schedule schedule;
   double clip_norm = 0;
 
-  Augmentation augmentation;
-  /// Threads that load pairs for each replica; zero to choose from its share of the cores.
-  int loaders = 0;
+  Augmentation augmentation = {augment::Affine{}};
+  /// Threads that load pairs for each replica; -1 or 0 to choose from its share of the cores.
+  int loaders = -1;
+  /// DeepReg shuffles within a buffer of this many batches. Every epoch here is shuffled whole,
+  /// which is what the largest buffer would do, so any size is met.
+  int shuffled_batches = 1;
 
   int save_period = 1;
   /// Zero keeps all.
@@ -45,10 +47,10 @@ struct TrainOptions {
   int most_replicas() const { return batch_size / accumulate; }
 };
 
-TrainOptions read_train_options(const Options& train);
+void describe(Keys& train, TrainOptions& options);
 
 /// Applies --max_epochs. A learning-rate decay keeps the length that the config gave it, so that
 /// stopping early and resuming later equals an unbroken run; it only ever grows.
-void limit_epochs(const Options& train, int epochs);
+void limit_epochs(Setting& config, int epochs);
 
 }  // namespace voxwarp

@@ -12,7 +12,6 @@
 #include "engine/training/config_changes.h"
 #include "engine/training/data_fit.h"
 #include "engine/training/training_job.h"
-#include "models/model.h"
 
 namespace voxwarp {
 namespace {
@@ -23,11 +22,10 @@ Checkpoint adopt(Start start, const RunPlan& plan) {
   const std::string source = start.checkpoint.path.string();
   const bool is_deepregs = checkpoint.training.environment.empty();
   if (start.continues && !is_deepregs) {
-    check_config_changes(checkpoint.config, plan.recipe.config, source);
+    check_config_changes(read_recipe(checkpoint.config), plan.recipe, source);
   }
-  Setting config = plan.recipe.config;
-  const Model model(Options(config).section("train"), plan.recipe.data);
-  model.parameters().expect_to_fit(checkpoint.model, source);
+  const Network network(plan.recipe.network, plan.recipe.data);
+  network.parameters().expect_to_fit(checkpoint.model, source);
 
   const Position& at = checkpoint.training.position;
   if (!start.continues) {
@@ -53,23 +51,22 @@ Checkpoint adopt(Start start, const RunPlan& plan) {
   return std::move(checkpoint);
 }
 
-RunPlan make_plan(Setting config, const TrainOptions& train, const Job& job, RunFolder folder) {
+RunPlan make_plan(Recipe recipe, const Job& job, RunFolder folder) {
   // The resolved config records the precision that the devices chose, if it named none.
-  Options(config).section("train").get("precision", std::string(to_string(job.precision())));
-  const Dataset dataset = open_dataset(Options(config).section("dataset"),
-                                       {.augmentation = train.augmentation,
-                                        .threads = job.threads_per_replica() * job.local_replicas(),
-                                        .find_affine = align_on_this_thread,
-                                        .processes = job.processes_on_machine()});
-  Recipe recipe = read_recipe_for(dataset, std::move(config));
-  return {.recipe = std::move(recipe),
+  if (!recipe.train.precision) recipe.train.precision = job.precision();
+  const Dataset dataset =
+      open_dataset(recipe.dataset, {.augmentation = recipe.train.augmentation,
+                                    .threads = job.threads_per_replica() * job.local_replicas(),
+                                    .find_affine = align_on_this_thread,
+                                    .processes = job.processes_on_machine()});
+  return {.recipe = fit_to_data(std::move(recipe), dataset),
           .training = *dataset.split(SplitName::train),
           .validation = dataset.split(SplitName::valid),
           .folder = std::move(folder)};
 }
 
 void begin_folder(const RunPlan& plan) {
-  write_file_atomically(plan.folder.config(), to_yaml(plan.recipe.config));
+  write_file_atomically(plan.folder.config(), to_yaml(to_config(plan.recipe)));
   std::vector<std::string> files = plan.training.file_list();
   if (plan.validation) std::ranges::copy(plan.validation->file_list(), std::back_inserter(files));
   record_file_list(plan.folder, std::move(files));
@@ -102,10 +99,10 @@ void refuse_to_overwrite(const std::optional<Start>& start, const RunFolder& fol
       folder.path.string());
 }
 
-Trainer::Trainer(Setting config, RunRequest request) {
-  const TrainOptions options = read_recipe_without_data(config).train;
-  job_ = open_training_job(request.devices, options);
-  RunPlan& plan = plan_.emplace(make_plan(std::move(config), options, *job_, request.folder));
+Trainer::Trainer(Recipe recipe, RunRequest request) {
+  recipe = resolved(std::move(recipe));
+  job_ = open_training_job(request.devices, recipe.train);
+  RunPlan& plan = plan_.emplace(make_plan(std::move(recipe), *job_, request.folder));
   plan.environment = describe_environment(request.build, *job_);
   plan.profile = request.profile;
   if (request.start) plan.start = adopt(std::move(*request.start), plan);

@@ -35,7 +35,7 @@ struct RunRequest {
 class Trainer {
  public:
   /// Opens the devices, reads the data once and checks all that can be checked. It writes nothing.
-  Trainer(Setting config, RunRequest request);
+  Trainer(Recipe recipe, RunRequest request);
 
   /// Trains to the last epoch, or until `stop` says so.
   RunOutcome run(const StopRequest& stop, const std::vector<TrainingObserver*>& observers);

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
-#include <vector>
 
-#include "core/config/options.h"
 #include "core/tensor.h"
+#include "models/backbones/backbone_options.h"
 #include "models/layers/pass.h"
 #include "models/layers/scope.h"
 
@@ -14,6 +12,8 @@ namespace voxwarp {
 struct BackboneSetup {
   /// Of the fixed grid.
   Extent extent;
+  /// Of each image.
+  int channels = 1;
   /// It also takes the moving label, and predicts the fixed one in place of a field.
   bool predicts_label = false;
   /// If above zero, it also learns to segment each image into this many classes.
@@ -45,28 +45,13 @@ class Backbone {
   virtual BackboneOutput forward(const BackboneInput& input, const Pass& pass) const = 0;
 };
 
-struct BackboneEntry {
-  std::string_view name;
-  std::unique_ptr<Backbone> (*make)(const Options& options, const BackboneSetup& setup,
-                                    const Scope& scope);
-  /// Which members of BackboneSetup it honours.
-  bool can_predict_label = false;
-  bool can_segment = false;
-  /// Its field is one affine map, which it also gives as BackboneOutput::theta.
-  bool is_affine = false;
-};
+using BackbonePointer = std::unique_ptr<Backbone>;
 
-const std::vector<BackboneEntry>& backbones();
-
-/// Reads a list of channel counts.
-std::vector<int> read_channels(const Options& options, std::string_view key,
-                               const std::vector<int>& fallback);
-
-// The rows of the table.
-std::unique_ptr<Backbone> make_local(const Options&, const BackboneSetup&, const Scope&);
-std::unique_ptr<Backbone> make_unet(const Options&, const BackboneSetup&, const Scope&);
-std::unique_ptr<Backbone> make_global(const Options&, const BackboneSetup&, const Scope&);
-std::unique_ptr<Backbone> make_voxelmorph(const Options&, const BackboneSetup&, const Scope&);
-std::unique_ptr<Backbone> make_pyramid(const Options&, const BackboneSetup&, const Scope&);
+// They take options that describe() has checked and filled in.
+BackbonePointer make_backbone(const backbone::Pyramid&, const BackboneSetup&, const Scope&);
+BackbonePointer make_backbone(const backbone::Local&, const BackboneSetup&, const Scope&);
+BackbonePointer make_backbone(const backbone::UNet&, const BackboneSetup&, const Scope&);
+BackbonePointer make_backbone(const backbone::Global&, const BackboneSetup&, const Scope&);
+BackbonePointer make_backbone(const backbone::VoxelMorph&, const BackboneSetup&, const Scope&);
 
 }  // namespace voxwarp

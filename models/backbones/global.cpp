@@ -6,8 +6,8 @@ namespace voxwarp {
 namespace {
 
 ParameterSpec dense_weight(const EncoderOptions& encoder, Extent extent) {
-  for (int level = 0; level < encoder.depth(); ++level) extent = extent.halved();
-  return {"weight", {12, extent, encoder.channels.back()}, ParameterSpec::Form::dense};
+  for (int level = 0; level < encoder.depth; ++level) extent = extent.halved();
+  return {"weight", {12, extent, encoder.channels(*encoder.depth)}, ParameterSpec::Form::dense};
 }
 
 ParameterSpec identity_bias() {
@@ -39,10 +39,9 @@ class GlobalNet final : public Backbone {
 
 }  // namespace
 
-std::unique_ptr<Backbone> make_global(const Options& options, const BackboneSetup& setup,
-                                      const Scope& scope) {
-  const int depth = read_levels(options, {0}).depth;
-  return std::make_unique<GlobalNet>(read_encoder_options(options, depth, 3), setup, scope);
+BackbonePointer make_backbone(const backbone::Global& options, const BackboneSetup& setup,
+                              const Scope& scope) {
+  return std::make_unique<GlobalNet>(options.encoder, setup, scope);
 }
 
 }  // namespace voxwarp

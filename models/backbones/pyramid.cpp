@@ -14,15 +14,6 @@
 namespace voxwarp {
 namespace {
 
-struct PyramidOptions {
-  /// For each level, from the finest.
-  std::vector<int> channels;
-  /// The finest level has the images' own resolution rather than half of it.
-  bool full_resolution = false;
-  /// Each update is a velocity, integrated by this many squarings.
-  int squarings = 0;
-};
-
 /// A convolution without bias, instance norm and leaky ReLU.
 class Block {
  public:
@@ -47,16 +38,17 @@ ConvSpec pointwise(int inputs, int outputs) {
 
 class Pyramid final : public Backbone {
  public:
-  Pyramid(const PyramidOptions& options, const BackboneSetup& setup, const Scope& scope)
-      : squarings_(options.squarings) {
+  Pyramid(const backbone::Pyramid& options, const BackboneSetup& setup, const Scope& scope)
+      : squarings_(options.steps) {
     const std::vector<int>& channels = options.channels;
     for (int level = 0; level < std::ssize(channels); ++level) {
       const int width = channels[level];
       const Scope encode = scope / "encode" / level;
       const Scope update = scope / "update" / level;
       const int stride = level == 0 && options.full_resolution ? 1 : 2;
-      encode_.push_back({Block(encode / 0, level == 0 ? 1 : channels[level - 1], width, stride),
-                         Block(encode / 1, width, width)});
+      const int inputs = level == 0 ? setup.channels : channels[level - 1];
+      encode_.push_back(
+          {Block(encode / 0, inputs, width, stride), Block(encode / 1, width, width)});
       update_.push_back({Block(update / 0, 2 * width, width), Block(update / 1, width, width),
                          field_head(update / 2, width)});
       if (level + 1 == std::ssize(channels)) break;
@@ -142,13 +134,9 @@ class Pyramid final : public Backbone {
 
 }  // namespace
 
-std::unique_ptr<Backbone> make_pyramid(const Options& options, const BackboneSetup& setup,
-                                       const Scope& scope) {
-  const PyramidOptions pyramid{read_channels(options, "channels", {16, 32, 64}),
-                               options.get("full_resolution", false),
-                               options.at_least("steps", 0, 0)};
-  if (pyramid.squarings > 16) options.reject("steps", "expected at most 16");
-  return std::make_unique<Pyramid>(pyramid, setup, scope);
+BackbonePointer make_backbone(const backbone::Pyramid& options, const BackboneSetup& setup,
+                              const Scope& scope) {
+  return std::make_unique<Pyramid>(options, setup, scope);
 }
 
 }  // namespace voxwarp

@@ -1,6 +1,7 @@
 // The backbones `unet` and `local` (Hu et al. 2018), which is a U-Net with a wide first stage,
 // additive upsampling, and heads on several levels.
 #include <map>
+#include <set>
 
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
@@ -11,59 +12,28 @@
 namespace voxwarp {
 namespace {
 
-struct UNetOptions {
-  Levels levels;
-  EncoderOptions encoder;
-  /// For each level; the coarsest is the encoder's.
-  std::vector<int> channels;
-  std::vector<int> windows;
-  bool concat_skip = false;
-  bool additive_upsampling = false;
-};
-
-enum class Variant { unet, local };
-
-UNetOptions read_unet_options(const Options& options, Variant variant) {
-  const bool is_local = variant == Variant::local;
-  UNetOptions net;
-  net.levels = read_levels(options, is_local ? std::vector{0, 1, 2, 3} : std::vector{0});
-  const int depth = net.levels.depth;
-  net.encoder = read_encoder_options(options, depth, is_local ? 7 : 3);
-  net.encoder.plain_bottom = is_local;
-  net.channels = read_level_channels(options, "decode_num_channels", net.encoder.channels);
-  net.channels.back() = net.encoder.channels.back();
-  net.windows = read_windows(options, "decode_kernel_sizes", depth, 3);
-  net.concat_skip = options.get("concat_skip", false);
-  net.additive_upsampling = is_local && options.get("use_additive_upsampling", true);
-  for (int level = net.levels.extracted.front(); level < depth; ++level) {
-    if (!net.concat_skip && net.channels[level] != net.encoder.channels[level]) {
-      options.reject(
-          "decode_num_channels",
-          "a skip is added, so these must equal the encoder's; or set concat_skip: true");
-    }
-    if (net.additive_upsampling && net.channels[level + 1] != 2 * net.channels[level]) {
-      options.reject("use_additive_upsampling", "it needs the channels to double at each level");
-    }
-  }
-  return net;
-}
-
 class UNet final : public Backbone {
  public:
-  UNet(const UNetOptions& options, const BackboneSetup& setup, const Scope& scope)
-      : options_(options),
+  UNet(const backbone::Local& options, bool plain_bottom, const BackboneSetup& setup,
+       const Scope& scope)
+      : concat_skip_(options.decoder.concat_skip),
+        additive_upsampling_(options.use_additive_upsampling),
         predicts_label_(setup.predicts_label),
-        encoder_(scope, options.encoder, setup) {
-    for (int level = options.levels.depth - 1; level >= options.levels.extracted.front(); --level) {
-      const int width = options.channels[level];
-      const int window = options.windows[level];
-      const int joined = width + (options.concat_skip ? options.encoder.channels[level] : 0);
-      const ConvSpec up{options.channels[level + 1], width, window, {.stride = 2}};
+        encoder_(scope, options.encoder, setup, plain_bottom) {
+    const std::set<int> extracted(options.extract_levels.begin(), options.extract_levels.end());
+    const auto channels = [&](int level) {
+      return options.decoder.channels(level, options.encoder);
+    };
+    for (int level = *options.encoder.depth - 1; level >= *extracted.begin(); --level) {
+      const int width = channels(level);
+      const int window = kernel_size_at(options.decoder.kernel_sizes, level);
+      const int joined = width + (concat_skip_ ? options.encoder.channels(level) : 0);
+      const ConvSpec up{channels(level + 1), width, window, {.stride = 2}};
       decoder_.push_back({level, Unit(scope / "up" / level, transposed(up)),
                           ResidualStage(scope / "decode" / level, {joined, width, window})});
     }
-    for (const int level : options.levels.extracted) {
-      heads_.emplace(level, make_head(scope / "heads" / level, options.channels[level]));
+    for (const int level : extracted) {
+      heads_.emplace(level, make_head(scope / "heads" / level, channels(level)));
     }
   }
 
@@ -73,8 +43,8 @@ class UNet final : public Backbone {
       const Tensor& coarse = features[level + 1];
       Tensor& skip = features[level];
       Tensor x = up.expand_to(coarse, skip.extent(), pass);
-      if (options_.additive_upsampling) x = add(x, resize(sum_channel_halves(coarse), x.extent()));
-      x = options_.concat_skip ? join_channels(x, skip) : add(x, skip);
+      if (additive_upsampling_) x = add(x, resize(sum_channel_halves(coarse), x.extent()));
+      x = concat_skip_ ? join_channels(x, skip) : add(x, skip);
       skip = stage(x, pass);
     }
     Tensor mean;
@@ -104,7 +74,8 @@ class UNet final : public Backbone {
     return {scope, {.inputs = inputs, .options = {.in_float32 = true}, .has_bias = true}};
   }
 
-  UNetOptions options_;
+  bool concat_skip_;
+  bool additive_upsampling_;
   bool predicts_label_;
   Encoder encoder_;
   std::vector<DecoderLevel> decoder_;
@@ -113,14 +84,15 @@ class UNet final : public Backbone {
 
 }  // namespace
 
-std::unique_ptr<Backbone> make_local(const Options& options, const BackboneSetup& setup,
-                                     const Scope& scope) {
-  return std::make_unique<UNet>(read_unet_options(options, Variant::local), setup, scope);
+BackbonePointer make_backbone(const backbone::Local& options, const BackboneSetup& setup,
+                              const Scope& scope) {
+  return std::make_unique<UNet>(options, true, setup, scope);
 }
 
-std::unique_ptr<Backbone> make_unet(const Options& options, const BackboneSetup& setup,
-                                    const Scope& scope) {
-  return std::make_unique<UNet>(read_unet_options(options, Variant::unet), setup, scope);
+BackbonePointer make_backbone(const backbone::UNet& options, const BackboneSetup& setup,
+                              const Scope& scope) {
+  const backbone::Local plain{options.extract_levels, options.encoder, options.decoder, false};
+  return std::make_unique<UNet>(plain, false, setup, scope);
 }
 
 }  // namespace voxwarp

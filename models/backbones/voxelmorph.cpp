@@ -19,8 +19,8 @@ ConvSpec biased(int inputs, int outputs) {
 
 class VoxelMorph final : public Backbone {
  public:
-  VoxelMorph(std::vector<int> encoder, const std::vector<int>& decoder, const Scope& scope) {
-    int inputs = 2;
+  VoxelMorph(std::vector<int> encoder, const std::vector<int>& decoder, int inputs,
+             const Scope& scope) {
     for (int level = 0; level < std::ssize(encoder); ++level) {
       encode_.emplace_back(scope / "encode" / level / 0, biased(inputs, encoder[level]));
       inputs = encoder[level];
@@ -60,14 +60,9 @@ class VoxelMorph final : public Backbone {
 
 }  // namespace
 
-std::unique_ptr<Backbone> make_voxelmorph(const Options& options, const BackboneSetup&,
-                                          const Scope& scope) {
-  const std::vector<int> encoder = read_channels(options, "encoder", {16, 32, 32, 32});
-  const std::vector<int> decoder = read_channels(options, "decoder", {32, 32, 32, 32, 32, 16, 16});
-  if (decoder.size() < encoder.size()) {
-    options.reject("decoder", "expected at least as many layers as the encoder has");
-  }
-  return std::make_unique<VoxelMorph>(encoder, decoder, scope);
+BackbonePointer make_backbone(const backbone::VoxelMorph& options, const BackboneSetup& setup,
+                              const Scope& scope) {
+  return std::make_unique<VoxelMorph>(options.encoder, options.decoder, 2 * setup.channels, scope);
 }
 
 }  // namespace voxwarp

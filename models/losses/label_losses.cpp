@@ -15,13 +15,12 @@ using Taps = std::vector<double>;
 using BlurredLoss = std::function<Tensor(const Tensor& truth, const Tensor& guess, const Taps&)>;
 
 /// The blur of each scale: a Gaussian out to 3 sigma, or a Cauchy kernel out to 5.
-std::vector<Taps> read_blurs(const Options& options) {
-  std::vector<double> scales = options.get<std::vector<double>>("scales", {0});
-  if (scales.empty()) scales.push_back(0);
-  const bool gaussian = options.one_of("kernel", {"gaussian", "cauchy"}, "gaussian") == 0;
+std::vector<Taps> blurs_of(const std::vector<double>& scales, loss::Blur kernel) {
+  if (scales.empty()) return {Taps{1}};
+  const bool gaussian = kernel == loss::Blur::gaussian;
   std::vector<Taps> blurs;
+  blurs.reserve(scales.size());
   for (const double sigma : scales) {
-    if (sigma < 0 || sigma > 1024) options.reject("scales", "expected 0 to 1024 voxels for each");
     blurs.push_back(sigma == 0 ? Taps{1}
                     : gaussian ? gaussian_taps(sigma, static_cast<int>(3 * sigma))
                                : cauchy_taps(sigma, static_cast<int>(5 * sigma)));
@@ -52,17 +51,13 @@ BlurredLoss after_blurring(bool binary, const MaskLoss& loss) {
   };
 }
 
-float read_background_weight(const Options& options) {
-  return static_cast<float>(options.fraction("background_weight", 0));
-}
-
-template <OverlapScore::Kind kKind>
-Loss read_overlap(const Options& options, const DataSetup&) {
-  const OverlapScore score{kKind, read_background_weight(options),
-                           read_smoothing(options, "smooth_nr"),
-                           read_smoothing(options, "smooth_dr")};
-  const std::vector<Taps> blurs = read_blurs(options);
-  if (options.get("binary", false)) {
+template <bool kIsDice>
+Loss make(const loss::Overlap<kIsDice>& own) {
+  const OverlapScore score{kIsDice ? OverlapScore::Kind::dice : OverlapScore::Kind::jaccard,
+                           static_cast<float>(own.background_weight),
+                           static_cast<float>(own.smooth_nr), static_cast<float>(own.smooth_dr)};
+  const std::vector<Taps> blurs = blurs_of(own.scales, own.kernel);
+  if (own.binary) {
     return over_scales(blurs, after_blurring(true, [=](const Tensor& truth, const Tensor& guess) {
                          return overlap_loss(truth, guess, score);
                        }));
@@ -79,33 +74,26 @@ Loss read_overlap(const Options& options, const DataSetup&) {
   };
 }
 
-Loss read_cross_entropy(const Options& options, const DataSetup&) {
-  const CrossEntropyOptions entropy{read_background_weight(options),
-                                    static_cast<float>(options.positive("smooth", 1e-5))};
+Loss make(const loss::CrossEntropy& own) {
+  const CrossEntropyOptions entropy{static_cast<float>(own.background_weight),
+                                    static_cast<float>(own.smooth)};
   const MaskLoss loss = [=](const Tensor& truth, const Tensor& guess) {
     return cross_entropy(truth, guess, entropy);
   };
-  const bool binary = options.get("binary", false);
-  return over_scales(read_blurs(options), after_blurring(binary, loss));
+  return over_scales(blurs_of(own.scales, own.kernel), after_blurring(own.binary, loss));
 }
 
-Loss read_ssd(const Options& options, const DataSetup&) {
+Loss make(const loss::LabelSsd& own) {
   const MaskLoss loss = [](const Tensor& truth, const Tensor& guess) {
     return mean_squared_difference(truth, guess);
   };
-  return over_scales(read_blurs(options), after_blurring(false, loss));
+  return over_scales(blurs_of(own.scales, own.kernel), after_blurring(false, loss));
 }
 
 }  // namespace
 
-const std::vector<LossEntry>& label_losses() {
-  static const std::vector<LossEntry> table = {
-      {"dice", read_overlap<OverlapScore::Kind::dice>},
-      {"jaccard", read_overlap<OverlapScore::Kind::jaccard>},
-      {"cross-entropy", read_cross_entropy},
-      {"ssd", read_ssd},
-  };
-  return table;
+Loss make_loss(const LabelLoss& chosen, const DataSetup&) {
+  return std::visit([](const auto& own) { return make(own); }, chosen);
 }
 
 }  // namespace voxwarp

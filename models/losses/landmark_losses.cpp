@@ -8,7 +8,7 @@ namespace voxwarp {
 namespace {
 
 /// The mean squared distance, in voxels.
-Loss read_ssd(const Options&, const DataSetup&) {
+Loss make(const loss::Ssd&) {
   return [](LossInputs& in) {
     const PairBatch& batch = in.batch();
     const Tensor wanted = combine(batch.moving.points, 1, batch.fixed.points, -1);
@@ -20,9 +20,8 @@ Loss read_ssd(const Options&, const DataSetup&) {
 
 }  // namespace
 
-const std::vector<LossEntry>& landmark_losses() {
-  static const std::vector<LossEntry> table = {{"ssd", read_ssd}};
-  return table;
+Loss make_loss(const LandmarkLoss& chosen, const DataSetup&) {
+  return std::visit([](const auto& own) { return make(own); }, chosen);
 }
 
 }  // namespace voxwarp

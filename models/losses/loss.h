@@ -1,26 +1,21 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string_view>
-#include <vector>
 
-#include "core/config/options.h"
+#include "core/config/keys.h"
 #include "models/losses/loss_inputs.h"
+#include "voxwarp/losses.h"
 
 namespace voxwarp {
 
 /// One unweighted value for each sample.
 using Loss = std::function<Tensor(LossInputs&)>;
 
-struct LossEntry {
-  std::string_view name;
-  Loss (*read)(const Options& options, const DataSetup& data);
-};
-
-/// A key of train.loss, and the losses that it takes.
+/// A member of Losses, and a key of train.loss.
 struct LossKind {
   std::string_view name;
-  const std::vector<LossEntry>& (*entries)();
   /// What a batch or its prediction must have for such a loss to apply.
   bool needs_field = false;
   bool needs_labels = false;
@@ -29,16 +24,40 @@ struct LossKind {
   bool needs_both_labels = false;
 };
 
-const std::vector<LossKind>& loss_kinds();
+inline constexpr std::array<LossKind, 5> kLossKinds = {{
+    {.name = "image", .needs_field = true},
+    {.name = "label", .needs_labels = true, .needs_both_labels = true},
+    {.name = "regularization", .needs_field = true},
+    {.name = "segmentation", .needs_labels = true},
+    {.name = "landmark", .needs_field = true, .needs_points = true},
+}};
 
-// One table in each file of this folder.
-const std::vector<LossEntry>& image_losses();
-const std::vector<LossEntry>& label_losses();
-const std::vector<LossEntry>& regularizers();
-const std::vector<LossEntry>& segmentation_losses();
-const std::vector<LossEntry>& landmark_losses();
+/// Calls visit(kind, member) for each member of a Losses.
+template <class AnyLosses, class Visit>
+void for_each_kind(AnyLosses& losses, const Visit& visit) {
+  visit(kLossKinds[0], losses.image);
+  visit(kLossKinds[1], losses.label);
+  visit(kLossKinds[2], losses.regularization);
+  visit(kLossKinds[3], losses.segmentation);
+  visit(kLossKinds[4], losses.landmark);
+}
 
-/// Reads smooth_nr or smooth_dr, which DeepReg adds to the two sides of a ratio.
-float read_smoothing(const Options& options, std::string_view key);
+template <class... Alternatives>
+double weight_of(const std::variant<Alternatives...>& chosen) {
+  return std::visit([](const auto& own) { return own.weight; }, chosen);
+}
+
+/// A section like train.loss.
+void describe(Keys& keys, Losses& losses, const DataSetup& data);
+/// One of its entries, whose name may be left out.
+void describe(Keys& keys, ImageLoss& chosen);
+void describe(Keys& keys, Regularization& chosen);
+
+// One in each file of this folder. They take options that describe() has checked.
+Loss make_loss(const ImageLoss& chosen, const DataSetup& data);
+Loss make_loss(const LabelLoss& chosen, const DataSetup& data);
+Loss make_loss(const Regularization& chosen, const DataSetup& data);
+Loss make_loss(const SegmentationLoss& chosen, const DataSetup& data);
+Loss make_loss(const LandmarkLoss& chosen, const DataSetup& data);
 
 }  // namespace voxwarp

@@ -6,34 +6,28 @@
 namespace voxwarp {
 namespace {
 
-Loss read_bending(const Options&, const DataSetup&) {
+Loss make(const loss::Bending&) {
   return [](LossInputs& in) { return bending_energy(in.prediction().ddf); };
 }
 
-Loss read_gradient(const Options& options, const DataSetup&) {
-  const Norm norm = options.get("l1", false) ? Norm::l1 : Norm::squared;
+Loss make(const loss::Gradient& own) {
+  const Norm norm = own.l1 ? Norm::l1 : Norm::squared;
   return [=](LossInputs& in) { return gradient_energy(in.prediction().ddf, norm); };
 }
 
-Loss read_diffusion(const Options&, const DataSetup&) {
+Loss make(const loss::Diffusion&) {
   return [](LossInputs& in) { return diffusion_energy(in.prediction().ddf); };
 }
 
-Loss read_fold(const Options& options, const DataSetup&) {
-  const auto margin = static_cast<float>(options.fraction("margin", 0.1));
+Loss make(const loss::Fold& own) {
+  const auto margin = static_cast<float>(own.margin);
   return [=](LossInputs& in) { return fold_penalty(in.prediction().ddf, margin); };
 }
 
 }  // namespace
 
-const std::vector<LossEntry>& regularizers() {
-  static const std::vector<LossEntry> table = {
-      {"bending", read_bending},
-      {"gradient", read_gradient},
-      {"diffusion", read_diffusion},
-      {"fold", read_fold},
-  };
-  return table;
+Loss make_loss(const Regularization& chosen, const DataSetup&) {
+  return std::visit([](const auto& own) { return make(own); }, chosen);
 }
 
 }  // namespace voxwarp

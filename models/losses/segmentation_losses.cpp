@@ -16,10 +16,7 @@ Tensor segmentation_dice(const ScanBatch& scans, const Tensor& probabilities,
   return scale_samples(overlap_loss(truth, probabilities, {}), scans.has_label);
 }
 
-Loss read_dice(const Options& options, const DataSetup& data) {
-  if (data.moving_extent != data.fixed_extent) {
-    options.reject("name", "segmentation needs the same shape for moving and fixed images");
-  }
+Loss make(const loss::SegmentationDice&) {
   return [](LossInputs& in) {
     const PairBatch& batch = in.batch();
     const Tensor& both = in.prediction().segmentation;
@@ -35,9 +32,8 @@ Loss read_dice(const Options& options, const DataSetup& data) {
 
 }  // namespace
 
-const std::vector<LossEntry>& segmentation_losses() {
-  static const std::vector<LossEntry> table = {{"dice", read_dice}};
-  return table;
+Loss make_loss(const SegmentationLoss& chosen, const DataSetup&) {
+  return std::visit([](const auto& own) { return make(own); }, chosen);
 }
 
 }  // namespace voxwarp

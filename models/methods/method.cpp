@@ -1,5 +1,6 @@
 #include "models/methods/method.h"
 
+#include "core/error.h"
 #include "core/ops/warp.h"
 
 namespace voxwarp {
@@ -27,6 +28,34 @@ const std::vector<Method>& methods() {
       {.name = "conditional", .predicts_label = true, .interpret = as_label},
   };
   return table;
+}
+
+bool can_predict_label(const BackboneOptions& chosen) {
+  return holds_alternative<backbone::Local>(chosen) || holds_alternative<backbone::UNet>(chosen);
+}
+
+void check_conditional_backbone(const Keys& keys, const BackboneOptions& chosen,
+                                bool has_control_points) {
+  if (!can_predict_label(chosen)) {
+    keys.reject("name", "the conditional method needs the backbone local or unet");
+  }
+  if (has_control_points) {
+    keys.reject("control_points", "the conditional method has no field; remove this key");
+  }
+}
+
+void check_conditional_data(const LabelSetup& labels, bool all_splits_labelled) {
+  if (!all_splits_labelled) {
+    throw InputError(
+        "train.method is conditional\n  it predicts one label from another, so every split needs "
+        "labels");
+  }
+  if (labels.classes > 1) {
+    throw InputError(
+        "train.method is conditional\n  it predicts one mask, and the label maps have {} ids; "
+        "choose one with dataset.labels, or use 4D stacks of masks",
+        labels.classes);
+  }
 }
 
 }  // namespace voxwarp

@@ -4,18 +4,19 @@
 #include <vector>
 
 #include "models/backbones/backbone.h"
+#include "models/pair_batch.h"
 
 namespace voxwarp {
 
-/// What a model makes of a batch of pairs: float32, on the fixed grid.
+/// What a network makes of a batch of pairs: float32, on the fixed grid.
 struct Prediction {
-  /// From fixed voxels to moving voxels. The conditional method has none.
+  /// From fixed voxels to moving voxels. A method that predicts a label has none.
   Tensor ddf;
   /// The velocity field that the method dvf integrated.
   Tensor dvf;
   /// Of an affine backbone: see affine_field().
   Tensor theta;
-  /// The fixed label, as the conditional method predicts it.
+  /// The fixed label, from a method that predicts it.
   Tensor label;
   /// See BackboneOutput.
   Tensor segmentation;
@@ -30,5 +31,15 @@ struct Method {
 };
 
 const std::vector<Method>& methods();
+
+// The limits of DeepReg's method `conditional`, which predicts one soft mask and makes no field.
+constexpr LabelSetup kConditionalLabels{1, false};
+constexpr std::string_view kConditionalHasNoField = "the conditional method makes no field";
+bool can_predict_label(const BackboneOptions& chosen);
+/// `keys` is the section train.backbone.
+void check_conditional_backbone(const Keys& keys, const BackboneOptions& chosen,
+                                bool has_control_points);
+/// Throws an InputError unless every split has labels, of one class.
+void check_conditional_data(const LabelSetup& labels, bool all_splits_labelled);
 
 }  // namespace voxwarp

@@ -1,7 +1,6 @@
 // What the affine and the deformable search for one pair's transform minimise.
 #pragma once
 
-#include "core/config/options.h"
 #include "models/objective.h"
 
 namespace voxwarp {
@@ -9,8 +8,7 @@ namespace voxwarp {
 /// The image losses and regularisers of a section like train.loss.
 class Criterion {
  public:
-  /// Fills in defaults that suit one pair, and refuses losses that need labels or points.
-  Criterion(const Options& loss, const DataSetup& data);
+  Criterion(const Losses& losses, const DataSetup& data) : objective_(losses, data) {}
 
   Tensor dissimilarity(const PairBatch& pair, const Tensor& field) const;
   /// No tensor if there is no regulariser.

@@ -1,6 +1,5 @@
 #include "models/pairwise/unknowns.h"
 
-#include "core/config/options.h"
 #include "core/optim/schedule.h"
 #include "core/tape.h"
 
@@ -12,15 +11,7 @@ Tensor flat(const Tensor& tensor) {
 }
 
 /// A voxel's gradient is about 1 / voxels, which Adam's usual epsilon would swamp.
-UpdateRule adam(double step) {
-  Setting setting = Setting::map();
-  const Options options(setting);
-  options.set<std::string>("name", "Adam");
-  options.set("learning_rate", step);
-  options.set("beta_2", 0.99);
-  options.set("epsilon", 1e-12);
-  return read_update_rule(options);
-}
+Adam adam(double step) { return {.learning_rate = step, .beta_2 = 0.99, .epsilon = 1e-12}; }
 
 }  // namespace
 

@@ -143,6 +143,7 @@ TEST_F(ConfigFiles, AssignmentsComeLast) {
   EXPECT_EQ(loaded({"a: [{w: 1}, {w: 2}]\nb: {x: 1}\nc: 1"},
                    {"a[1].w=5", "b.shape=[8, 9]", "d.e=scans #2/a: b=c", "c="}),
             "{a: [{w: 1}, {w: 5}], b: {x: 1, shape: [8, 9]}, c: null, d: {e: scans #2/a: b=c}}");
+  EXPECT_EQ(loaded({"a: {w: 1}"}, {"a[0].w=5"}), "{a: {w: 5}}");
   EXPECT_EQ(load({"a: 1"}, {"a=2"}).find("a")->origin, "--set");
 }
 

@@ -42,10 +42,8 @@ Split open_test_config(const std::string& type, const std::string& format) {
   Setting config = load_config(
       {folder / "config/test" / (type + "_" + format + ".yaml")},
       {"dataset.train.dir=" + (folder / "data/test" / format / type / "train").string()});
-  const Options dataset = Options(config).section("dataset");
-  Split split = *open_dataset(dataset, {.splits = {SplitName::train}}).split(SplitName::train);
-  dataset.reject_unknown_keys();
-  return split;
+  const auto options = from_config<DatasetOptions>(config.section("dataset"));
+  return *open_dataset(options, {.splits = {SplitName::train}}).split(SplitName::train);
 }
 
 TEST(DeepRegData, EveryTypeAndFormatLoads) {

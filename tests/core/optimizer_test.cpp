@@ -13,16 +13,6 @@ namespace {
 
 using Floats = std::vector<float>;
 
-UpdateRule rule_named(std::string_view name, const std::map<std::string, double>& options) {
-  Setting setting = Setting::map();
-  const Options section(setting);
-  section.set("name", std::string(name));
-  for (const auto& [key, value] : options) setting.set(key, Setting::scalar(std::to_string(value)));
-  UpdateRule rule = read_update_rule(section);
-  section.reject_unknown_keys();
-  return rule;
-}
-
 class Optimizing : public testing::Test {
  protected:
   Optimizer start(const OptimizerOptions& options) {
@@ -38,32 +28,33 @@ class Optimizing : public testing::Test {
   std::unique_ptr<Device> device = open_test_device();
   Tensor weights = Tensor::zeros(*device, Shape::vector(2));
   Tensor gradients = weights.like();
-  UpdateRule plain_descent = rule_named("SGD", {{"learning_rate", 1}});
+  UpdateRule plain_descent = Sgd{.learning_rate = 1};
   int steps = 0;
 };
 
 TEST_F(Optimizing, EveryRuleFindsTheBottomOfABowl) {
-  for (const UpdateRuleEntry& entry : update_rules()) {
-    Optimizer optimizer = start({rule_named(entry.name, {{"learning_rate", 0.03}})});
+  for (UpdateRule rule : alternatives_of(UpdateRule{})) {
+    std::visit([](auto& own) { own.learning_rate = 0.03; }, rule);
+    Optimizer optimizer = start({rule});
     Floats at = weights.to_host();
     for (int n = 0; n < 300; ++n) at = step(optimizer, at);
-    EXPECT_LT(std::hypot(at[0], at[1]), 0.05) << entry.name;
+    EXPECT_LT(std::hypot(at[0], at[1]), 0.05) << name_of(rule);
   }
 }
 
 TEST_F(Optimizing, AGradientThatIsNotFiniteChangesOnlyTheCounters) {
-  for (const UpdateRuleEntry& entry : update_rules()) {
-    Optimizer unbroken = start({rule_named(entry.name, {})});
+  for (const UpdateRule& rule : alternatives_of(UpdateRule{})) {
+    Optimizer unbroken = start({rule});
     step(unbroken, {1, 2});
     const Floats wanted = step(unbroken, {3, -1});
 
-    Optimizer broken = start({rule_named(entry.name, {})});
+    Optimizer broken = start({rule});
     const Floats before = step(broken, {1, 2});
     EXPECT_EQ(step(broken, {NAN, 1}), before);
     EXPECT_EQ(step(broken, {1, INFINITY}), before);
     EXPECT_EQ(broken.counters().failures_in_a_row, 2);
     EXPECT_EQ(broken.counters().last_failed_step, steps - 1);
-    EXPECT_EQ(step(broken, {3, -1}), wanted) << entry.name;
+    EXPECT_EQ(step(broken, {3, -1}), wanted) << name_of(rule);
     EXPECT_EQ(broken.counters().failures_in_a_row, 0);
   }
 }
@@ -85,8 +76,7 @@ TEST_F(Optimizing, ClippingShortensOnlyALongGradient) {
 }
 
 TEST_F(Optimizing, AdamWDecaysAWeightThatHasNoGradient) {
-  Optimizer optimizer =
-      start({rule_named("AdamW", {{"learning_rate", 0.1}, {"weight_decay", 0.5}})});
+  Optimizer optimizer = start({AdamW{{.learning_rate = 0.1}, 0.5}});
   EXPECT_FLOAT_EQ(step(optimizer, {0, 0})[1], -2 * (1 - 0.1F * 0.5F));
 }
 
@@ -102,9 +92,19 @@ TEST_F(Optimizing, AnOverflowHalvesTheLossScaleAndIsNoFailure) {
   EXPECT_EQ(optimizer.counters().loss_scale, 16);
 }
 
+TEST_F(Optimizing, ARuleMadeInCodeIsChecked) {
+  EXPECT_TRUE(fails_with([&] { start({Adam{.beta_2 = 1}}); }, {"beta_2 is 1.0", "below 1"}));
+  EXPECT_TRUE(fails_with([&] { start({Sgd{.learning_rate = NAN}}); }, {"learning_rate is nan"}));
+}
+
 TEST(UpdateRule, AKerasOptionThatWeLackIsRefusedByName) {
-  EXPECT_TRUE(fails_with([] { rule_named("Adam", {{"ema_momentum", 0.9}}); }, {"ema_momentum"}));
-  EXPECT_TRUE(fails_with([] { rule_named("Adagrad", {}); }, {"Adagrad", "RMSprop"}));
+  const auto reading = [](const char* key, const char* value) {
+    Setting config;
+    config.set(key, Setting::scalar(value));
+    return [config] { from_config<UpdateRule>(config); };
+  };
+  EXPECT_TRUE(fails_with(reading("ema_momentum", "0.9"), {"ema_momentum", "Adam takes"}));
+  EXPECT_TRUE(fails_with(reading("name", "Adagrad"), {"Adagrad", "RMSprop"}));
 }
 
 TEST(Schedule, WarmsUpLinearlyAndDecaysAlongACosine) {

@@ -30,7 +30,7 @@ std::vector<std::string> shipped_configs() {
 }
 
 Recipe recipe_of(const std::string& config, const std::vector<std::string>& changes = {}) {
-  return read_recipe_without_data(load_config({shipped_config_folder() / config}, changes), 2);
+  return read_recipe(load_config({shipped_config_folder() / config}, changes), 2);
 }
 
 Recipe full_size_recipe() {
@@ -165,14 +165,14 @@ TEST_F(ShippedConfigs, TheLaunchesOfAStepAreFewAndDoNotGrowWithTheBatch) {
 // What the forward pass keeps for the backward one. The fields among it stay in float32.
 TEST_F(ShippedConfigs, ActivationsTakeAboutHalfTheBytesIn16Bits) {
   const auto bytes_kept = [](Precision precision) {
-    Recipe recipe = full_size_recipe();
+    const Recipe recipe = full_size_recipe();
     const auto device = open_card(0, {precision});
-    Model model(Options(recipe.config).section("train"), recipe.data);
-    model.parameters().allocate(*device, 0);
+    Network network(recipe.network, recipe.data);
+    network.parameters().allocate(*device, 0);
     const ScanBatch scan{Tensor::zeros(*device, {1, recipe.data.fixed_extent, 1})};
     const std::size_t before = device->memory().use().in_use;
     const Tape tape;
-    model.forward({scan, scan}, {true, activation_type(precision)});
+    network.forward({scan, scan}, {true, activation_type(precision)});
     const std::size_t kept = device->memory().use().in_use - before;
     RecordProperty(fmt::format("{}_mb", to_string(precision)), std::to_string(kept >> 20));
     return static_cast<double>(kept);

@@ -49,29 +49,24 @@ Setting settings(const std::vector<std::string>& assignments) {
 Dataset open_with(const std::vector<std::string>& assignments, const OpeningOptions& opening) {
   Setting config = settings(assignments);
   if (config.find("type") == nullptr) config.set("type", Setting::scalar("unpaired"));
-  const Options options(config);
   const bool is_paired = config.find("type")->text == "paired";
-  for (const char* key : {"moving_image_shape", "fixed_image_shape"}) {
-    options.get(is_paired ? key : "image_shape", Extent::cube(8));
+  for (const char* side : {"moving_image_shape", "fixed_image_shape"}) {
+    const char* key = is_paired ? side : "image_shape";
+    if (config.find(key) == nullptr) config.set(key, setting_of(Extent::cube(8)));
   }
-  Dataset dataset = open_dataset(options, opening);
-  options.reject_unknown_keys();
-  return dataset;
+  return open_dataset(from_config<DatasetOptions>(config), opening);
 }
 
 Preprocessing preprocessing_with(const std::vector<std::string>& assignments, Extent shape) {
-  Setting config = settings(assignments);
-  Preprocessing preprocessing = read_preprocessing(Options(config), shape, shape);
-  Options(config).reject_unknown_keys();
+  auto preprocessing = from_config<Preprocessing>(settings(assignments));
+  preprocessing.moving_shape = preprocessing.fixed_shape = shape;
   return preprocessing;
 }
 
 Augmentation augmentation_with(const std::vector<std::string>& assignments) {
   Setting config;
   config.set("data_augmentation", settings(assignments));
-  Augmentation augmentation = read_augmentation(Options(config));
-  Options(config).reject_unknown_keys();
-  return augmentation;
+  return from_config<Augmentation>(config);
 }
 
 Image noise_on(const Grid& grid, int seed) {

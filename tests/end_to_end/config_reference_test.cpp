@@ -1,16 +1,16 @@
 // Keeps docs/config.md and docs/data.md in step with the keys that the code reads.
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <set>
 #include <sstream>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "engine/config/yaml.h"
 #include "engine/optimisation/optimising_registrar.h"
 #include "engine/training/recipe.h"
-#include "models/backbones/backbone.h"
 #include "models/losses/loss.h"
-#include "models/methods/method.h"
 #include "tests/support/files.h"
 
 namespace voxwarp::test {
@@ -18,9 +18,22 @@ namespace {
 
 using Words = std::set<std::string>;
 
-void collect_keys(const Setting& setting, Words& keys) {
-  keys.insert(setting.known_keys.begin(), setting.known_keys.end());
-  for (const Setting& child : setting.children) collect_keys(child, keys);
+/// Adds the keys that `map`, a part of `config`, and the maps inside it take. The error for an
+/// unknown key lists them.
+void collect_keys(const std::function<void(const Setting&)>& read, const Setting& config,
+                  Setting& map, Words& keys) {
+  for (Setting& child : map.children) collect_keys(read, config, child, keys);
+  if (map.kind != Setting::Kind::map) return;
+  map.set("?", {});
+  try {
+    read(config);
+    ADD_FAILURE() << "an unknown key is accepted in " << to_string(config);
+  } catch (const InputError& error) {
+    const std::string message = error.what();
+    for (const std::string& key : split_at_commas(message.substr(message.find(" takes ") + 7)))
+      keys.insert(key);
+  }
+  map.erase("?");
 }
 
 struct Vocabulary {
@@ -35,7 +48,8 @@ struct Vocabulary {
         "train: {backbone: {name: pyramid}, preprocess: {batch_size: 1}, epochs: 1}",
         "");
     config.merge(parse_yaml(change, ""));
-    collect_keys(read_recipe_without_data(config).config, keys);
+    config = to_config(read_recipe(config));
+    collect_keys([](const Setting& own) { read_recipe(own); }, config, config, keys);
     if (!name.empty()) names.emplace(name);
   }
 };
@@ -45,24 +59,25 @@ Vocabulary vocabulary_of_the_code() {
   const auto read_named = [&](std::string_view section, std::string_view name) {
     code.read(fmt::format("train: {{{}: {{name: {}}}}}", section, name), name);
   };
-  for (const BackboneEntry& entry : backbones()) read_named("backbone", entry.name);
-  for (const UpdateRuleEntry& entry : update_rules()) read_named("optimizer", entry.name);
+  for (const auto& entry : alternatives_of(BackboneOptions{}))
+    read_named("backbone", name_of(entry));
+  for (const auto& entry : alternatives_of(UpdateRule{})) read_named("optimizer", name_of(entry));
   read_named("schedule", "cosine");
   for (const Method& method : methods()) code.names.emplace(method.name);
-  for (const LossKind& kind : loss_kinds()) {
-    for (const LossEntry& entry : kind.entries()) {
-      code.read(fmt::format("train: {{loss: {{{}: {{name: {}}}}}}}", kind.name, entry.name),
-                entry.name);
+  const Losses none;
+  for_each_kind(none, [&]<class Variant>(const LossKind& kind, const std::vector<Variant>&) {
+    for (const Variant& entry : alternatives_of(Variant{})) {
+      code.read(fmt::format("train: {{loss: {{{}: {{name: {}}}}}}}", kind.name, name_of(entry)),
+                name_of(entry));
     }
-  }
+  });
   code.read(
       "train: {preprocess: {data_augmentation: [{name: affine}, {name: ddf}, "
       "{name: gamma}, {name: flip, axes: 0}]}}");
-  code.read("dataset: {type: grouped, fit: crop_to_mask, intensity: {name: percentiles}}");
-  code.read("dataset: {atlas: {image: a}}");
-  Setting pairwise = Setting::map();
-  optimisation_method(pairwise);
-  collect_keys(pairwise, code.keys);
+  code.read("dataset: {type: grouped, fit: crop_to_mask, intensity: {name: percentiles, low: 1}}");
+  code.read("dataset: {atlas: {image: a, label: b}}");
+  Setting pairwise = parse_yaml("register: {loss: {}}", "");
+  collect_keys(optimisation_method, pairwise, pairwise, code.keys);
   return code;
 }
 

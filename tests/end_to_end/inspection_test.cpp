@@ -1,7 +1,6 @@
 // voxwarp check and voxwarp init.
 #include <gtest/gtest.h>
 
-#include "core/config/options.h"
 #include "core/random.h"
 #include "data/geometry/orientation.h"
 #include "data/io/volume_file.h"

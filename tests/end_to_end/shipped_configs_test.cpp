@@ -57,8 +57,8 @@ TEST_F(ShippedConfig, EachRunsWithEachImageLoss) {
        {"dataset.train.dir=builtin:paired/train", "dataset.moving_image_shape=[9, 8, 10]",
         "dataset.fixed_image_shape=[9, 8, 10]"}}};
   for (const auto& [config, data] : configs) {
-    for (const LossEntry& loss : image_losses()) {
-      const std::string name = config + "-" + std::string(loss.name);
+    for (const ImageLoss& loss : alternatives_of(ImageLoss{})) {
+      const std::string name = config + "-" + std::string(name_of(loss));
       const Arguments start = {"train",
                                "-c",
                                config,
@@ -70,7 +70,7 @@ TEST_F(ShippedConfig, EachRunsWithEachImageLoss) {
                                "train.epochs=1",
                                "train.preprocess.batch_size=2",
                                "dataset.valid=null",
-                               "train.loss.image={name: " + std::string(loss.name) + "}"};
+                               "train.loss.image={name: " + std::string(name_of(loss)) + "}"};
       ASSERT_TRUE(exits_with(run(start + data, here()), 0)) << name;
       const TrainingState state = read_checkpoint(saved(name, "latest")).training;
       EXPECT_GE(state.counters.updates, 5) << name;

@@ -1,6 +1,6 @@
 #include "app/config_flags.h"
-#include "data/dataset/dataset_options.h"
 #include "engine/config/yaml.h"
+#include "engine/training/recipe.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/files.h"
 
@@ -21,12 +21,15 @@ std::vector<std::string> seeds(const std::filesystem::path&) {
 }
 
 void parse(const std::filesystem::path& file) {
-  Setting config = load_config({file.string()});
+  const Setting config = load_config({file.string()});
   const std::string written = to_yaml(config);
   std::string rewritten;
   accept_refusal([&] { rewritten = to_yaml(parse_yaml(written, "written")); });
   expect(rewritten == written, "this does not read back unchanged:\n{}", written);
-  read_dataset_options(Options(config).section("dataset"));
+  const Setting resolved_config = to_config(read_recipe(config));
+  std::string again;
+  accept_refusal([&] { again = to_string(to_config(read_recipe(resolved_config))); });
+  expect(!again.empty(), "this resolved config is refused:\n{}", to_yaml(resolved_config));
 }
 
 }  // namespace voxwarp::fuzz

@@ -12,8 +12,8 @@
 #include "engine/checkpoint/safetensors.h"
 #include "engine/config/yaml.h"
 #include "models/layers/control_points.h"
-#include "models/losses/loss.h"
-#include "models/model.h"
+#include "models/network.h"
+#include "models/objective.h"
 #include "tests/support/files.h"
 #include "tests/support/numbers.h"
 #include "tests/support/test_device.h"
@@ -76,6 +76,20 @@ std::vector<std::string> references_named(std::initializer_list<std::string_view
   return names;
 }
 
+/// That loss as each of DeepReg's kinds that has one of its name.
+std::vector<Objective::Term> terms_named_by(const Setting& entry) {
+  Setting config;
+  const auto offer = [&](std::string_view kind, const auto& variant) {
+    for (const auto& alternative : alternatives_of(variant)) {
+      if (name_of(alternative) == entry.find("name")->text) config.set(kind, entry);
+    }
+  };
+  offer("image", ImageLoss{});
+  offer("label", LabelLoss{});
+  offer("regularization", Regularization{});
+  return Objective(from_config<Losses>(config, DataSetup{}), {}).terms();
+}
+
 class DeepReg : public testing::Test {
  protected:
   std::unique_ptr<Device> device = open_test_device();
@@ -87,12 +101,8 @@ TEST_F(DeepReg, Losses) {
     const Reference reference(name, *device);
     const bool of_field = reference.has("ddf");
     // ssd is both an image loss and a label loss.
-    for (const auto& table : {image_losses(), label_losses(), regularizers()}) {
-      Setting config = reference.config();
-      const auto entry = std::ranges::find(table, config.find("name")->text, &LossEntry::name);
-      if (entry == table.end()) continue;
+    for (const Objective::Term& term : terms_named_by(reference.config())) {
       SCOPED_TRACE(name);
-      const Loss loss = entry->read(Options(config), {});
       const Tensor input = with_gradient(reference.volume(of_field ? "ddf" : "pred"));
       const Tensor truth = of_field ? Tensor() : reference.volume("true");
       const Tensor zero_field = Tensor::zeros(*device, input.shape().with_channels(3));
@@ -102,7 +112,7 @@ TEST_F(DeepReg, Losses) {
 
       Tape tape;
       LossInputs inputs(batch, prediction, labels);
-      const Tensor value = loss(inputs);
+      const Tensor value = term.loss(inputs);
       EXPECT_LT(reference.error_of(value, "value"), kOpTolerance);
       tape.backward(value, filled(*device, value.shape(), 1));
       EXPECT_LT(
@@ -152,7 +162,7 @@ TEST_F(DeepReg, Networks) {
         {reference.volume("images", 0), is_conditional ? reference.volume("images", 2) : Tensor()},
         {reference.volume("images", 1)}};
     const Extent extent = batch.fixed.image.extent();
-    Model model(Options(train), {extent, extent});
+    Network model(from_config<NetworkOptions>(train), {extent, extent});
     Parameters& parameters = model.parameters();
     parameters.allocate(*device, 0);
     // DeepReg does not count the batches behind its running statistics.
@@ -184,11 +194,10 @@ TEST_F(DeepReg, Optimizers) {
   EXPECT_EQ(names.size(), 3);
   for (const std::string& name : names) {
     const Reference reference(name, *device);
-    Setting config = reference.config();
     const std::vector<float>& start = reference.values("start");
     const Tensor weights = Tensor::from_host(*device, Shape::vector(16), start);
     const Tensor gradients = weights.like();
-    Optimizer optimizer({read_update_rule(Options(config))}, weights, gradients);
+    Optimizer optimizer({from_config<UpdateRule>(reference.config())}, weights, gradients);
     for (std::size_t step = 0; step < 5; ++step) {
       gradients.upload(std::span(reference.values("grads")).subspan(16 * step, 16));
       optimizer.step(0);

@@ -1,5 +1,5 @@
 // What every entry of the tables of losses, backbones and methods must do. A new entry is covered
-// as soon as it has a row, provided that its options have defaults.
+// as soon as its variant or table lists it, provided that its options have defaults.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -10,8 +10,7 @@
 #include "core/ops/warp.h"
 #include "core/optim/optimizer.h"
 #include "core/tape.h"
-#include "engine/config/yaml.h"
-#include "models/model.h"
+#include "models/network.h"
 #include "models/objective.h"
 #include "tests/support/gradients.h"
 #include "tests/support/test_device.h"
@@ -43,8 +42,7 @@ PairBatch shifted_pairs(Device& device, LabelSetup labels) {
 }
 
 Optimizer adam_for(const Tensor& weights, const Tensor& gradients, double learning_rate) {
-  Setting options = parse_yaml(fmt::format("{{name: Adam, learning_rate: {}}}", learning_rate), "");
-  return {{read_update_rule(Options(options))}, weights, gradients};
+  return {{Adam{.learning_rate = learning_rate}}, weights, gradients};
 }
 
 /// The loss before and after some steps.
@@ -65,7 +63,7 @@ std::pair<double, double> descend(Optimizer optimizer, int steps,
 /// One loss as a function of what a network would give it: a field, or a segmentation's logits.
 struct LossUnderTest {
   std::string name;
-  Setting config;
+  Losses losses;
   LabelSetup labels;
   bool segments;
 
@@ -73,8 +71,7 @@ struct LossUnderTest {
     return segments ? noise({4, kGrid, labels.classes}, 4) : waves(kFields, 4, 0.3, 0.5);
   }
   Tensor operator()(const Tensors& x) const {
-    Setting own = config;
-    const Objective objective(Options(own), data_with(labels));
+    const Objective objective(losses, data_with(labels));
     Device& device = x[0].device();
     const Prediction prediction =
         segments ? Prediction{Tensor::zeros(device, kFields), {}, {}, {}, foreground_softmax(x[0])}
@@ -84,18 +81,19 @@ struct LossUnderTest {
 };
 
 std::vector<LossUnderTest> every_loss() {
-  std::vector<LossUnderTest> losses;
-  for (const LossKind& kind : loss_kinds()) {
-    for (const LossEntry& entry : kind.entries()) {
-      for (const LabelSetup labels : {LabelSetup{3, true}, LabelSetup{1, false}}) {
-        if (!kind.needs_labels && !labels.holds_indices) continue;
-        const std::string text = fmt::format("{}: {{name: {}}}", kind.name, entry.name);
-        losses.push_back({text + (labels.holds_indices ? "" : " on a mask"), parse_yaml(text, ""),
-                          labels, kind.name == "segmentation"});
-      }
+  std::vector<LossUnderTest> all;
+  Losses losses;
+  for_each_kind(losses, [&]<class Variant>(const LossKind& kind, std::vector<Variant>& entries) {
+    for (const Variant& entry : alternatives_of(Variant{})) {
+      entries = {entry};
+      const std::string name = fmt::format("{} {}", kind.name, name_of(entry));
+      const bool segments = kind.name == "segmentation";
+      all.push_back({name, losses, {3, true}, segments});
+      if (kind.needs_labels) all.push_back({name + " on a mask", losses, {1, false}, segments});
     }
-  }
-  return losses;
+    entries.clear();
+  });
+  return all;
 }
 
 /// A regulariser gets a rough reflection: something to smooth, and folded well clear of any kink.
@@ -144,10 +142,12 @@ TEST(EveryLoss, FallsInAShortRun) {
 /// A small model with its losses, on a device.
 class ModelUnderTest {
  public:
-  ModelUnderTest(const std::string& text, Device& device)
-      : config_(parse_yaml(text, "")),
-        model_(Options(config_), data_with(kMask)),
-        objective_(Options(config_).section("loss"), data_with(kMask)),
+  ModelUnderTest(const NetworkOptions& options, Device& device)
+      : model_(options, data_with(kMask)),
+        objective_({.image = {loss::Ssd{}},
+                    .label = {loss::Dice{}},
+                    .segmentation = std::vector<SegmentationLoss>(options.segments ? 1 : 0)},
+                   data_with(kMask)),
         batch_((device.make_current(), shifted_pairs(device, kMask))) {
     model_.parameters().allocate(device, 1);
   }
@@ -182,34 +182,37 @@ class ModelUnderTest {
 
  private:
   static constexpr LabelSetup kMask{1, false};
-  Setting config_;
-  Model model_;
+  Network model_;
   Objective objective_;
   PairBatch batch_;
 };
 
-/// Each backbone with each method that it can serve. The options that keep DeepReg's backbones
-/// small are never looked at by the others.
-std::vector<std::string> every_model() {
-  std::vector<std::string> configs;
-  for (const BackboneEntry& backbone : backbones()) {
+/// Each backbone with each method that it can serve. DeepReg's backbones are kept small.
+std::vector<NetworkOptions> every_model() {
+  const auto shrink = [](auto& net) {
+    if constexpr (requires { net.extract_levels; }) {
+      net.extract_levels = {0, 1, 2};
+      net.encoder.num_channel_initial = 2;
+    }
+  };
+  std::vector<NetworkOptions> all;
+  for (BackboneOptions chosen : alternatives_of(BackboneOptions{})) {
+    std::visit(shrink, chosen);
     for (const Method& method : methods()) {
-      if (method.predicts_label && !backbone.can_predict_label) continue;
-      configs.push_back(fmt::format(
-          "method: {}\nbackbone: {{name: {}, num_channel_initial: 2, depth: 2, "
-          "extract_levels: [0, 1, 2]}}\nloss: {{image: {{name: ssd}}, label: {{name: dice}}{}}}",
-          method.name, backbone.name, backbone.can_segment ? ", segmentation: {name: dice}" : ""));
+      if (method.predicts_label && !can_predict_label(chosen)) continue;
+      all.push_back({.method = method, .backbone = chosen, .segments = can_segment(chosen)});
     }
   }
-  return configs;
+  return all;
 }
 
 // A network has a kink for each rectifier, and a step along a random direction crosses too many for
 // its small effect. Along the gradient the effect is large, and the kinks are not.
 TEST(EveryModel, MatchesFiniteDifferences) {
   const auto device = open_test_device();
-  for (const std::string& config : every_model()) {
-    const ModelUnderTest model(config, *device);
+  for (const NetworkOptions& options : every_model()) {
+    const std::string config = to_string(to_config(options));
+    const ModelUnderTest model(options, *device);
     model.shake();
     const Tensor& weights = model.parameters().weights();
     const std::vector<float> gradient = model.run().gradients[0];
@@ -236,9 +239,10 @@ TEST(EveryModel, MatchesFiniteDifferences) {
 TEST(EveryModel, MatchesThePlainKernels) {
   const auto plain = open_plain_cpu();
   const auto device = open_test_device();
-  for (const std::string& config : every_model()) {
+  for (const NetworkOptions& options : every_model()) {
+    const std::string config = to_string(to_config(options));
     const auto run_on = [&](Device& where) {
-      const ModelUnderTest model(config, where);
+      const ModelUnderTest model(options, where);
       model.shake();
       return model.run();
     };
@@ -250,8 +254,9 @@ TEST(EveryModel, MatchesThePlainKernels) {
 // layer by the whole rate, and they add up in one affine map.
 TEST(EveryModel, LearnsInAShortRun) {
   const auto device = open_test_device();
-  for (const std::string& config : every_model()) {
-    const ModelUnderTest model(config, *device);
+  for (const NetworkOptions& options : every_model()) {
+    const std::string config = to_string(to_config(options));
+    const ModelUnderTest model(options, *device);
     const Parameters& parameters = model.parameters();
     const auto [before, after] =
         descend(adam_for(parameters.weights(), parameters.gradients(), 1e-4), 6,
@@ -262,8 +267,7 @@ TEST(EveryModel, LearnsInAShortRun) {
 
 TEST(Pyramid, AMirroredBatchEqualsBothDirectionsRunApart) {
   const auto device = open_test_device();
-  Setting config = parse_yaml("backbone: {name: pyramid, channels: [4, 6], steps: 2}", "");
-  Model model(Options(config), data_with({}));
+  Network model({.backbone = backbone::Pyramid{.channels = {4, 6}, .steps = 2}}, data_with({}));
   model.parameters().allocate(*device, 1);
   const Tensor& weights = model.parameters().weights();
   add_into(weights, weights, noise(weights.shape(), 1, -0.05, 0.05).on(*device));
@@ -278,8 +282,8 @@ TEST(Pyramid, AMirroredBatchEqualsBothDirectionsRunApart) {
 
 TEST(Objective, ALabelLossCountsOnlyWhereBothScansHaveALabel) {
   const auto device = open_test_device();
-  Setting config = parse_yaml("label: [{name: dice, weight: 0}, {name: jaccard, weight: 2}]", "");
-  const Objective objective(Options(config), data_with({3, true}));
+  const Objective objective({.label = {loss::Dice{.weight = 0}, loss::Jaccard{.weight = 2}}},
+                            data_with({3, true}));
   ASSERT_EQ(objective.terms().size(), 1);
   PairBatch batch = shifted_pairs(*device, {3, true});
   batch.moving.has_label = Sample{Shape::per_sample(2), {0, 1}}.on(*device);
@@ -291,8 +295,7 @@ TEST(Objective, ALabelLossCountsOnlyWhereBothScansHaveALabel) {
 
 TEST(Objective, TheLandmarkLossIsTheMeanSquaredDistanceOfTheRealPoints) {
   const auto device = open_test_device();
-  Setting config = parse_yaml("landmark: {name: ssd}", "");
-  const Objective objective(Options(config), data_with({}));
+  const Objective objective({.landmark = {loss::Ssd{}}}, data_with({}));
   PairBatch batch = shifted_pairs(*device, {1, false});
   batch.moving.label = batch.fixed.label = {};
   // The first sample's last point is padding, and lies far from its twin.

@@ -43,9 +43,10 @@ TEST_F(Loading, DefaultsComeFromTheTrainingDataAndAreRecorded) {
   }
   Setting config = settings({"type=unpaired", "image_shape=16,16,16", "fit=crop_or_pad",
                              "train.dir=" + root.path().string()});
-  open_dataset(Options(config), {});
+  auto options = from_config<DatasetOptions>(config);
+  options.preprocessing = open_dataset(options, {}).preprocessing;
   fs::remove_all(root / "images");
-  const Preprocessing recorded = read_dataset_options(Options(config)).preprocessing;
+  const Preprocessing recorded = from_config<DatasetOptions>(to_config(options)).preprocessing;
   EXPECT_EQ(recorded.orientation, stored);
   EXPECT_EQ(recorded.spacing_mm, (Vec3{2, 1, 0.8}));
   EXPECT_EQ(recorded.label_ids, (std::vector{17, 53}));

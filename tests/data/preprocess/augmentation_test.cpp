@@ -57,8 +57,7 @@ TEST(Augmentation, RowsAgreeWithThePointwiseDefinition) {
 }
 
 TEST(Augmentation, AffineWorksAboutTheCentreAndBothWays) {
-  Setting config;
-  const Augmentation by_default = read_augmentation(Options(config));
+  const Augmentation by_default{augment::Affine{}};
   const Vec3 centre = Grid{kShape, {}}.centre_voxel();
   constexpr int kDraws = 1000;
   Vec3 drift;

@@ -1,0 +1,91 @@
+// The keys and limits of every loss.
+#include "core/error.h"
+#include "core/ops/losses/mutual_information.h"
+#include "models/losses/loss.h"
+
+namespace voxwarp {
+namespace {
+
+template <class Plain>
+void describe_own(Keys&, Plain&) {
+  static_assert(sizeof(Plain) == sizeof(Plain::weight), "a loss with options needs an overload");
+}
+
+void describe_own(Keys& keys, loss::Lncc& own) {
+  keys.at_least("kernel_size", own.kernel_size, 1);
+  if (own.kernel_size % 2 == 0 || own.kernel_size > 255) {
+    keys.reject("kernel_size", "expected an odd size up to 255");
+  }
+  keys.one_of("kernel_type", own.kernel_type, {"rectangular", "triangular", "gaussian"});
+  keys.at_least("smooth_nr", own.smooth_nr, 0.0);
+  keys.at_least("smooth_dr", own.smooth_dr, 0.0);
+}
+
+void describe_own(Keys& keys, loss::Gmi& own) {
+  using Limits = MutualInformationOptions;
+  keys.between("num_bins", own.num_bins, 2, Limits::kMostBins);
+  keys.positive("sigma_ratio", own.sigma_ratio);
+  if (own.sigma_ratio > Limits::kWidestSigma) {
+    keys.reject("sigma_ratio", fmt::format("expected at most {}", Limits::kWidestSigma));
+  }
+}
+
+void describe_own(Keys& keys, loss::Mind& own) {
+  keys.between("radius", own.radius, 0, 127);
+  keys.between("dilation", own.dilation, 1, 127);
+}
+
+template <class OfLabels>
+void describe_blurs(Keys& keys, OfLabels& own) {
+  keys.value("scales", own.scales);
+  for (const double sigma : own.scales) {
+    if (sigma < 0 || sigma > 1024) keys.reject("scales", "expected 0 to 1024 voxels for each");
+  }
+  keys.one_of("kernel", own.kernel, {"gaussian", "cauchy"});
+}
+
+template <bool kIsDice>
+void describe_own(Keys& keys, loss::Overlap<kIsDice>& own) {
+  keys.fraction("background_weight", own.background_weight);
+  keys.at_least("smooth_nr", own.smooth_nr, 0.0);
+  keys.at_least("smooth_dr", own.smooth_dr, 0.0);
+  describe_blurs(keys, own);
+  keys.value("binary", own.binary);
+}
+
+void describe_own(Keys& keys, loss::CrossEntropy& own) {
+  keys.fraction("background_weight", own.background_weight);
+  keys.positive("smooth", own.smooth);
+  keys.value("binary", own.binary);
+  describe_blurs(keys, own);
+}
+
+void describe_own(Keys& keys, loss::LabelSsd& own) { describe_blurs(keys, own); }
+void describe_own(Keys& keys, loss::Gradient& own) { keys.value("l1", own.l1); }
+void describe_own(Keys& keys, loss::Fold& own) { keys.fraction("margin", own.margin); }
+
+template <class Variant>
+void describe_entry(Keys& keys, Variant& chosen) {
+  keys.component(chosen);
+  std::visit([&](auto& own) { keys.at_least("weight", own.weight, 0.0); }, chosen);
+  std::visit([&](auto& own) { describe_own(keys, own); }, chosen);
+}
+
+}  // namespace
+
+void describe(Keys& keys, ImageLoss& chosen) { describe_entry(keys, chosen); }
+void describe(Keys& keys, Regularization& chosen) { describe_entry(keys, chosen); }
+
+void describe(Keys& keys, Losses& losses, const DataSetup& data) {
+  for_each_kind(losses, [&](const LossKind& kind, auto& entries) {
+    keys.each(kind.name, entries, [&](Keys& entry, auto& chosen) {
+      entry.require("name");
+      describe_entry(entry, chosen);
+      if (kind.name == "segmentation" && data.moving_extent != data.fixed_extent) {
+        entry.reject("name", "segmentation needs the same shape for moving and fixed images");
+      }
+    });
+  });
+}
+
+}  // namespace voxwarp
