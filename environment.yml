@@ -28,10 +28,10 @@ dependencies:
   - giflib
   - gtest
   - hdf5
+  - icu
   - isa-l
   - leveldb
   - libhwy
-  - libiconv
   - libitk-devel=5.4
   - libjpeg-turbo
   - libpng

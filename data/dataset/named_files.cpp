@@ -1,5 +1,8 @@
 #include "data/dataset/named_files.h"
 
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
+
 #include <algorithm>
 
 #include "core/config/spelling.h"
@@ -14,25 +17,17 @@ namespace fs = std::filesystem;
 /// In lower case and without accents. macOS stores an accent apart from its letter and Linux
 /// usually does not, so two names that look alike may differ in their bytes.
 std::string plain_form(std::string_view name) {
-  // The base letters of U+00C0 to U+017F, with '.' for those that do not decompose.
-  constexpr std::string_view kBaseLetters =
-      "aaaaaa.ceeeeiiii.nooooo..uuuuy..aaaaaa.ceeeeiiii.nooooo..uuuuy.y"
-      "aaaaaaccccccccdd..eeeeeeeeeegggggggghh..iiiiiiiii...jjkk.llllll."
-      "...nnnnnn...oooooo..rrrrrrsssssssstttt..uuuuuuuuuuuuwwyyyzzzzzz.";
-  static_assert(kBaseLetters.size() == 0x180 - 0xC0);
+  UErrorCode status = U_ZERO_ERROR;
+  std::string parts;
+  icu::StringByteSink sink(&parts);
+  // Bytes that are not UTF-8 pass through, so names in other encodings stay distinct.
+  icu::Normalizer2::getNFDInstance(status)->normalizeUTF8(0, name, sink, nullptr, status);
   std::string plain;
-  for (std::size_t n = 0; n < name.size(); ++n) {
-    const bool is_two_bytes = (name[n] & 0xE0) == 0xC0 && n + 1 < name.size();
-    const int code = is_two_bytes ? (name[n] & 0x1F) << 6 | (name[n + 1] & 0x3F) : 0;
-    const bool is_combining_mark = code >= 0x300 && code < 0x370;
-    if (is_combining_mark) {
-      ++n;
-    } else if (code >= 0xC0 && code < 0x180 && kBaseLetters[code - 0xC0] != '.') {
-      plain += kBaseLetters[code - 0xC0];
-      ++n;
-    } else {
-      plain += name[n];
-    }
+  for (std::size_t n = 0; n < parts.size();) {
+    const std::string two_bytes = parts.substr(n, 2);
+    const bool is_accent = two_bytes >= "\u0300" && two_bytes <= "\u036f";
+    if (!is_accent) plain += parts[n];
+    n += is_accent ? 2 : 1;
   }
   return to_lower_case(plain);
 }

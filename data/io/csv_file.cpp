@@ -1,9 +1,8 @@
 #include "data/io/csv_file.h"
 
-#include <iconv.h>
+#include <unicode/unistr.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "core/config/spelling.h"
 #include "core/error.h"
@@ -18,19 +17,15 @@ namespace fs = std::filesystem;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::size_t kMostColumns = 16'384;
 
-// Empty if `bytes` is not valid in `encoding`.
-std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return {};
-  std::string text(3 * bytes.size(), '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  text.resize(text.size() - out_left);
-  return in_left == 0 ? std::optional(text) : std::nullopt;
+// A CSV does not name its encoding, and Excel saves in all three of these.
+std::string to_utf8(const std::string& bytes) {
+  std::string text;
+  if (icu::UnicodeString::fromUTF8(bytes).toUTF8String(text) == bytes) return text;
+  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+  text.clear();
+  return icu::UnicodeString(bytes.data(), static_cast<int>(bytes.size()),
+                            is_utf16 ? "UTF-16" : "windows-1252")
+      .toUTF8String(text);
 }
 
 std::string read_text(const fs::path& path) {
@@ -39,13 +34,11 @@ std::string read_text(const fs::path& path) {
     throw InputError("{} is too large for a CSV: the limit is {} MiB", path.string(),
                      kMostCsvBytes >> 20);
   }
-  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-  std::optional<std::string> text = to_utf8(bytes, is_utf16 ? "UTF-16" : "UTF-8");
-  if (!text) text = to_utf8(bytes, "WINDOWS-1252");
-  if (!text || text->find('\0') != std::string::npos) {
+  const std::string text = to_utf8(bytes);
+  if (text.find('\0') != std::string::npos) {
     throw InputError("{} is not a text file\n  save it as CSV, in UTF-8", path.string());
   }
-  return text->substr(text->starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
 }
 
 // Splits text into lines of cells, with quotes as in RFC 4180.

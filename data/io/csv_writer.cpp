@@ -4,6 +4,8 @@
 
 #include <charconv>
 #include <cmath>
+#include <iomanip>
+#include <sstream>
 
 #include "data/io/atomic_file.h"
 
@@ -22,9 +24,7 @@ std::string escaped(const std::string& cell) {
   std::string text = is_formula(cell) ? "'" + cell : cell;
   // Spreadsheets in many countries split at semicolons.
   if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + "\"";
+  return (std::ostringstream() << std::quoted(text, '"', '"')).str();
 }
 
 }  // namespace

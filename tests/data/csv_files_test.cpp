@@ -57,6 +57,13 @@ TEST_F(CsvFiles, PairsHoweverTheyWereSaved) {
 }
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
+TEST_F(CsvFiles, Windows1252IsNotLatin1AndUtf16MayBeBigEndian) {
+  EXPECT_EQ(pairs("id,fixed,moving\n\x8a\x80,a,b").at(0).id, "\u0160\u20ac");
+  std::string swapped = utf16("id,fixed,moving\n\xe9,a,b");
+  for (std::size_t n = 0; n < swapped.size(); n += 2) std::swap(swapped[n], swapped[n + 1]);
+  EXPECT_EQ(pairs(swapped).at(0).id, "é");
+}
+
 TEST_F(CsvFiles, QuotesIdsAndColumnsOfTheUsersOwn) {
   const PairFiles pair =
       pairs(

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "data/dataset/named_files.h"
 #include "tests/data/made_data.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
@@ -52,6 +53,18 @@ TEST_F(Folders, NamesMatchAcrossCaseAccentsAndExtensions) {
             (Names{"Images/Case 1.nii.gz case 1.nrrd", "Images/Z\u00e9lie.mha Ze\u0301lie.nii",
                    "Images/site.b/x.v2.NII x.v2.nii.gz"}));
   EXPECT_EQ(log.text(), "");
+}
+
+TEST_F(Folders, NamesInAnyScriptMatchHoweverTheyAreComposed) {
+  const auto matches = [](const std::string& image, const std::string& file) {
+    return match_by_name({{image, {"image"}}}, {{file, {"file"}}}).by_image.contains(image);
+  };
+  EXPECT_TRUE(matches("Nguy\u1ec5n", "nguye\u0302\u0303n"));
+  EXPECT_TRUE(matches("\u304c", "\u304b\u3099"));
+  EXPECT_FALSE(matches("\u304c", "\u304b"));
+  // Latin-1.
+  EXPECT_TRUE(matches("M\xfcller", "m\xfcller"));
+  EXPECT_FALSE(matches("M\xfcller", "M\xf6ller"));
 }
 
 TEST_F(Folders, ALabelNeverGoesToAnotherImageOfALikeName) {
