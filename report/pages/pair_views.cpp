@@ -1,5 +1,7 @@
 #include "report/pages/pair_views.h"
 
+#include <yaml-cpp/binary.h>
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -61,8 +63,10 @@ std::string data_url(const Picture& picture) {
   // JPEG's blocks would show in a small picture, which the browser enlarges.
   constexpr int kMostPngPixels = 80 * 80;
   const bool is_png = picture.width * picture.height <= kMostPngPixels;
-  return fmt::format("\"data:image/{};base64,{}\"", is_png ? "png" : "jpeg",
-                     encode_base64(is_png ? encode_png(picture) : encode_jpeg(picture, 82)));
+  const std::string bytes = is_png ? encode_png(picture) : encode_jpeg(picture, 82);
+  return fmt::format(
+      "\"data:image/{};base64,{}\"", is_png ? "png" : "jpeg",
+      YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()));
 }
 
 std::string image_json(const std::optional<Image>& plane, ValueRange range) {

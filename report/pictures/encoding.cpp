@@ -108,20 +108,4 @@ std::string encode_jpeg(const Picture& picture, int quality) {
   return {reinterpret_cast<const char*>(buffer), size};
 }
 
-std::string encode_base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 3) {
-    const std::size_t count = std::min<std::size_t>(bytes.size() - at, 3);
-    std::uint32_t bits = 0;
-    for (std::size_t n = 0; n < count; ++n) {
-      bits |= static_cast<std::uint8_t>(bytes[at + n]) << (16 - 8 * n);
-    }
-    for (std::size_t n = 0; n < 4; ++n)
-      text += n > count ? '=' : kDigits[bits >> (18 - 6 * n) & 63];
-  }
-  return text;
-}
-
 }  // namespace voxwarp

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <string>
-#include <string_view>
 
 #include "data/io/png.h"
 
@@ -15,8 +14,5 @@ std::string encode_gif(int frames, const std::function<Picture(int)>& draw_frame
 
 /// The bytes of a JPEG of a grey or RGB picture, at a quality from 1 to 100.
 std::string encode_jpeg(const Picture& picture, int quality);
-
-/// For a picture inside a web page.
-std::string encode_base64(std::string_view bytes);
 
 }  // namespace voxwarp

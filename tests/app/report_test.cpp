@@ -55,12 +55,6 @@ std::string run_in_browser(const fs::path& browser, const fs::path& page,
   return result.out.substr(start + 8, result.out.find("</output>") - start - 8);
 }
 
-TEST(Base64, MatchesTheStandardsExamples) {
-  EXPECT_EQ(encode_base64("foob"), "Zm9vYg==");
-  EXPECT_EQ(encode_base64("fooba"), "Zm9vYmE=");
-  EXPECT_EQ(encode_base64("foo\xff\xff\xfe"), "Zm9v///+");
-}
-
 TEST(PairViews, ShowThePatientsLeftOnTheRightHoweverTheScanIsStored) {
   // One labelled voxel, on the left, at the back and at the top.
   Scan scan{"", volume_of({{4, 3, 2}}, ramp), Image::filled({{4, 3, 2}})};
@@ -70,6 +64,8 @@ TEST(PairViews, ShowThePatientsLeftOnTheRightHoweverTheScanIsStored) {
       mentions(views, {R"("axial","sides":"RLAP","pixels":[4,3])", R"("fixed":[0,11,7,1])",
                        R"("coronal","sides":"RLSI","pixels":[4,2])", R"("fixed":[0,3,7,1,0,4])",
                        R"("sagittal","sides":"APSI","pixels":[3,2])", R"("fixed":[0,2,7,1,0,3])"}));
+  // The signature of a PNG and the start of its header, as base64(1) gives them.
+  EXPECT_TRUE(mentions(views, {"data:image/png;base64,iVBORw0KGgoAAAANSUhEUg"}));
 
   const Grid stored = reoriented(scan.image.grid, *parse_orientation("IRA"));
   const Scan turned{"", resample(scan.image, {}, stored, {Interpolation::nearest}),
