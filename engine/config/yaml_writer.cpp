@@ -1,10 +1,8 @@
-#include <fmt/core.h>
+#include <yaml-cpp/emitter.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 
-#include "core/config/spelling.h"
 #include "engine/config/yaml.h"
 
 namespace voxwarp {
@@ -32,24 +30,17 @@ bool needs_float_tag(std::string_view number) {
   return number.find('.') == std::string_view::npos || is_digit(number[exponent + 1]);
 }
 
-bool is_plain_word(std::string_view text) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '_' || c == '/' || c == '.' || c == '-';
-  };
-  return !text.empty() && std::ranges::all_of(text, is_plain) && !is_digit(text[0]) &&
-         text[0] != '.' && text[0] != '-' && to_lower_case(text) != "null";
+/// The emitter would leave bare what YAML 1.1 takes for a date, a time, an octal number or, in a
+/// list, a key. No more is quoted, as inside quotes it alters bytes that are not UTF-8.
+bool needs_quotes(std::string_view text) {
+  const bool is_ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
+  return text.starts_with(':') || (is_ascii && text.find_first_of("0123456789+-.=<") == 0);
 }
 
-std::string scalar_text(const std::string& text) {
-  if (is_number(text)) return needs_float_tag(text) ? "!!float " + text : text;
-  if (is_plain_word(text)) return text;
-  std::string quoted = "\"";
-  for (const char c : text) {
-    const auto code = static_cast<unsigned char>(c);
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += code < 0x20 || code == 0x7f ? fmt::format("\\x{:02x}", code) : std::string(1, c);
-  }
-  return quoted + "\"";
+void emit_scalar(YAML::Emitter& out, const std::string& text) {
+  if (is_number(text) && needs_float_tag(text)) out << YAML::SecondaryTag("float");
+  if (!is_number(text) && needs_quotes(text)) out << YAML::DoubleQuoted;
+  out << text;
 }
 
 bool fits_one_line(const Setting& setting) {
@@ -57,40 +48,29 @@ bool fits_one_line(const Setting& setting) {
   return std::ranges::all_of(setting.children, fits_one_line);
 }
 
-std::string one_line(const Setting& setting) {
-  if (setting.kind == Kind::null) return "null";
-  if (setting.kind == Kind::scalar) return scalar_text(setting.text);
-  if (setting.kind == Kind::map) return "{}";
-  std::string items;
-  for (const Setting& item : setting.children)
-    items += (items.empty() ? "" : ", ") + one_line(item);
-  return "[" + items + "]";
-}
-
-/// Appends `setting`, whose first line has been indented already.
-void write(const Setting& setting, const std::string& indent, std::string& out) {
-  if (fits_one_line(setting)) {
-    out += one_line(setting) + "\n";
-    return;
-  }
-  const std::string deeper = indent + "  ";
-  for (const Setting& child : setting.children) {
-    if (&child != &setting.children.front()) out += indent;
-    if (setting.kind == Kind::list) {
-      out += "- ";
-    } else {
-      out += scalar_text(child.key) + (fits_one_line(child) ? ": " : ":\n" + deeper);
+void emit(YAML::Emitter& out, const Setting& setting) {
+  if (setting.kind == Kind::null) {
+    out << YAML::LowerNull << YAML::Null;
+  } else if (setting.kind == Kind::scalar) {
+    emit_scalar(out, setting.text);
+  } else {
+    const bool is_map = setting.kind == Kind::map;
+    if (fits_one_line(setting)) out << YAML::Flow;
+    out << (is_map ? YAML::BeginMap : YAML::BeginSeq);
+    for (const Setting& child : setting.children) {
+      if (is_map) emit_scalar(out, child.key);
+      emit(out, child);
     }
-    write(child, deeper, out);
+    out << (is_map ? YAML::EndMap : YAML::EndSeq);
   }
 }
 
 }  // namespace
 
 std::string to_yaml(const Setting& setting) {
-  std::string text;
-  write(setting, "", text);
-  return text;
+  YAML::Emitter out;
+  emit(out, setting);
+  return std::string(out.c_str()) + "\n";
 }
 
 }  // namespace voxwarp

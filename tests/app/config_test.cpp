@@ -80,6 +80,11 @@ c: []
 )");
 }
 
+TEST(Yaml, KeepsThePathsOfOtherEncodings) {
+  const Setting config = parse_yaml("dir: [2024_M\xfcller, /data/M\xfcller]", "a.yaml");
+  EXPECT_EQ(to_yaml(config), "dir: [2024_M\xfcller, /data/M\xfcller]\n");
+}
+
 Setting random_setting(RandomStream& random, int depth) {
   const auto text = [&] {
     const std::vector<std::string> pieces = {"a",    "1",  "e",  "-", ".", ": ", " #", "\"",
