@@ -12,6 +12,7 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(BuildSettings)
 include(Cuda)
 include(Layers)
+include(Protobuf)
 
 add_subdirectory(core)
 add_subdirectory(models)

@@ -35,6 +35,7 @@ dependencies:
   - libitk-devel=5.4
   - libjpeg-turbo
   - libpng
+  - libprotobuf
   - nanoflann
   - nlohmann_json
   - onednn=3=omp*

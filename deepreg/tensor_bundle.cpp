@@ -10,7 +10,7 @@
 
 #include "core/error.h"
 #include "data/io/masked_crc.h"
-#include "data/io/protobuf.h"
+#include "tensor_bundle.pb.h"
 
 namespace voxwarp {
 namespace {
@@ -49,47 +49,15 @@ std::map<std::string, std::string> read_table(const fs::path& path) {
   return rows;
 }
 
-std::vector<protobuf::Field> fields_of(std::string_view message, const fs::path& index) {
-  auto fields = protobuf::parse(message);
-  if (!fields) reject(index, "one of its records is malformed");
-  return *fields;
+template <class Message>
+Message parse(const std::string& record, const fs::path& index) {
+  Message message;
+  if (!message.ParseFromString(record)) reject(index, "one of its records is malformed");
+  return message;
 }
 
-/// Field 1 of a message, which is the count of shards in the header and the size in a dimension.
-std::int64_t first_number(std::string_view message, const fs::path& index) {
-  for (const protobuf::Field& field : fields_of(message, index)) {
-    if (field.number == 1) return static_cast<std::int64_t>(field.integer);
-  }
-  return 0;
-}
-
-/// TensorFlow's BundleEntryProto.
-struct Entry {
-  int dtype = 0;
-  std::vector<std::int64_t> dims;
-  int shard = 0;
-  std::uint64_t offset = 0;
-  std::uint64_t bytes = 0;
-  std::uint32_t checksum = 0;
-};
-
-Entry parse_entry(const std::string& record, const fs::path& index) {
-  Entry entry;
-  for (const auto& [number, integer, bytes] : fields_of(record, index)) {
-    if (number == 1) entry.dtype = static_cast<int>(integer);
-    if (number == 3) entry.shard = static_cast<int>(integer);
-    if (number == 4) entry.offset = integer;
-    if (number == 5) entry.bytes = integer;
-    if (number == 6) entry.checksum = static_cast<std::uint32_t>(integer);
-    if (number != 2) continue;
-    for (const protobuf::Field& dimension : fields_of(bytes, index)) {
-      if (dimension.number == 2) entry.dims.push_back(first_number(dimension.bytes, index));
-    }
-  }
-  return entry;
-}
-
-HostArray read_variable(const fs::path& shard, const std::string& name, const Entry& entry) {
+HostArray read_variable(const fs::path& shard, const std::string& name,
+                        const bundle::Entry& entry) {
   std::error_code error;
   const std::uint64_t file_bytes = fs::file_size(shard, error);
   if (error) {
@@ -98,22 +66,25 @@ HostArray read_variable(const fs::path& shard, const std::string& name, const En
   }
   std::uint64_t bytes = sizeof(float);
   bool overflows = false;
-  for (const std::int64_t size : entry.dims)
-    overflows |= __builtin_mul_overflow(bytes, size, &bytes);
-  if (entry.dtype != kFloat32 || overflows || bytes == 0 || bytes != entry.bytes) {
+  HostArray array;
+  for (const bundle::Shape::Dim& dim : entry.shape().dim()) {
+    array.dims.push_back(dim.size());
+    overflows |= __builtin_mul_overflow(bytes, dim.size(), &bytes);
+  }
+  if (entry.dtype() != kFloat32 || overflows || bytes == 0 || bytes != entry.size()) {
     reject(shard, name + " is not a whole float32 array");
   }
-  if (entry.offset > file_bytes || bytes > file_bytes - entry.offset) {
+  if (entry.offset() > file_bytes || bytes > file_bytes - entry.offset()) {
     reject(shard, "it is cut short, in " + name);
   }
-  HostArray array{entry.dims, std::vector<float>(bytes / sizeof(float))};
+  array.values.resize(bytes / sizeof(float));
   char* destination = reinterpret_cast<char*>(array.values.data());
   std::ifstream file(shard, std::ios::binary);
-  file.seekg(static_cast<std::streamoff>(entry.offset));
+  file.seekg(static_cast<std::streamoff>(entry.offset()));
   if (!file.read(destination, static_cast<std::streamsize>(bytes))) {
     reject(shard, name + " cannot be read");
   }
-  if (masked_crc32c({destination, bytes}) != entry.checksum) {
+  if (masked_crc32c({destination, bytes}) != entry.crc32c()) {
     reject(shard, name + " does not match its checksum");
   }
   return array;
@@ -126,13 +97,14 @@ NamedArrays read_tensor_bundle(const fs::path& prefix,
   const fs::path index = prefix.string() + ".index";
   try {
     std::map<std::string, std::string> rows = read_table(index);
-    const std::int64_t shards = first_number(rows[""], index);
+    const int shards = parse<bundle::Header>(rows[""], index).num_shards();
     NamedArrays variables;
     for (const auto& [name, record] : rows) {
       if (name.empty() || !wanted(name)) continue;
-      const Entry entry = parse_entry(record, index);
+      const auto entry = parse<bundle::Entry>(record, index);
       variables[name] = read_variable(
-          fmt::format("{}.data-{:05}-of-{:05}", prefix.string(), entry.shard, shards), name, entry);
+          fmt::format("{}.data-{:05}-of-{:05}", prefix.string(), entry.shard_id(), shards), name,
+          entry);
     }
     return variables;
   } catch (const std::bad_alloc&) {

@@ -10,6 +10,10 @@
 
 namespace voxwarp {
 
+namespace tensorboard {
+class Event;
+}
+
 /// Writes one TensorBoard event file into a folder. Neither exists before the first event, and each
 /// event is flushed. If a write fails there is one warning and no more events: a run is worth more
 /// than its curves.
@@ -28,8 +32,7 @@ class EventWriter {
 
  private:
   void open();
-  void write_event(std::int64_t step, const std::string& content);
-  void write_summary(const std::string& tag, std::int64_t step, const std::string& content);
+  void write(tensorboard::Event& event, std::int64_t step);
 
   std::filesystem::path folder_;
   std::ofstream file_;
