@@ -15,74 +15,52 @@
 namespace voxwarp {
 namespace {
 
-template <class T>
-constexpr bool is_list = false;
-template <class T>
-constexpr bool is_list<std::vector<T>> = true;
+template <class T, class... Types>
+constexpr bool is_any_of = (std::is_same_v<T, Types> || ...);
 
-/// The type of each value that a variable of type T receives.
-template <class T>
-struct Value {
-  using Type = T;
-};
-template <class T>
-struct Value<std::vector<T>> : Value<T> {};
-template <class T>
-struct Value<std::optional<T>> : Value<T> {};
+void store(std::string_view, const std::string& text, std::string& target) { target = text; }
 
-template <class T>
-T convert(const std::string& flag, const std::string& text) {
-  if constexpr (std::is_arithmetic_v<T>) {
-    T number{};
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(number)) {
-      throw InputError("{} is \"{}\"\n  expected a {}number", flag, text,
-                       std::is_integral_v<T> ? "whole " : "");
-    }
-    return number;
-  } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
-    return expand_home(text);
-  } else {
-    return text;
+void store(std::string_view, const std::string& text, std::filesystem::path& target) {
+  target = expand_home(text);
+}
+
+/// CLI11's own conversion takes 010 for octal, and accepts nan.
+template <class Number>
+void store(std::string_view flag, const std::string& text, Number& target) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), target);
+  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(target)) {
+    throw InputError("{} is \"{}\"\n  expected a {}number", flag, text,
+                     std::is_integral_v<Number> ? "whole " : "");
   }
 }
 
-CLI::Option* add_option(CLI::App& app, const std::string& names, const std::string& help,
-                        bool* target) {
-  return app
-      .add_flag_callback(
-          names, [target] { *target = true; }, help)
-      ->disable_flag_override();
+/// CLI11's own conversion takes "" for no value.
+template <class T>
+void store(std::string_view flag, const std::string& text, std::optional<T>& target) {
+  store(flag, text, target.emplace());
+}
+
+CLI::Option* add_option(CLI::App& app, const std::string& names, bool* target) {
+  return app.add_flag_callback(names, [target] { *target = true; });
 }
 
 template <class T>
-CLI::Option* add_option(CLI::App& app, const std::string& names, const std::string& help,
-                        T* target) {
-  using Item = typename Value<T>::Type;
-  const auto store = [target, name = names.substr(0, names.find(','))](const CLI::results_t& all) {
-    if constexpr (is_list<T>) {
+CLI::Option* add_option(CLI::App& app, const std::string& names, T* target) {
+  constexpr bool is_list = is_any_of<T, std::vector<int>, std::vector<std::string>>;
+  const auto store_all = [target, flag = split_at_commas(names)[0]](const CLI::results_t& texts) {
+    if constexpr (is_list) {
       target->clear();
-      for (const std::string& text : all) target->push_back(convert<Item>(name, text));
+      for (const std::string& text : texts) store(flag, text, target->emplace_back());
     } else {
-      *target = convert<Item>(name, all.back());
+      store(flag, texts.back(), *target);
     }
     return true;
   };
-  CLI::Option* option = app.add_option(names, CLI::callback_t(store), help);
-  option->type_name(std::is_arithmetic_v<Item>                    ? "N"
-                    : std::is_same_v<Item, std::filesystem::path> ? "PATH"
-                                                                  : "TEXT");
-  if constexpr (is_list<T>) {
-    option->expected(1, -1)->allow_extra_args()->take_all();
-  } else {
-    option->take_last();
-  }
-  return option;
-}
-
-/// CLI11 has no names like DeepReg's `-gr`.
-bool is_long_with_one_dash(std::string_view name) {
-  return name.size() > 2 && name[0] == '-' && name[1] != '-';
+  CLI::Option* option = app.add_option(names, CLI::callback_t(store_all), "");
+  option->type_name(is_any_of<T, int, double, std::optional<int>, std::vector<int>> ? "N"
+                    : std::is_same_v<T, std::filesystem::path>                      ? "PATH"
+                                                                                    : "TEXT");
+  return is_list ? option->expected(1, -1)->allow_extra_args()->take_all() : option->take_last();
 }
 
 bool looks_like_flag(std::string_view argument) {
@@ -93,12 +71,6 @@ bool looks_like_flag(std::string_view argument) {
 bool same_name(std::string_view a, std::string_view b) {
   const auto level = [](char c) { return c == '_' ? '-' : c; };
   return std::ranges::equal(a, b, {}, level, level);
-}
-
-std::string example_section(std::string_view example) {
-  std::string text = "Example:\n  ";
-  for (const char c : example) text += c == '\n' ? "\n  " : std::string(1, c);
-  return text;
 }
 
 /// Newer versions of CLI11 leave out the word before the synopsis.
@@ -113,28 +85,41 @@ class HelpFormatter final : public CLI::Formatter {
 }  // namespace
 
 Flags::Flags(std::string command, std::string summary, std::vector<std::string> arguments)
-    : command_(std::move(command)),
-      summary_(std::move(summary)),
-      arguments_(std::move(arguments)) {}
-
-void Flags::declare(std::string_view names, Target target, std::string help, bool required) {
-  flags_.push_back({split_at_commas(names), target, std::move(help), required});
+    : app_(std::make_shared<CLI::App>(std::move(summary), std::move(command))),
+      arguments_(std::move(arguments)) {
+  app_->formatter(std::make_shared<HelpFormatter>());
+  app_->get_formatter()->column_width(36);
 }
 
-const Flags::Flag& Flags::find(std::string_view spelling) const {
-  std::vector<std::string_view> known;
-  for (const Flag& flag : flags_) {
-    for (const std::string& name : flag.names) {
-      if (same_name(name, spelling)) return flag;
-      if (name.starts_with("--")) known.push_back(name);
+void Flags::declare(std::string_view names, Target target, std::string help, bool required) {
+  std::vector<std::string> listed;
+  for (const std::string& name : split_at_commas(names)) {
+    // CLI11 has no names like DeepReg's `-gr`.
+    if (name.size() > 2 && name[0] == '-' && name[1] != '-') {
+      help += fmt::format(" (also {})", name);
+    } else {
+      listed.push_back(name);
     }
+  }
+  const auto add = [&](auto* to) { return add_option(*app_, CLI::detail::join(listed), to); };
+  const CLI::Option* option = std::visit(add, target)->description(help)->required(required);
+  for (const std::string& name : split_at_commas(names)) spellings_.emplace_back(name, option);
+}
+
+const CLI::Option& Flags::find(std::string_view spelling) const {
+  std::vector<std::string_view> known;
+  for (const auto& [name, option] : spellings_) {
+    if (same_name(name, spelling)) return *option;
+    if (name.starts_with("--")) known.push_back(name);
   }
   const std::string_view closest = closest_spelling(spelling, known);
   throw InputError("unknown flag {}\n  {}{} --help lists the flags", spelling,
-                   closest.empty() ? "" : fmt::format("did you mean {}? ", closest), command_);
+                   closest.empty() ? "" : fmt::format("did you mean {}? ", closest),
+                   app_->get_name());
 }
 
-/// Each flag under its main name, and each value as an argument of its own.
+/// Each flag under its main name, and each value as an argument of its own. CLI11 would take the
+/// next argument as the value after `--gpu=`, and after `--gpu` even if that is another flag.
 std::vector<std::string> Flags::normalised_arguments() const {
   std::vector<std::string> result;
   for (std::size_t n = 0; n < arguments_.size(); ++n) {
@@ -145,56 +130,37 @@ std::vector<std::string> Flags::normalised_arguments() const {
     }
     const std::size_t equals = argument.find('=');
     const std::string spelling = argument.substr(0, equals);
-    const Flag& flag = find(spelling);
-    const bool is_switch = std::holds_alternative<bool*>(flag.target);
-    result.push_back(flag.names.front());
+    const CLI::Option& option = find(spelling);
+    const bool is_switch = option.get_expected() == 0;
+    result.push_back(option.get_name());
     if (equals != std::string::npos) {
       if (is_switch) throw InputError("{} takes no value", spelling);
       result.push_back(argument.substr(equals + 1));
     } else if (!is_switch && (n + 1 == arguments_.size() || looks_like_flag(arguments_[n + 1]))) {
-      throw InputError("{} needs a value: {}", spelling, flag.help);
+      throw InputError("{} needs a value: {}", spelling, option.get_description());
     }
   }
   return result;
 }
 
 bool Flags::parse(std::string_view example) {
-  CLI::App app(summary_, command_);
-  app.formatter(std::make_shared<HelpFormatter>());
-  app.get_formatter()->column_width(36);
-  std::vector<CLI::Option*> options;
-  for (const Flag& flag : flags_) {
-    std::string names;
-    std::string help = flag.help;
-    for (const std::string& name : flag.names) {
-      if (is_long_with_one_dash(name)) {
-        help += fmt::format(" (also {})", name);
-      } else {
-        names += (names.empty() ? "" : ",") + name;
-      }
-    }
-    options.push_back(std::visit([&](auto* target) { return add_option(app, names, help, target); },
-                                 flag.target));
-    options.back()->required(flag.required);
-  }
   if (std::ranges::count(arguments_, "--help") + std::ranges::count(arguments_, "-h") > 0) {
     // Not as a footer, in which CLI11 may wrap a command that the user wants to copy.
-    fmt::print("{}\n\n{}\n", CLI::detail::trim_copy(app.help()), example_section(example));
+    fmt::print("{}\n\nExample:\n  {}\n", CLI::detail::trim_copy(app_->help()),
+               CLI::detail::find_and_replace(std::string(example), "\n", "\n  "));
     return false;
   }
-
   std::vector<std::string> last_first = normalised_arguments();
   std::ranges::reverse(last_first);
   try {
-    app.parse(last_first);
+    app_->parse(last_first);
   } catch (const CLI::ParseError& error) {
-    throw InputError("{}\n  {} --help lists the flags", error.what(), command_);
+    throw InputError("{}\n  {} --help lists the flags", error.what(), app_->get_name());
   }
-  for (std::size_t n = 0; n < flags_.size(); ++n) flags_[n].given = options[n]->count() > 0;
   return true;
 }
 
-bool Flags::given(std::string_view name) const { return find(name).given; }
+bool Flags::given(std::string_view name) const { return find(name).count() > 0; }
 
 void Flags::allow_one_of(const std::vector<std::string_view>& names) const {
   std::vector<std::string_view> used;
@@ -218,7 +184,7 @@ std::size_t position_among(std::string_view flag, std::string_view value,
 
 std::vector<int> whole_numbers_in(const std::string& flag, const std::string& text) {
   std::vector<int> numbers;
-  for (const std::string& part : split_at_commas(text)) numbers.push_back(convert<int>(flag, part));
+  for (const std::string& part : split_at_commas(text)) store(flag, part, numbers.emplace_back());
   return numbers;
 }
 

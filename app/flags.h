@@ -1,11 +1,17 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
+
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
 
 namespace voxwarp {
 
@@ -48,22 +54,13 @@ class Flags {
   void allow_one_of(const std::vector<std::string_view>& names) const;
 
  private:
-  struct Flag {
-    std::vector<std::string> names;
-    Target target;
-    std::string help;
-    bool required = false;
-    bool given = false;
-  };
-
   void declare(std::string_view names, Target target, std::string help, bool required);
-  const Flag& find(std::string_view spelling) const;
+  const CLI::Option& find(std::string_view spelling) const;
   std::vector<std::string> normalised_arguments() const;
 
-  std::string command_;
-  std::string summary_;
+  std::shared_ptr<CLI::App> app_;
   std::vector<std::string> arguments_;
-  std::vector<Flag> flags_;
+  std::vector<std::pair<std::string, const CLI::Option*>> spellings_;
 };
 
 // For the values of flags. `flag` names one in the InputError.

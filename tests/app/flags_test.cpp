@@ -60,6 +60,11 @@ TEST(Flags, TakesEverySpelling) {
   EXPECT_FALSE(parsed.flags.given("--resume") || parsed.resume || parsed.gpu);
 }
 
+TEST(Flags, NumbersAreDecimalAndTheLastValueWins) {
+  EXPECT_EQ(Parsed({"--max_epochs", "08", "--max_epochs=010"}).epochs, 10);
+  EXPECT_TRUE(Parsed({"--resume", "--resume"}).resume);
+}
+
 TEST(Flags, NamesWhatIsWrong) {
   EXPECT_TRUE(
       fails_with(parsing({"--max_epoch", "1"}), {"--max_epoch", "did you mean --max_epochs"}));
