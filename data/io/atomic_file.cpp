@@ -14,9 +14,10 @@ namespace voxwarp {
 namespace fs = std::filesystem;
 
 // The hidden name is always the same, so what a killed process left is reused rather than piled up.
-AtomicFile::AtomicFile(fs::path path)
+AtomicFile::AtomicFile(fs::path path, std::string_view ending)
     : path_(std::move(path)),
       temporary_(fs::absolute(path_).replace_filename(".partial-" + path_.filename().string())) {
+  temporary_ += ending;
   std::error_code error;
   fs::create_directories(temporary_.parent_path(), error);
   if (error) fail(error.value());

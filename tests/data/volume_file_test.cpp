@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "core/cpu/threads.h"
+#include "data/io/formats/minc_header.h"
 #include "data/io/hdf5_file.h"
 #include "data/io/png.h"
 #include "data/io/volume_names.h"
@@ -76,6 +77,15 @@ TEST_F(VolumeFile, StacksAndShearedGridsSurvive) {
   }
 }
 
+TEST_F(VolumeFile, AnyLetterCaseAndALongPathGiveOneFile) {
+  const fs::path deep = folder / std::string(200, 'a') / std::string(200, 'b');
+  for (const char* name : {"100%d.MHA", "b.Nrrd"}) {
+    write_volume(deep / name, image);
+    EXPECT_TRUE(same_volume(read_image(deep / name), image)) << name;
+  }
+  EXPECT_EQ(std::distance(fs::directory_iterator(deep), {}), 2);
+}
+
 TEST_F(VolumeFile, ManyBlocksCompressAlikeOnAnyNumberOfThreads) {
   const Image large = test::noise_volume(test::oblique_grid({101, 90, 80}));
   cpu::use_threads(1);
@@ -121,7 +131,8 @@ TEST_F(VolumeFile, AFailedWriteLeavesTheEarlierFileAndNothingElse) {
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   for (const std::string& name : kWrittenNames) {
     setrlimit(RLIMIT_FSIZE, &small);
-    const auto failed = fails_with<RunError>([&] { write_volume(folder / name, larger); }, {name});
+    const auto failed =
+        fails_with<RunError>([&] { write_volume(folder / name, larger); }, {name, "too large"});
     setrlimit(RLIMIT_FSIZE, &before);
     EXPECT_TRUE(failed);
     EXPECT_TRUE(same_volume(read_image(folder / name), image));
@@ -200,6 +211,28 @@ TEST_F(VolumeFile, TextHeadersThatPromiseTooMuchOrMakeNoSense) {
   EXPECT_TRUE(is_refused("a.mhd", meta("DimSize = 40000 1 1"), {"40000x1x1", "limits"}));
   EXPECT_TRUE(is_refused("a.mhd", meta("DimSize = 2 1 1\nTransformMatrix = 1 0 0 1 0 0 0 0 1"),
                          {"no usable geometry"}));
+}
+
+// netCDF 4.9 would refuse the whole file from memory, and can crash on the damaged counts.
+TEST_F(VolumeFile, AMinc1HeaderIsCheckedAgainstTheSizeOfItsFile) {
+  const auto words = [](std::initializer_list<int> numbers) {
+    std::string bytes;
+    for (const int n : numbers)
+      bytes += {'\0', '\0', static_cast<char>(n >> 8), static_cast<char>(n)};
+    return bytes;
+  };
+  std::string whole = "CDF\1" + words({0, 10, 1, 4}) + "axis" + words({8, 12, 1, 4}) + "note" +
+                      words({2, 3000}) + std::string(3000, 'x') + words({11, 1, 4}) + "data" +
+                      words({1, 0, 0, 0, 1, 8});
+  whole += words({static_cast<int>(whole.size()) + 4}) + "12345678";
+  test::write_file(folder / "a.mnc", whole);
+  EXPECT_EQ(minc_version(folder / "a.mnc"), 1);
+  EXPECT_TRUE(is_refused("a.mnc", whole.substr(0, whole.size() - 4), {"cut short"}));
+  for (const std::size_t count_at : {12, 32, 48}) {
+    std::string damaged = whole;
+    damaged[count_at] = 4;
+    EXPECT_TRUE(is_refused("a.mnc", damaged, {"cut short or damaged"})) << count_at;
+  }
 }
 
 TEST_F(VolumeFile, MghWithoutGeometryIsCoronal) {

@@ -11,6 +11,8 @@ namespace voxwarp {
 namespace {
 
 // The classic netCDF header: lists of dimensions, attributes and variables, in big-endian words.
+// netCDF's own library cannot do this check. It crashes on some damaged counts, it reads a short
+// file as zeros, and from memory it refuses a whole file whose values are only a few kilobytes.
 class NetcdfHeader {
  public:
   explicit NetcdfHeader(InputFile& file) : file_(file) {}

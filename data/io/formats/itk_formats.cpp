@@ -4,11 +4,13 @@
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 
+#include <cerrno>
+
 #include "core/error.h"
 #include "data/io/formats/minc_header.h"
 #include "data/io/formats/readers.h"
 #include "data/io/formats/text_header.h"
-#include "data/io/formats/voxels.h"
+#include "data/io/formats/writers.h"
 
 namespace voxwarp {
 namespace {
@@ -38,34 +40,22 @@ std::unique_lock<std::mutex> lock_library(Format format) {
   return {};
 }
 
+// In the order of NumberType.
+constexpr auto kComponents = [] {
+  using enum itk::IOComponentEnum;
+  return std::array{UCHAR, CHAR, USHORT, SHORT, UINT, INT, ULONG, LONG, FLOAT, DOUBLE};
+}();
+
 NumberType number_type(const itk::ImageIOBase& io) {
-  using Component = itk::IOComponentEnum;
-  // NumberType lists the whole numbers by doubling size, each unsigned and then signed.
-  const auto whole = [&](NumberType of_one_byte) {
-    const int doublings = std::countr_zero(io.GetComponentSize());
-    return static_cast<NumberType>(static_cast<int>(of_one_byte) + 2 * doublings);
-  };
-  switch (io.GetComponentType()) {
-    case Component::UCHAR:
-    case Component::USHORT:
-    case Component::UINT:
-    case Component::ULONG:
-    case Component::ULONGLONG:
-      return whole(NumberType::u8);
-    case Component::CHAR:
-    case Component::SHORT:
-    case Component::INT:
-    case Component::LONG:
-    case Component::LONGLONG:
-      return whole(NumberType::i8);
-    case Component::FLOAT:
-      return NumberType::f32;
-    case Component::DOUBLE:
-      return NumberType::f64;
-    default:
-      throw InputError("{} holds values of an unknown type\n  save it with integers or floats",
-                       io.GetFileName());
+  static_assert(sizeof(long) == sizeof(long long));
+  if (io.GetComponentType() == itk::IOComponentEnum::ULONGLONG) return NumberType::u64;
+  if (io.GetComponentType() == itk::IOComponentEnum::LONGLONG) return NumberType::i64;
+  const auto* const found = std::ranges::find(kComponents, io.GetComponentType());
+  if (found == kComponents.end()) {
+    throw InputError("{} holds values of an unknown type\n  save it with integers or floats",
+                     io.GetFileName());
   }
+  return static_cast<NumberType>(found - kComponents.begin());
 }
 
 Image describe(const itk::ImageIOBase& io) {
@@ -88,13 +78,28 @@ Image describe(const itk::ImageIOBase& io) {
   return volume;
 }
 
-void read_values(itk::ImageIOBase& io, Image& volume) {
+void select_all(itk::ImageIOBase& io) {
   itk::ImageIORegion whole(io.GetNumberOfDimensions());
   for (unsigned axis = 0; axis < whole.GetImageDimension(); ++axis) {
     whole.SetSize(axis, io.GetDimensions(axis));
   }
   io.SetIORegion(whole);
+}
 
+void set_geometry(itk::ImageIOBase& io, const Grid& grid) {
+  io.SetNumberOfDimensions(3);
+  for (int axis = 0; axis < 3; ++axis) {
+    const double spacing = grid.spacing_mm()[axis];
+    const Vec3 direction = 1 / spacing * grid.voxel_to_lps.linear.columns[axis];
+    io.SetDimensions(axis, grid.extent[axis]);
+    io.SetSpacing(axis, spacing);
+    io.SetDirection(axis, std::vector{direction.x, direction.y, direction.z});
+    io.SetOrigin(axis, grid.voxel_to_lps.offset[axis]);
+  }
+}
+
+void read_values(itk::ImageIOBase& io, Image& volume) {
+  select_all(io);
   const NumberType type = number_type(io);
   const auto bytes = std::make_unique_for_overwrite<char[]>(value_count(volume) * size_of(type));
   io.Read(bytes.get());
@@ -140,6 +145,33 @@ StoredVolume read_with_itk(const fs::path& path, Format format) {
         "says; copy or export it again",
         part, path.string());
   }
+}
+
+void write_with_itk(AtomicFile& file, const Image& volume, NumberType type, Format format) {
+  const Blocks blocks = encode(volume, type, /*as_planes=*/false);
+  std::string bytes;
+  bytes.reserve(value_count(volume) * size_of(type));
+  for (Index n = 0; n < blocks.count; ++n) bytes += blocks.make(n);
+
+  const auto lock = lock_library(format);
+  const itk::ImageIOBase::Pointer io = make_io(format);
+  io->SetFileName(file.hidden_path().string());
+  set_geometry(*io, volume.grid);
+  select_all(*io);
+  io->SetComponentType(kComponents[static_cast<int>(type)]);
+  io->SetNumberOfComponents(volume.channels);
+  io->SetUseCompression(format == Format::nrrd);
+  io->SetCompressionLevel(1);
+  // ITK misses some failed writes and never gives their cause, so the file is measured afterwards.
+  bool is_whole = false;
+  errno = 0;
+  try {
+    io->Write(bytes.data());
+    is_whole = most_value_bytes(file.hidden_path()) == std::ssize(bytes);
+  } catch (const std::exception&) {
+    is_whole = false;
+  }
+  if (!is_whole) file.fail(errno == 0 ? EIO : errno);
 }
 
 }  // namespace voxwarp
