@@ -16,7 +16,8 @@ constexpr std::size_t kMaxYamlBytes = 4 << 20;
 Setting parse_yaml(std::string_view text, const std::string& name);
 
 /// Block-style YAML that parse_yaml() reads back unchanged, and in which YAML 1.1 readers such as
-/// PyYAML see numbers, booleans and text where Keys does.
+/// PyYAML see numbers, booleans and text where Keys does. In text that needs quotes, bytes that are
+/// not UTF-8 become U+FFFD.
 std::string to_yaml(const Setting& setting);
 
 }  // namespace voxwarp

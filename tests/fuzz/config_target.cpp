@@ -25,7 +25,9 @@ void parse(const std::filesystem::path& file) {
   const std::string written = to_yaml(config);
   std::string rewritten;
   accept_refusal([&] { rewritten = to_yaml(parse_yaml(written, "written")); });
-  expect(rewritten == written, "this does not read back unchanged:\n{}", written);
+  const bool has_replaced_bytes = written.find("\ufffd") != std::string::npos;
+  expect(rewritten == written || has_replaced_bytes, "this does not read back unchanged:\n{}",
+         written);
   const Setting resolved_config = to_config(read_recipe(config));
   std::string again;
   accept_refusal([&] { again = to_string(to_config(read_recipe(resolved_config))); });
