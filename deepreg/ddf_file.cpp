@@ -1,7 +1,5 @@
 #include "deepreg/ddf_file.h"
 
-#include <algorithm>
-
 #include "core/error.h"
 #include "data/io/volume_file.h"
 #include "data/transform/field_file.h"
@@ -47,14 +45,7 @@ Image with_zero_border(const Image& volume) {
   const Extent extent = volume.extent();
   const Grid grid{{extent.i + 2, extent.j + 2, extent.k + 2},
                   volume.grid.voxel_to_lps * Affine::translation(Vec3::all(-1))};
-  Image padded = Image::filled(grid, 0, volume.channels);
-  for (int k = 0; k < extent.k; ++k) {
-    for (int j = 0; j < extent.j; ++j) {
-      std::copy_n(&volume.values[extent.offset(0, j, k) * volume.channels],
-                  extent.i * volume.channels, &padded.at(1, j + 1, k + 1));
-    }
-  }
-  return padded;
+  return resample(volume, {}, grid, {Interpolation::nearest});
 }
 
 }  // namespace voxwarp

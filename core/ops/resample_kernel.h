@@ -26,9 +26,10 @@ VOXWARP_HD inline int nearest_voxel(double position, int size) {
 
 /// Beyond the outermost centres, the border's values go on.
 VOXWARP_HD inline AxisCell cell_around(double position, int size) {
-  const double inside = clamped(position, -1.0, size - 1.0);
-  const int whole = static_cast<int>(inside);
-  return AxisCell::at(whole, static_cast<float>(inside - whole), size, Outside::border);
+  const double inside = clamped(position, 0.0, size - 1.0);
+  const int below = static_cast<int>(inside);
+  const auto fraction = static_cast<float>(inside - below);
+  return {{below, lesser(below + 1, size - 1)}, {1 - fraction, fraction}, {-1, 1}};
 }
 
 VOXWARP_HD inline Cell cell_around(const Vec3& point, Extent extent) {
@@ -36,22 +37,33 @@ VOXWARP_HD inline Cell cell_around(const Vec3& point, Extent extent) {
           cell_around(point.z, extent.k)};
 }
 
-/// Interpolates `read(corner)`. Unlike a weighted sum, this leaves a constant exactly as it is.
+/// Interpolates `read(corner)` at these fractions of a cell. Unlike a weighted sum, this leaves a
+/// constant exactly as it is.
 template <class Read>
-VOXWARP_HD auto blend(const Cell& cell, const Read& read) {
-  using Value = decltype(read(0));
-  const auto mix = [](const AxisCell& axis, const Value& low, const Value& high) {
-    return low + axis.weight[1] * (high - low);
+VOXWARP_HD auto blend(float i, float j, float k, const Read& read) {
+  const auto mix = [](float fraction, auto low, auto high) {
+    return low + fraction * (high - low);
   };
-  const auto along_i = [&](int corner) { return mix(cell.i, read(corner), read(corner + 1)); };
-  const auto along_j = [&](int corner) {
-    return mix(cell.j, along_i(corner), along_i(corner + 2));
-  };
-  return mix(cell.k, along_j(0), along_j(4));
+  const auto along_i = [&](int corner) { return mix(i, read(corner), read(corner + 1)); };
+  const auto along_j = [&](int corner) { return mix(j, along_i(corner), along_i(corner + 2)); };
+  return mix(k, along_j(0), along_j(4));
 }
 
-VOXWARP_HD inline Vec3 vector_at(const float* field, Index voxel) {
-  return {field[3 * voxel], field[3 * voxel + 1], field[3 * voxel + 2]};
+template <class Read>
+VOXWARP_HD auto blend(const Cell& cell, const Read& read) {
+  return blend(cell.i.weight[1], cell.j.weight[1], cell.k.weight[1], read);
+}
+
+// A CPU blends the three components of a vector at once.
+#ifdef __CUDA_ARCH__
+using Lanes = Vec3;
+#else
+using Lanes = float __attribute__((vector_size(4 * sizeof(float))));
+#endif
+
+template <class Vector = Vec3>
+VOXWARP_HD Vector vector_at(const float* field, Index voxel) {
+  return Vector{field[3 * voxel], field[3 * voxel + 1], field[3 * voxel + 2]};
 }
 
 VOXWARP_HD inline void set_vector(float* field, Index voxel, const Vec3& vector) {
@@ -70,8 +82,9 @@ struct FieldLink {
   VOXWARP_HD Vec3 operator()(const Vec3& point) const {
     if (is_zero_beyond && !is_within(point, extent)) return map(point);
     const Cell cell = cell_around(point, extent);
-    const auto read = [&](int corner) { return vector_at(field, cell.voxel(corner, extent)); };
-    return map(point) + scale * blend(cell, read);
+    const Lanes u = blend(
+        cell, [&](int corner) { return vector_at<Lanes>(field, cell.voxel(corner, extent)); });
+    return map(point) + scale * Vec3{u[0], u[1], u[2]};
   }
 };
 

@@ -43,9 +43,7 @@ void deform(Distortion& distortion, RandomStream random, double size) {
   for (Vec3& column : linear.columns) column = column + normal(0.04);
   distortion.affine =
       distortion.affine * Affine::about(kBody.centre, linear) * Affine::translation(normal(0.8));
-  CoarseField bend{Extent::cube(3)};
-  for (Index n = 0; n < bend.extent.voxels(); ++n) bend.displacements.push_back(normal(1.2));
-  distortion.fields.push_back(std::move(bend));
+  distortion.bend(Extent::cube(3), kShape, Vec3::all(size * 1.2), random);
 }
 
 }  // namespace
@@ -60,12 +58,11 @@ Scan make_phantom(int subject, int visit) {
   const Grid grid{kShape, kRasToLps * Affine{Matrix3::diagonal(Vec3::all(kSpacingMm)),
                                              -kSpacingMm * kBody.centre}};
   Scan scan{"phantom", Image::filled(grid), Image::filled(grid), Image::filled(grid)};
-  RowCoordinates row(kShape, distortion, {});
+  const Transform to_anatomy = distortion.transform();
   for (int k = 0; k < kShape.k; ++k) {
     for (int j = 0; j < kShape.j; ++j) {
-      row.move_to(j, k);
       for (int i = 0; i < kShape.i; ++i) {
-        const Vec3 at{row.along(0)[i], row.along(1)[i], row.along(2)[i]};
+        const Vec3 at = to_anatomy(Vec3::of(i, j, k));
         const double body = kBody.cover(at);
         if (body == 0) continue;
         double value = kBody.brightness;
@@ -84,7 +81,7 @@ Scan make_phantom(int subject, int visit) {
   for (const Ellipsoid& organ : kOrgans) {
     for (const double side : {-1.0, 0.0, 1.0}) {
       const Vec3 landmark = organ.centre + Vec3{0, 0, side * organ.radii.z};
-      scan.points_lps.push_back(grid.voxel_to_lps(distortion.carry(landmark, kShape)));
+      scan.points_lps.push_back(grid.voxel_to_lps(to_anatomy.inverse()(landmark)));
     }
   }
   return scan;

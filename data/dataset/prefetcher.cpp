@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/cpu/threads.h"
 #include "core/error.h"
 
 namespace voxwarp {
@@ -38,6 +39,8 @@ std::vector<PlacedPair> Prefetcher::next() {
 }
 
 void Prefetcher::work(const std::stop_token& stop) {
+  // The workers share the cores with training, so none starts a team of its own.
+  cpu::use_threads(1);
   std::unique_lock lock(mutex_);
   const auto may_go_on = [this] {
     return loading_ == batches_.size() || loading_ < taken_ + depth_;

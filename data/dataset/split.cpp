@@ -85,7 +85,7 @@ std::vector<PairItem> Split::evaluation_items() const {
   return items;
 }
 
-PlacedPair Split::load(const PairItem& item) const {
+PlacedPair Split::load(const PairItem& item, Device* device) const {
   const SplitContent& content = *content_;
   const std::shared_ptr<const Scan> moving = content.cache->get(scan_files(item.moving));
   const std::shared_ptr<const Scan> fixed = content.cache->get(scan_files(item.fixed));
@@ -98,8 +98,8 @@ PlacedPair Split::load(const PairItem& item) const {
     const Distortion distortion =
         item.sample ? draw_distortion(content.augmentation, *item.sample, side, grid.extent)
                     : Distortion{};
-    return place_scan(scan, outline.intensity, grid, content.preprocessing, item.label_index,
-                      distortion);
+    return place_scan(scan, outline.intensities, grid, content.preprocessing, item.label_index,
+                      distortion, device);
   };
   return {place(*moving, moving_outline, grids.moving, Side::moving),
           place(*fixed, fixed_outline, grids.fixed, Side::fixed)};

@@ -42,7 +42,8 @@ class Split {
   /// Every evaluation pair once for each of its masks, in a fixed order.
   std::vector<PairItem> evaluation_items() const;
 
-  PlacedPair load(const PairItem& item) const;
+  /// For `device`, see PlacingOptions.
+  PlacedPair load(const PairItem& item, Device* device = nullptr) const;
 
   int scan_count() const;
   const ScanFiles& scan_files(int scan) const;

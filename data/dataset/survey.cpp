@@ -36,7 +36,8 @@ ScanSummary summarise(const ScanFiles& files, const Scan& scan,
                       .points = scan.points_lps.size(),
                       .bytes = bytes_of(scan),
                       .fingerprint = std::hash<std::string_view>{}(bytes)};
-  summary.outline.centre_of_mass_lps = centre_of_mass_lps(scan.image, summary.outline.intensity);
+  summary.outline.centre_of_mass_lps =
+      centre_of_mass_lps(scan.image, summary.outline.intensities[0]);
   if (scan.mask) expect_overlap(*files.mask, scan.mask->grid, scan);
   if (scan.label) {
     expect_overlap(*files.label, scan.label->grid, scan);

@@ -47,13 +47,8 @@ void describe_own(Keys& keys, augment::Ddf& step) {
   keys.value("shared", step.shared);
 }
 
-void draw(const augment::Ddf& step, Distortion& distortion, Extent, RandomStream& random) {
-  const Matrix3 strength = Matrix3::diagonal(uniform_vector(random, 0, step.field_strength));
-  CoarseField field{step.low_res_size, std::vector<Vec3>(step.low_res_size.voxels())};
-  for (Vec3& displacement : field.displacements) {
-    displacement = strength * Vec3{random.normal(), random.normal(), random.normal()};
-  }
-  distortion.fields.push_back(std::move(field));
+void draw(const augment::Ddf& step, Distortion& distortion, Extent shape, RandomStream& random) {
+  distortion.bend(step.low_res_size, shape, uniform_vector(random, 0, step.field_strength), random);
 }
 
 void describe_own(Keys& keys, augment::Flip& step) {

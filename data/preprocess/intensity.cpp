@@ -43,6 +43,20 @@ ValueRange percentile_range(const Image& image, double low, double high) {
   return {percentile(low), percentile(high)};
 }
 
+IntensityMap fit_one_channel(const Image& image, const IntensityScaling& scaling) {
+  if (scaling.kind == Kind::zscore) return standardise(image);
+  if (scaling.kind == Kind::window) {
+    return stretch({static_cast<float>(scaling.low), static_cast<float>(scaling.high)},
+                   scaling.range());
+  }
+  if (scaling.kind == Kind::percentiles) {
+    const ValueRange range = percentile_range(image, scaling.low, scaling.high);
+    // They coincide when the subject is a speck in a constant background.
+    if (range.high > range.low) return stretch(range, scaling.range());
+  }
+  return stretch(value_range(image), scaling.range());
+}
+
 }  // namespace
 
 ValueRange IntensityScaling::range() const {
@@ -82,18 +96,11 @@ void describe_intensity(Keys& section, IntensityScaling& scaling) {
   if (scaling.high <= scaling.low) keys.reject("high", "expected a number above low");
 }
 
-IntensityMap fit_intensity_map(const Image& image, const IntensityScaling& scaling) {
-  if (scaling.kind == Kind::zscore) return standardise(image);
-  if (scaling.kind == Kind::window) {
-    return stretch({static_cast<float>(scaling.low), static_cast<float>(scaling.high)},
-                   scaling.range());
-  }
-  if (scaling.kind == Kind::percentiles) {
-    const ValueRange range = percentile_range(image, scaling.low, scaling.high);
-    // They coincide when the subject is a speck in a constant background.
-    if (range.high > range.low) return stretch(range, scaling.range());
-  }
-  return stretch(value_range(image), scaling.range());
+std::vector<IntensityMap> fit_intensity_maps(const Image& image, const IntensityScaling& scaling) {
+  if (image.channels == 1) return {fit_one_channel(image, scaling)};
+  std::vector<IntensityMap> maps(image.channels);
+  for (int c = 0; c < image.channels; ++c) maps[c] = fit_one_channel(image.channel(c), scaling);
+  return maps;
 }
 
 }  // namespace voxwarp

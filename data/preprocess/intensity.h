@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
 
 #include "core/config/keys.h"
 #include "data/volume.h"
@@ -27,7 +28,7 @@ struct IntensityScaling {
 /// The key `intensity` of `section`: a name, or a map with the name and the ends.
 void describe_intensity(Keys& section, IntensityScaling& scaling);
 
-/// The scaling worked out for one image.
+/// The scaling worked out for one channel of one image.
 struct IntensityMap {
   float origin = 0;
   float width = 1;
@@ -41,6 +42,7 @@ struct IntensityMap {
   }
 };
 
-IntensityMap fit_intensity_map(const Image& image, const IntensityScaling& scaling);
+/// One for each channel.
+std::vector<IntensityMap> fit_intensity_maps(const Image& image, const IntensityScaling& scaling);
 
 }  // namespace voxwarp

@@ -9,8 +9,8 @@
 
 namespace voxwarp {
 
-/// A scan as the network sees it. Each volume has one channel, and as its grid the placement,
-/// moved by the affine part of any distortion.
+/// A scan as the network sees it. Each volume has as its grid the placement, moved by the affine
+/// part of any distortion.
 struct PlacedScan {
   std::string name;
   Image image;
@@ -36,14 +36,16 @@ struct PlacingOptions {
   int label_index = 0;
   /// See place_grids.
   std::optional<Affine> fixed_to_moving_lps;
+  /// Where the volumes are resampled; without one, on the calling thread's share of the CPU.
+  Device* device = nullptr;
 };
 
 /// Resamples each volume of a scan once, through `distortion` and then `placement`.
-PlacedScan place_scan(const Scan& scan, const IntensityMap& intensity, const Placement& placement,
-                      const Preprocessing& preprocessing, int label_index,
-                      const Distortion& distortion);
+PlacedScan place_scan(const Scan& scan, const std::vector<IntensityMap>& intensities,
+                      const Placement& placement, const Preprocessing& preprocessing,
+                      int label_index, const Distortion& distortion, Device* device = nullptr);
 
-/// Preprocesses one pair on the calling thread. Labels are placed only if `preprocessing` has
+/// Preprocesses one pair. Labels are placed only if `preprocessing` has
 /// classes; where it expects masks, a label map counts as the mask of its nonzero voxels.
 PlacedPair place_pair(const Scan& moving, const Scan& fixed, const Preprocessing& preprocessing,
                       const PlacingOptions& options = {});

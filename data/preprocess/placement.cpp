@@ -115,9 +115,9 @@ Vec3 centre_of_mass_lps(const Image& image, const IntensityMap& intensity) {
 ScanOutline outline_of(const Scan& scan, const Preprocessing& preprocessing) {
   ScanOutline outline{.name = scan.name,
                       .grid = scan.image.grid,
-                      .intensity = fit_intensity_map(scan.image, preprocessing.intensity)};
+                      .intensities = fit_intensity_maps(scan.image, preprocessing.intensity)};
   if (preprocessing.align == Align::mass) {
-    outline.centre_of_mass_lps = centre_of_mass_lps(scan.image, outline.intensity);
+    outline.centre_of_mass_lps = centre_of_mass_lps(scan.image, outline.intensities[0]);
   }
   const auto nonzero = [](float value) { return value != 0; };
   if (scan.mask) outline.mask_box = box_around(*scan.mask, outline.grid, nonzero);

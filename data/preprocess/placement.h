@@ -27,7 +27,7 @@ struct VoxelBox {
 struct ScanOutline {
   std::string name;
   Grid grid;
-  IntensityMap intensity;
+  std::vector<IntensityMap> intensities;
   /// outline_of measures it only for Align::mass.
   Vec3 centre_of_mass_lps;
   /// Around the nonzero voxels, if there are any.
@@ -35,7 +35,7 @@ struct ScanOutline {
   std::optional<VoxelBox> mask_box;
 };
 
-/// Weighted by how far each scaled intensity lies above the lowest.
+/// Weighted by how far each scaled intensity of the first channel lies above the lowest.
 Vec3 centre_of_mass_lps(const Image& image, const IntensityMap& intensity);
 
 ScanOutline outline_of(const Scan& scan, const Preprocessing& preprocessing);

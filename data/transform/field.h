@@ -24,21 +24,22 @@ struct Field {
 
   /// u at a point in voxels, continued beyond the border, and its derivative along each axis.
   std::pair<Vec3, Matrix3> with_slopes(const Vec3& voxel) const {
-    using Lanes = float __attribute__((vector_size(4 * sizeof(float))));
+    using kernels::Lanes;
     const kernels::Cell cell = kernels::cell_around(voxel, lps_mm.extent());
     Lanes corners[8];
     for (int corner = 0; corner < 8; ++corner) {
-      const float* u = &lps_mm.values[3 * cell.voxel(corner, lps_mm.extent())];
-      corners[corner] = Lanes{u[0], u[1], u[2], 0};
+      corners[corner] =
+          kernels::vector_at<Lanes>(lps_mm.values.data(), cell.voxel(corner, lps_mm.extent()));
     }
     const auto blend = [&](const auto& read) {
       const Lanes lanes = kernels::blend(cell, read);
       return Vec3{lanes[0], lanes[1], lanes[2]};
     };
-    const auto slope = [&](int bit) {
+    const auto slope = [&](int axis) {
+      const int bit = voxel[axis] < 0 ? 0 : 1 << axis;
       return blend([&](int corner) { return corners[corner | bit] - corners[corner & ~bit]; });
     };
-    return {blend([&](int corner) { return corners[corner]; }), {{slope(1), slope(2), slope(4)}}};
+    return {blend([&](int corner) { return corners[corner]; }), {{slope(0), slope(1), slope(2)}}};
   }
 };
 

@@ -60,8 +60,11 @@ FieldInverter::FieldInverter(std::shared_ptr<const Field> field, std::optional<T
   const Affine fit = fit_affine(*field_);
   inverse_fit_ = fit.inverse();
   continuation_ = (field_->beyond == Beyond::zero ? fit : field_->lps_mm.grid.voxel_to_lps).linear;
-  const Vec3 spacing = Grid{{}, fit}.spacing_mm();
-  tolerance_mm_ = kToleranceVoxels * std::min({spacing.x, spacing.y, spacing.z});
+  // A field that goes on beyond its grid may be far coarser than the scans that it moves.
+  constexpr double kFineVoxelMm = 0.5;
+  const double voxel_mm = std::cbrt(std::abs(fit.linear.determinant()));
+  tolerance_mm_ = kToleranceVoxels *
+                  (field_->beyond == Beyond::zero ? voxel_mm : std::min(voxel_mm, kFineVoxelMm));
 }
 
 void FieldInverter::carry(std::span<Vec3> row) const {

@@ -102,7 +102,7 @@ bool needs_mass_alignment(const SplitSurvey& split, const Preprocessing& centred
   return offset_mm > 0.1 * centred.training_ranges->size_mm.high;
 }
 
-bool is_ct(const ScanSummary* scan) { return looks_like_ct(scan->outline.intensity.origin); }
+bool is_ct(const ScanSummary* scan) { return looks_like_ct(scan->outline.intensities[0].origin); }
 
 std::string intensity_line(const Scans& scans) {
   if (!std::ranges::all_of(scans, is_ct)) {
@@ -110,7 +110,7 @@ std::string intensity_line(const Scans& scans) {
                        kPercentiles.high);
   }
   const double brightest = median_of(scans, [](const ScanSummary* scan) {
-    return scan->outline.intensity.origin + scan->outline.intensity.width;
+    return scan->outline.intensities[0].origin + scan->outline.intensities[0].width;
   });
   return fmt::format("{{name: window, low: -1000, high: {}}}  # the values look like CT",
                      100 * std::clamp(std::ceil(brightest / 100), 2.0, 15.0));

@@ -33,7 +33,7 @@ double spacing_for(const Grid& grid, double most_voxels) {
 PlacedScan place_for_optimising(const Scan& scan, const Placement& placement,
                                 const IntensityScaling& intensity) {
   PlacedScan placed =
-      place_scan(scan, fit_intensity_map(scan.image, intensity), placement, {}, 0, {});
+      place_scan(scan, fit_intensity_maps(scan.image, intensity), placement, {}, 0, {});
   placed.points.clear();
   Image& mask = placed.mask ? *placed.mask : placed.mask.emplace(Image::filled(placement, 1));
   const Affine to_scan = scan.image.grid.lps_to_voxel() * placement.voxel_to_lps;

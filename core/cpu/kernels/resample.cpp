@@ -12,7 +12,8 @@ namespace {
 using kernels::FieldLink;
 using kernels::VoxelChain;
 
-constexpr int kLongestRun = 256;
+/// Not a power of two, which would put the same voxel of every array in one set of the cache.
+constexpr int kLongestRun = 272;
 template <class T>
 using PerVoxel = std::array<T, kLongestRun>;
 using Offset = std::uint32_t;
@@ -65,7 +66,8 @@ class Run {
                            : std::min(std::ceil(start_[axis]) - 1, last);
     double begin = 0;
     Vec3 from = link(start_);
-    for (int n = 0; n<length; node += pace> 0 ? 1 : -1) {
+    const int onward = pace > 0 ? 1 : -1;
+    for (int n = 0; n < length; node += onward) {
       const bool is_node = node >= 0 && node <= last;
       const double end = is_node ? lesser<double>((node - start_[axis]) / pace, length) : length;
       const Vec3 to = link(start_ + end * step_);
@@ -96,8 +98,7 @@ void take_nearest(const kernels::Resample& kernel, const Run& run, int begin, in
         ((index(2) * shape.extent.j + index(1)) * shape.extent.i + index(0)) * shape.channels;
   }
   for (Index c = 0; c < kernel.channels; ++c) {
-    for (int n = begin; n < end; ++n)
-      out[Index{n} * kernel.channels + c] = kernel.volume[offset[n] + c];
+    for (Index n = begin; n < end; ++n) out[n * kernel.channels + c] = kernel.volume[offset[n] + c];
   }
 }
 
@@ -124,35 +125,50 @@ void interpolate(const kernels::Resample& kernel, const Run& run, int begin, int
         corners[corner][n] = row[offset[0][corner & 1][n]];
       }
     }
-    PerVoxel<float> values;
-    for (int n = begin; n < end; ++n) {
-      const auto side = [&](int axis) { return kernels::AxisCell{.weight = {0, weight[axis][n]}}; };
-      values[n] = kernels::blend({side(0), side(1), side(2)},
-                                 [&](int corner) { return kernel.counted(corners[corner][n]); });
+    for (int corner = 0; kernel.reading == kernels::Reading::mask && corner < 8; ++corner) {
+      for (int n = begin; n < end; ++n) corners[corner][n] = kernel.counted(corners[corner][n]);
     }
-    for (int n = begin; n < end; ++n) out[Index{n} * kernel.channels + c] = values[n];
+    for (Index n = begin; n < end; ++n) {
+      out[n * kernel.channels + c] = kernels::blend(weight[0][n], weight[1][n], weight[2][n],
+                                                    [&](int corner) { return corners[corner][n]; });
+    }
   }
+}
+
+/// A straight row misses a volume if both ends lie beyond one side. It may fail to tell.
+bool row_misses(const Affine& map, Extent extent, const Site& at, Extent volume) {
+  const Vec3 first = map(Vec3::of(0, at.j, at.k));
+  const Vec3 last = first + (extent.i - 1) * map.linear.columns[0];
+  const auto misses = [&](int axis) {
+    return greater(first[axis], last[axis]) < -1 || lesser(first[axis], last[axis]) > volume[axis];
+  };
+  return misses(0) || misses(1) || misses(2);
 }
 
 VOXWARP_VECTOR_LOOP void fill_run(const kernels::Resample& kernel, Extent extent,
                                   const Site& first) {
-  const Run run(kernel.chain, extent, first);
   const Extent source = kernel.shape.extent;
+  float* out = kernel.out + first.voxel * kernel.channels;
+  const int values = std::min(extent.i - first.i, kLongestRun) * kernel.channels;
+  if (kernel.chain.count == 0 && row_misses(kernel.chain.start, extent, first, source)) {
+    std::fill_n(out, values, kernel.fill);
+    return;
+  }
+  const Run run(kernel.chain, extent, first);
   PerVoxel<int> inside;
   int count = 0;
   for (int n = 0; n < run.length; ++n) {
     inside[n] = kernels::is_within(run.point(n), source) ? 1 : 0;
     count += inside[n];
   }
-  float* out = kernel.out + first.voxel * kernel.channels;
-  if (count < run.length) std::fill_n(out, run.length * kernel.channels, kernel.fill);
+  if (count < run.length) std::fill_n(out, values, kernel.fill);
   for (int end = 0; count > 0;) {
     const auto find = [&](int from, int wanted) {
       return static_cast<int>(std::find(&inside[from], inside.data() + run.length, wanted) -
                               inside.data());
     };
     const int begin = find(end, 1);
-    end = find(begin, 0);
+    end = count == run.length ? count : find(begin, 0);
     count -= end - begin;
     if (kernel.reading == kernels::Reading::nearest) {
       take_nearest(kernel, run, begin, end, out);
@@ -177,8 +193,11 @@ bool fill_runs(const Shape& domain, const Kernel& kernel) {
   const int length = domain.extent.i;
   const auto fill_rows = [&](Index begin, Index end) {
     for (Index row = begin; row < end; ++row) {
-      for (int i = 0; i < length; i += kLongestRun) {
-        fill_run(kernel, domain.extent, Site::of(domain, row * length + i));
+      Site at{.j = static_cast<int>(row % domain.extent.j),
+              .k = static_cast<int>(row / domain.extent.j)};
+      for (; at.i < length; at.i += kLongestRun) {
+        at.voxel = row * length + at.i;
+        fill_run(kernel, domain.extent, at);
       }
     }
   };

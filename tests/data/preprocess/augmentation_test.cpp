@@ -12,7 +12,7 @@ constexpr Extent kShape{25, 22, 27};
 PlacedScan augmented(const Scan& scan, const Augmentation& augmentation, int position,
                      Side side = Side::moving) {
   const Preprocessing preprocessing = preprocessing_with({"labels=1"}, kShape);
-  return place_scan(scan, fit_intensity_map(scan.image, {}), resized(scan.image.grid, kShape),
+  return place_scan(scan, fit_intensity_maps(scan.image, {}), resized(scan.image.grid, kShape),
                     preprocessing, 0,
                     draw_distortion(augmentation, {7, 0, position}, side, kShape));
 }
@@ -40,18 +40,24 @@ TEST(Augmentation, ImageLabelMaskAndPointsMoveTogether) {
   EXPECT_GT(travelled / 10, 1);
 }
 
-TEST(Augmentation, RowsAgreeWithThePointwiseDefinition) {
-  for (const std::string size : {"1,1,1", "2,5,3", "40,2,1"}) {
-    const Distortion distortion = draw_distortion(
-        augmentation_with({"0.name=affine", "1.name=ddf", "1.low_res_size=" + size}), {},
-        Side::fixed, kShape);
-    const Affine to_voxel = oblique_grid({}).voxel_to_lps;
-    RowCoordinates row(kShape, distortion, to_voxel);
-    row.move_to(3, 19);
+TEST(Augmentation, BendsAddUpWhateverTheirControlPoints) {
+  const auto shift = [](const Distortion& distortion, const Vec3& at) {
+    return distortion.transform()(at) - at;
+  };
+  for (const Extent second : {Extent{}, Extent{2, 5, 3}, Extent{40, 2, 1}}) {
+    std::array<Distortion, 2> alone;
+    Distortion both;
+    for (int n = 0; n < 2; ++n) {
+      for (Distortion* distortion : {&alone[n], &both}) {
+        RandomStream random({.sample = n, .purpose = "bend"});
+        distortion->bend(n == 0 ? Extent{2, 5, 3} : second, kShape, {1, 2, 0}, random);
+      }
+    }
     for (int i = 0; i < kShape.i; ++i) {
       const Vec3 at = Vec3::of(i, 3, 19);
-      const Vec3 expected = to_voxel(distortion.affine(at + distortion.fields[0].at(at, kShape)));
-      EXPECT_LT(length(Vec3{row.along(0)[i], row.along(1)[i], row.along(2)[i]} - expected), 1e-4);
+      EXPECT_LT(length(shift(both, at) - shift(alone[0], at) - shift(alone[1], at)), 1e-5);
+      EXPECT_GT(length(shift(alone[1], at)), 0);
+      EXPECT_NEAR(shift(both, at).z, 0, 1e-12);
     }
   }
 }

@@ -3,6 +3,7 @@
 #include "data/preprocess/placed_pair.h"
 #include "tests/data/made_data.h"
 #include "tests/support/messages.h"
+#include "tests/support/test_device.h"
 #include "voxwarp/transform.h"
 
 namespace voxwarp::test {
@@ -54,30 +55,45 @@ TEST(Placement, PlacedValuesAreThoseAtThePlacementsWorldPoints) {
   }
 }
 
+/// Against the plain functor, which shares no loop with the tuned code.
+void expect_plainly_resampled(const Scan& scan, const Placement& placement,
+                              const Distortion& distortion) {
+  const std::vector<IntensityMap> intensities = fit_intensity_maps(scan.image, {});
+  Image expected = resample(scan.image, distortion.transform(), placement,
+                            {.fill = intensities[0].origin, .device = open_plain_cpu().get()});
+  std::ranges::transform(expected.values, expected.values.begin(), intensities[0]);
+  EXPECT_TRUE(same_volume(place_scan(scan, intensities, placement, {}, 0, distortion).image,
+                          expected, 1e-5));
+}
+
 TEST(Placement, LongRowsThatLeaveAndReenterTheImageMatchThePlainResampler) {
   const Scan scan{"a", noise_on({{300, 4, 3}, {}}, 1)};
-  const IntensityMap intensity = fit_intensity_map(scan.image, {});
-  const Distortion bent{
-      .fields = {{{4, 1, 1}, {{0, 0.3, 0}, {0, 4.4, 0.2}, {0, 0.1, 0}, {0, 0, 0.1}}}}};
-  const Image field = field_of(
-      scan.image.grid, [&](const Vec3& at) { return bent.fields[0].at(at, scan.image.extent()); });
-  Image expected =
-      resample(scan.image, Transform::displacement(field), field.grid, {.fill = intensity.origin});
-  std::ranges::transform(expected.values, expected.values.begin(), intensity);
-  EXPECT_TRUE(
-      same_volume(place_scan(scan, intensity, scan.image.grid, {}, 0, bent).image, expected, 1e-5));
+  const Image field{
+      resized(scan.image.grid, {4, 1, 1}), 3, {0, 0.3F, 0, 0, 4.4F, 0.2F, 0, 0.1F, 0, 0, 0, 0.1F}};
+  expect_plainly_resampled(scan, scan.image.grid, {.field = field});
 }
 
 TEST(Placement, RowsThatCrossGrazeOrMissTheImageMatchThePlainResampler) {
   const Scan scan{"a", noise_on({{9, 8, 7}, {}}, 1)};
-  const IntensityMap intensity = fit_intensity_map(scan.image, {});
   for (const double radians : {0.0, 0.1, 0.8, 2.5}) {
+    SCOPED_TRACE(radians);
     Placement around{{25, 22, 23}, {Matrix3::rotation({1, 2, 3}, radians), {}}};
     around.voxel_to_lps.offset = Vec3{4.2, 3.1, 3.3} - around.centre_lps();
-    Image expected = resample(scan.image, {}, around, {.fill = intensity.origin});
-    std::ranges::transform(expected.values, expected.values.begin(), intensity);
-    EXPECT_TRUE(same_volume(place_scan(scan, intensity, around, {}, 0, {}).image, expected, 1e-5))
-        << radians;
+    expect_plainly_resampled(scan, around, {});
+  }
+}
+
+TEST(Placement, EachChannelIsScaledByItselfOnAnyDevice) {
+  Scan scan{"two", noise_volume(oblique_grid({7, 9, 5}), 2)};
+  for (std::size_t n = 1; n < scan.image.values.size(); n += 2) scan.image.values[n] *= 100;
+  const Preprocessing preprocessing =
+      preprocessing_with({"fit=crop_or_pad", "spacing=1,1,1"}, {8, 6, 11});
+  const auto device = open_test_device();
+  const Image both = place_pair(scan, scan, preprocessing, {.device = device.get()}).fixed.image;
+  for (int c = 0; c < 2; ++c) {
+    const Scan one{"one", scan.image.channel(c)};
+    EXPECT_TRUE(
+        same_volume(both.channel(c), place_pair(one, one, preprocessing).fixed.image, 1e-6));
   }
 }
 
