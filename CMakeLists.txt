@@ -21,6 +21,7 @@ add_subdirectory(engine)
 add_subdirectory(report)
 add_subdirectory(deepreg)
 add_subdirectory(app)
+include(Library)
 include(Package)
 
 if(VOXWARP_TESTS)
@@ -30,7 +31,7 @@ endif()
 
 # All but the tests.
 add_custom_target(voxwarp_programs)
-foreach(program voxwarp voxwarp-simulated)
+foreach(program voxwarp voxwarp-simulated voxwarp_library)
   if(TARGET ${program})
     add_dependencies(voxwarp_programs ${program})
   endif()

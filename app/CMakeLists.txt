@@ -3,8 +3,6 @@ find_package(CLI11 REQUIRED)
 voxwarp_add_layer(app EXCLUDE "^app/main\\.cpp$")
 voxwarp_optimise_lightly(voxwarp_app)
 target_link_libraries(voxwarp_app PUBLIC voxwarp_report voxwarp_deepreg PRIVATE CLI11::CLI11)
-# Until training and prediction have observers, the engine still calls upwards.
-target_link_libraries(voxwarp_engine PUBLIC voxwarp_app)
 
 # main() alone: a program is this and a GPU back end.
 include(Version.cmake)

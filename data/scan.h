@@ -20,4 +20,7 @@ struct ScanFiles {
 
 Scan read_scan(const ScanFiles& files, PointSpace point_space = PointSpace::lps);
 
+/// For a pair that was made in memory: an InputError unless it is as sound as one from files.
+void check_pair(const Pair& pair);
+
 }  // namespace voxwarp

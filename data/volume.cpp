@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/error.h"
 #include "data/io/limits.h"
 
 namespace voxwarp {
@@ -11,6 +12,19 @@ Image Image::channel(int index) const {
   Image one = filled(grid);
   for (std::size_t n = 0; n < one.values.size(); ++n) one.values[n] = values[n * channels + index];
   return one;
+}
+
+void check_image(const Image& image, std::string_view name) {
+  const Extent extent = image.extent();
+  if (std::min({extent.i, extent.j, extent.k, image.channels}) < 1 ||
+      std::ssize(image.values) != extent.voxels() * image.channels) {
+    throw InputError("{} has {} values for {} voxels and {} channels", name, image.values.size(),
+                     to_string(extent), image.channels);
+  }
+  const Affine& map = image.grid.voxel_to_lps;
+  if (!std::isnormal(map.linear.determinant()) || !std::isfinite(length(map.offset))) {
+    throw InputError("{} has a grid that is flat or not finite", name);
+  }
 }
 
 ValueRange value_range(const Image& volume) {

@@ -7,6 +7,9 @@
 
 namespace voxwarp {
 
+/// An InputError, which calls it `name`, unless its grid is sound and its values fill that.
+void check_image(const Image& image, std::string_view name);
+
 struct ValueRange {
   float low = 0;
   float high = 1;

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <map>
 
 #include "data/io/csv_writer.h"
@@ -10,43 +11,46 @@
 namespace voxwarp {
 namespace {
 
-struct Column {
-  std::string_view name;
-  double DeepRegScore::*figure;
-};
+double value_of(const Metrics& row, std::string_view name) {
+  const auto found = row.find(name);
+  return found == row.end() ? NAN : found->second;
+}
 
-constexpr std::array<Column, 3> kColumns{{{"image_ssd", &DeepRegScore::image_ssd},
-                                          {"label_binary_dice", &DeepRegScore::label_binary_dice},
-                                          {"label_tre", &DeepRegScore::label_tre}}};
+int label_of(const Metrics& row) { return static_cast<int>(row.at("label_index")); }
+
+Statistics statistics_of(const std::vector<Metrics>& rows, const DeepRegColumn& column) {
+  return Statistics::of(rows, [&](const Metrics& row) { return value_of(row, column.name); });
+}
 
 std::vector<CsvRow> every_score(const std::vector<DeepRegPair>& pairs) {
   std::vector<CsvRow> rows(1);
-  for (const Column& column : kColumns) rows[0].emplace_back(column.name);
+  for (const DeepRegColumn& column : kDeepRegColumns) rows[0].emplace_back(column.name);
   rows[0].insert(rows[0].end(), {"pair_index", "label_index"});
   for (const DeepRegPair& pair : pairs) {
-    for (const DeepRegScore& score : pair.scores) {
+    for (const Metrics& score : pair.rows) {
       CsvRow& row = rows.emplace_back();
-      for (const Column& column : kColumns) row.push_back(csv_number(score.*column.figure));
+      for (const DeepRegColumn& column : kDeepRegColumns)
+        row.push_back(csv_number(value_of(score, column.name)));
       row.push_back(fmt::format("[{}]", fmt::join(pair.indices, ", ")));
-      row.push_back(std::to_string(score.label_index));
+      row.push_back(std::to_string(label_of(score)));
     }
   }
   return rows;
 }
 
-std::vector<CsvRow> per_label(const std::vector<DeepRegScore>& scores) {
+std::vector<CsvRow> per_label(const std::vector<Metrics>& scores) {
   std::vector<CsvRow> rows{{"label_index"}};
-  for (const Column& column : kColumns) {
+  for (const DeepRegColumn& column : kDeepRegColumns) {
     for (const char* statistic : {"mean", "median", "std"}) {
       rows[0].push_back(fmt::format("{}_{}", column.name, statistic));
     }
   }
-  std::map<int, std::vector<DeepRegScore>> by_label;
-  for (const DeepRegScore& score : scores) by_label[score.label_index].push_back(score);
+  std::map<int, std::vector<Metrics>> by_label;
+  for (const Metrics& score : scores) by_label[label_of(score)].push_back(score);
   for (const auto& [label, its_scores] : by_label) {
     CsvRow& row = rows.emplace_back(CsvRow{std::to_string(label)});
-    for (const Column& column : kColumns) {
-      const Statistics statistics = Statistics::of(its_scores, column.figure);
+    for (const DeepRegColumn& column : kDeepRegColumns) {
+      const Statistics statistics = statistics_of(its_scores, column);
       row.insert(row.end(), {csv_number(statistics.mean()), csv_number(statistics.quantile(0.5)),
                              csv_number(statistics.standard_deviation())});
     }
@@ -54,13 +58,13 @@ std::vector<CsvRow> per_label(const std::vector<DeepRegScore>& scores) {
   return rows;
 }
 
-std::vector<CsvRow> overall(const std::vector<DeepRegScore>& scores) {
+std::vector<CsvRow> overall(const std::vector<Metrics>& scores) {
   std::vector<CsvRow> rows;
   for (const char* name : {"", "count", "mean", "std", "min", "25%", "50%", "75%", "max"}) {
     rows.push_back({name});
   }
-  for (const Column& column : kColumns) {
-    const Statistics statistics = Statistics::of(scores, column.figure);
+  for (const DeepRegColumn& column : kDeepRegColumns) {
+    const Statistics statistics = statistics_of(scores, column);
     auto row = rows.begin();
     row->emplace_back(column.name);
     (++row)->push_back(csv_number(statistics.count()));
@@ -77,9 +81,9 @@ std::vector<CsvRow> overall(const std::vector<DeepRegScore>& scores) {
 
 void write_deepreg_tables(const std::filesystem::path& folder,
                           const std::vector<DeepRegPair>& pairs) {
-  std::vector<DeepRegScore> scores;
+  std::vector<Metrics> scores;
   for (const DeepRegPair& pair : pairs) {
-    scores.insert(scores.end(), pair.scores.begin(), pair.scores.end());
+    scores.insert(scores.end(), pair.rows.begin(), pair.rows.end());
   }
   write_csv(folder / kDeepRegTables[0], every_score(pairs));
   write_csv(folder / kDeepRegTables[1], per_label(scores));

@@ -4,12 +4,16 @@
 
 #include <algorithm>
 
+#include "core/log.h"
 #include "core/ops/losses/label_maps.h"
 #include "core/ops/losses/voxelwise.h"
 #include "core/ops/warp.h"
 #include "data/io/csv_writer.h"
+#include "data/slice_picture.h"
+#include "data/transform/grid_transform.h"
+#include "deepreg/metric_tables.h"
+#include "engine/batches.h"
 #include "engine/prediction/label_masks.h"
-#include "report/pictures/picture.h"
 
 namespace voxwarp {
 namespace {
@@ -21,23 +25,6 @@ constexpr std::array<std::string_view, 8> kVolumeNames = {
     "moving_image", "fixed_image",  "pred_fixed_image", "ddf",
     "dvf",          "moving_label", "fixed_label",      "pred_fixed_label"};
 
-fs::path pair_folder(const DeepRegOutput& output, const std::vector<int>& indices) {
-  std::string name = "pair";
-  for (const int index : indices) name += "_" + std::to_string(index);
-  return output.folder / name;
-}
-
-void save(const DeepRegOutput& output, const fs::path& folder, const std::string& name,
-          const Image& volume) {
-  if (output.nifti) write_volume(folder / (name + ".nii.gz"), volume);
-  if (!output.png) return;
-  const ValueRange range = name.ends_with("label") ? ValueRange{} : value_range(volume);
-  for (int k = 0; k < volume.extent().k; ++k) {
-    write_png(folder / name / fmt::format("depth{}_{}.png", k, name),
-              slice_picture(volume, k, range));
-  }
-}
-
 void save_affine(const fs::path& path, const std::vector<float>& theta) {
   std::vector<CsvRow> rows(4);
   for (std::size_t n = 0; n < theta.size(); ++n) rows.at(n / 3).push_back(csv_number(theta[n]));
@@ -46,58 +33,10 @@ void save_affine(const fs::path& path, const std::vector<float>& theta) {
 
 }  // namespace
 
-std::vector<DeepRegScore> write_deepreg_pair(const DeepRegOutput& output,
-                                             const std::vector<int>& indices,
-                                             const Registration& registration, const Scan& moving,
-                                             const Scan& fixed, Device& device) {
-  const fs::path folder = pair_folder(output, indices);
-  const PlacedPair& pair = registration.pair;
-  const auto on_device = [&](const Image& volume) {
-    return Tensor::from_host(device, {1, volume.extent(), volume.channels}, volume.values);
-  };
-  const Tensor ddf = registration.ddf ? on_device(*registration.ddf) : Tensor();
-  const auto warped = [&](const Image& volume) {
-    return Image{pair.fixed.placement(), 1, warp(on_device(volume), ddf, Outside::zero).to_host()};
-  };
-
-  DeepRegScore image_score;
-  save(output, folder, "moving_image", pair.moving.image);
-  save(output, folder, "fixed_image", pair.fixed.image);
-  if (ddf) {
-    const Image predicted = warped(pair.moving.image);
-    save(output, folder, "pred_fixed_image", predicted);
-    save(output, folder, "ddf", *registration.ddf);
-    image_score.image_ssd =
-        mean_squared_difference(on_device(pair.fixed.image), on_device(predicted)).to_host()[0];
-  }
-  if (registration.dvf) save(output, folder, "dvf", *registration.dvf);
-  if (!registration.theta.empty()) save_affine(folder / kAffineFile, registration.theta);
-  if (!moving.label || !fixed.label) return {image_score};
-
-  const LabelMasks moving_masks(*moving.label, output.label_ids);
-  const LabelMasks fixed_masks(*fixed.label, output.label_ids);
-  std::vector<DeepRegScore> scores;
-  for (int n = 0; n < moving_masks.count(); ++n) {
-    const Image moving_mask = moving_masks.placed(n, pair.moving.placement());
-    const Image fixed_mask = fixed_masks.placed(n, pair.fixed.placement());
-    const Image predicted = ddf ? warped(moving_mask) : registration.predict_mask(moving_mask);
-    const fs::path label_folder = folder / fmt::format("label_{}", n);
-    save(output, label_folder, "moving_label", moving_mask);
-    save(output, label_folder, "fixed_label", fixed_mask);
-    save(output, label_folder, "pred_fixed_label", predicted);
-    const LabelAgreement agreement = measure_agreement(on_device(fixed_mask), on_device(predicted));
-    scores.push_back({n, image_score.image_ssd, agreement.dice_binary.to_host()[0],
-                      agreement.centroid_distance.to_host()[0]});
-  }
-  return scores;
-}
-
-std::vector<fs::path> existing_deepreg_files(const DeepRegOutput& output,
-                                             const std::vector<int>& indices) {
-  std::vector<fs::path> paths;
+Paths DeepRegFiles::pair_files(const PairTask& task) const {
+  Paths paths;
   std::error_code missing;
-  for (const auto& entry :
-       fs::recursive_directory_iterator(pair_folder(output, indices), missing)) {
+  for (const auto& entry : fs::recursive_directory_iterator(folder_of(task), missing)) {
     const std::string name = entry.path().filename();
     const auto is_of = [&](std::string_view volume) {
       return name == fmt::format("{}.nii.gz", volume) ||
@@ -106,6 +45,96 @@ std::vector<fs::path> existing_deepreg_files(const DeepRegOutput& output,
     if (name == kAffineFile || std::ranges::any_of(kVolumeNames, is_of)) paths.push_back(entry);
   }
   return paths;
+}
+
+Paths DeepRegFiles::summary_files() const {
+  Paths paths;
+  for (const std::string_view name : kDeepRegTables) paths.push_back(folder_ / name);
+  return paths;
+}
+
+void DeepRegFiles::on_pair(const PairTask& task, const Pair& pair, const Registration& registration,
+                           Device& device, PairOutput& output) const {
+  const fs::path folder = folder_of(task);
+  const NetworkView& view = registration.network.value();
+  const PairPlacement& grids = view.grids;
+  const auto placed = [&](const Scan& scan, const Placement& grid) {
+    return place_scan(scan, fit_intensity_maps(scan.image, view.intensity), grid, {}, 0, {},
+                      &device)
+        .image;
+  };
+  const auto on_device = [&](const Image& image) {
+    return Tensor::from_host(device, {1, image.extent(), image.channels}, image.values);
+  };
+  const Tensor ddf = registration.transform
+                         ? voxel_field(*registration.transform, grids.fixed, grids.moving, device)
+                         : Tensor();
+  const auto warped = [&](const Image& image) {
+    return download_volume(warp(on_device(image), ddf, Outside::zero), 0, grids.fixed);
+  };
+  Metrics row{{"label_index", -1}};
+  const auto measured = [&](const Metric& metric, const Tensor& value) {
+    for (const DeepRegColumn& column : kDeepRegColumns) {
+      if (&column.metric == &metric) row[std::string(column.name)] = value.to_host()[0];
+    }
+  };
+
+  const Image moving = placed(pair.moving, grids.moving);
+  const Image fixed = placed(pair.fixed, grids.fixed);
+  save(folder, "moving_image", moving, output.files);
+  save(folder, "fixed_image", fixed, output.files);
+  if (ddf) {
+    const Image predicted = warped(moving);
+    save(folder, "pred_fixed_image", predicted, output.files);
+    save(folder, "ddf", download_volume(ddf, 0, grids.fixed), output.files);
+    measured(metric_named("mean_squared_difference"),
+             mean_squared_difference(on_device(fixed), on_device(predicted)));
+  }
+  if (view.velocity) save(folder, "dvf", *view.velocity, output.files);
+  if (!view.theta.empty()) save_affine(output.files.stage(folder / kAffineFile), view.theta);
+  if (!pair.moving.label || !pair.fixed.label) return output.record.observed.push_back(row);
+
+  const LabelMasks moving_masks(*pair.moving.label, label_ids_);
+  const LabelMasks fixed_masks(*pair.fixed.label, label_ids_);
+  for (int n = 0; n < moving_masks.count(); ++n) {
+    const Image moving_mask = moving_masks.placed(n, grids.moving);
+    const Image fixed_mask = fixed_masks.placed(n, grids.fixed);
+    const Image predicted = ddf ? warped(moving_mask) : view.predict_mask(moving_mask);
+    const fs::path label_folder = folder / fmt::format("label_{}", n);
+    save(label_folder, "moving_label", moving_mask, output.files);
+    save(label_folder, "fixed_label", fixed_mask, output.files);
+    save(label_folder, "pred_fixed_label", predicted, output.files);
+    const LabelAgreement agreement = measure_agreement(on_device(fixed_mask), on_device(predicted));
+    row["label_index"] = n;
+    measured(metric_named("dice"), agreement.dice_binary);
+    measured(metric_named("centroid_distance_voxels"), agreement.centroid_distance);
+    output.record.observed.push_back(row);
+  }
+}
+
+void DeepRegFiles::on_summary(const PredictionOutcome& outcome) {
+  std::vector<DeepRegPair> pairs(outcome.tasks.size());
+  for (std::size_t n = 0; n < pairs.size(); ++n)
+    pairs[n] = {outcome.tasks[n]->indices, outcome.records[n].observed};
+  write_deepreg_tables(folder_, pairs);
+  log_info("DeepReg's files are in {}", folder_.string());
+}
+
+fs::path DeepRegFiles::folder_of(const PairTask& task) const {
+  std::string name = "pair";
+  for (const int index : task.indices) name += "_" + std::to_string(index);
+  return folder_ / name;
+}
+
+void DeepRegFiles::save(const fs::path& folder, const std::string& name, const Image& image,
+                        StagedFiles& files) const {
+  if (saved_.network_volumes) write_image(files.stage(folder / (name + ".nii.gz")), image);
+  if (!saved_.network_slices) return;
+  const ValueRange range = name.ends_with("label") ? ValueRange{} : value_range(image);
+  for (int k = 0; k < image.extent().k; ++k) {
+    write_png(files.stage(folder / name / fmt::format("depth{}_{}.png", k, name)),
+              slice_picture(image, k, range));
+  }
 }
 
 }  // namespace voxwarp

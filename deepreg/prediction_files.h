@@ -1,31 +1,32 @@
-// The files that DeepReg's predict writes for each pair, on the network's grids.
 #pragma once
 
-#include <filesystem>
-#include <vector>
-
-#include "engine/prediction/pair_result.h"
-#include "engine/prediction/registration.h"
+#include "engine/prediction/observer.h"
 
 namespace voxwarp {
 
-struct DeepRegOutput {
-  /// <log_dir>/<exp_name>/test, whichever split it is.
-  std::filesystem::path folder;
-  bool nifti = true;
-  bool png = false;
-  /// For label maps: label_<n> holds the mask of label_ids[n]. Empty for masks and stacks.
-  std::vector<int> label_ids;
+/// The files that DeepReg's predict writes: pair_<indices>/ with each pair on the network's grids,
+/// and three tables.
+class DeepRegFiles final : public PredictionObserver {
+ public:
+  /// `folder` is <log_dir>/<exp_name>/test, whichever split it is. For label maps, label_<n> holds
+  /// the mask of label_ids[n]; they are empty for masks and stacks.
+  DeepRegFiles(std::filesystem::path folder, const SavedVolumes& saved, std::vector<int> label_ids)
+      : folder_(std::move(folder)), saved_(saved), label_ids_(std::move(label_ids)) {}
+
+  Paths pair_files(const PairTask& task) const override;
+  Paths summary_files() const override;
+  void on_pair(const PairTask& task, const Pair& pair, const Registration& registration,
+               Device& device, PairOutput& output) const override;
+  void on_summary(const PredictionOutcome& outcome) override;
+
+ private:
+  std::filesystem::path folder_of(const PairTask& task) const;
+  void save(const std::filesystem::path& folder, const std::string& name, const Image& image,
+            StagedFiles& files) const;
+
+  std::filesystem::path folder_;
+  SavedVolumes saved_;
+  std::vector<int> label_ids_;
 };
-
-/// Writes pair_<indices>/, and returns a score for each mask, or one for a pair without labels.
-std::vector<DeepRegScore> write_deepreg_pair(const DeepRegOutput& output,
-                                             const std::vector<int>& indices,
-                                             const Registration& registration, const Scan& moving,
-                                             const Scan& fixed, Device& device);
-
-/// The files in pair_<indices>/ whose names write_deepreg_pair could have given.
-std::vector<std::filesystem::path> existing_deepreg_files(const DeepRegOutput& output,
-                                                          const std::vector<int>& indices);
 
 }  // namespace voxwarp

@@ -14,8 +14,8 @@ using Side = PlacedScan PlacedPair::*;
 /// `volume_of` gives null for a scan that has none; that sample is filled with `neutral`.
 template <class VolumeOf>
 Tensor upload_volumes(Device& device, Pairs pairs, Side side, const VolumeOf& volume_of,
-                      float neutral) {
-  const Shape shape{static_cast<int>(pairs.size()), (pairs[0].*side).image.extent(), 1};
+                      float neutral, int channels = 1) {
+  const Shape shape{static_cast<int>(pairs.size()), (pairs[0].*side).image.extent(), channels};
   Tensor batch = Tensor::uninitialised(device, shape);
   for (int n = 0; n < shape.batch; ++n) {
     if (const Image* volume = volume_of(pairs[n].*side)) {
@@ -31,7 +31,7 @@ int matched_points(const PlacedPair& pair) {
   return static_cast<int>(std::min(pair.moving.points.size(), pair.fixed.points.size()));
 }
 
-void upload_points(Device& device, Pairs pairs, Side side, ScanBatch& batch) {
+void upload_side_points(Device& device, Pairs pairs, Side side, ScanBatch& batch) {
   int most = 1;
   for (const PlacedPair& pair : pairs) most = std::max(most, matched_points(pair));
   const Shape row{static_cast<int>(pairs.size()), {most, 1, 1}, 1};
@@ -59,7 +59,8 @@ ScanBatch upload_side(Device& device, Pairs pairs, Side side, BatchParts parts) 
   };
   ScanBatch batch;
   batch.image = upload_volumes(
-      device, pairs, side, [](const PlacedScan& scan) { return &scan.image; }, 0);
+      device, pairs, side, [](const PlacedScan& scan) { return &scan.image; }, 0,
+      (pairs[0].*side).image.channels);
   if (parts.labels) {
     batch.label = optional_part(&PlacedScan::label, 0);
     std::vector<float> present;
@@ -67,7 +68,6 @@ ScanBatch upload_side(Device& device, Pairs pairs, Side side, BatchParts parts) 
     batch.has_label = Tensor::from_host(device, Shape::per_sample(batch.image.batch()), present);
   }
   if (parts.masks) batch.mask = optional_part(&PlacedScan::mask, 1);
-  if (parts.points) upload_points(device, pairs, side, batch);
   return batch;
 }
 
@@ -75,8 +75,15 @@ ScanBatch upload_side(Device& device, Pairs pairs, Side side, BatchParts parts) 
 
 PairBatch upload_pairs(Device& device, Pairs pairs, BatchParts parts) {
   expect(!pairs.empty(), "upload_pairs: no pairs");
-  return {upload_side(device, pairs, &PlacedPair::moving, parts),
-          upload_side(device, pairs, &PlacedPair::fixed, parts)};
+  PairBatch batch{upload_side(device, pairs, &PlacedPair::moving, parts),
+                  upload_side(device, pairs, &PlacedPair::fixed, parts)};
+  if (parts.points) upload_points(device, pairs, batch);
+  return batch;
+}
+
+void upload_points(Device& device, Pairs pairs, PairBatch& batch) {
+  upload_side_points(device, pairs, &PlacedPair::moving, batch.moving);
+  upload_side_points(device, pairs, &PlacedPair::fixed, batch.fixed);
 }
 
 Image download_volume(const Tensor& tensor, int sample, const Grid& grid) {

@@ -19,6 +19,9 @@ struct BatchParts {
 /// `pairs` must not be empty. It does not wait for the device.
 PairBatch upload_pairs(Device& device, std::span<const PlacedPair> pairs, BatchParts parts);
 
+/// Only their points, into `batch`.
+void upload_points(Device& device, std::span<const PlacedPair> pairs, PairBatch& batch);
+
 /// One sample of a float32 tensor, whose extent must be that of `grid`. Waits for the device.
 Image download_volume(const Tensor& tensor, int sample, const Grid& grid);
 

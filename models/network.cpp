@@ -6,6 +6,7 @@
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "models/layers/control_points.h"
+#include "models/layers/in_plane.h"
 
 namespace voxwarp {
 namespace {
@@ -73,6 +74,8 @@ Prediction Network::forward(const PairBatch& batch, const Pass& pass) const {
     output.volume = through_control_points(
         output.volume, {spacing.front(), spacing[spacing.size() / 2], spacing.back()});
   }
+  if (!method().predicts_label)
+    output.volume = in_plane(output.volume, batch.moving.image.extent());
   return method().interpret(output);
 }
 

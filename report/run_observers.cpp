@@ -2,7 +2,6 @@
 
 #include "core/error.h"
 #include "core/log.h"
-#include "data/transform/grid_transform.h"
 #include "engine/config/yaml.h"
 #include "report/pages/pair_views.h"
 #include "report/pictures/picture.h"
@@ -12,19 +11,6 @@ namespace {
 
 void write_scalars(EventWriter& events, const Metrics& metrics, std::int64_t step) {
   for (const auto& [name, value] : metrics) events.scalar(name, value, step);
-}
-
-/// `example` is any scan of the dataset.
-std::string views_of(const Snapshot& shown, const ScanFiles& example) {
-  const PairPlacement placement = shown.pair.placement();
-  const Scan moving{"", shown.pair.moving.image, shown.pair.moving.label};
-  const Scan fixed{"", shown.pair.fixed.image, shown.pair.fixed.label};
-  const Transform field =
-      shown.ddf ? displacement_between({placement.fixed, 3, shown.ddf->values}, placement.moving)
-                : Transform{};
-  return pair_views_json({moving, fixed, starting_alignment(placement),
-                          shown.ddf ? &field : nullptr, shown.ddf ? nullptr : &shown.warped},
-                         {.knows_anatomy = has_geometry(example)});
 }
 
 }  // namespace
@@ -39,7 +25,9 @@ void RunPage::on_start(const RunPlan& plan, Position) {
 }
 
 void RunPage::on_snapshot(const Snapshot& snapshot) {
-  report_.views_json = views_of(snapshot, plan_->training.scan_files(0));
+  report_.views_json =
+      pair_views_json(snapshot.pair, snapshot.registration,
+                      {.knows_anatomy = has_geometry(plan_->training.scan_files(0))});
   report_.views_title =
       fmt::format("A {} pair as the network sees it, after epoch {}",
                   plan_->validation ? "validation" : "training", snapshot.position.epochs);

@@ -1,14 +1,15 @@
 #include "app/commands/commands.h"
 #include "app/config_flags.h"
 #include "app/device_flags.h"
+#include "app/prediction_console.h"
 #include "app/prediction_flags.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
 #include "data/dataset/dataset.h"
 #include "data/io/paths.h"
 #include "deepreg/checkpoint.h"
-#include "engine/optimisation/optimising_registrar.h"
-#include "engine/prediction/run_prediction.h"
+#include "deepreg/prediction_files.h"
+#include "engine/prediction/optimising_methods.h"
 #include "engine/prediction/trained_network.h"
 
 namespace voxwarp {
@@ -78,7 +79,7 @@ void prefer_later_folders(const Setting& earlier, Setting& later) {
   }
 }
 
-/// Fills `plan` with a split's pairs and DeepReg's folders. Returns the preprocessing, in which the
+/// Fills `plan` with a split's pairs and its folder. Returns the preprocessing, in which the
 /// split settles what the config leaves open.
 Preprocessing plan_split(const SplitRequest& request, const Setting& config, int threads,
                          PredictionPlan& plan) {
@@ -100,10 +101,8 @@ Preprocessing plan_split(const SplitRequest& request, const Setting& config, int
       request.log_dir / (request.exp_name.empty() ? name_for_now() : request.exp_name);
   plan.folder = folder / "prediction";
   plan.point_space = options.point_space;
-  plan.deepreg = {folder / "test", !request.no_nifti, request.save_png};
-  if (dataset.preprocessing.label_kind == LabelKind::classes) {
-    plan.deepreg->label_ids = dataset.preprocessing.label_ids;
-  }
+  plan.saved.network_volumes = !request.no_nifti;
+  plan.saved.network_slices = request.save_png;
   return dataset.preprocessing;
 }
 
@@ -179,9 +178,10 @@ int run_predict(Flags& flags) {
   }
   RegistrationMethod method = network.method(job.precision());
   if (refinement.steps > 0) {
-    method = refined(std::move(method), network.recipe(), network.preprocessing(), refinement);
+    method = refined(std::move(method), network.recipe().losses, refinement);
   }
-  return run_prediction(plan, method, job);
+  DeepRegFiles deepreg(plan.folder.parent_path() / "test", plan.saved, preprocessing.label_ids);
+  return predict_on_console(plan, method, job, is_split ? &deepreg : nullptr);
 }
 
 }  // namespace voxwarp

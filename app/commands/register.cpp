@@ -2,9 +2,9 @@
 #include "app/commands/commands.h"
 #include "app/config_flags.h"
 #include "app/device_flags.h"
+#include "app/prediction_console.h"
 #include "app/prediction_flags.h"
-#include "engine/optimisation/optimising_registrar.h"
-#include "engine/prediction/run_prediction.h"
+#include "engine/prediction/optimising_methods.h"
 
 namespace voxwarp {
 
@@ -24,14 +24,14 @@ int run_register(Flags& flags) {
   }
   if (loss) assignments.push_back("register.loss.image.name=" + *loss);
   Setting config = load_config(configs, assignments);
-  const RegistrationMethod method = optimisation_method(config);
+  const RegistrationMethod method = optimisation_method(from_config<RegisterOptions>(config));
   const PredictionPlan plan = pair_flags.plan();
 
   JobRequest request = to_job_request(devices);
   request.most_replicas = static_cast<int>(plan.pairs.size());
   request.precision = Precision::float32;
   Job job(request);
-  return run_prediction(plan, method, job);
+  return predict_on_console(plan, method, job);
 }
 
 }  // namespace voxwarp

@@ -76,6 +76,12 @@ Grid resized(const Grid& grid, Extent extent) {
           grid.voxel_to_lps * Affine{Matrix3::diagonal(ratio), 0.5 * (ratio - Vec3::all(1))}};
 }
 
+Grid coarsened(const Grid& grid, int most) {
+  const Extent extent = grid.extent;
+  return resized(grid,
+                 {std::min(extent.i, most), std::min(extent.j, most), std::min(extent.k, most)});
+}
+
 std::string to_string(const Grid& grid) {
   const Vec3 spacing = grid.spacing_mm();
   return fmt::format("{} voxels of {:.4g} x {:.4g} x {:.4g} mm, {}", to_string(grid.extent),

@@ -23,6 +23,9 @@ Grid nearest_orthogonal(const Grid& grid);
 /// Another extent over the same block of space, with half-voxel centres.
 Grid resized(const Grid& grid, Extent extent);
 
+/// The same with no more than `most` voxels along any axis.
+Grid coarsened(const Grid& grid, int most);
+
 /// "35x51x33 voxels of 1 x 1 x 2.5 mm, RAS"
 std::string to_string(const Grid& grid);
 

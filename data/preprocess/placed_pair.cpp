@@ -111,7 +111,8 @@ PlacedPair place_pair(const Scan& moving, const Scan& fixed, const Preprocessing
   const ScanOutline fixed_outline = outline_of(fixed, preprocessing);
   const PairPlacement grids =
       place_grids(moving_outline, fixed_outline, preprocessing, options.fixed_to_moving_lps);
-  const auto place = [&](const Scan& scan, const ScanOutline& outline, const Placement& grid) {
+  const auto place = [&](const Scan& scan, ScanOutline outline, const Placement& grid) {
+    if (preprocessing.classes() == 0) outline.label_box.reset();
     if (cuts_off(grid, outline)) {
       log_warning("the network's grid cuts off part of the label or mask of {}", scan.name);
     }

@@ -3,13 +3,10 @@
 
 #include <array>
 #include <filesystem>
-#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "data/io/pairs_file.h"
-#include "data/io/points_file.h"
-#include "deepreg/prediction_files.h"
 
 namespace voxwarp {
 
@@ -20,17 +17,14 @@ constexpr std::string_view kWarpedImageFile = "warped_image.nii.gz";
 constexpr std::string_view kWarpedLabelFile = "warped_label.nii.gz";
 constexpr std::string_view kWarpedPointsFile = "warped_points.csv";
 constexpr std::string_view kJacobianFile = "jacobian.nii.gz";
-/// The pair's pictures, for the report.
-constexpr std::string_view kViewsFile = ".views.json";
-/// A PairResult. It is written last and removed first, so it marks the pair as complete.
-constexpr std::string_view kResultFile = ".result.json";
-inline constexpr std::array kPairOutputs = {kResultFile,      kTransformFile,   kInverseFile,
+/// A PairRecord. It is written last and removed first, so it marks the pair as complete.
+constexpr std::string_view kRecordFile = ".result.json";
+inline constexpr std::array kPairOutputs = {kRecordFile,      kTransformFile,   kInverseFile,
                                             kWarpedImageFile, kWarpedLabelFile, kWarpedPointsFile,
-                                            kJacobianFile,    kViewsFile};
+                                            kJacobianFile};
 
 // In the prediction's folder.
 constexpr std::string_view kMetricsFile = "metrics.csv";
-constexpr std::string_view kReportFile = "report.html";
 /// Holds the digest of a method whose --overwrite has begun to replace another's results.
 constexpr std::string_view kOverwritingFile = ".overwriting";
 
@@ -40,11 +34,14 @@ struct SavedVolumes {
   bool warped_label = true;
   bool jacobian = false;
   bool inverse = false;
+  /// For an observer to write: the pair on the network's grid, and a picture of each slice of that.
+  bool network_volumes = false;
+  bool network_slices = false;
 };
 
 struct PairTask {
   PairFiles files;
-  /// As DeepReg numbers the pair; only for a split.
+  /// Only for a split: see PairItem.
   std::vector<int> indices;
 };
 
@@ -53,13 +50,11 @@ enum class EarlierResults { refuse, resume, overwrite };
 struct PredictionPlan {
   std::vector<PairTask> pairs;
   std::filesystem::path folder;
-  /// A pair that was named by flags: its files go straight into `folder`, and its failure is the
-  /// command's.
+  /// Its files go straight into `folder`, and its failure is thrown.
   bool is_lone_pair = false;
   PointSpace point_space = PointSpace::lps;
   SavedVolumes saved;
   EarlierResults earlier = EarlierResults::refuse;
-  std::optional<DeepRegOutput> deepreg;
 
   std::filesystem::path folder_of(const PairTask& pair) const {
     return is_lone_pair ? folder : folder / pair.files.id;

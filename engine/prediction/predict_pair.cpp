@@ -1,244 +1,131 @@
 #include "engine/prediction/predict_pair.h"
 
-#include <algorithm>
 #include <chrono>
-#include <utility>
 
 #include "core/error.h"
-#include "core/log.h"
-#include "data/io/atomic_file.h"
 #include "data/metrics/field_metrics.h"
 #include "data/transform/field_file.h"
 #include "data/transform/grid_transform.h"
-#include "engine/metrics/summary_statistics.h"
-#include "engine/prediction/earlier_results.h"
-#include "engine/prediction/label_masks.h"
-#include "engine/prediction/scoring.h"
-#include "report/pages/pair_views.h"
+#include "engine/metrics/scorer.h"
 
 namespace voxwarp {
 namespace {
 
-/// Registers the scans with their labels and points out of sight.
-Registration register_blind(Scan& moving, Scan& fixed, const Registrar& registrar) {
-  Scan hidden_moving;
-  Scan hidden_fixed;
-  const auto exchange_annotations = [&] {
-    std::swap(moving.label, hidden_moving.label);
-    std::swap(moving.points_lps, hidden_moving.points_lps);
-    std::swap(fixed.label, hidden_fixed.label);
-    std::swap(fixed.points_lps, hidden_fixed.points_lps);
-  };
-  exchange_annotations();
-  Registration registration = registrar(moving, fixed);
-  exchange_annotations();
-  return registration;
-}
-
-/// The moving label as the conditional method predicts it on `grid`, one mask at a time. In a label
-/// map, a voxel gets the id with the highest probability, if that reaches a half.
-Image predict_label(const Image& label, const Registration& registration, const Grid& grid) {
-  const auto ids = is_label_map(label) ? label_ids(label) : std::vector<int>{};
-  // Training treats a binary map as a soft mask.
-  const LabelMasks masks(label, ids == std::vector{1} ? std::vector<int>{} : ids);
-  Image predicted = Image::filled(grid, 0, label.channels);
-  std::vector<float> highest(ids.empty() ? 0 : predicted.values.size(), 0.5F);
-  for (int n = 0; n < masks.count(); ++n) {
-    const Image probability = resample(
-        registration.predict_mask(masks.placed(n, registration.pair.moving.placement())), {}, grid);
-    for (std::size_t voxel = 0; voxel < probability.values.size(); ++voxel) {
-      if (ids.empty()) {
-        predicted.values[voxel * label.channels + n] = probability.values[voxel];
-      } else if (probability.values[voxel] >= highest[voxel]) {
-        highest[voxel] = probability.values[voxel];
-        predicted.values[voxel] = static_cast<float>(ids[n]);
-      }
-    }
+Pair read_pair(const PairFiles& files, PointSpace point_space) {
+  Pair pair;
+  pair.moving = read_scan(files.moving, point_space);
+  pair.fixed = read_scan(files.fixed, point_space);
+  const auto& [fixed, moving] = pair;
+  if (files.fixed.points && fixed.points_lps.size() != moving.points_lps.size()) {
+    throw InputError("{} has {} points and {} has {}\n  points are matched by row",
+                     files.fixed.points->string(), fixed.points_lps.size(),
+                     files.moving.points ? files.moving.points->string() : "the moving image",
+                     moving.points_lps.size());
   }
-  return predicted;
+  if (files.moving.label && files.fixed.label &&
+      moving.label.value().channels != fixed.label.value().channels) {
+    throw InputError("{} has {} masks and {} has {}\n  the labels of a pair need as many each",
+                     to_string(*files.moving.label), moving.label->channels,
+                     to_string(*files.fixed.label), fixed.label->channels);
+  }
+  return pair;
 }
 
-/// The steps for one pair. Each frees the volumes that it is the last to need, because at full
-/// resolution a CT scan is 300 MB and its field three times that.
-class PairPrediction {
+/// Warps and scores a pair. Each step frees the volumes that it is the last to need (see Scorer).
+class ResultWriter {
  public:
-  PairPrediction(const PredictionPlan& plan, const PredictionPlan& staged, const PairTask& task)
+  ResultWriter(const PredictionPlan& plan, Pair& pair, const Registration& registration,
+               Device& device, PairOutput& output)
       : plan_(plan),
-        staged_(staged),
-        task_(task),
-        moving_(read_scan(task.files.moving, plan.point_space)),
-        fixed_(read_scan(task.files.fixed, plan.point_space)),
-        moving_grid_(moving_.image.grid),
-        fixed_grid_(fixed_.image.grid),
-        result_{task.files.id} {
-    check_annotations();
+        pair_(pair),
+        moving_grid_(pair.moving.image.grid),
+        fixed_grid_(pair.fixed.image.grid),
+        device_(device),
+        output_(output),
+        scorer_(pair, {registration.start, &device}) {
+    pair.moving.mask = pair.fixed.mask = std::nullopt;
   }
 
-  PairResult run(const Registrar& registrar, Device& device) && {
-    estimate(registrar, device);
-    compare_images();
-    warp_image();
-    warp_label();
-    if (field_) {
-      carry_points(*field_);
-      finish_field(*field_);
+  Scorer& scorer() { return scorer_; }
+
+  /// Images, labels and scores go through the one dense field that is saved, so that it alone
+  /// reproduces them.
+  void write(const Transform& transform) {
+    const Transform saved = Transform::displacement(transform.as_field(fixed_grid_, &device_));
+    const Image& field = *dense_field_of(saved);
+    const auto warped = [&](const Image& image, Interpolation interpolation) {
+      return resample(image, saved, field.grid,
+                      {.interpolation = interpolation, .device = &device_});
+    };
+    scorer_.add_images(saved);
+    pair_.fixed.image = {};
+    if (plan_.saved.warped_image) {
+      const Image image = warped(std::exchange(pair_.moving.image, {}), Interpolation::linear);
+      write_image(output_.add(kWarpedImageFile), image);
     }
-    return std::move(result_);
+    pair_.moving.image = {};
+    if (pair_.moving.label) write_warped_label(warped(*pair_.moving.label, Interpolation::nearest));
+    pair_.moving.label = pair_.fixed.label = std::nullopt;
+
+    scorer_.add_points(saved);
+    scorer_.add_field(field);
+    if (plan_.saved.transform) write_field(output_.add(kTransformFile), field);
+    if (plan_.saved.jacobian) write_image(output_.add(kJacobianFile), jacobian_determinants(field));
+    if (plan_.saved.inverse || !pair_.moving.points_lps.empty())
+      write_way_back(transform.inverse(), field);
+  }
+
+  void write_without_transform(const Image& warped_label) {
+    scorer_.add_images({});
+    pair_.moving.image = pair_.fixed.image = {};
+    write_warped_label(warped_label);
   }
 
  private:
-  void check_annotations() const {
-    const PairFiles& files = task_.files;
-    if (files.fixed.points && fixed_.points_lps.size() != moving_.points_lps.size()) {
-      throw InputError("{} has {} points and {} has {}\n  points are matched by row",
-                       files.fixed.points->string(), fixed_.points_lps.size(),
-                       files.moving.points ? files.moving.points->string() : "the moving image",
-                       moving_.points_lps.size());
-    }
-    if (moving_.label && fixed_.label && moving_.label->channels != fixed_.label->channels) {
-      throw InputError("{} has {} masks and {} has {}\n  the labels of a pair need as many each",
-                       to_string(*files.moving.label), moving_.label->channels,
-                       to_string(*files.fixed.label), fixed_.label->channels);
-    }
+  void write_warped_label(const Image& label) {
+    if (plan_.saved.warped_label) write_label(output_.add(kWarpedLabelFile), label);
+    scorer_.add_labels(label);
   }
 
-  void estimate(const Registrar& registrar, Device& device) {
-    const Registration registration = register_blind(moving_, fixed_, registrar);
-    moving_.mask.reset();
-    fixed_.mask.reset();
-    start_lps_ = registration.start_lps.value_or(starting_alignment(registration.pair.placement()));
-    if (registration.ddf) {
-      check_field(registration.ddf->values);
-      field_ = Transform::displacement(
-          displacement_between({registration.pair.fixed.placement(), 3, registration.ddf->values},
-                               registration.pair.moving.placement())
-              .as_field(fixed_grid_));
-    } else if (moving_.label) {
-      warped_label_ = predict_label(*moving_.label, registration, nearest_orthogonal(fixed_grid_));
-    } else {
-      throw InputError(
-          "{} has no label\n  a conditional model predicts a label from the moving label, and no "
-          "transform",
-          moving_.name);
+  void write_way_back(const Transform& inverse, const Image& field) {
+    if (const Points carried = inverse(pair_.moving.points_lps); !carried.empty()) {
+      write_points(output_.add(kWarpedPointsFile), carried, plan_.point_space, fixed_grid_,
+                   distances_mm(pair_.fixed.points_lps, carried));
     }
-    if (plan_.deepreg) {
-      result_.deepreg = write_deepreg_pair(*staged_.deepreg, task_.indices, registration, moving_,
-                                           fixed_, device);
-    }
-  }
-
-  void check_field(const std::vector<float>& field) const {
-    if (!std::ranges::all_of(field, [](float value) { return std::isfinite(value); })) {
-      throw RunError("the field from {} to {} is not finite\n  check their intensities",
-                     fixed_.name, moving_.name);
-    }
-    if (std::ranges::all_of(field, [](float value) { return value == 0; })) {
-      log_warning("{}: the field is zero everywhere, so the transform is only the pre-alignment",
-                  result_.id);
-    }
-  }
-
-  void compare_images() {
-    const RegisteredScans scans{moving_, fixed_, start_lps_, field_ ? &*field_ : nullptr,
-                                warped_label_ ? &*warped_label_ : nullptr};
-    const ViewOptions options{.is_one_of_many = plan_.pairs.size() > 50,
-                              .knows_anatomy = has_geometry(task_.files.fixed)};
-    write_file_atomically(output(kViewsFile), pair_views_json(scans, options));
-
-    constexpr int kMostSamples = 64;
-    const Grid coarse = coarsened(nearest_orthogonal(fixed_grid_), kMostSamples);
-    const Stages images = sample_images(scans, coarse, NAN);
-    result_.correlation_before = correlation(*images.fixed, *images.before);
-    if (images.after) result_.correlation = correlation(*images.fixed, *images.after);
-    fixed_.image = {};
-  }
-
-  void warp_image() {
-    if (field_ && plan_.saved.warped_image) {
-      const Image warped =
-          resample(std::exchange(moving_.image, {}), *field_, dense_field_of(*field_)->grid);
-      write_volume(output(kWarpedImageFile), warped);
-    }
-    moving_.image = {};
-  }
-
-  void warp_label() {
-    if (moving_.label) {
-      if (field_)
-        warped_label_ = resample(*moving_.label, *field_, dense_field_of(*field_)->grid,
-                                 {Interpolation::nearest});
-      if (plan_.saved.warped_label) {
-        write_volume(output(kWarpedLabelFile), *warped_label_, VolumeKind::label);
-      }
-      if (fixed_.label) {
-        result_.labels = score_warped_label(*moving_.label, std::move(*fixed_.label),
-                                            *warped_label_, start_lps_);
-      }
-    }
-    moving_.label.reset();
-    fixed_.label.reset();
-    warped_label_.reset();
-  }
-
-  void carry_points(const Transform& field) {
-    if (moving_.points_lps.empty()) return;
-    const std::vector<Vec3> carried = field.inverse()(moving_.points_lps);
-    const std::vector<Vec3>& targets = fixed_.points_lps;
-    write_points(output(kWarpedPointsFile), carried, plan_.point_space, fixed_grid_,
-                 distances_mm(targets, carried));
-    if (targets.empty()) return;
-    result_.tre_before_mm =
-        Statistics(distances_mm(targets, moving_.points_lps, start_lps_)).mean();
-    result_.tre_mm = Statistics(landmark_errors_mm(field, targets, moving_.points_lps)).mean();
-  }
-
-  void finish_field(const Transform& transform) {
-    const Image& field = *dense_field_of(transform);
-    const FieldRegularity regularity = measure_regularity(field);
-    result_.folded_percent = regularity.folded_percent;
-    result_.folded_strict_percent = regularity.folded_strict_percent;
-    result_.sd_log_jacobian = regularity.sd_log_jacobian;
-    if (plan_.saved.transform) write_field(output(kTransformFile), field);
-    if (plan_.saved.jacobian) write_volume(output(kJacobianFile), jacobian_determinants(field));
-    if (plan_.saved.inverse) {
-      const Image inverse = transform.inverse().as_field(moving_grid_);
-      result_.inverse_residual_voxels = inverse_residual_voxels(field, inverse);
-      write_field(output(kInverseFile), inverse);
-    }
-  }
-
-  /// The path for a file, which is noted as one of the pair's.
-  std::filesystem::path output(std::string_view name) {
-    result_.files.emplace_back(name);
-    return staged_.folder / name;
+    if (!plan_.saved.inverse) return;
+    const Image back = inverse.as_field(moving_grid_, &device_);
+    scorer_.add(metric_named("inverse_residual_voxels"), inverse_residual_voxels(field, back));
+    write_field(output_.add(kInverseFile), back);
   }
 
   const PredictionPlan& plan_;
-  const PredictionPlan& staged_;
-  const PairTask& task_;
-  Scan moving_;
-  Scan fixed_;
+  Pair& pair_;
   Grid moving_grid_;
   Grid fixed_grid_;
-  Affine start_lps_;
-  std::optional<Transform> field_;
-  std::optional<Image> warped_label_;
-  PairResult result_;
+  Device& device_;
+  PairOutput& output_;
+  Scorer scorer_;
 };
 
 }  // namespace
 
-void predict_pair(const PredictionPlan& plan, const PairTask& task,
-                  const std::string& method_digest, const Registrar& registrar, Device& device) {
+void predict_pair(const PredictionPlan& plan, const PairTask& task, const Registrar& registrar,
+                  const PredictionObservers& observers, Device& device, PairOutput& output) {
   const auto start = std::chrono::steady_clock::now();
-  const std::string request = request_digest(plan, task);
-  const StagedPair staged(plan, task);
-  PairResult result = PairPrediction(plan, staged.plan(), task).run(registrar, device);
-  result.method_digest = method_digest;
-  result.request_digest = request;
-  result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  write_pair_result(staged.plan().folder / kResultFile, result);
-  staged.commit();
+  Pair pair = read_pair(task.files, plan.point_space);
+  const Registration registration = registrar(pair);
+  for (const PredictionObserver* observer : observers)
+    observer->on_pair(task, pair, registration, device, output);
+
+  ResultWriter writer(plan, pair, registration, device, output);
+  if (registration.transform) {
+    writer.write(*registration.transform);
+  } else {
+    writer.write_without_transform(registration.warped_label.value());
+  }
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+  writer.scorer().add(metric_named("seconds"), took.count());
+  output.record.scores = writer.scorer().scores();
 }
 
 }  // namespace voxwarp

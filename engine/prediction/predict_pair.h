@@ -1,13 +1,12 @@
 #pragma once
 
-#include "engine/prediction/plan.h"
-#include "engine/prediction/registration.h"
+#include "engine/prediction/observer.h"
 
 namespace voxwarp {
 
-/// Reads, registers and scores one pair of `plan`, and writes its files and then its record. If it
-/// throws, the pair's earlier results stay as they were.
-void predict_pair(const PredictionPlan& plan, const PairTask& task,
-                  const std::string& method_digest, const Registrar& registrar, Device& device);
+/// One pair's way from files to files: it is read, registered, shown to the observers, warped and
+/// scored, and all is written to `output`.
+void predict_pair(const PredictionPlan& plan, const PairTask& task, const Registrar& registrar,
+                  const PredictionObservers& observers, Device& device, PairOutput& output);
 
 }  // namespace voxwarp

@@ -7,31 +7,33 @@
 #include <string>
 #include <vector>
 
-#include "core/device.h"
-#include "data/preprocess/placed_pair.h"
-#include "data/scan.h"
+#include "data/preprocess/placement.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp {
 
-/// One registered pair, on the network's grids and in host memory.
-struct Registration {
-  PlacedPair pair;
-  /// From voxels of the fixed placement to voxels of the moving placement.
-  std::optional<Image> ddf;
-  /// The velocity field whose integral is `ddf`, if there is one.
-  std::optional<Image> dvf;
+/// How a network saw a pair, and what it gave besides a transform.
+struct NetworkView {
+  PairPlacement grids;
+  IntensityScaling intensity;
+  /// In voxels: the velocity whose integral is the field, if there is one.
+  std::optional<Image> velocity;
   /// Of an affine backbone: see affine_field().
   std::vector<float> theta;
-  /// The conditional method has this instead of a field. It carries one soft mask from the moving
-  /// placement to the fixed one.
+  /// If there is no transform: carries one soft mask from the moving grid to the fixed one.
   std::function<Image(const Image&)> predict_mask;
-  /// The map from fixed to moving points that the figures "before" describe. By default it is the
-  /// one between the placements; a registrar that optimises them gives the one it started from.
-  std::optional<Affine> start_lps;
 };
 
-/// The scans have their images and masks, and never a label or points.
-using Registrar = std::function<Registration(const Scan& moving, const Scan& fixed)>;
+struct Registration {
+  /// How the scans were laid on each other to begin with, which the metrics "before" describe.
+  Transform start;
+  /// One of the two: a network may predict the moving label on the fixed grid, and no transform.
+  std::optional<Transform> transform;
+  std::optional<Image> warped_label;
+  std::optional<NetworkView> network;
+};
+
+using Registrar = std::function<Registration(const Pair&)>;
 
 struct RegistrationMethod {
   /// For the report, such as "ddf network, backbone local".
@@ -41,5 +43,12 @@ struct RegistrationMethod {
   /// Called on each replica's thread. The registrar is destroyed before the device.
   std::function<Registrar(Device&)> make_registrar;
 };
+
+/// From fixed to moving points, as a network first sees a pair: with the moving image resized to
+/// the fixed shape.
+inline Transform starting_alignment(const PairPlacement& grids) {
+  return Transform(resized(grids.moving, grids.fixed.extent).voxel_to_lps *
+                   grids.fixed.lps_to_voxel());
+}
 
 }  // namespace voxwarp

@@ -1,112 +1,125 @@
 #include "engine/prediction/run_prediction.h"
 
-#include <new>
+#include <set>
 
-#include "app/commands/commands.h"
-#include "app/console/console.h"
-#include "app/console/progress.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
-#include "core/parallel/replica_group.h"
-#include "data/io/atomic_file.h"
-#include "data/io/folder_lock.h"
-#include "engine/prediction/earlier_results.h"
+#include "core/parallel/agreement.h"
 #include "engine/prediction/predict_pair.h"
-#include "engine/prediction/summary.h"
+#include "engine/prediction/result_folder.h"
 
 namespace voxwarp {
 namespace {
 
-void wait_for_all(ReplicaGroup& group) {
-  std::array<double, 1> nothing{};
-  group.all_reduce_on_host(nothing);
-}
-
-std::vector<const PairTask*> pending_pairs(const PredictionPlan& plan,
-                                           const std::string& method_digest) {
-  std::vector<const PairTask*> pending;
-  for (const PairTask& task : plan.pairs) {
-    if (plan.earlier != EarlierResults::resume || !is_complete(plan, task, method_digest)) {
-      pending.push_back(&task);
+class PredictionRun {
+ public:
+  PredictionRun(const PredictionPlan& plan, const RegistrationMethod& method,
+                const PredictionObservers& observers)
+      : plan_(plan), method_(method), observers_(observers), folder_(plan, method, observers) {
+    for (const PairTask& task : plan.pairs) {
+      if (plan.earlier != EarlierResults::resume || !folder_.is_complete(task))
+        pending_.push_back(&task);
     }
   }
-  if (pending.size() < plan.pairs.size()) {
-    log_info("{} of {} pairs are complete already", plan.pairs.size() - pending.size(),
-             plan.pairs.size());
-  }
-  return pending;
-}
 
-/// Runs the work on one pair. Among several, its failure is reported rather than passed on.
-template <class Work>
-bool attempt(const PredictionPlan& plan, const PairTask& task, const Work& work) {
-  if (plan.is_lone_pair) {
-    work();
-    return true;
+  void announce(const Job& job) const {
+    if (done_before() > 0)
+      log_info("{} of {} pairs are complete already", done_before(), plan_.pairs.size());
+    const std::size_t replicas = job.replicas();
+    for (std::size_t rank = 0; rank < replicas; ++rank) {
+      log_info("replica {}: {}, pairs: {}", rank, job.device_names()[rank],
+               (pending_.size() + replicas - 1 - rank) / replicas);
+    }
   }
-  const auto fail = [&](const char* cause) {
-    print_error(fmt::format("{}: {}", task.files.id, cause));
-  };
-  try {
-    work();
-    return true;
-  } catch (const std::runtime_error& error) {
-    fail(error.what());
-  } catch (const std::bad_alloc&) {
-    fail("out of memory");
+
+  void run_replica(Device& device, ReplicaGroup& group) {
+    const Registrar registrar = method_.make_registrar(device);
+    const bool writes = group.rank() == 0;
+    // Every process has looked at the folder before any changes it.
+    barrier(group);
+    if (writes && plan_.earlier == EarlierResults::overwrite && !plan_.is_lone_pair)
+      folder_.begin_overwriting();
+    std::vector<double> has_failed(pending_.size());
+    for (std::size_t first = 0; first < pending_.size(); first += group.size()) {
+      // Keeping in step bounds each wait by the time of one pair, well within the job's timeout.
+      barrier(group);
+      if (writes) show_progress(done_before() + first);
+      const std::size_t own = first + group.rank();
+      if (own < pending_.size() && !attempt(*pending_[own], registrar, device)) has_failed[own] = 1;
+    }
+    group.all_reduce_on_host(has_failed);
+    if (!writes) return;
+    show_progress(plan_.pairs.size());
+    for (std::size_t n = 0; n < pending_.size(); ++n) {
+      if (has_failed[n] > 0) failed_.insert(pending_[n]);
+    }
   }
-  return false;
-}
+
+  PredictionOutcome summarise() const {
+    PredictionOutcome outcome;
+    for (const PairTask& task : plan_.pairs) {
+      std::optional<PairRecord> record = read_pair_record(plan_.folder_of(task) / kRecordFile);
+      if (!record || failed_.contains(&task)) {
+        outcome.failed_ids.push_back(task.files.id);
+        continue;
+      }
+      outcome.tasks.push_back(&task);
+      outcome.records.emplace_back(std::move(*record)).id = task.files.id;
+    }
+    outcome.kept_tables = !failed_.empty() && folder_.has_summaries();
+    if (failed_.empty() || (outcome.kept_tables && plan_.earlier == EarlierResults::overwrite))
+      folder_.end_overwriting();
+    if (outcome.kept_tables) return outcome;
+    write_metrics_table(plan_.folder / kMetricsFile, outcome.records);
+    for (PredictionObserver* observer : observers_) observer->on_summary(outcome);
+    return outcome;
+  }
+
+ private:
+  std::size_t done_before() const { return plan_.pairs.size() - pending_.size(); }
+
+  void show_progress(std::size_t pairs_done) const {
+    for (PredictionObserver* observer : observers_) observer->on_progress(pairs_done);
+  }
+
+  bool attempt(const PairTask& task, const Registrar& registrar, Device& device) const {
+    const auto fail = [&](const char* cause) {
+      if (plan_.is_lone_pair) throw;
+      for (const PredictionObserver* observer : observers_) observer->on_failure(task, cause);
+      return false;
+    };
+    try {
+      PairOutput output{plan_.folder_of(task), folder_.new_record(task)};
+      predict_pair(plan_, task, registrar, observers_, device, output);
+      folder_.commit(task, output);
+      return true;
+    } catch (const std::runtime_error& error) {
+      return fail(error.what());
+    } catch (const std::bad_alloc&) {
+      return fail("out of memory");
+    }
+  }
+
+  const PredictionPlan& plan_;
+  const RegistrationMethod& method_;
+  const PredictionObservers& observers_;
+  ResultFolder folder_;
+  std::vector<const PairTask*> pending_;
+  std::set<const PairTask*> failed_;
+};
 
 }  // namespace
 
-int run_prediction(const PredictionPlan& plan, const RegistrationMethod& method, Job& job) {
-  std::optional<FolderLock> lock;
-  if (job.writes()) {
-    lock.emplace(plan.folder, plan.deepreg ? "--exp_name" : "--out");
-  } else {
-    hide_information();
-  }
-  check_output_folder(plan);
-  const std::string method_digest = digest_of(method.identity);
-  const std::vector<const PairTask*> pending = pending_pairs(plan, method_digest);
-  const std::size_t replicas = job.replicas();
-  for (std::size_t rank = 0; rank < replicas; ++rank) {
-    log_info("replica {}: {}, pairs: {}", rank, job.device_names()[rank],
-             (pending.size() + replicas - 1 - rank) / replicas);
-  }
-
-  std::optional<Progress> progress(std::in_place, "pairs", plan.pairs.size(),
-                                   plan.pairs.size() - pending.size());
-  std::set<const PairTask*> failed;
+PredictionOutcome run_prediction(const PredictionPlan& plan, const RegistrationMethod& method,
+                                 Job& job, const PredictionObservers& observers) {
+  PredictionRun run(plan, method, observers);
+  run.announce(job);
   job.run([&](Device& device, ReplicaGroup& group) {
+    // Reading and scoring use the replica's cores, also when its device is a GPU.
     cpu::use_threads(job.threads_per_replica());
-    const Registrar registrar = method.make_registrar(device);
-    // Every process has looked at the folder before any changes it.
-    wait_for_all(group);
-    if (group.rank() == 0 && plan.earlier == EarlierResults::overwrite && !plan.is_lone_pair) {
-      write_file_atomically(plan.folder / kOverwritingFile, method_digest);
-    }
-    std::vector<double> has_failed(pending.size());
-    for (std::size_t first = 0; first < pending.size(); first += replicas) {
-      // Keeping in step bounds each wait by the time of one pair, well within the job's timeout.
-      wait_for_all(group);
-      if (first + group.rank() >= pending.size()) continue;
-      const PairTask& task = *pending[first + group.rank()];
-      const auto work = [&] { predict_pair(plan, task, method_digest, registrar, device); };
-      has_failed[first + group.rank()] = attempt(plan, task, work) ? 0 : 1;
-      for (std::size_t n = first; group.rank() == 0 && n < first + replicas; ++n) {
-        if (n < pending.size()) progress->advance();
-      }
-    }
-    group.all_reduce_on_host(has_failed);
-    for (std::size_t n = 0; group.rank() == 0 && n < pending.size(); ++n) {
-      if (has_failed[n] > 0) failed.insert(pending[n]);
-    }
+    run.run_replica(device, group);
   });
-  progress.reset();
-  return !job.writes() || summarise_prediction(plan, method.description, failed) ? kExitDone
-                                                                                 : kExitFailed;
+  return job.writes() ? run.summarise() : PredictionOutcome{};
 }
 
 }  // namespace voxwarp

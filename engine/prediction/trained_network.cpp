@@ -5,9 +5,11 @@
 #include <memory>
 
 #include "data/dataset/dataset_options.h"
+#include "data/transform/grid_transform.h"
 #include "engine/batches.h"
-#include "engine/optimisation/affine_search.h"
-#include "engine/prediction/earlier_results.h"
+#include "engine/optimisation/optimise.h"
+#include "engine/prediction/conditional.h"
+#include "engine/prediction/result_folder.h"
 #include "models/network.h"
 
 namespace voxwarp {
@@ -24,26 +26,6 @@ std::string identity_of(const NamedArrays& weights, Setting config) {
   return identity;
 }
 
-Registration run_network(const Network& model, const Pass& pass, Device& device, PlacedPair pair) {
-  const Placement grid = pair.fixed.placement();
-  const PairBatch batch = upload_pairs(device, {&pair, 1}, {});
-  Registration registration{std::move(pair)};
-  if (model.method().predicts_label) {
-    registration.predict_mask = [&model, pass, batch, grid](const Image& mask) {
-      PairBatch labelled = batch;
-      labelled.moving.label = batch.moving.image.like();
-      labelled.moving.label.upload<float>(mask.values);
-      return download_volume(model.forward(labelled, pass).label, 0, grid);
-    };
-    return registration;
-  }
-  const Prediction prediction = model.forward(batch, pass);
-  registration.ddf = download_volume(prediction.ddf, 0, grid);
-  if (prediction.dvf) registration.dvf = download_volume(prediction.dvf, 0, grid);
-  if (prediction.theta) registration.theta = prediction.theta.to_host();
-  return registration;
-}
-
 }  // namespace
 
 TrainedNetwork::TrainedNetwork(FoundCheckpoint checkpoint, Setting config,
@@ -52,6 +34,9 @@ TrainedNetwork::TrainedNetwork(FoundCheckpoint checkpoint, Setting config,
       recipe_(read_recipe(config)),
       preprocessing_(std::move(preprocessing)),
       identity_(identity_of(weights_, std::move(config))) {
+  // A network sees no label of the pair that it registers.
+  preprocessing_.label_kind.reset();
+  preprocessing_.label_ids.clear();
   Network(recipe_.network, recipe_.data)
       .parameters()
       .expect_to_fit(weights_, checkpoint.path.string());
@@ -61,27 +46,42 @@ TrainedNetwork::TrainedNetwork(FoundCheckpoint checkpoint, Setting config,
 }
 
 RegistrationMethod TrainedNetwork::method(Precision precision) const {
-  return {description_, identity_,
-          [this, precision](Device& device) { return make_registrar(device, precision); }};
+  const Pass pass{.activations = activation_type(precision)};
+  return {description_, identity_, [this, pass](Device& device) -> Registrar {
+            const auto network = std::make_shared<Network>(recipe_.network, recipe_.data);
+            network->parameters().allocate(device, 0);
+            network->parameters().load(weights_);
+            return [this, network, pass, &device](const Pair& pair) {
+              return predict(*network, pass, pair, device);
+            };
+          }};
 }
 
-Registrar TrainedNetwork::make_registrar(Device& device, Precision precision) const {
-  const auto model = std::make_shared<Network>(recipe_.network, recipe_.data);
-  model->parameters().allocate(device, 0);
-  model->parameters().load(weights_);
-  const Pass pass{.activations = activation_type(precision)};
-  return [this, model, pass, &device](const Scan& moving, const Scan& fixed) {
-    warn_if_unlike_training(moving, preprocessing_);
-    warn_if_unlike_training(fixed, preprocessing_);
-    if (preprocessing_.align != Align::affine) {
-      return run_network(*model, pass, device, place_pair(moving, fixed, preprocessing_));
-    }
-    const PlacingOptions aligned{.fixed_to_moving_lps = align_by_affine(moving, fixed, device)};
-    Registration registration =
-        run_network(*model, pass, device, place_pair(moving, fixed, preprocessing_, aligned));
-    registration.start_lps = starting_alignment(moving, fixed, Align::centre);
+Registration TrainedNetwork::predict(const Network& network, const Pass& pass, const Pair& pair,
+                                     Device& device) const {
+  warn_if_unlike_training(pair.moving, preprocessing_);
+  warn_if_unlike_training(pair.fixed, preprocessing_);
+  PlacingOptions placing{.device = &device};
+  if (preprocessing_.align == Align::affine)
+    placing.fixed_to_moving_lps = find_affine(pair, device);
+  const PlacedPair placed = place_pair(pair.moving, pair.fixed, preprocessing_, placing);
+  const PairBatch batch = upload_pairs(device, {&placed, 1}, {});
+
+  Registration registration{placing.fixed_to_moving_lps ? align(pair, Alignment::centre)
+                                                        : starting_alignment(placed.placement())};
+  NetworkView& view =
+      registration.network.emplace(NetworkView{placed.placement(), preprocessing_.intensity});
+  if (predicts_label()) {
+    predict_label(network, pass, batch, pair, registration);
     return registration;
-  };
+  }
+  const Prediction prediction = network.forward(batch, pass);
+  Image field = download_volume(prediction.ddf, 0, view.grids.fixed);
+  check_found_field(field, pair);
+  registration.transform = displacement_between(std::move(field), view.grids.moving);
+  if (prediction.dvf) view.velocity = download_volume(prediction.dvf, 0, view.grids.fixed);
+  if (prediction.theta) view.theta = prediction.theta.to_host();
+  return registration;
 }
 
 }  // namespace voxwarp

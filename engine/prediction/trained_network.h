@@ -14,15 +14,15 @@ class TrainedNetwork {
   TrainedNetwork(FoundCheckpoint checkpoint, Setting config, Preprocessing preprocessing);
 
   const Recipe& recipe() const { return recipe_; }
-  const Preprocessing& preprocessing() const { return preprocessing_; }
   /// See Method.
   bool predicts_label() const { return recipe_.network.method.predicts_label; }
 
-  /// This must outlive it.
+  /// This must outlive it, and its registrars.
   RegistrationMethod method(Precision precision) const;
 
  private:
-  Registrar make_registrar(Device& device, Precision precision) const;
+  Registration predict(const Network& network, const Pass& pass, const Pair& pair,
+                       Device& device) const;
 
   NamedArrays weights_;
   Recipe recipe_;

@@ -13,6 +13,7 @@
 #include "core/parallel/agreement.h"
 #include "core/parallel/job.h"
 #include "core/profile.h"
+#include "data/transform/grid_transform.h"
 #include "engine/batches.h"
 #include "engine/metrics/metric_table.h"
 #include "engine/training/learner.h"
@@ -278,10 +279,19 @@ class ReplicaRun {
     const Prediction prediction = learner_.predict(batch);
     const Tensor warped =
         prediction.ddf ? warp(batch.moving.image, prediction.ddf, Outside::zero) : prediction.label;
-    const Placement& grid = pair.fixed.placement();
-    Snapshot snapshot{at(), learner_.network().parameters().save(), pair,
-                      download_volume(warped, 0, grid)};
-    if (prediction.ddf) snapshot.ddf = download_volume(prediction.ddf, 0, grid);
+    const PairPlacement grids = pair.placement();
+    Snapshot snapshot{at(),
+                      learner_.network().parameters().save(),
+                      {.fixed = {"", pair.fixed.image, pair.fixed.label},
+                       .moving = {"", pair.moving.image, pair.moving.label}},
+                      {starting_alignment(grids)},
+                      download_volume(warped, 0, grids.fixed)};
+    if (prediction.ddf) {
+      snapshot.registration.transform =
+          displacement_between(download_volume(prediction.ddf, 0, grids.fixed), grids.moving);
+    } else {
+      snapshot.registration.warped_label = snapshot.warped;
+    }
     return snapshot;
   }
 

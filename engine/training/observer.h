@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/prediction/registration.h"
 #include "engine/training/metrics_file.h"
 #include "engine/training/run_plan.h"
 
@@ -13,10 +14,10 @@ namespace voxwarp {
 struct Snapshot {
   Position position;
   NamedArrays weights;
-  PlacedPair pair;
-  /// The moving image, or the predicted label if there is no field.
+  Pair pair;
+  Registration registration;
+  /// The moving image, or the predicted label if there is no transform.
   Image warped;
-  std::optional<Image> ddf;
 };
 
 /// Follows a run: a progress bar, a report, a notebook. It is called on the thread of replica 0,

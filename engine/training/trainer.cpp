@@ -2,19 +2,25 @@
 
 #include <utility>
 
+#include "core/cpu/cpu_device.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "data/dataset/dataset.h"
 #include "data/io/atomic_file.h"
 #include "engine/config/yaml.h"
 #include "engine/inspection/memory_estimate.h"
-#include "engine/optimisation/affine_search.h"
+#include "engine/optimisation/optimise.h"
 #include "engine/training/config_changes.h"
 #include "engine/training/data_fit.h"
 #include "engine/training/training_job.h"
 
 namespace voxwarp {
 namespace {
+
+/// For a thread that loads pairs, which keeps to one core.
+Affine align_on_this_thread(const Scan& moving, const Scan& fixed, const Preprocessing&) {
+  return find_affine({.fixed = fixed, .moving = moving}, *open_cpu({.threads = 1}));
+}
 
 /// Checks `start` against the plan, and returns what the run takes from it.
 Checkpoint adopt(Start start, const RunPlan& plan) {

@@ -1,11 +1,104 @@
+// Finding a pair's transform, by optimisation or with a trained network, and scoring it.
 #pragma once
 
+#include <filesystem>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "voxwarp/losses.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp {
 
+/// What a first guess lays on each other: the middles of the scans' grids, their worlds as the
+/// headers give them, or their centres of mass.
+enum class Alignment { centre, header, mass };
+
+/// That guess, which is a translation.
+Transform align(const Pair& pair, Alignment alignment);
+
+/// Optimises twelve numbers, from a coarse resolution to one of about 400,000 voxels.
+struct AffineStage {
+  /// The regularisers play no part.
+  Losses losses = pairwise_losses();
+  /// At each level, and twice that at the coarsest.
+  int steps = 40;
+  /// Above zero, a level ends early once ten steps lower the loss by less than this share of it.
+  double tolerance = 0;
+  /// Also tried at the coarsest level, in place of the transform so far. The best goes on.
+  std::vector<Alignment> restarts;
+};
+
+/// Optimises a smooth stationary velocity on a grid of half the images' resolution. The
+/// regularisers see that velocity.
+struct DeformableStage {
+  Losses losses = pairwise_losses();
+  /// At the finest level. Coarser ones, which cost little, take twice as many.
+  int steps = 40;
+  /// As in AffineStage.
+  double tolerance = 0;
+  /// Each has half the resolution of the next.
+  int levels = 3;
+  /// Of the finest level. By default the fixed scan's mean, widened beyond 8 million voxels.
+  std::optional<double> spacing_mm;
+  /// In voxels of the velocity's grid: how far a step moves it, and the Gaussian that smooths it.
+  double step_size = 0.3;
+  double blur = 0.5;
+};
+
+using Stage = std::variant<AffineStage, DeformableStage>;
+
+/// Improves `start` by each stage in turn, with Adam. Only voxels that both scans and their masks
+/// cover count, and labels and points count only if a stage has a loss for them. An axis of one
+/// voxel is left alone. The same input gives the same bits.
+Transform optimise(const Pair& pair, const Transform& start, const std::vector<Stage>& stages,
+                   Device& device);
+
+/// What `voxwarp register --loss` does. Use "mind" or "gmi" for different modalities.
+Transform register_pair(const Pair& pair, Device& device, std::string_view image_loss = "lncc");
+
+/// A trained network on a device, which must outlive it and its copies.
+class Model {
+ public:
+  /// A checkpoint, or a run's folder, which stands for its best one.
+  static Model load(const std::filesystem::path& checkpoint, Device& device);
+
+  /// Preprocesses the pair as in training. Its labels and points play no part.
+  Transform predict(const Pair& pair) const;
+
+ private:
+  struct Loaded;
+  explicit Model(std::shared_ptr<const Loaded> loaded) : loaded_(std::move(loaded)) {}
+
+  std::shared_ptr<const Loaded> loaded_;
+};
+
 /// Values by the names of their columns in metrics.csv. One that cannot be computed is absent.
 using Metrics = std::map<std::string, double, std::less<>>;
+
+struct Scores {
+  Metrics pair;
+  /// By the id in a label map, or the position of a mask in its stack.
+  std::map<int, Metrics> labels;
+
+  /// The pair's value, or the mean over the labels that have one; NaN if there is none.
+  double operator[](std::string_view name) const;
+};
+
+struct ScoreOptions {
+  /// Adds the metrics "before", such as dice_before.
+  std::optional<Transform> start;
+  /// Without one, the CPU.
+  Device* device = nullptr;
+};
+
+/// Measures all that the pair allows, on the fixed scan's grid, as write_transform() would save the
+/// transform there.
+Scores score(const Pair& pair, const Transform& transform, const ScoreOptions& options = {});
 
 }  // namespace voxwarp

@@ -40,7 +40,8 @@ using LogSink = std::function<void(Severity, const std::string&)>;
 LogSink set_log_sink(LogSink sink);
 
 /// Some threads of the CPU, or one GPU, with a pool of memory. One thread uses a device at a time,
-/// so threads that work at once each open their own.
+/// so threads that work at once each open their own. Using a GPU makes it that thread's current
+/// CUDA device.
 class Device;
 
 struct DeviceOptions {

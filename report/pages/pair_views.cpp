@@ -29,11 +29,35 @@ constexpr std::array<View, 3> kViews{{{"axial", {0, 1, 2}, "RLAP"},
                                       {"coronal", {0, 2, 1}, "RLSI"},
                                       {"sagittal", {1, 2, 0}, "APSI"}}};
 
+/// `label` through `transform` on `grid`, as a label map: a stack gives 1 + the position of its
+/// highest mask, where that reaches a half.
+std::optional<Image> shown_label(const std::optional<Image>& label, const Transform& transform,
+                                 const Grid& grid) {
+  if (!label) return {};
+  const Image placed = resample(*label, transform, grid, {Interpolation::nearest});
+  Image map = Image::filled(grid);
+  auto masks = placed.values.begin();
+  for (float& id : map.values) {
+    const auto highest = std::max_element(masks, masks + placed.channels);
+    id = std::round(*highest);
+    if (placed.channels > 1 && id > 0) id = static_cast<float>(highest - masks + 1);
+    masks += placed.channels;
+  }
+  return map;
+}
+
+std::optional<Image> label_after(const Pair& pair, const Registration& registration,
+                                 const Grid& grid) {
+  return registration.transform ? shown_label(pair.moving.label, *registration.transform, grid)
+                                : shown_label(registration.warped_label, {}, grid);
+}
+
 /// For each axis of `grid`, the slice to show.
-Extent choose_slices(const RegisteredScans& scans, const Grid& grid) {
+Extent choose_slices(const Pair& pair, const Registration& registration, const Grid& grid) {
   Extent slices{grid.extent.i / 2, grid.extent.j / 2, grid.extent.k / 2};
-  const Stages labels = sample_labels(scans, coarsened(grid, 64));
-  const std::optional<Image>& label = labels.fixed ? labels.fixed : labels.after;
+  const std::optional<Image> label = pair.fixed.label
+                                         ? shown_label(pair.fixed.label, {}, coarsened(grid, 64))
+                                         : label_after(pair, registration, coarsened(grid, 64));
   if (!label) return slices;
   const Extent coarse = label->extent();
   for (int axis = 0; axis < 3; ++axis) {
@@ -69,10 +93,12 @@ std::string data_url(const Picture& picture) {
       YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()));
 }
 
-std::string image_json(const std::optional<Image>& plane, ValueRange range) {
-  if (!plane) return "null";
-  Picture picture = blank_picture(plane->extent().i, plane->extent().j);
-  std::ranges::transform(plane->values, picture.pixels.begin(),
+std::string image_json(const Image& image, const std::optional<Transform>& transform,
+                       const Grid& grid, ValueRange range) {
+  if (!transform) return "null";
+  const Image plane = resample(image, *transform, grid, {.fill = range.low});
+  Picture picture = blank_picture(grid.extent.i, grid.extent.j);
+  std::ranges::transform(plane.values, picture.pixels.begin(),
                          [&](float value) { return tissue_grey_level(value, range); });
   return data_url(picture);
 }
@@ -113,19 +139,23 @@ std::string jacobian_json(const Image& slab_field, int slice) {
   return data_url(picture);
 }
 
-std::string lattice_json(const RegisteredScans& scans, const Grid& plane, Vec3 size_mm) {
+std::string lattice_json(const Transform& start, const Transform& transform, const Grid& plane,
+                         Vec3 size_mm) {
   constexpr int kMostLines = 24;
   const auto lines = [&](double mm) {
     return std::max(static_cast<int>(std::lround(kMostLines * mm / std::max(size_mm.x, size_mm.y))),
                     2);
   };
   const Grid nodes = resized(plane, {lines(size_mm.x), lines(size_mm.y), 1});
-  const Affine moving_lps_to_node = nodes.lps_to_voxel() * scans.start_lps.inverse();
+  const Transform node_to_node = Transform(nodes.voxel_to_lps)
+                                     .then(transform)
+                                     .then(start.inverse())
+                                     .then(Transform(nodes.lps_to_voxel()));
   std::vector<long> shifts;
   for (int j = 0; j < nodes.extent.j; ++j) {
     for (int i = 0; i < nodes.extent.i; ++i) {
       const Vec3 node = Vec3::of(i, j, 0);
-      const Vec3 shift = moving_lps_to_node((*scans.field)(nodes.voxel_to_lps(node))) - node;
+      const Vec3 shift = node_to_node(node) - node;
       shifts.insert(shifts.end(), {std::lround(50 * shift.x), std::lround(50 * shift.y)});
     }
   }
@@ -135,36 +165,39 @@ std::string lattice_json(const RegisteredScans& scans, const Grid& plane, Vec3 s
 
 }  // namespace
 
-std::string pair_views_json(const RegisteredScans& scans, const ViewOptions& options) {
+std::string pair_views_json(const Pair& pair, const Registration& registration,
+                            const ViewOptions& options) {
   const int most_pixels = options.is_one_of_many ? 160 : 320;
-  const Grid grid = reoriented(nearest_orthogonal(scans.fixed.image.grid), kLeftBackFeet);
-  const Extent slices = choose_slices(scans, grid);
-  const ValueRange fixed_range = display_range(scans.fixed.image);
-  const ValueRange moving_range = display_range(scans.moving.image);
+  const Grid grid = reoriented(nearest_orthogonal(pair.fixed.image.grid), kLeftBackFeet);
+  const Extent slices = choose_slices(pair, registration, grid);
+  const ValueRange fixed_range = display_range(pair.fixed.image);
+  const ValueRange moving_range = display_range(pair.moving.image);
 
   std::vector<std::string> views;
   for (const View& view : kViews) {
     const int slice = slices[view.axes[2]];
     const Grid plane = coarsened(slab_of(grid, view, slice, 1), most_pixels);
     const Vec3 size_mm = Matrix3::diagonal(plane.spacing_mm()) * Vec3::of(plane.extent);
-    const Stages images = sample_images(scans, plane, moving_range.low);
-    const Stages labels = sample_labels(scans, plane);
-    std::string json = fmt::format(
-        R"({{"name":"{}","sides":"{}","pixels":[{},{}],"mm":[{:.5g},{:.5g}],)"
-        R"("images":{{"fixed":{},"before":{},"after":{}}},)"
-        R"("labels":{{"fixed":{},"before":{},"after":{}}})",
-        options.knows_anatomy ? view.name : "", options.knows_anatomy ? view.sides : "",
-        plane.extent.i, plane.extent.j, size_mm.x, size_mm.y, image_json(images.fixed, fixed_range),
-        image_json(images.before, moving_range), image_json(images.after, moving_range),
-        label_json(labels.fixed), label_json(labels.before), label_json(labels.after));
-    if (scans.field != nullptr) {
+    std::string json =
+        fmt::format(R"({{"name":"{}","sides":"{}","pixels":[{},{}],"mm":[{:.5g},{:.5g}],)"
+                    R"("images":{{"fixed":{},"before":{},"after":{}}},)"
+                    R"("labels":{{"fixed":{},"before":{},"after":{}}})",
+                    options.knows_anatomy ? view.name : "", options.knows_anatomy ? view.sides : "",
+                    plane.extent.i, plane.extent.j, size_mm.x, size_mm.y,
+                    image_json(pair.fixed.image, Transform(), plane, fixed_range),
+                    image_json(pair.moving.image, registration.start, plane, moving_range),
+                    image_json(pair.moving.image, registration.transform, plane, moving_range),
+                    label_json(shown_label(pair.fixed.label, {}, plane)),
+                    label_json(shown_label(pair.moving.label, registration.start, plane)),
+                    label_json(label_after(pair, registration, plane)));
+    if (const std::optional<Transform>& transform = registration.transform) {
       // The derivative through the slice needs its neighbours.
       const int first = std::max(slice - 1, 0);
       const int depth = std::min(slice + 2, grid.extent[view.axes[2]]) - first;
       const Grid slab = coarsened(slab_of(grid, view, first, depth), most_pixels);
       json += fmt::format(R"(,"jacobian":{},"lattice":{})",
-                          jacobian_json(scans.field->as_field(slab), slice - first),
-                          lattice_json(scans, plane, size_mm));
+                          jacobian_json(transform->as_field(slab), slice - first),
+                          lattice_json(registration.start, *transform, plane, size_mm));
     }
     views.push_back(json + "}");
   }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/prediction/scan_sampler.h"
+#include "engine/prediction/registration.h"
 
 namespace voxwarp {
 
@@ -18,6 +18,7 @@ struct ViewOptions {
 
 /// An axial, a coronal and a sagittal slice of the fixed image's grid, in the form that viewer.js
 /// describes and draws. Each passes through the most labelled voxels, or else through the middle.
-std::string pair_views_json(const RegisteredScans& scans, const ViewOptions& options);
+std::string pair_views_json(const Pair& pair, const Registration& registration,
+                            const ViewOptions& options);
 
 }  // namespace voxwarp

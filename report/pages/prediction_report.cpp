@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "core/text.h"
+#include "engine/metrics/metric_table.h"
 #include "engine/metrics/summary_statistics.h"
 
 namespace voxwarp {
@@ -17,77 +18,43 @@ namespace {
 constexpr int kMostPairsWithPictures = 500;
 constexpr double kMuchFoldingPercent = 1;
 
-using PairFigure = double (*)(const PairResult&);
+using Pairs = std::vector<PairRecord>;
 
-template <double PairResult::*Member>
-double of_pair(const PairResult& pair) {
-  return pair.*Member;
+Statistics statistics_of(const Pairs& pairs, std::string_view name) {
+  return Statistics::of(pairs, [&](const PairRecord& pair) { return pair.scores[name]; });
 }
 
-template <double LabelResult::*Member>
-double of_labels(const PairResult& pair) {
-  return pair.label_mean(Member);
-}
-
-struct Measure {
-  std::string_view name;
-  PairFigure value;
-  /// Null if there is no such thing.
-  PairFigure before;
-  int decimals;
-  bool higher_is_better;
-};
-
-/// The first that the pairs have ranks them.
-constexpr std::array<Measure, 7> kMeasures{{
-    {"Dice", of_labels<&LabelResult::dice>, of_labels<&LabelResult::dice_before>, 3, true},
-    {"TRE (mm)", of_pair<&PairResult::tre_mm>, of_pair<&PairResult::tre_before_mm>, 2, false},
-    {"Correlation", of_pair<&PairResult::correlation>, of_pair<&PairResult::correlation_before>, 3,
-     true},
-    {"HD95 (mm)", of_labels<&LabelResult::hd95_mm>, nullptr, 2, false},
-    {"Folded (%)", of_pair<&PairResult::folded_percent>, nullptr, 3, false},
-    {"SD log Jacobian", of_pair<&PairResult::sd_log_jacobian>, nullptr, 3, false},
-    {"Inverse error (voxels)", of_pair<&PairResult::inverse_residual_voxels>, nullptr, 3, false},
-}};
-
-Statistics statistics_of(const std::vector<ReportedPair>& pairs, PairFigure figure) {
-  return Statistics::of(pairs, [&](const ReportedPair& pair) { return figure(pair.result); });
-}
-
-std::vector<Measure> measures_in(const std::vector<ReportedPair>& pairs) {
-  std::vector<Measure> measures;
-  for (const Measure& measure : kMeasures) {
-    if (statistics_of(pairs, measure.value).count() > 0) measures.push_back(measure);
+/// Those that can be compared with the start come first, and the very first ranks the pairs.
+std::vector<Metric> metrics_in(const Pairs& pairs) {
+  std::vector<Metric> metrics;
+  for (const Metric& metric : kMetrics) {
+    if (!metric.title.empty() && statistics_of(pairs, metric.name).count() > 0)
+      metrics.push_back(metric);
   }
-  return measures;
-}
-
-/// Higher is better. A pair without the figure comes after those that have it.
-double merit(const Measure& measure, double value) {
-  return std::isnan(value) ? HUGE_VAL : measure.higher_is_better ? value : -value;
+  std::ranges::stable_partition(metrics, &Metric::has_before);
+  return metrics;
 }
 
 /// How many times a label that some pair has is in neither scan of another.
-std::ptrdiff_t count_absent_labels(const std::vector<ReportedPair>& pairs) {
+std::ptrdiff_t count_absent_labels(const Pairs& pairs) {
   std::set<int> labels;
   std::ptrdiff_t labelled_pairs = 0;
   std::ptrdiff_t scored = 0;
-  for (const ReportedPair& pair : pairs) {
-    labelled_pairs += pair.result.labels.empty() ? 0 : 1;
-    for (const LabelResult& label : pair.result.labels) labels.insert(label.label);
-    scored += Statistics::of(pair.result.labels, &LabelResult::dice).count();
+  for (const PairRecord& pair : pairs) {
+    labelled_pairs += pair.scores.labels.empty() ? 0 : 1;
+    for (const auto& [label, metrics] : pair.scores.labels) {
+      labels.insert(label);
+      scored += metrics.contains(metric_named("dice").name) ? 1 : 0;
+    }
   }
   return labelled_pairs * std::ssize(labels) - scored;
 }
 
-std::string flags_html(const PairResult& pair, const Measure& ranking, bool is_among_worst) {
+std::string flags_html(const Scores& scores, const Metric& ranking, bool is_among_worst) {
   std::string html;
   const auto add = [&](const char* text) { html += fmt::format("<mark>{}</mark>", text); };
-  if (ranking.before != nullptr && !std::isnan(ranking.before(pair)) &&
-      merit(ranking, ranking.value(pair)) < merit(ranking, ranking.before(pair))) {
-    add("got worse");
-  }
-  if (pair.folded_percent > kMuchFoldingPercent) add("folds");
+  if (ranking.prefers(scores[ranking.name_before()], scores[ranking.name])) add("got worse");
+  if (scores[metric_named("folded_percent").name] > kMuchFoldingPercent) add("folds");
   if (is_among_worst) add("worst tenth");
   return html;
 }
@@ -97,28 +64,28 @@ std::string cell_html(double value, int decimals) {
   return fmt::format("<td data-value=\"{:.6g}\">{}</td>", value, shown(value, decimals));
 }
 
-std::string heading_html(const std::vector<Measure>& measures) {
+std::string heading_html(const std::vector<Metric>& metrics) {
   std::string html = "<thead><tr><th><button>Pair</button></th>";
-  for (const Measure& measure : measures) {
-    if (measure.before != nullptr) {
-      html += fmt::format("<th><button>{} before</button></th>", measure.name);
+  for (const Metric& metric : metrics) {
+    if (metric.has_before) {
+      html += fmt::format("<th><button>{} before</button></th>", metric.title);
     }
     const char* order =
-        measure.higher_is_better ? " aria-sort=\"ascending\"" : " aria-sort=\"descending\"";
-    html += fmt::format("<th{}><button>{}</button></th>", &measure == &measures[0] ? order : "",
-                        measure.name);
+        metric.better == Better::higher ? " aria-sort=\"ascending\"" : " aria-sort=\"descending\"";
+    html += fmt::format("<th{}><button>{}</button></th>", &metric == &metrics[0] ? order : "",
+                        metric.title);
   }
   return html + "</tr></thead>\n";
 }
 
-std::string row_html(int number, const PairResult& pair, const std::vector<Measure>& measures,
+std::string row_html(int number, const PairRecord& pair, const std::vector<Metric>& metrics,
                      const std::string& flags) {
   std::string html = fmt::format(
       R"(<tr data-pictures="{0}" tabindex="0"><td data-text="{1}"><span>{1}</span>{2}</td>)",
       number, html_text(pair.id), flags);
-  for (const Measure& measure : measures) {
-    if (measure.before != nullptr) html += cell_html(measure.before(pair), measure.decimals);
-    html += cell_html(measure.value(pair), measure.decimals);
+  for (const Metric& metric : metrics) {
+    if (metric.has_before) html += cell_html(pair.scores[metric.name_before()], metric.decimals);
+    html += cell_html(pair.scores[metric.name], metric.decimals);
   }
   return html + "</tr>\n";
 }
@@ -129,27 +96,31 @@ std::string text_of_file(const std::filesystem::path& path) {
   return text.str();
 }
 
-std::string pairs_html(std::vector<ReportedPair> pairs) {
-  const std::vector<Measure> measures = measures_in(pairs);
-  const Measure& ranking = measures.empty() ? kMeasures[0] : measures[0];
-  std::ranges::stable_sort(pairs, {}, [&](const ReportedPair& pair) {
-    return merit(ranking, ranking.value(pair.result));
+std::string pairs_html(const PredictionReport& report) {
+  const Pairs& pairs = report.pairs;
+  const std::vector<Metric> metrics = metrics_in(pairs);
+  const Metric& ranking = metrics.empty() ? kMetrics[0] : metrics[0];
+  // The worst first, and last those that lack the metric.
+  std::vector<std::pair<double, std::size_t>> order;
+  for (const PairRecord& pair : pairs) order.emplace_back(pair.scores[ranking.name], order.size());
+  std::ranges::stable_sort(order, [&](const auto& a, const auto& b) {
+    return !std::isnan(a.first) && (std::isnan(b.first) || ranking.prefers(b.first, a.first));
   });
   // A tenth of five pairs or more rounds to at least one.
-  const int worst = (statistics_of(pairs, ranking.value).count() + 5) / 10;
+  const int worst = (statistics_of(pairs, ranking.name).count() + 5) / 10;
+
   std::string rows;
   std::string pictures;
   for (int n = 0; n < std::ssize(pairs); ++n) {
-    const PairResult& pair = pairs[n].result;
-    rows += row_html(n, pair, measures, flags_html(pair, ranking, n < worst));
-    if (n < kMostPairsWithPictures) {
-      pictures += pictures_html(n, pair.id, text_of_file(pairs[n].views_file));
-    }
+    const PairRecord& pair = pairs[order[n].second];
+    rows += row_html(n, pair, metrics, flags_html(pair.scores, ranking, n < worst));
+    if (n < kMostPairsWithPictures)
+      pictures += pictures_html(n, pair.id, text_of_file(report.views_files.at(order[n].second)));
   }
   return fmt::format(
       "<main class=\"pairs\">\n<div class=\"card scrolls\"><table id=\"pairs\">\n{}<tbody>\n{}"
       "</tbody></table></div>\n{}</main>\n{}",
-      heading_html(measures), rows, viewer_html(), pictures);
+      heading_html(metrics), rows, viewer_html(), pictures);
 }
 
 std::string failures_html(const std::vector<std::string>& ids) {
@@ -160,14 +131,14 @@ std::string failures_html(const std::vector<std::string>& ids) {
 
 }  // namespace
 
-std::vector<Headline> prediction_headlines(const std::vector<ReportedPair>& pairs) {
+std::vector<Headline> prediction_headlines(const Pairs& pairs) {
   std::vector<Headline> headlines;
-  for (const Measure& measure : measures_in(pairs)) {
-    const auto mean = [&](PairFigure figure) {
-      return shown(statistics_of(pairs, figure).mean(), measure.decimals);
+  for (const Metric& metric : metrics_in(pairs)) {
+    const auto mean = [&](std::string_view name) {
+      return shown(statistics_of(pairs, name).mean(), metric.decimals);
     };
-    headlines.push_back({std::string(measure.name), mean(measure.value),
-                         measure.before != nullptr ? mean(measure.before) + " before" : ""});
+    headlines.push_back({std::string(metric.title), mean(metric.name),
+                         metric.has_before ? mean(metric.name_before()) + " before" : ""});
   }
   if (const auto absent = count_absent_labels(pairs); absent > 0) {
     headlines.push_back({"Absent labels", std::to_string(absent), "in neither scan, so left out"});
@@ -179,7 +150,7 @@ void write_prediction_report(const std::filesystem::path& path, const Prediction
   const std::size_t count = report.pairs.size();
   const std::string body = failures_html(report.failed_ids) +
                            headlines_html(prediction_headlines(report.pairs)) +
-                           (count > 0 ? pairs_html(report.pairs) : "") + R"(<footer>
+                           (count > 0 ? pairs_html(report) : "") + R"(<footer>
 Figures are measured on each fixed image's own grid, with labels warped by nearest neighbour, and
 averaged over a pair's labels and then over the pairs. “Before” is the moving scan as it was placed
 to start from. TRE is the distance between landmarks. Correlation is Pearson's, of the intensities

@@ -1,17 +1,11 @@
-// Turning slices into pictures, and laying pictures out.
+// The contrast of pictures, and laying them out.
 #pragma once
 
 #include <string>
 
-#include "data/io/png.h"
-#include "data/volume.h"
+#include "data/slice_picture.h"
 
 namespace voxwarp {
-
-Picture blank_picture(int width, int height, int channels = 1);
-
-/// `range.low` is 0 and `range.high` is 255.
-std::uint8_t grey_level(float value, ValueRange range);
 
 /// The values to show as black and white: from the 0.5th to the 99.5th percentile, so that a few
 /// bright voxels do not darken a scan, or the whole range if that leaves too little of it.
@@ -21,10 +15,6 @@ ValueRange display_range(const Image& volume);
 /// would leave soft tissue pale and flat, so CT gets a soft-tissue window, with the darkest fifth
 /// of the greys kept for the lungs below it.
 std::uint8_t tissue_grey_level(float value, ValueRange range);
-
-/// Slice `k` with a row for each i and a column for each j, as DeepReg shows it. One channel is
-/// grey, and three are red, green and blue.
-Picture slice_picture(const Image& volume, int k, ValueRange range);
 
 /// Repeats or drops pixels.
 Picture scaled(const Picture& picture, int width, int height);

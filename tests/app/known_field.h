@@ -5,9 +5,11 @@
 
 #include <atomic>
 
+#include "app/prediction_console.h"
 #include "app/prediction_flags.h"
 #include "data/io/volume_file.h"
-#include "engine/prediction/run_prediction.h"
+#include "data/transform/grid_transform.h"
+#include "engine/optimisation/optimise.h"
 #include "tests/app/scans.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
@@ -41,11 +43,9 @@ class KnownField : public testing::Test {
     const PredictionFlags pair_flags(flags);
     EXPECT_TRUE(flags.parse(""));
     Job job({.cpu_replicas = replicas});
-    Registrar registrar = [this](const auto& moving, const auto& fixed) {
-      return register_pair(moving, fixed);
-    };
-    return run_prediction(pair_flags.plan(),
-                          {"known", identity_, [&](Device&) { return registrar; }}, job);
+    Registrar registrar = [this](const Pair& pair) { return register_known(pair); };
+    return predict_on_console(pair_flags.plan(),
+                              {"known", identity_, [&](Device&) { return registrar; }}, job);
   }
 
   /// The pair m.nii and f.nii with their labels, into out/.
@@ -69,22 +69,19 @@ class KnownField : public testing::Test {
   CapturedLog log_;
 
  private:
-  Registration register_pair(const Scan& moving, const Scan& fixed) {
+  Registration register_known(const Pair& pair) {
     ++registered_;
-    EXPECT_FALSE(moving.label || fixed.label);
-    EXPECT_TRUE(moving.points_lps.empty() && fixed.points_lps.empty());
-    Registration registration;
-    registration.pair.moving.image.grid = placement_ ? placement_->moving : moving.image.grid;
-    registration.pair.fixed.image.grid = placement_ ? placement_->fixed : fixed.image.grid;
-    Image ddf = Image::filled(registration.pair.fixed.placement(), 0, 3);
+    const PairPlacement grids =
+        placement_.value_or(PairPlacement{pair.moving.image.grid, pair.fixed.image.grid});
+    Image ddf = Image::filled(grids.fixed, 0, 3);
     for_each_voxel(ddf.grid, [&](Extent at, Vec3) {
       const Vec3 shift = shift_at_(Vec3::of(at));
       for (int axis = 0; axis < 3; ++axis) {
         ddf.at(at.i, at.j, at.k, axis) = static_cast<float>(shift[axis]);
       }
     });
-    registration.ddf = std::move(ddf);
-    return registration;
+    check_found_field(ddf, pair);
+    return {starting_alignment(grids), displacement_between(std::move(ddf), grids.moving)};
   }
 
   std::filesystem::path first_folder_ = std::filesystem::current_path();

@@ -40,10 +40,16 @@ TEST(MetricsFile, ReadsBackRowsThatLackAFigureInAnyColumn) {
 
 TEST(DeepRegTables, HoldTheStatisticsThatDeepRegGaveForTheSameScores) {
   const TemporaryFolder folder;
-  write_deepreg_tables(folder.path(), {{{0, 1},
-                                        {{0, 0.10578134, 0.16000003, 4.0725527},
-                                         {1, 0.10578134, 4.999975e-06, 8.73208},
-                                         {2, 0.10578134, 9.9999e-06, 11.445408}}}});
+  const auto row = [](double label, double dice, double tre) {
+    return Metrics{{"label_index", label},
+                   {"image_ssd", 0.10578134},
+                   {"label_binary_dice", dice},
+                   {"label_tre", tre}};
+  };
+  write_deepreg_tables(folder.path(),
+                       {{{0, 1},
+                         {row(0, 0.16000003, 4.0725527), row(1, 4.999975e-06, 8.73208),
+                          row(2, 9.9999e-06, 11.445408)}}});
   const fs::path theirs = source_folder() / "tests/reference/deepreg_run/test";
   for (const char* name : {"metrics.csv", "metrics_stats_per_label.csv"}) {
     EXPECT_EQ(read_file(folder / name), read_file(theirs / name));

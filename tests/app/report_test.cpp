@@ -59,7 +59,7 @@ TEST(PairViews, ShowThePatientsLeftOnTheRightHoweverTheScanIsStored) {
   // One labelled voxel, on the left, at the back and at the top.
   Scan scan{"", volume_of({{4, 3, 2}}, ramp), Image::filled({{4, 3, 2}})};
   scan.label->at(3, 2, 1) = 7;
-  const std::string views = pair_views_json({scan, scan}, {});
+  const std::string views = pair_views_json({scan, scan}, {}, {});
   EXPECT_TRUE(
       mentions(views, {R"("axial","sides":"RLAP","pixels":[4,3])", R"("fixed":[0,11,7,1])",
                        R"("coronal","sides":"RLSI","pixels":[4,2])", R"("fixed":[0,3,7,1,0,4])",
@@ -70,7 +70,7 @@ TEST(PairViews, ShowThePatientsLeftOnTheRightHoweverTheScanIsStored) {
   const Grid stored = reoriented(scan.image.grid, *parse_orientation("IRA"));
   const Scan turned{"", resample(scan.image, {}, stored, {Interpolation::nearest}),
                     resample(*scan.label, {}, stored, {Interpolation::nearest})};
-  EXPECT_EQ(pair_views_json({turned, turned}, {}), views);
+  EXPECT_EQ(pair_views_json({turned, turned}, {}, {}), views);
 }
 
 TEST(PairViews, ShowTheSoftTissueOfCtInMiddleGreysAndOtherScansLinearly) {
@@ -87,7 +87,7 @@ TEST(Reports, KeepNamesAndConfigsAsText) {
   const TemporaryFolder folder;
   write_file(folder / "views", kMarkup);
   write_prediction_report(folder / "prediction.html",
-                          {kMarkup, {{{kMarkup}, folder / "views"}}, {kMarkup}});
+                          {kMarkup, {{kMarkup}}, {folder / "views"}, {kMarkup}});
   write_run_report(
       folder / "run.html",
       {kMarkup, kMarkup, kMarkup, 1, 4, {{1, 2, "train", 1, {{kMarkup, 1}}}}, "[]", kMarkup});

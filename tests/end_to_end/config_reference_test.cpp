@@ -8,7 +8,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "engine/config/yaml.h"
-#include "engine/optimisation/optimising_registrar.h"
+#include "engine/optimisation/register_options.h"
 #include "engine/training/recipe.h"
 #include "models/losses/loss.h"
 #include "tests/support/files.h"
@@ -77,7 +77,7 @@ Vocabulary vocabulary_of_the_code() {
   code.read("dataset: {type: grouped, fit: crop_to_mask, intensity: {name: percentiles, low: 1}}");
   code.read("dataset: {atlas: {image: a, label: b}}");
   Setting pairwise = parse_yaml("register: {loss: {}}", "");
-  collect_keys(optimisation_method, pairwise, pairwise, code.keys);
+  collect_keys(from_config<RegisterOptions>, pairwise, pairwise, code.keys);
   return code;
 }
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engine/metrics/metric_table.h"
+#include "voxwarp/registration.h"
+
+namespace voxwarp {
+
+/// The parts of score(). Each reads only what it names of the pair, so a caller can free the rest:
+/// at full resolution a CT scan is 300 MB, and its field three times that.
+class Scorer {
+ public:
+  /// `pair` must outlive it.
+  Scorer(const Pair& pair, ScoreOptions options) : pair_(pair), options_(std::move(options)) {}
+
+  /// With no transform, only "before".
+  void add_images(const std::optional<Transform>& transform);
+  /// `warped` is the moving label on the fixed scan's grid, made orthogonal.
+  void add_labels(const Image& warped);
+  void add_points(const Transform& transform);
+  void add_field(const Image& lps_mm);
+  void add(const Metric& metric, double value);
+
+  const Scores& scores() const { return scores_; }
+
+ private:
+  const Pair& pair_;
+  ScoreOptions options_;
+  Scores scores_;
+};
+
+/// The distance between each point of `a` and its twin in `b`.
+std::vector<double> distances_mm(const Points& a, const Points& b);
+
+}  // namespace voxwarp

@@ -1,0 +1,54 @@
+#include "engine/prediction/conditional.h"
+
+#include "core/error.h"
+#include "engine/batches.h"
+#include "engine/prediction/label_masks.h"
+
+namespace voxwarp {
+namespace {
+
+/// One mask at a time. In a label map, a voxel gets the id with the highest probability, if that
+/// reaches a half.
+Image predict_on(const Grid& grid, const Image& label, const NetworkView& view) {
+  const auto ids = is_label_map(label) ? label_ids(label) : std::vector<int>{};
+  // Training treats a binary map as a soft mask.
+  const LabelMasks masks(label, ids == std::vector{1} ? std::vector<int>{} : ids);
+  Image predicted = Image::filled(grid, 0, label.channels);
+  std::vector<float> highest(ids.empty() ? 0 : predicted.values.size(), 0.5F);
+  for (int n = 0; n < masks.count(); ++n) {
+    const Image probability =
+        resample(view.predict_mask(masks.placed(n, view.grids.moving)), {}, grid);
+    for (std::size_t voxel = 0; voxel < probability.values.size(); ++voxel) {
+      if (ids.empty()) {
+        predicted.values[voxel * label.channels + n] = probability.values[voxel];
+      } else if (probability.values[voxel] >= highest[voxel]) {
+        highest[voxel] = probability.values[voxel];
+        predicted.values[voxel] = static_cast<float>(ids[n]);
+      }
+    }
+  }
+  return predicted;
+}
+
+}  // namespace
+
+void predict_label(const Network& network, const Pass& pass, const PairBatch& images,
+                   const Pair& pair, Registration& into) {
+  if (!pair.moving.label) {
+    throw InputError(
+        "{} has no label\n  a conditional model predicts a label from the moving label, and no "
+        "transform",
+        pair.moving.name);
+  }
+  NetworkView& view = into.network.value();
+  view.predict_mask = [&network, pass, images, grid = view.grids.fixed](const Image& mask) {
+    PairBatch labelled = images;
+    labelled.moving.label =
+        Tensor::from_host(images.moving.image.device(), {1, mask.extent(), 1}, mask.values);
+    return download_volume(network.forward(labelled, pass).label, 0, grid);
+  };
+  into.warped_label =
+      predict_on(nearest_orthogonal(pair.fixed.image.grid), *pair.moving.label, view);
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,143 @@
+#include "engine/prediction/result_folder.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+
+#include "core/error.h"
+#include "data/io/atomic_file.h"
+
+namespace voxwarp {
+namespace {
+
+namespace fs = std::filesystem;
+
+Paths inputs_of(const PairTask& task) {
+  Paths paths;
+  for (const ScanFiles* scan : {&task.files.moving, &task.files.fixed}) {
+    paths.push_back(scan->image.path);
+    paths.push_back(scan->label ? scan->label->path : "");
+    paths.push_back(scan->mask ? scan->mask->path : "");
+    paths.push_back(scan->points.value_or(""));
+  }
+  return paths;
+}
+
+/// Empty if there is no such file.
+fs::path real_path(const fs::path& path) {
+  std::error_code missing;
+  return fs::canonical(path, missing);
+}
+
+void append(Paths& paths, const Paths& more) {
+  paths.insert(paths.end(), more.begin(), more.end());
+}
+
+/// Changes with the paths, sizes and times of the pair's files, and with the outputs asked for.
+std::string request_digest(const PredictionPlan& plan, const PairTask& task) {
+  const SavedVolumes& saved = plan.saved;
+  std::string text = fmt::format(
+      "{} {} {} {} {} {} {} {} {} {}", saved.transform, saved.warped_image, saved.warped_label,
+      saved.jacobian, saved.inverse, static_cast<int>(plan.point_space), saved.network_volumes,
+      saved.network_slices, task.files.moving.image.h5_dataset, task.files.fixed.image.h5_dataset);
+  for (const fs::path& path : inputs_of(task)) {
+    std::error_code missing;
+    text += fmt::format("\n{} {} {}", real_path(path).string(), fs::file_size(path, missing),
+                        fs::last_write_time(path, missing).time_since_epoch().count());
+  }
+  return digest_of(text);
+}
+
+}  // namespace
+
+std::string digest_of(std::string_view bytes) {
+  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
+}
+
+ResultFolder::ResultFolder(const PredictionPlan& plan, const RegistrationMethod& method,
+                           const PredictionObservers& observers)
+    : plan_(plan), observers_(observers), method_digest_(digest_of(method.identity)) {
+  std::error_code missing;
+  if (fs::exists(plan.folder / "config.yaml", missing) &&
+      fs::exists(plan.folder / "save", missing)) {
+    throw InputError(
+        "{} holds a training run, with its own metrics.csv and report.html\n  choose another --out",
+        plan.folder.string());
+  }
+  std::set<fs::path> inputs;
+  Paths outputs = summaries();
+  for (const PairTask& task : plan.pairs) {
+    for (const fs::path& path : inputs_of(task)) inputs.insert(real_path(path));
+    append(outputs, outputs_of(task));
+  }
+  for (const fs::path& output : outputs) {
+    const fs::path existing = real_path(output);
+    if (existing.empty()) continue;
+    if (inputs.contains(existing)) {
+      throw InputError("the results would replace the input {}\n  choose another folder for them",
+                       output.string());
+    }
+    if (plan.earlier == EarlierResults::refuse) {
+      throw InputError(
+          "there are earlier results, such as {}\n  choose another folder, or give --resume to "
+          "complete them or --overwrite to replace them",
+          output.string());
+    }
+  }
+}
+
+bool ResultFolder::is_complete(const PairTask& task) const {
+  const fs::path folder = plan_.folder_of(task);
+  const std::optional<PairRecord> record = read_pair_record(folder / kRecordFile);
+  if (!record) return false;
+  if (record->method_digest != method_digest_) {
+    std::string overwriter;
+    std::ifstream(plan_.folder / kOverwritingFile) >> overwriter;
+    if (overwriter == method_digest_) return false;
+    throw InputError(
+        "the results in {} come from another model or other settings, so --resume would mix the "
+        "two\n  choose another folder, or give --overwrite instead",
+        folder.string());
+  }
+  const auto is_there = [&](const std::string& name) { return fs::exists(folder / name); };
+  return record->request_digest == request_digest(plan_, task) &&
+         std::ranges::all_of(record->files, is_there);
+}
+
+bool ResultFolder::has_summaries() const {
+  return std::ranges::any_of(summaries(), [](const fs::path& file) { return exists(file); });
+}
+
+PairRecord ResultFolder::new_record(const PairTask& task) const {
+  return {task.files.id, method_digest_, request_digest(plan_, task)};
+}
+
+void ResultFolder::commit(const PairTask& task, PairOutput& output) const {
+  write_pair_record(output.files.stage(output.folder / kRecordFile), output.record);
+  Paths outdated = summaries();
+  append(outdated, outputs_of(task));
+  output.files.commit(outdated);
+}
+
+void ResultFolder::begin_overwriting() const {
+  write_file_atomically(plan_.folder / kOverwritingFile, method_digest_);
+}
+
+void ResultFolder::end_overwriting() const { fs::remove(plan_.folder / kOverwritingFile); }
+
+Paths ResultFolder::summaries() const {
+  Paths paths{plan_.folder / kMetricsFile};
+  for (const PredictionObserver* observer : observers_) append(paths, observer->summary_files());
+  return paths;
+}
+
+Paths ResultFolder::outputs_of(const PairTask& task) const {
+  Paths paths;
+  for (const std::string_view name : kPairOutputs) paths.push_back(plan_.folder_of(task) / name);
+  for (const PredictionObserver* observer : observers_) append(paths, observer->pair_files(task));
+  return paths;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,28 @@
+// Registers two scans as `voxwarp register` does, and writes the transform.
+#include <voxwarp/voxwarp.h>
+
+#include <iostream>
+
+int main(int argc, char** argv) {
+  if (argc != 4) {
+    std::cerr << "usage: register_pair FIXED MOVING OUT.nii.gz\n";
+    return 2;
+  }
+  try {
+    using namespace voxwarp;
+    const Pair pair{.fixed = read_scan(argv[1]), .moving = read_scan(argv[2])};
+    const auto device = open_device();
+
+    const Transform start = align(pair, Alignment::centre);
+    const AffineStage affine{.restarts = {Alignment::header}};
+    const Transform transform = optimise(pair, start, {affine, DeformableStage{}}, *device);
+    write_transform(argv[3], transform, pair.fixed.image.grid);
+
+    const Scores scores = score(pair, transform, {.start = start});
+    std::cout << "correlation: " << scores["correlation"] << " (" << scores["correlation_before"]
+              << " before)\nfolded: " << scores["folded_percent"] << "%\n";
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+    return 1;
+  }
+}

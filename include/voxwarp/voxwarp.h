@@ -1,0 +1,4 @@
+// The whole library. docs/library.md shows how to use it.
+#pragma once
+
+#include "voxwarp/registration.h"
