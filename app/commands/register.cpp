@@ -24,7 +24,7 @@ int run_register(Flags& flags) {
   }
   if (loss) assignments.push_back("register.loss.image.name=" + *loss);
   Setting config = load_config(configs, assignments);
-  const RegistrationMethod method = optimisation_method(from_config<RegisterOptions>(config));
+  const RegistrationMethod method = optimisation_method(config);
   const PredictionPlan plan = pair_flags.plan();
 
   JobRequest request = to_job_request(devices);

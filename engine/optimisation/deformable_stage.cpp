@@ -46,13 +46,10 @@ class Velocity final : public Parametrisation {
   void accept(const Tensor& parameters) override { velocity_ = corrected(parameters); }
 
   Transform transform() const override {
-    // After a field, the loss saw the two as composed on its grid, so that is the result.
-    Image found = start_field_
-                      ? download_volume(field_of(velocity_), 0, grids_.fixed)
-                      : download_volume(velocity_, 0, resized(grids_.fixed, velocity_.extent()));
-    check_found_field(found, pair_);
-    return start_field_ ? displacement_between(std::move(found), grids_.moving)
-                        : velocity_on(std::move(found), kSquarings).then(start_);
+    // The very field that the loss saw. The flow on its own coarser grid would be rougher.
+    Image field = download_volume(field_of(velocity_), 0, grids_.fixed);
+    check_found_field(field, pair_);
+    return displacement_between(std::move(field), grids_.moving);
   }
 
  private:

@@ -1,12 +1,12 @@
 // The two ways to register that optimise each pair: `voxwarp register` and `predict --refine`.
 #pragma once
 
-#include "engine/optimisation/register_options.h"
 #include "engine/prediction/trained_network.h"
 
 namespace voxwarp {
 
-RegistrationMethod optimisation_method(const RegisterOptions& options);
+/// An InputError for a key that is wrong or unknown.
+RegistrationMethod optimisation_method(const Setting& config);
 
 struct Refinement {
   int steps = 0;

@@ -48,8 +48,8 @@ class ResultWriter {
 
   Scorer& scorer() { return scorer_; }
 
-  /// Images, labels and scores go through the one dense field that is saved, so that it alone
-  /// reproduces them.
+  /// All goes through the one dense field that is saved, so that it alone reproduces the other
+  /// files. Only a matrix has a better inverse than that.
   void write(const Transform& transform) {
     const Transform saved = Transform::displacement(transform.as_field(fixed_grid_, &device_));
     const Image& field = *dense_field_of(saved);
@@ -71,8 +71,9 @@ class ResultWriter {
     scorer_.add_field(field);
     if (plan_.saved.transform) write_field(output_.add(kTransformFile), field);
     if (plan_.saved.jacobian) write_image(output_.add(kJacobianFile), jacobian_determinants(field));
-    if (plan_.saved.inverse || !pair_.moving.points_lps.empty())
-      write_way_back(transform.inverse(), field);
+    if (plan_.saved.inverse || !pair_.moving.points_lps.empty()) {
+      write_way_back((transform.as_affine() ? transform : saved).inverse(), field);
+    }
   }
 
   void write_without_transform(const Image& warped_label) {

@@ -40,7 +40,7 @@ TEST(MetricsFile, ReadsBackRowsThatLackAFigureInAnyColumn) {
 
 TEST(DeepRegTables, HoldTheStatisticsThatDeepRegGaveForTheSameScores) {
   const TemporaryFolder folder;
-  const auto row = [](double label, double dice, double tre) {
+  const auto scored = [](double label, double dice, double tre) {
     return Metrics{{"label_index", label},
                    {"image_ssd", 0.10578134},
                    {"label_binary_dice", dice},
@@ -48,8 +48,8 @@ TEST(DeepRegTables, HoldTheStatisticsThatDeepRegGaveForTheSameScores) {
   };
   write_deepreg_tables(folder.path(),
                        {{{0, 1},
-                         {row(0, 0.16000003, 4.0725527), row(1, 4.999975e-06, 8.73208),
-                          row(2, 9.9999e-06, 11.445408)}}});
+                         {scored(0, 0.16000003, 4.0725527), scored(1, 4.999975e-06, 8.73208),
+                          scored(2, 9.9999e-06, 11.445408)}}});
   const fs::path theirs = source_folder() / "tests/reference/deepreg_run/test";
   for (const char* name : {"metrics.csv", "metrics_stats_per_label.csv"}) {
     EXPECT_EQ(read_file(folder / name), read_file(theirs / name));

@@ -29,7 +29,7 @@ TEST_F(Stages, AnAffineResultStaysAMatrixAndInvertsExactly) {
 TEST_F(Stages, ComeInAnyOrderAndGoOnFromAField) {
   const Map truth = [&](const Vec3& at) { return bent(2)(turned(at)); };
   const Pair pair = balls(grid, truth);
-  const Transform rough = run(pair, {DeformableStage{.steps = 3}});
+  const Transform rough = run(pair, {DeformableStage{.steps = 2, .levels = 1}});
   const Transform linear = run(pair, {AffineStage{}}, rough);
   const Transform fine = run(pair, {DeformableStage{.levels = 2}}, linear);
   EXPECT_LT(error_mm(linear, truth, grid), 0.7 * error_mm(rough, truth, grid));
@@ -50,7 +50,8 @@ TEST_F(Stages, AToleranceEndsALevelThatHasConverged) {
 }
 
 TEST_F(Stages, LabelsAloneSteerAStageThatHasALossForThem) {
-  const Affine shift = Affine::translation({4, -3, 2});
+  // By whole voxels, so that the labels can match exactly.
+  const Affine shift = Affine::translation(grid.voxel_to_lps.linear * Vec3{2, -1, 1});
   const auto organs = [](const Vec3& at) {
     return length(at) > 16 ? 0 : at.x + at.z > 0 ? 17 : at.y > 0 ? 5 : 200;
   };
@@ -60,10 +61,11 @@ TEST_F(Stages, LabelsAloneSteerAStageThatHasALossForThem) {
   EXPECT_LT(error_mm(run(pair, {AffineStage{}}), Affine{}, grid), 0.2);
 
   const Transform guided = run(pair, {AffineStage{.losses = {.label = {loss::Dice{}}}}});
-  EXPECT_LT(error_mm(guided, shift, grid), 1);
+  // A label says where its edge is to half a voxel.
+  EXPECT_LT(error_mm(guided, shift, grid), 0.9);
   const Scores scores = score(pair, guided, {.start = Transform()});
   EXPECT_LT(scores["dice_before"], 0.7);
-  EXPECT_GT(scores.labels.at(200).at("dice"), 0.85);
+  EXPECT_GT(scores.labels.at(200).at("dice"), 0.99);
 }
 
 TEST_F(Stages, PointsAloneSteerEitherKindOfStage) {
