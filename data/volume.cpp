@@ -14,16 +14,21 @@ Image Image::channel(int index) const {
   return one;
 }
 
-void check_image(const Image& image, std::string_view name) {
-  const Extent extent = image.extent();
-  if (std::min({extent.i, extent.j, extent.k, image.channels}) < 1 ||
-      std::ssize(image.values) != extent.voxels() * image.channels) {
-    throw InputError("{} has {} values for {} voxels and {} channels", name, image.values.size(),
-                     to_string(extent), image.channels);
+void check_grid(const Grid& grid, std::string_view name) {
+  if (std::min({grid.extent.i, grid.extent.j, grid.extent.k}) < 1) {
+    throw InputError("{} has a grid of {}, which has no voxels", name, to_string(grid.extent));
   }
-  const Affine& map = image.grid.voxel_to_lps;
+  const Affine& map = grid.voxel_to_lps;
   if (!std::isnormal(map.linear.determinant()) || !std::isfinite(length(map.offset))) {
     throw InputError("{} has a grid that is flat or not finite", name);
+  }
+}
+
+void check_image(const Image& image, std::string_view name) {
+  check_grid(image.grid, name);
+  if (image.channels < 1 || std::ssize(image.values) != image.extent().voxels() * image.channels) {
+    throw InputError("{} has {} values for {} voxels and {} channels", name, image.values.size(),
+                     to_string(image.extent()), image.channels);
   }
 }
 

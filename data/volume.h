@@ -7,7 +7,9 @@
 
 namespace voxwarp {
 
-/// An InputError, which calls it `name`, unless its grid is sound and its values fill that.
+/// An InputError about `name`, unless its grid has voxels and is finite and not flat.
+void check_grid(const Grid& grid, std::string_view name);
+/// The same, and its values must fill the grid.
 void check_image(const Image& image, std::string_view name);
 
 struct ValueRange {

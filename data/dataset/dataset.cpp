@@ -1,8 +1,162 @@
 #include "data/dataset/dataset.h"
 
-#include "data/dataset/split_content.h"
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "core/error.h"
+#include "data/dataset/survey.h"
 
 namespace voxwarp {
+
+struct SplitContent {
+  /// Every scan of `split` must have been read.
+  SplitContent(SplitSurvey split, const Survey& whole, OpeningOptions options)
+      : survey(std::move(split)),
+        preprocessing(whole.preprocessing),
+        opening(std::move(options)),
+        cache(whole.cache) {}
+
+  SplitSurvey survey;
+  Preprocessing preprocessing;
+  OpeningOptions opening;
+  std::shared_ptr<ScanCache> cache;
+
+  /// What find_affine has returned, by moving and fixed scan.
+  mutable std::map<std::pair<int, int>, Affine> affines;
+  mutable std::mutex affines_mutex;
+};
+
+namespace {
+
+namespace fs = std::filesystem;
+
+const Catalogue& catalogue_of(const SplitContent& content) {
+  return content.survey.sampler.catalogue();
+}
+
+int masks_of(const SplitContent& content, const PairItem& pair) {
+  const auto& moving = content.survey.scans[pair.moving]->label;
+  const auto& fixed = content.survey.scans[pair.fixed]->label;
+  return moving && fixed ? fixed->masks : 1;
+}
+
+std::optional<Affine> pre_alignment(const SplitContent& content, const PairItem& item,
+                                    const Scan& moving, const Scan& fixed) {
+  if (content.preprocessing.align != Align::affine) return std::nullopt;
+  expect(content.opening.find_affine != nullptr, "align: affine needs OpeningOptions::find_affine");
+  const std::pair key(item.moving, item.fixed);
+  std::unique_lock lock(content.affines_mutex);
+  if (const auto known = content.affines.find(key); known != content.affines.end()) {
+    return known->second;
+  }
+  lock.unlock();
+  const Affine found = content.opening.find_affine(moving, fixed, content.preprocessing);
+  lock.lock();
+  return content.affines.emplace(key, found).first->second;
+}
+
+/// Of a file, or of the files in a folder of slices; 0 if it is gone.
+std::uintmax_t size_of(const fs::path& path) {
+  std::error_code error;
+  if (fs::is_regular_file(path, error)) return fs::file_size(path);
+  std::uintmax_t total = 0;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+    if (entry.is_regular_file(error)) total += entry.file_size();
+  }
+  return total;
+}
+
+template <class Member>
+bool any_scan_has(const SplitContent& content, Member ScanFiles::*member) {
+  return std::ranges::any_of(catalogue_of(content).scans,
+                             [&](const ScanFiles& scan) { return (scan.*member).has_value(); });
+}
+
+}  // namespace
+
+Split::Split(std::shared_ptr<const SplitContent> content) : content_(std::move(content)) {}
+
+int Split::pairs_per_epoch() const { return content_->survey.sampler.pair_count(); }
+
+int Split::steps_per_epoch(int batch_size) const {
+  return std::max(pairs_per_epoch() / batch_size, 1);
+}
+
+std::vector<std::vector<PairItem>> Split::training_batches(std::uint64_t seed, int epoch,
+                                                           int batch_size) const {
+  const std::vector<PairItem> pairs = content_->survey.sampler.training_pairs(seed, epoch);
+  std::vector<std::vector<PairItem>> batches(steps_per_epoch(batch_size));
+  for (std::int64_t position = 0; position < std::ssize(batches) * batch_size; ++position) {
+    PairItem item = pairs[position % pairs.size()];
+    item.sample = {seed, epoch, position};
+    RandomStream random({seed, epoch, position, "mask of a stack"});
+    item.label_index = static_cast<int>(random.below(masks_of(*content_, item)));
+    batches[position / batch_size].push_back(std::move(item));
+  }
+  return batches;
+}
+
+std::vector<PairItem> Split::evaluation_items() const {
+  std::vector<PairItem> items;
+  for (PairItem& item : content_->survey.sampler.evaluation_pairs()) {
+    for (; item.label_index < masks_of(*content_, item); ++item.label_index) items.push_back(item);
+  }
+  return items;
+}
+
+PlacedPair Split::load(const PairItem& item, Device* device) const {
+  const SplitContent& content = *content_;
+  const std::shared_ptr<const Scan> moving = content.cache->get(scan_files(item.moving));
+  const std::shared_ptr<const Scan> fixed = content.cache->get(scan_files(item.fixed));
+  const ScanOutline& moving_outline = content.survey.scans[item.moving]->outline;
+  const ScanOutline& fixed_outline = content.survey.scans[item.fixed]->outline;
+  const PairPlacement grids = place_grids(moving_outline, fixed_outline, content.preprocessing,
+                                          pre_alignment(content, item, *moving, *fixed));
+  const auto place = [&](const Scan& scan, const ScanOutline& outline, const Placement& grid,
+                         Side side) {
+    const Distortion distortion =
+        item.sample ? draw_distortion(content.opening.augmentation, *item.sample, side, grid.extent)
+                    : Distortion{};
+    return place_scan(scan, outline.intensities, grid, content.preprocessing, item.label_index,
+                      distortion, device);
+  };
+  return {place(*moving, moving_outline, grids.moving, Side::moving),
+          place(*fixed, fixed_outline, grids.fixed, Side::fixed)};
+}
+
+int Split::scan_count() const { return catalogue_of(*content_).size(); }
+
+const ScanFiles& Split::scan_files(int scan) const {
+  return catalogue_of(*content_).scans.at(scan);
+}
+
+std::string Split::pair_id(const PairItem& item) const {
+  const std::vector<ListedPair>& listed = catalogue_of(*content_).pairs;
+  if (!listed.empty() && !listed[item.indices[0]].id.empty()) return listed[item.indices[0]].id;
+  std::string id = "pair";
+  for (const int index : item.indices) id += "_" + std::to_string(index);
+  return id;
+}
+
+std::vector<std::string> Split::file_list() const {
+  std::set<std::string> lines;
+  const auto add = [&](const std::optional<VolumeSource>& source) {
+    if (source) lines.insert(fmt::format("{} {}", to_string(*source), size_of(source->path)));
+  };
+  for (const ScanFiles& scan : catalogue_of(*content_).scans) {
+    add(scan.image);
+    add(scan.label);
+    add(scan.mask);
+    add(scan.points);
+  }
+  return {lines.begin(), lines.end()};
+}
+
+bool Split::has_labels() const { return any_scan_has(*content_, &ScanFiles::label); }
+bool Split::has_masks() const { return any_scan_has(*content_, &ScanFiles::mask); }
+bool Split::has_points() const { return any_scan_has(*content_, &ScanFiles::points); }
 
 Dataset open_dataset(DatasetOptions options, const OpeningOptions& opening) {
   options.cache_mb = cache_capacity_mb(options, opening.processes);

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/random.h"
-#include "data/preprocess/distortion.h"
+#include "data/preprocess/augmentation.h"
 
 namespace voxwarp {
 namespace {

@@ -1,9 +1,8 @@
-#include "data/dataset/split_checks.h"
-
 #include <algorithm>
 #include <set>
 
 #include "core/log.h"
+#include "data/dataset/survey.h"
 
 namespace voxwarp {
 namespace {

@@ -1,9 +1,9 @@
-#include "data/dataset/split_defaults.h"
-
+// Fills in what the config leaves open from a split that has been read.
 #include <algorithm>
 #include <set>
 
 #include "core/log.h"
+#include "data/dataset/survey.h"
 #include "data/statistics.h"
 
 namespace voxwarp {

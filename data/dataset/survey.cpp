@@ -7,8 +7,6 @@
 
 #include "core/error.h"
 #include "data/dataset/memory_limit.h"
-#include "data/dataset/split_checks.h"
-#include "data/dataset/split_defaults.h"
 
 namespace voxwarp {
 namespace {

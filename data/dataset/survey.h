@@ -51,6 +51,18 @@ struct Survey {
   Problems problems;
 };
 
+/// Sets the orientation and the spacing if they are open. The training split always sets the
+/// training ranges, since a config may have come from a run on other data.
+void settle_geometry(const SplitSurvey& split, const SplitOptions& options, Preprocessing& into);
+
+/// Sets the kind of label and the ids if they are open, and else checks the split's labels by them.
+void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& problems);
+
+/// Checks that the scans of a split suit each other and the network's grid. What would stop
+/// training is added to `problems`, and lesser matters are logged as warnings.
+void check_split(const SplitSurvey& split, const SplitOptions& options,
+                 const Preprocessing& preprocessing, Problems& problems);
+
 /// dataset.cache_mb, or else an equal share of a quarter of the memory that `processes` may use.
 int cache_capacity_mb(const DatasetOptions& options, int processes = 1);
 

@@ -10,14 +10,19 @@
 #include "core/error.h"
 
 namespace voxwarp {
+namespace {
 
 namespace fs = std::filesystem;
 
-// The hidden name is always the same, so what a killed process left is reused rather than piled up.
-AtomicFile::AtomicFile(fs::path path, std::string_view ending)
-    : path_(std::move(path)),
-      temporary_(fs::absolute(path_).replace_filename(".partial-" + path_.filename().string())) {
-  temporary_ += ending;
+// The name is always the same, so what a killed process left is reused rather than piled up.
+fs::path hidden(fs::path file, const char* prefix = ".new-") {
+  return file.replace_filename(prefix + file.filename().string());
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(fs::path path)
+    : path_(std::move(path)), temporary_(hidden(fs::absolute(path_), ".partial-")) {
   std::error_code error;
   fs::create_directories(temporary_.parent_path(), error);
   if (error) fail(error.value());
@@ -62,6 +67,29 @@ void write_file_atomically(const fs::path& path, std::string_view content) {
   AtomicFile file(path);
   file.append(content);
   file.commit();
+}
+
+StagedFiles::~StagedFiles() {
+  std::error_code ignored;
+  for (const fs::path& file : files_) fs::remove(hidden(file), ignored);
+}
+
+fs::path StagedFiles::stage(const fs::path& file) { return hidden(files_.emplace_back(file)); }
+
+void StagedFiles::commit(const std::vector<fs::path>& outdated) {
+  for (const fs::path& file : outdated) {
+    // Another thread may remove the same file first.
+    std::error_code error;
+    if (fs::is_regular_file(file, error) && !fs::remove(file, error) && error) {
+      throw RunError("cannot remove the earlier {}: {}", file.string(), error.message());
+    }
+  }
+  for (const fs::path& file : files_) {
+    std::error_code error;
+    fs::rename(hidden(file), file, error);
+    if (error) throw RunError("cannot write {}: {}", file.string(), error.message());
+  }
+  files_.clear();
 }
 
 }  // namespace voxwarp

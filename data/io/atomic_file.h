@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string_view>
+#include <vector>
 
 namespace voxwarp {
 
@@ -9,8 +10,7 @@ namespace voxwarp {
 /// same folder, which is made if it is missing. Failures are RunErrors.
 class AtomicFile {
  public:
-  /// `ending` is added to the hidden name, for a library that goes by the extension.
-  explicit AtomicFile(std::filesystem::path path, std::string_view ending = {});
+  explicit AtomicFile(std::filesystem::path path);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   /// Removes what was written, unless it was committed.
@@ -19,16 +19,34 @@ class AtomicFile {
   void append(std::string_view bytes);
   void commit();
 
-  /// For a library that writes the file itself, in place of append().
-  const std::filesystem::path& hidden_path() const { return temporary_; }
+ private:
   [[noreturn]] void fail(int error_number) const;
 
- private:
   std::filesystem::path path_;
   std::filesystem::path temporary_;
   int descriptor_ = -1;
 };
 
 void write_file_atomically(const std::filesystem::path& path, std::string_view content);
+
+/// Files that replace earlier ones together. Until then each has a hidden name beside its own, and
+/// what was not committed goes with this.
+class StagedFiles {
+ public:
+  StagedFiles() = default;
+  StagedFiles(const StagedFiles&) = delete;
+  StagedFiles& operator=(const StagedFiles&) = delete;
+  ~StagedFiles();
+
+  /// Where to write what will become `file`.
+  std::filesystem::path stage(const std::filesystem::path& file);
+
+  /// Removes `outdated` in order, and then moves the files into place in the order of their
+  /// staging.
+  void commit(const std::vector<std::filesystem::path>& outdated);
+
+ private:
+  std::vector<std::filesystem::path> files_;
+};
 
 }  // namespace voxwarp

@@ -26,9 +26,23 @@ class Handle {
   hid_t id_;
 };
 
+// Locks the library and stops it printing its errors, which a host program may want afterwards.
+class QuietLibrary {
+ public:
+  QuietLibrary() {
+    H5Eget_auto2(H5E_DEFAULT, &print_, &print_data_);
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  }
+  ~QuietLibrary() { H5Eset_auto2(H5E_DEFAULT, print_, print_data_); }
+
+ private:
+  std::scoped_lock<std::mutex> lock_{hdf5_mutex()};
+  H5E_auto2_t print_ = nullptr;
+  void* print_data_ = nullptr;
+};
+
 Handle open_file(const std::filesystem::path& path) {
   check_readable(path);
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
   if (file < 0) {
     throw InputError(
@@ -79,7 +93,7 @@ std::mutex& hdf5_mutex() {
 }
 
 std::vector<std::string> list_h5_datasets(const std::filesystem::path& path) {
-  const std::scoped_lock lock(hdf5_mutex());
+  const QuietLibrary library;
   const Handle file = open_file(path);
   H5G_info_t group{};
   H5Gget_info(file, &group);
@@ -96,7 +110,7 @@ std::vector<std::string> list_h5_datasets(const std::filesystem::path& path) {
 StoredVolume read_hdf5(const VolumeSource& source) {
   const std::string key = source.h5_dataset.empty() ? only_dataset(source.path) : source.h5_dataset;
   const std::string name = to_string(source);
-  const std::scoped_lock lock(hdf5_mutex());
+  const QuietLibrary library;
   const Handle file = open_file(source.path);
   const Handle dataset(H5Dopen2(file, key.c_str(), H5P_DEFAULT));
   if (dataset < 0) throw InputError("{} has no dataset \"{}\"", source.path.string(), key);

@@ -144,11 +144,12 @@ void write_volume(const std::filesystem::path& path, const Image& volume, Volume
          to_string(extent));
   const Storage storage{kind == VolumeKind::label ? smallest_type(volume) : NumberType::f32,
                         kind == VolumeKind::vectors};
-  const auto [extension, format] = extension_of(path).value();
-  AtomicFile file(path, format == Format::nifti ? "" : extension);
+  const std::string_view extension = extension_of(path).value().text;
+  AtomicFile file(path);
   if (extension == ".nii.gz") append_gzip(file, nifti_bytes(volume, storage));
   if (extension == ".nii") append_plain(file, nifti_bytes(volume, storage));
-  if (format != Format::nifti) write_with_itk(file, volume, storage.type, format);
+  if (extension == ".nrrd") write_nrrd(file, volume, storage);
+  if (extension == ".mha") write_metaimage(file, volume, storage);
   file.commit();
 }
 

@@ -1,8 +1,8 @@
 #include "data/metrics/field_metrics.h"
 
 #include <algorithm>
+#include <vector>
 
-#include "core/error.h"
 #include "core/ops/resample_kernel.h"
 #include "data/transform/rows.h"
 
@@ -135,21 +135,6 @@ double inverse_residual_voxels(const Image& field, const Image& inverse) {
     return std::array{length(lps_to_field(back(landed)) - voxel), 1.0};
   });
   return distance / count;
-}
-
-std::vector<double> landmark_errors_mm(const Transform& transform, const Points& fixed_points_lps,
-                                       const Points& moving_points_lps) {
-  if (fixed_points_lps.size() != moving_points_lps.size()) {
-    throw InputError(
-        "there are {} fixed points and {} moving points\n"
-        "  points are matched by row, so both files need the same number",
-        fixed_points_lps.size(), moving_points_lps.size());
-  }
-  std::vector<double> errors(fixed_points_lps.size());
-  for (std::size_t n = 0; n < errors.size(); ++n) {
-    errors[n] = length(transform(fixed_points_lps[n]) - moving_points_lps[n]);
-  }
-  return errors;
 }
 
 }  // namespace voxwarp

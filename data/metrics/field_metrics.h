@@ -1,8 +1,6 @@
 // Measures of a dense field, as Transform::as_field gives it.
 #pragma once
 
-#include <vector>
-
 #include "voxwarp/transform.h"
 
 namespace voxwarp {
@@ -26,10 +24,5 @@ FieldRegularity measure_regularity(const Image& lps_mm);
 /// The mean distance between x and inverse(field(x)), over the voxels x that land on the inverse's
 /// grid, in voxels of `field`. NaN if none does.
 double inverse_residual_voxels(const Image& field, const Image& inverse);
-
-/// For each row, the distance from where `transform` takes the fixed point to the moving point. An
-/// InputError if the counts differ.
-std::vector<double> landmark_errors_mm(const Transform& transform, const Points& fixed_points_lps,
-                                       const Points& moving_points_lps);
 
 }  // namespace voxwarp

@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
-#include "data/transform/resample.h"
+#include "data/transform/grid_transform.h"
 
 namespace voxwarp {
 namespace {

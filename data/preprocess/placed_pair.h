@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "data/preprocess/distortion.h"
+#include "data/preprocess/augmentation.h"
 #include "data/preprocess/placement.h"
 
 namespace voxwarp {

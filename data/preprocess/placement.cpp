@@ -168,10 +168,4 @@ PairPlacement place_grids(const ScanOutline& moving, const ScanOutline& fixed,
   return pair;
 }
 
-PairPlacement place_grids(const Scan& moving, const Scan& fixed, const Preprocessing& preprocessing,
-                          const std::optional<Affine>& fixed_to_moving_lps) {
-  return place_grids(outline_of(moving, preprocessing), outline_of(fixed, preprocessing),
-                     preprocessing, fixed_to_moving_lps);
-}
-
 }  // namespace voxwarp

@@ -49,7 +49,5 @@ bool cuts_off(const Placement& placement, const ScanOutline& scan);
 PairPlacement place_grids(const ScanOutline& moving, const ScanOutline& fixed,
                           const Preprocessing& preprocessing,
                           const std::optional<Affine>& fixed_to_moving_lps = {});
-PairPlacement place_grids(const Scan& moving, const Scan& fixed, const Preprocessing& preprocessing,
-                          const std::optional<Affine>& fixed_to_moving_lps = {});
 
 }  // namespace voxwarp

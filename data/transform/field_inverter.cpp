@@ -1,8 +1,7 @@
-#include "data/transform/field_inverter.h"
-
 #include <algorithm>
 
 #include "data/geometry/grid.h"
+#include "data/transform/chain.h"
 
 namespace voxwarp {
 namespace {
@@ -17,10 +16,8 @@ constexpr double kFlattest = 1e-3;
 Affine fit_affine(const Field& step) {
   const Image& field = step.lps_mm;
   constexpr int kSamplesPerAxis = 32;
-  Extent counts;
-  for (int axis = 0; axis < 3; ++axis)
-    counts[axis] = std::min(field.extent()[axis], kSamplesPerAxis);
-  const Grid lattice = resized({field.extent(), {}}, counts);
+  const Grid lattice = coarsened({field.extent(), {}}, kSamplesPerAxis);
+  const Extent counts = lattice.extent;
   const Vec3 centre = field.grid.centre_voxel();
 
   Vec3 sum;

@@ -17,6 +17,10 @@ Transform velocity_on(Image voxels, int squarings);
 Tensor voxel_field(const Transform& transform, const Grid& fixed, const Grid& moving,
                    Device& device);
 
+/// One channel of a stack of masks, as `resample` gives it. Every id of a label map counts as 1.
+Image resample_mask(const Image& masks, int channel, const Transform& transform, const Grid& grid,
+                    Device* device = nullptr);
+
 /// What Transform::displacement was given, if the transform is no more than that. Otherwise null.
 const Image* dense_field_of(const Transform& transform);
 

@@ -1,15 +1,12 @@
 // Everything that evaluates a transform on a whole grid.
-#include "data/transform/resample.h"
-
-#include <algorithm>
+#include "core/ops/resample.h"
 
 #include "core/cpu/cpu_device.h"
-#include "core/error.h"
-#include "core/ops/resample.h"
 #include "data/geometry/grid.h"
 #include "data/transform/chain.h"
 #include "data/transform/grid_transform.h"
 #include "data/transform/rows.h"
+#include "data/volume.h"
 
 namespace voxwarp {
 namespace {
@@ -64,19 +61,14 @@ class Sampler {
  public:
   Sampler(const Transform& transform, const Grid& grid, Device* device)
       : grid_(grid), device_(device != nullptr ? *device : own_cpu()), transform_(transform) {
-    if (std::min({grid.extent.i, grid.extent.j, grid.extent.k}) < 1) {
-      throw InputError("a grid of {} has no voxels", to_string(grid.extent));
-    }
+    check_grid(grid, "the result");
     if (device != nullptr) device->make_current();
   }
 
   /// Some channels of `image`, from `first` on.
   Image sample(const Image& image, int first, int channels, kernels::Reading reading, float fill) {
+    check_image(image, "the image to resample");
     const Shape shape{1, image.extent(), image.channels};
-    if (image.values.empty() || std::ssize(image.values) != shape.elements()) {
-      throw InputError("an image of {} with {} channels has {} values", to_string(shape.extent),
-                       shape.channels, image.values.size());
-    }
     return collect(kernels::Resample{chain_to(image.grid.lps_to_voxel()), share(image) + first,
                                      shape, channels, reading, fill},
                    channels);
@@ -161,6 +153,7 @@ class Sampler {
 }  // namespace
 
 Image Transform::as_field(const Grid& grid, Device* device) const {
+  check_grid(grid, "the result");
   const Grid target = grid_of_field(grid);
   const Image* dense = dense_field_of(*this);
   if (dense != nullptr && dense->extent() == grid.extent &&

@@ -8,6 +8,7 @@
 #include "core/ops/warp.h"
 #include "data/transform/chain.h"
 #include "data/transform/grid_transform.h"
+#include "data/volume.h"
 
 namespace voxwarp {
 namespace {
@@ -15,11 +16,9 @@ namespace {
 using SharedField = std::shared_ptr<const Field>;
 
 void check_field(const Image& field) {
-  const Index voxels = field.extent().voxels();
-  if (field.channels != 3 || voxels < 1 || std::ssize(field.values) != 3 * voxels) {
-    throw InputError("a field of {} has {} channels and {} values\n  expected 3 for each voxel",
-                     to_string(field.extent()), field.channels, field.values.size());
-  }
+  check_image(field, "the field");
+  if (field.channels != 3)
+    throw InputError("the field has {} channels\n  expected 3", field.channels);
 }
 
 /// Changes the units or the axes of every vector.
@@ -39,7 +38,9 @@ Transform holding(Field field) {
 Chain::Step inverse_of(const Chain::Step& step) {
   if (const auto* inverter = std::get_if<FieldInverter>(&step)) return inverter->field();
   if (const auto* map = std::get_if<Affine>(&step)) {
-    if (!std::isnormal(map->linear.determinant())) {
+    // Rounding seldom leaves the determinant of a singular map at exactly zero.
+    const auto& [a, b, c] = map->linear.columns;
+    if (!(std::abs(map->linear.determinant()) > 1e-12 * length(a) * length(b) * length(c))) {
       throw InputError("a linear map whose determinant is {} has no inverse",
                        map->linear.determinant());
     }

@@ -1,6 +1,6 @@
 #include "engine/prediction/label_masks.h"
 
-#include "data/transform/resample.h"
+#include "data/transform/grid_transform.h"
 
 namespace voxwarp {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/io/staged_files.h"
+#include "data/io/atomic_file.h"
 #include "engine/prediction/pair_record.h"
 #include "engine/prediction/plan.h"
 #include "engine/prediction/registration.h"

@@ -4,6 +4,7 @@
 #include "core/ops/warp.h"
 #include "data/transform/grid_transform.h"
 #include "tests/data/volumes.h"
+#include "tests/support/files.h"
 #include "tests/support/messages.h"
 #include "tests/support/test_device.h"
 
@@ -138,6 +139,32 @@ TEST_F(Chains, WhatMakesNoTransformIsRefused) {
       {"no inverse"}));
   EXPECT_TRUE(fails_with([&] { resample({grid, 1, {1, 2}}, {}, grid); }, {"has 2 values"}));
   EXPECT_TRUE(fails_with([&] { chain.as_field({{3, 0, 2}, {}}); }, {"3x0x2"}));
+}
+
+TEST_F(Chains, AMapThatIsSingularUpToRoundingHasNoInverse) {
+  const Matrix3 flat{{{{0.1, 0.2, 0.3}, {0.4, 0.5, 0.6}, {0.7, 0.8, 0.9}}}};
+  EXPECT_TRUE(fails_with([&] { Transform({flat, {}}).inverse(); }, {"no inverse"}));
+}
+
+TEST_F(Chains, UnsoundImagesAndGridsAreRefused) {
+  const TemporaryFolder folder;
+  Image short_one = wavy;
+  short_one.values.pop_back();
+  Image flat = wavy;
+  flat.grid.voxel_to_lps.linear.columns[1] = {};
+  Image nowhere = wavy;
+  nowhere.grid.voxel_to_lps.offset.y = NAN;
+  for (const Image& image : {short_one, flat, nowhere}) {
+    const bool is_short = image.values.size() < wavy.values.size();
+    const std::string_view cause = is_short ? "values for" : "flat or not finite";
+    EXPECT_TRUE(fails_with([&] { resample(image, {}, grid); }, {cause}));
+    EXPECT_TRUE(fails_with([&] { Transform::displacement(image); }, {cause}));
+    EXPECT_TRUE(fails_with([&] { Transform::velocity(image); }, {cause}));
+    if (is_short) continue;
+    EXPECT_TRUE(fails_with([&] { resample(wavy, {}, image.grid); }, {cause}));
+    EXPECT_TRUE(fails_with([&] { bend.as_field(image.grid); }, {cause}));
+    EXPECT_TRUE(fails_with([&] { write_transform(folder / "t.nii", bend, image.grid); }, {cause}));
+  }
 }
 
 }  // namespace

@@ -162,17 +162,5 @@ TEST(Jacobian, ASliceOrAThinSlabIsMeasuredAlongTheAxesThatItHas) {
   }
 }
 
-TEST(Landmarks, ErrorsAreInMillimetresAndKnowTheDirection) {
-  const Grid grid{{9, 9, 9}, {Matrix3::diagonal({1, 1, 3}), {}}};
-  const std::vector<Vec3> fixed = {grid.voxel_to_lps({4, 4, 3})};
-  const std::vector<Vec3> moving = {grid.voxel_to_lps({4, 4, 5})};
-  const auto shift = [&](double mm) { return Transform(Affine::translation({0, 0, mm})); };
-  EXPECT_EQ(landmark_errors_mm(shift(0), fixed, moving).at(0), 6);
-  EXPECT_EQ(landmark_errors_mm(shift(6), fixed, moving).at(0), 0);
-  EXPECT_EQ(landmark_errors_mm(shift(-6), fixed, moving).at(0), 12);
-  EXPECT_TRUE(
-      test::fails_with([&] { landmark_errors_mm(shift(0), fixed, {}); }, {"1 fixed", "0 moving"}));
-}
-
 }  // namespace
 }  // namespace voxwarp

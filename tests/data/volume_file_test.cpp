@@ -9,7 +9,7 @@
 #include <numeric>
 
 #include "core/cpu/threads.h"
-#include "data/io/formats/minc_header.h"
+#include "data/io/formats/header_checks.h"
 #include "data/io/hdf5_file.h"
 #include "data/io/png.h"
 #include "data/io/volume_names.h"
@@ -75,6 +75,14 @@ TEST_F(VolumeFile, StacksAndShearedGridsSurvive) {
     write_volume(folder / "new/folder" / name, stack);
     EXPECT_TRUE(same_volume(read_volume(folder / "new/folder" / name), stack)) << name;
   }
+}
+
+TEST_F(VolumeFile, NrrdTellsAStackFromAField) {
+  const Image three = test::noise_volume(image.grid, 3);
+  write_label(folder / "stack.nrrd", three);
+  write_transform(folder / "field.nrrd", Transform::displacement(three), three.grid);
+  EXPECT_NE(test::read_file(folder / "stack.nrrd").find("kinds: list domain"), std::string::npos);
+  EXPECT_NE(test::read_file(folder / "field.nrrd").find("kinds: vector domain"), std::string::npos);
 }
 
 TEST_F(VolumeFile, AnyLetterCaseAndALongPathGiveOneFile) {
@@ -273,6 +281,20 @@ TEST_F(VolumeFile, Hdf5DatasetsHaveNumpysOrderOfAxes) {
   EXPECT_TRUE(fails_with([&] { read_volume({path, "hollow"}); }, {"no values"}));
   EXPECT_TRUE(fails_with([&] { read_volume({path, "other"}); }, {"no dataset \"other\""}));
   EXPECT_TRUE(fails_with([&] { read_volume(path); }, {"3 datasets"}));
+}
+
+TEST_F(VolumeFile, AHostsHdf5ErrorHandlerIsNeitherCalledNorLost) {
+  H5E_auto2_t earlier = nullptr;
+  void* earlier_data = nullptr;
+  H5Eget_auto2(H5E_DEFAULT, &earlier, &earlier_data);
+  int calls = 0;
+  H5Eset_auto2(
+      H5E_DEFAULT, [](hid_t, void* count) { return ++*static_cast<int*>(count); }, &calls);
+  EXPECT_TRUE(is_refused("a.h5", "not HDF5", {"cannot be opened"}));
+  EXPECT_EQ(calls, 0);
+  EXPECT_LT(H5Fopen((folder / "a.h5").c_str(), H5F_ACC_RDONLY, H5P_DEFAULT), 0);
+  EXPECT_EQ(calls, 1);
+  H5Eset_auto2(H5E_DEFAULT, earlier, earlier_data);
 }
 
 TEST_F(VolumeFile, NamesOfVolumes) {

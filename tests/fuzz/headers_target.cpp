@@ -1,8 +1,6 @@
 // The parsers that are voxwarp's own. ITK's are left out.
-#include "data/io/formats/dicom_header.h"
-#include "data/io/formats/minc_header.h"
+#include "data/io/formats/header_checks.h"
 #include "data/io/formats/readers.h"
-#include "data/io/formats/text_header.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/files.h"
 

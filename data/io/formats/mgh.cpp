@@ -19,21 +19,12 @@ std::array<float, kCount> numbers_at(const char* bytes, NumberType type) {
 }
 
 NumberType number_type(const std::string& name, Index code) {
-  switch (code) {
-    case 0:
-      return NumberType::u8;
-    case 1:
-      return NumberType::i32;
-    case 3:
-      return NumberType::f32;
-    case 4:
-      return NumberType::i16;
-    case 10:
-      return NumberType::u16;
-    default:
-      throw InputError("{} holds values of MGH type {}\n  save it with integers or floats", name,
-                       code);
-  }
+  if (code == 0) return NumberType::u8;
+  if (code == 1) return NumberType::i32;
+  if (code == 3) return NumberType::f32;
+  if (code == 4) return NumberType::i16;
+  if (code == 10) return NumberType::u16;
+  throw InputError("{} holds values of MGH type {}\n  save it with integers or floats", name, code);
 }
 
 Affine voxel_to_ras(const std::string& header, Extent extent) {

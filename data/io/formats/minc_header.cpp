@@ -1,10 +1,9 @@
-#include "data/io/formats/minc_header.h"
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
 #include "core/error.h"
+#include "data/io/formats/header_checks.h"
 #include "data/io/input_file.h"
 
 namespace voxwarp {

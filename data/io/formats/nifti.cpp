@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 #include "core/config/spelling.h"
 #include "core/error.h"
-#include "data/io/formats/nifti2_header.h"
 #include "data/io/formats/readers.h"
 #include "data/io/formats/writers.h"
 #include "data/io/limits.h"
@@ -26,6 +26,44 @@ constexpr std::array<short, 10> kDatatypes = {DT_UINT8,   DT_INT8,   DT_UINT16, 
 constexpr Index kExtenderBytes = 4;
 constexpr std::string_view kFieldNote =
     "displacements in LPS mm, from fixed points to moving points";
+
+/// The fields of a NIfTI-2 header that are read, named as in nifti_1_header. ITK's copy of
+/// nifti_clib knows only version 1.
+struct Nifti2Header {
+  static constexpr int kBytes = 540;
+
+  /// `bytes` are the kBytes at the start of the file.
+  Nifti2Header(std::string_view bytes, std::endian order) {
+    const auto read_one = [&]<class Field>(std::size_t& offset, Field& field) {
+      char* first = static_cast<char*>(std::memcpy(&field, &bytes[offset], sizeof field));
+      constexpr std::size_t kNumberBytes = sizeof(std::remove_extent_t<Field>);
+      for (std::size_t n = 0; order != std::endian::native && n < sizeof field; n += kNumberBytes) {
+        std::reverse(first + n, first + n + kNumberBytes);
+      }
+      offset += sizeof field;
+    };
+    const auto read_from = [&](std::size_t offset, auto&... fields) {
+      (read_one(offset, fields), ...);
+    };
+    read_from(12, datatype);
+    read_from(16, dim);
+    read_from(104, pixdim, vox_offset, scl_slope, scl_inter);
+    read_from(344, qform_code, sform_code, quatern_b, quatern_c, quatern_d, qoffset_x, qoffset_y,
+              qoffset_z, srow_x, srow_y, srow_z);
+    read_from(500, xyzt_units, intent_code);
+  }
+
+  std::int16_t datatype;
+  std::int64_t dim[8];
+  double pixdim[8];
+  std::int64_t vox_offset;
+  double scl_slope, scl_inter;
+  std::int32_t qform_code, sform_code;
+  double quatern_b, quatern_c, quatern_d;
+  double qoffset_x, qoffset_y, qoffset_z;
+  double srow_x[4], srow_y[4], srow_z[4];
+  std::int32_t xyzt_units, intent_code;
+};
 
 // What a header says about the geometry, in RAS millimetres.
 struct Forms {

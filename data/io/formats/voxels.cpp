@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <variant>
 
 #include "core/error.h"
 #include "data/io/limits.h"
@@ -16,32 +17,18 @@ static_assert(std::endian::native == std::endian::little, "files are written as 
 
 constexpr Index kValuesPerBlock = 1 << 17;
 
+using AnyNumber =
+    std::variant<std::uint8_t, std::int8_t, std::uint16_t, std::int16_t, std::uint32_t,
+                 std::int32_t, std::uint64_t, std::int64_t, float, double>;
+
 // Calls `body` with a zero of the C++ type.
 template <class Body>
 auto with_type(NumberType type, const Body& body) {
-  switch (type) {
-    case NumberType::u8:
-      return body(std::uint8_t{});
-    case NumberType::i8:
-      return body(std::int8_t{});
-    case NumberType::u16:
-      return body(std::uint16_t{});
-    case NumberType::i16:
-      return body(std::int16_t{});
-    case NumberType::u32:
-      return body(std::uint32_t{});
-    case NumberType::i32:
-      return body(std::int32_t{});
-    case NumberType::u64:
-      return body(std::uint64_t{});
-    case NumberType::i64:
-      return body(std::int64_t{});
-    case NumberType::f32:
-      return body(float{});
-    case NumberType::f64:
-      break;
-  }
-  return body(double{});
+  // In the order of NumberType.
+  static constexpr std::array<AnyNumber, 10> kZeros = {
+      std::uint8_t{}, std::int8_t{},   std::uint16_t{}, std::int16_t{}, std::uint32_t{},
+      std::int32_t{}, std::uint64_t{}, std::int64_t{},  float{},        double{}};
+  return std::visit(body, kZeros[static_cast<int>(type)]);
 }
 
 template <class Number>

@@ -1,7 +1,8 @@
+// ITK's writers are not used: they compress on one thread, need a second copy of the values, do not
+// all notice a failed write, and call every stack in NRRD a vector image.
 #pragma once
 
 #include "data/io/formats/voxels.h"
-#include "data/io/volume_names.h"
 
 namespace voxwarp {
 
@@ -11,10 +12,9 @@ struct Storage {
 };
 
 /// NIfTI-1, with the sform and the qform in agreement. A sheared grid gets the sform alone.
-/// ITK's writer compresses on one thread, and drops the shear.
 Blocks nifti_bytes(const Image& volume, const Storage& storage);
 
-/// NRRD with gzip, or MetaImage without.
-void write_with_itk(AtomicFile& file, const Image& volume, NumberType type, Format format);
+void write_nrrd(AtomicFile& file, const Image& volume, const Storage& storage);
+void write_metaimage(AtomicFile& file, const Image& volume, const Storage& storage);
 
 }  // namespace voxwarp

@@ -9,6 +9,10 @@
 namespace voxwarp::test {
 namespace {
 
+PairPlacement grids_of(const Scan& moving, const Scan& fixed, const Preprocessing& preprocessing) {
+  return place_pair(moving, fixed, preprocessing).placement();
+}
+
 double blob(const Vec3& at, const Vec3& centre) {
   return std::exp(-dot(at - centre, at - centre) / 8);
 }
@@ -154,17 +158,16 @@ TEST(Placement, CropToMaskStretchesTheMasksBoxOrCentresOnIt) {
   const Grid grid{{40, 30, 20}, {}};
   const Scan scan{"a", noise_on(grid, 4), {}, box_on(grid, {20, 4, 6}, {35, 11, 9})};
   const Placement stretched =
-      place_grids(scan, scan, preprocessing_with({"fit=crop_to_mask", "mask_margin=2"}, {10, 4, 8}))
+      grids_of(scan, scan, preprocessing_with({"fit=crop_to_mask", "mask_margin=2"}, {10, 4, 8}))
           .fixed;
   EXPECT_TRUE(same_grid(stretched, {{10, 4, 8}, {Matrix3::diagonal({2, 3, 1}), {18.5, 3, 4}}}));
   const Placement centred =
-      place_grids(scan, scan, preprocessing_with({"fit=crop_to_mask", "spacing=1"}, {18, 8, 7}))
-          .fixed;
+      grids_of(scan, scan, preprocessing_with({"fit=crop_to_mask", "spacing=1"}, {18, 8, 7})).fixed;
   EXPECT_TRUE(same_grid(centred, {{18, 8, 7}, Affine::translation({19, 4, 5})}));
   const Scan bare{"bare.nii", scan.image};
   EXPECT_TRUE(fails_with(
       [&] {
-        place_grids(bare, scan, preprocessing_with({"fit=crop_to_mask"}, {8, 8, 8}));
+        grids_of(bare, scan, preprocessing_with({"fit=crop_to_mask"}, {8, 8, 8}));
       },
       {"bare.nii has no mask", "crop_to_mask"}));
 }

@@ -4,13 +4,10 @@
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 
-#include <cerrno>
-
 #include "core/error.h"
-#include "data/io/formats/minc_header.h"
+#include "data/io/formats/header_checks.h"
 #include "data/io/formats/readers.h"
-#include "data/io/formats/text_header.h"
-#include "data/io/formats/writers.h"
+#include "data/io/formats/voxels.h"
 
 namespace voxwarp {
 namespace {
@@ -78,28 +75,13 @@ Image describe(const itk::ImageIOBase& io) {
   return volume;
 }
 
-void select_all(itk::ImageIOBase& io) {
+void read_values(itk::ImageIOBase& io, Image& volume) {
   itk::ImageIORegion whole(io.GetNumberOfDimensions());
   for (unsigned axis = 0; axis < whole.GetImageDimension(); ++axis) {
     whole.SetSize(axis, io.GetDimensions(axis));
   }
   io.SetIORegion(whole);
-}
 
-void set_geometry(itk::ImageIOBase& io, const Grid& grid) {
-  io.SetNumberOfDimensions(3);
-  for (int axis = 0; axis < 3; ++axis) {
-    const double spacing = grid.spacing_mm()[axis];
-    const Vec3 direction = 1 / spacing * grid.voxel_to_lps.linear.columns[axis];
-    io.SetDimensions(axis, grid.extent[axis]);
-    io.SetSpacing(axis, spacing);
-    io.SetDirection(axis, std::vector{direction.x, direction.y, direction.z});
-    io.SetOrigin(axis, grid.voxel_to_lps.offset[axis]);
-  }
-}
-
-void read_values(itk::ImageIOBase& io, Image& volume) {
-  select_all(io);
   const NumberType type = number_type(io);
   const auto bytes = std::make_unique_for_overwrite<char[]>(value_count(volume) * size_of(type));
   io.Read(bytes.get());
@@ -145,33 +127,6 @@ StoredVolume read_with_itk(const fs::path& path, Format format) {
         "says; copy or export it again",
         part, path.string());
   }
-}
-
-void write_with_itk(AtomicFile& file, const Image& volume, NumberType type, Format format) {
-  const Blocks blocks = encode(volume, type, /*as_planes=*/false);
-  std::string bytes;
-  bytes.reserve(value_count(volume) * size_of(type));
-  for (Index n = 0; n < blocks.count; ++n) bytes += blocks.make(n);
-
-  const auto lock = lock_library(format);
-  const itk::ImageIOBase::Pointer io = make_io(format);
-  io->SetFileName(file.hidden_path().string());
-  set_geometry(*io, volume.grid);
-  select_all(*io);
-  io->SetComponentType(kComponents[static_cast<int>(type)]);
-  io->SetNumberOfComponents(volume.channels);
-  io->SetUseCompression(format == Format::nrrd);
-  io->SetCompressionLevel(1);
-  // ITK misses some failed writes and never gives their cause, so the file is measured afterwards.
-  bool is_whole = false;
-  errno = 0;
-  try {
-    io->Write(bytes.data());
-    is_whole = most_value_bytes(file.hidden_path()) == std::ssize(bytes);
-  } catch (const std::exception&) {
-    is_whole = false;
-  }
-  if (!is_whole) file.fail(errno == 0 ? EIO : errno);
 }
 
 }  // namespace voxwarp
