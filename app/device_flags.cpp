@@ -1,7 +1,6 @@
 #include "app/device_flags.h"
 
 #include <algorithm>
-#include <charconv>
 #include <string_view>
 
 #include "app/launch.h"
@@ -18,9 +17,8 @@ constexpr double kLongestTimeout = 1e7;
 std::vector<int> parse_gpus(std::string_view list) {
   std::vector<int> gpus;
   for (const std::string& entry : split_at_commas(list)) {
-    int index = -1;
-    const char* last = entry.data() + entry.size();
-    if (std::from_chars(entry.data(), last, index).ptr != last || index < 0) {
+    const int index = to_number<int>(entry).value_or(-1);
+    if (index < 0) {
       throw InputError(
           "--gpu {}: \"{}\" is not the number of a GPU\n"
           "  give numbers from 0 with commas, such as --gpu 0,1, or --gpu \"\" for the CPU",

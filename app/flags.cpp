@@ -4,7 +4,6 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "core/config/spelling.h"
@@ -27,11 +26,12 @@ void store(std::string_view, const std::string& text, std::filesystem::path& tar
 /// CLI11's own conversion takes 010 for octal, and accepts nan.
 template <class Number>
 void store(std::string_view flag, const std::string& text, Number& target) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), target);
-  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(target)) {
+  const std::optional<Number> number = to_number<Number>(text);
+  if (!number || !std::isfinite(*number)) {
     throw InputError("{} is \"{}\"\n  expected a {}number", flag, text,
                      std::is_integral_v<Number> ? "whole " : "");
   }
+  target = *number;
 }
 
 /// CLI11's own conversion takes "" for no value.
@@ -57,9 +57,10 @@ CLI::Option* add_option(CLI::App& app, const std::string& names, T* target) {
     return true;
   };
   CLI::Option* option = app.add_option(names, CLI::callback_t(store_all), "");
-  option->type_name(is_any_of<T, int, double, std::optional<int>, std::vector<int>> ? "N"
-                    : std::is_same_v<T, std::filesystem::path>                      ? "PATH"
-                                                                                    : "TEXT");
+  option->type_name(
+      is_any_of<T, int, double, std::optional<int>, std::optional<double>, std::vector<int>> ? "N"
+      : std::is_same_v<T, std::filesystem::path> ? "PATH"
+                                                 : "TEXT");
   return is_list ? option->expected(1, -1)->allow_extra_args()->take_all() : option->take_last();
 }
 
@@ -112,10 +113,8 @@ const CLI::Option& Flags::find(std::string_view spelling) const {
     if (same_name(name, spelling)) return *option;
     if (name.starts_with("--")) known.push_back(name);
   }
-  const std::string_view closest = closest_spelling(spelling, known);
   throw InputError("unknown flag {}\n  {}{} --help lists the flags", spelling,
-                   closest.empty() ? "" : fmt::format("did you mean {}? ", closest),
-                   app_->get_name());
+                   did_you_mean(spelling, known), app_->get_name());
 }
 
 /// Each flag under its main name, and each value as an argument of its own. CLI11 would take the
@@ -143,12 +142,12 @@ std::vector<std::string> Flags::normalised_arguments() const {
   return result;
 }
 
-bool Flags::parse(std::string_view example) {
+void Flags::parse(std::string_view example) {
   if (std::ranges::count(arguments_, "--help") + std::ranges::count(arguments_, "-h") > 0) {
     // Not as a footer, in which CLI11 may wrap a command that the user wants to copy.
     fmt::print("{}\n\nExample:\n  {}\n", CLI::detail::trim_copy(app_->help()),
                CLI::detail::find_and_replace(std::string(example), "\n", "\n  "));
-    return false;
+    throw HelpShown{};
   }
   std::vector<std::string> last_first = normalised_arguments();
   std::ranges::reverse(last_first);
@@ -157,7 +156,6 @@ bool Flags::parse(std::string_view example) {
   } catch (const CLI::ParseError& error) {
     throw InputError("{}\n  {} --help lists the flags", error.what(), app_->get_name());
   }
-  return true;
 }
 
 bool Flags::given(std::string_view name) const { return find(name).count() > 0; }

@@ -15,12 +15,15 @@ class Option;
 
 namespace voxwarp {
 
+/// Ends a command that was only asked for its help.
+struct HelpShown {};
+
 /// One command's flags. The command declares each with the variable that receives it, whose
 /// present value is the default, and then parses:
 ///
 ///   std::filesystem::path image;
 ///   flags.require("--image,-i", image, "the scan to warp");
-///   if (!flags.parse("voxwarp warp --image scan.nii.gz")) return kExitDone;
+///   flags.parse("voxwarp warp --image scan.nii.gz");
 ///
 /// `names` lists a flag's spellings, the main one first; `-` and `_` inside a name are alike. A
 /// name with no leading dash is a positional argument.
@@ -30,7 +33,8 @@ class Flags {
   /// repeated. An optional tells `--gpu ""` from no `--gpu`. A path has its `~` expanded.
   using Target =
       std::variant<bool*, int*, double*, std::string*, std::filesystem::path*, std::optional<int>*,
-                   std::optional<std::string>*, std::vector<int>*, std::vector<std::string>*>;
+                   std::optional<double>*, std::optional<std::string>*, std::vector<int>*,
+                   std::vector<std::string>*>;
 
   /// `command` is what the user typed before `arguments`, such as "voxwarp warp".
   Flags(std::string command, std::string summary, std::vector<std::string> arguments);
@@ -45,8 +49,8 @@ class Flags {
   }
 
   /// Fills the variables, or throws an InputError. With --help it prints the flags and `example`
-  /// (one command to a line) instead, and returns false.
-  [[nodiscard]] bool parse(std::string_view example);
+  /// (one command to a line) instead, and throws HelpShown.
+  void parse(std::string_view example);
 
   /// After parse(): whether the user gave the flag with this main name.
   bool given(std::string_view name) const;

@@ -35,11 +35,9 @@ void print_overview() {
 [[noreturn]] void reject_command(const std::string& word) {
   std::vector<std::string_view> names;
   for (const Command& command : commands()) names.push_back(command.name);
-  const std::string_view closest = closest_spelling(word, names);
   throw InputError("{}\n  {}the commands are {}; see voxwarp --help",
                    word.empty() ? "no command was given" : "unknown command " + word,
-                   closest.empty() ? "" : fmt::format("did you mean {}? ", closest),
-                   join_names(names));
+                   did_you_mean(word, names), join_names(names));
 }
 
 int dispatch(std::vector<std::string> arguments) {
@@ -71,6 +69,21 @@ int dispatch(std::vector<std::string> arguments) {
 
 }  // namespace
 
+const std::vector<Command>& commands() {
+  static const std::vector<Command> table = {
+      {"train", "trains a registration network, or resumes a run", run_train},
+      {"predict", "registers scans with a trained network", run_predict},
+      {"register", "registers scans by optimisation, with no network", run_register},
+      {"warp", "applies a transform to an image, a label or points", run_warp},
+      {"vis", "draws slices and warps as GIF, PNG or JPEG", run_vis},
+      {"init", "prints a config that suits a folder of scans", run_init},
+      {"check", "audits a config and its data, and estimates memory", run_check},
+      {"bench", "times training steps on made-up pairs", run_bench},
+      {"devices", "describes the driver and the GPUs, and tests them", run_devices},
+  };
+  return table;
+}
+
 const std::string& program_version() { return running_version; }
 
 int run_program(std::vector<std::string> arguments, std::string_view version) {
@@ -80,6 +93,8 @@ int run_program(std::vector<std::string> arguments, std::string_view version) {
   log_to_console();
   try {
     return dispatch(std::move(arguments));
+  } catch (const HelpShown&) {
+    return kExitDone;
   } catch (const InputError& error) {
     print_error(error.what());
     return kExitBadInput;

@@ -93,6 +93,15 @@ void record(Tensor& output, bool any_sink, Backward&& backward) {
   if (any_sink) Tape::current()->append(output, std::forward<Backward>(backward));
 }
 
+/// The same for an op with one input that can have a gradient, which `to_input` returns.
+template <class ToInput>
+void record(Tensor& output, const Tensor& input, ToInput to_input) {
+  const GradientSink sink = sink_of(input);
+  record(output, !!sink, [sink, to_input = std::move(to_input)](Tensor gradient) {
+    sink->add(to_input(std::move(gradient)));
+  });
+}
+
 /// Somewhere for an elementwise kernel to write: its input itself when nothing else can see that.
 inline Tensor reuse(const Tensor& input) {
   return input.is_sole_owner() ? input.detached() : input.like();

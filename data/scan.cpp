@@ -35,8 +35,10 @@ void check_pair(const Pair& pair) {
     check_part(scan->image, side, "image");
     if (scan->label) check_part(*scan->label, side, "label");
     if (scan->mask) check_part(*scan->mask, side, "mask");
-    if (scan->mask && scan->mask->channels > 1)
-      throw InputError("the {} mask has several channels", side);
+    if (scan->mask && (scan->mask->channels > 1 || !is_label_map(*scan->mask) ||
+                       label_ids(*scan->mask) != std::vector{1})) {
+      throw InputError("the {} mask is not one channel of 1 where included and 0 elsewhere", side);
+    }
   }
   const auto match = [](std::size_t in_fixed, std::size_t in_moving, std::string_view what) {
     if (in_fixed == in_moving) return;

@@ -77,7 +77,7 @@ std::optional<fs::path> find_deepreg_checkpoint(const fs::path& path) {
   return fs::is_regular_file(index, missing) ? std::optional(index) : std::nullopt;
 }
 
-DeepRegCheckpoint read_deepreg_checkpoint(const fs::path& index) {
+Checkpoint read_deepreg_checkpoint(const fs::path& index) {
   const fs::path config_file =
       fs::absolute(index).lexically_normal().parent_path().parent_path() / "config.yaml";
   if (!fs::exists(config_file)) {
@@ -86,12 +86,12 @@ DeepRegCheckpoint read_deepreg_checkpoint(const fs::path& index) {
         "folder above {}",
         config_file.string(), index.filename().string());
   }
-  DeepRegCheckpoint checkpoint{
-      layer_configs({config_file}, {}, Setting::map(), translate_older_layout)};
+  Checkpoint checkpoint{layer_configs({config_file}, {}, Setting::map(), translate_older_layout)};
   checkpoint.config.section("dataset").set("orientation", Setting::scalar("as_stored"));
   const DeepRegLevels levels = resolve_levels(checkpoint.config);
   checkpoint.model = translate_deepreg_variables(
       read_tensor_bundle(fs::path(index).replace_extension(), is_model_weight), levels);
+  checkpoint.training.position.epochs = std::max(epoch_of(index), 0);
   return checkpoint;
 }
 
@@ -99,9 +99,7 @@ FoundCheckpoint open_any_checkpoint(const fs::path& path, Prefer prefer) {
   return open_checkpoint(path, prefer, [](const fs::path& at) -> std::optional<FoundCheckpoint> {
     const std::optional<fs::path> index = find_deepreg_checkpoint(at);
     if (!index) return {};
-    DeepRegCheckpoint theirs = read_deepreg_checkpoint(*index);
-    const TrainingState training{.position = {.epochs = std::max(epoch_of(*index), 0)}};
-    return {{*index, {std::move(theirs.config), std::move(theirs.model), training}}};
+    return {{*index, read_deepreg_checkpoint(*index)}};
   });
 }
 

@@ -5,8 +5,7 @@
 #include "core/error.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
-#include "models/layers/control_points.h"
-#include "models/layers/in_plane.h"
+#include "models/layers/field_limits.h"
 
 namespace voxwarp {
 namespace {
@@ -45,7 +44,7 @@ void describe(Keys& train, NetworkOptions& options) {
     keys.reject("control_points", "this backbone gives one affine map; remove this key");
   }
   if (options.method.predicts_label) {
-    check_conditional_backbone(keys, options.backbone, has_control_points);
+    check_label_prediction_backbone(keys, options.backbone, has_control_points);
   }
 }
 

@@ -1,6 +1,5 @@
 // voxwarp bench: the time and memory of a training step, with no data.
 #include <algorithm>
-#include <fstream>
 
 #include "app/commands/commands.h"
 #include "app/config_flags.h"
@@ -9,6 +8,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "data/dataset/memory_limit.h"
+#include "engine/inspection/memory_estimate.h"
 #include "engine/metrics/summary_statistics.h"
 #include "engine/training/synthetic_steps.h"
 #include "engine/training/training_job.h"
@@ -29,15 +29,6 @@ void set_shape(Setting& config, const std::vector<int>& shape) {
   }
 }
 
-double peak_resident_bytes() {
-  constexpr std::string_view kKey = "VmHWM:";
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(kKey)) return std::stod(line.substr(kKey.size())) * 1024;
-  }
-  throw RunError("/proc/self/status does not give the peak memory");
-}
-
 }  // namespace
 
 int run_bench(Flags& flags) {
@@ -55,9 +46,7 @@ int run_bench(Flags& flags) {
   flags.add("--labels", labels, "how many ids the label map has, unless dataset.labels says");
   flags.add("--profile", profile, "also show where a step's time goes, by op");
   declare_device_flags(flags, devices);
-  if (!flags.parse("voxwarp bench --config hippocampus.yaml --shape 160 192 224 --gpu 0")) {
-    return kExitDone;
-  }
+  flags.parse("voxwarp bench --config hippocampus.yaml --shape 160 192 224 --gpu 0");
   if (steps < 1) throw InputError("--steps {}: expected at least 1", steps);
   if (labels < 1 || labels > 4096) throw InputError("--labels {}: expected 1 to 4096", labels);
 
@@ -79,7 +68,7 @@ int run_bench(Flags& flags) {
   const Extent grid = recipe.data.fixed_extent;
   const double peak = job->device_kind() == DeviceKind::gpu
                           ? static_cast<double>(costs.memory.peak_reserved)
-                          : peak_resident_bytes();
+                          : process_bytes("VmHWM:");
   fmt::print(R"({{"seconds_per_step": {:.6g}, "peak_mb": {:.1f}, "fastest_step": {:.6g}, )"
              R"("tensors_mb": {:.1f}, "shape": [{}, {}, {}], "batch_size": {}, "parameters": {}, )"
              R"("replicas": {}, "precision": "{}", "device": "{}"}})"

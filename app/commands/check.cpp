@@ -10,7 +10,7 @@
 #include "data/dataset/memory_limit.h"
 #include "engine/inspection/audit.h"
 #include "engine/inspection/memory_estimate.h"
-#include "engine/training/data_fit.h"
+#include "engine/training/recipe.h"
 #include "engine/training/training_job.h"
 
 namespace voxwarp {
@@ -91,7 +91,7 @@ int run_check(Flags& flags) {
   flags.require("--config,--config_path,-c", configs, "YAML files, merged in order");
   flags.add("--set", assignments, "changes to the config, such as dataset.train.dir=scans");
   declare_device_flags(flags, devices);
-  if (!flags.parse("voxwarp check --config study.yaml")) return kExitDone;
+  flags.parse("voxwarp check --config study.yaml");
 
   const Setting config = load_config(configs, assignments);
   const DatasetOptions options = read_dataset_options(config);

@@ -1,4 +1,4 @@
-// The program's commands. Each is one file in this folder and one row in commands.cpp.
+// The program's commands. Each is one file in this folder and one row in app/program.cpp.
 #pragma once
 
 #include <string_view>

@@ -51,7 +51,7 @@ void print_card(const gpu::Card& card) {
 int run_devices(Flags& flags) {
   bool tests = false;
   flags.add("--self_test", tests, "compare each GPU's results with the CPU's, in each precision");
-  if (!flags.parse("voxwarp devices\nvoxwarp devices --self-test")) return kExitDone;
+  flags.parse("voxwarp devices\nvoxwarp devices --self-test");
 
   print_row("CPU", fmt::format("{} cores", cpu::available_cores()));
   for (const gpu::Component& part : gpu::components()) print_row(part.name, part.state);

@@ -5,10 +5,10 @@
 #include "app/prediction_flags.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
-#include "data/dataset/dataset.h"
 #include "data/io/paths.h"
 #include "deepreg/checkpoint.h"
 #include "deepreg/prediction_files.h"
+#include "deepreg/split_plan.h"
 #include "engine/prediction/optimising_methods.h"
 #include "engine/prediction/trained_network.h"
 
@@ -62,48 +62,15 @@ void check_split_flags(const Flags& flags) {
   }
 }
 
-/// A split's `pairs` takes precedence over its `dir`, but not over a `dir` that was given later.
-void prefer_later_folders(const Setting& earlier, Setting& later) {
-  for (const std::string_view name : kSplitNames) {
-    const auto value = [&](const Setting& config, std::string_view key) {
-      const Setting* setting = &config;
-      for (const std::string_view step : {std::string_view("dataset"), name, key}) {
-        if (setting != nullptr) setting = setting->find(step);
-      }
-      return setting == nullptr ? "" : to_string(*setting);
-    };
-    if (value(later, "dir") != value(earlier, "dir") &&
-        value(later, "pairs") == value(earlier, "pairs")) {
-      later.section("dataset").section(name).erase("pairs");
-    }
-  }
-}
-
-/// Fills `plan` with a split's pairs and its folder. Returns the preprocessing, in which the
-/// split settles what the config leaves open.
-Preprocessing plan_split(const SplitRequest& request, const Setting& config, int threads,
-                         PredictionPlan& plan) {
-  const auto name = static_cast<SplitName>(position_among("--split", request.name, kSplitNames));
-  const DatasetOptions options = read_dataset_options(config);
-  const Dataset dataset = open_dataset(options, {.splits = {name}, .threads = threads});
-  if (!dataset.split(name)) {
-    throw InputError("the config has no {0} split\n  name one with --set dataset.{0}.dir=FOLDER",
-                     request.name);
-  }
-  const Split& split = *dataset.split(name);
-  for (const PairItem& item : split.evaluation_items()) {
-    if (item.label_index > 0) continue;
-    plan.pairs.push_back(
-        {{split.pair_id(item), split.scan_files(item.moving), split.scan_files(item.fixed)},
-         item.indices});
-  }
-  const fs::path folder =
-      request.log_dir / (request.exp_name.empty() ? name_for_now() : request.exp_name);
-  plan.folder = folder / "prediction";
-  plan.point_space = options.point_space;
-  plan.saved.network_volumes = !request.no_nifti;
-  plan.saved.network_slices = request.save_png;
-  return dataset.preprocessing;
+/// Returns the preprocessing: see plan_split().
+Preprocessing plan_requested_split(const SplitRequest& split, const Setting& config, int threads,
+                                   PredictionPlan& plan) {
+  const auto name = static_cast<SplitName>(position_among("--split", split.name, kSplitNames));
+  plan.folder =
+      split.log_dir / (split.exp_name.empty() ? name_for_now() : split.exp_name) / "prediction";
+  plan.saved.network_volumes = !split.no_nifti;
+  plan.saved.network_slices = split.save_png;
+  return plan_split(name, read_dataset_options(config), threads, plan);
 }
 
 void check_refinement(const Refinement& refinement) {
@@ -113,13 +80,15 @@ void check_refinement(const Refinement& refinement) {
   }
 }
 
-void check_label_prediction(const PredictionPlan& plan, const Refinement& refinement) {
+void check_label_prediction(const Method& method, const PredictionPlan& plan,
+                            const Refinement& refinement) {
   const auto has_points = [](const PairTask& pair) { return pair.files.moving.points.has_value(); };
   if (refinement.steps > 0 || plan.saved.inverse || plan.saved.jacobian ||
       std::ranges::any_of(plan.pairs, has_points)) {
     throw InputError(
-        "a conditional model predicts a label and no transform\n"
-        "  leave out --refine, --inverse, --save jacobian and points");
+        "a {} model predicts a label and no transform\n"
+        "  leave out --refine, --inverse, --save jacobian and points",
+        method.name);
   }
 }
 
@@ -139,18 +108,16 @@ int run_predict(Flags& flags) {
   flags.add("--set", assignments, "KEY=VALUE to lay over that, such as dataset.test.dir=scans");
   flags.add("--batch_size,-b", batch_size, "accepted from DeepReg's scripts; pairs run singly");
   Refinement refinement;
-  double refine_spacing = 0;
   flags.add("--refine", refinement.steps, "improve each field by this many steps of optimisation");
-  flags.add("--refine_spacing", refine_spacing, "in mm, for --refine (default: the network's)");
+  flags.add("--refine_spacing", refinement.spacing_mm,
+            "in mm, for --refine (default: the network's)");
   DeviceFlags devices;
   declare_device_flags(flags, devices);
-  if (!flags.parse("predict -k logs/first --moving m.nii.gz --fixed f.nii.gz --out result\n"
-                   "predict -k logs/first --pairs pairs.csv --out results --gpu 0,1\n"
-                   "predict -k logs/first --split test --exp_name first")) {
-    return kExitDone;
-  }
+  flags.parse(
+      "predict -k logs/first --moving m.nii.gz --fixed f.nii.gz --out result\n"
+      "predict -k logs/first --pairs pairs.csv --out results --gpu 0,1\n"
+      "predict -k logs/first --split test --exp_name first");
   check_split_flags(flags);
-  if (flags.given("--refine_spacing")) refinement.spacing_mm = refine_spacing;
   check_refinement(refinement);
   if (batch_size < 1) throw InputError("--batch_size is {}\n  expected at least 1", batch_size);
   if (batch_size > 1) log_info("--batch_size changes nothing: each replica takes a pair at a time");
@@ -163,10 +130,11 @@ int run_predict(Flags& flags) {
   Setting config = load_config(config_files, assignments, checkpoint.content.config);
   prefer_later_folders(checkpoint.content.config, config);
   const int threads = request.threads > 0 ? request.threads : cpu::available_cores();
-  const Preprocessing preprocessing = is_split ? plan_split(split, config, threads, plan)
+  const Preprocessing preprocessing = is_split ? plan_requested_split(split, config, threads, plan)
                                                : read_dataset_options(config).preprocessing;
   const TrainedNetwork network(std::move(checkpoint), std::move(config), preprocessing);
-  if (network.predicts_label()) check_label_prediction(plan, refinement);
+  if (network.predicts_label())
+    check_label_prediction(network.recipe().network.method, plan, refinement);
 
   request.most_replicas = static_cast<int>(plan.pairs.size());
   request.precision = network.recipe().train.precision;

@@ -18,10 +18,9 @@ int run_register(Flags& flags) {
   flags.add("--config,--config_path,-c", configs, "YAML files with a section register");
   flags.add("--set", assignments, "changes to that, such as register.spacing=2");
   declare_device_flags(flags, devices);
-  if (!flags.parse("voxwarp register --moving m.nii.gz --fixed f.nii.gz --out result\n"
-                   "voxwarp register --pairs pairs.csv --loss mind --out results")) {
-    return kExitDone;
-  }
+  flags.parse(
+      "voxwarp register --moving m.nii.gz --fixed f.nii.gz --out result\n"
+      "voxwarp register --pairs pairs.csv --loss mind --out results");
   if (loss) assignments.push_back("register.loss.image.name=" + *loss);
   Setting config = load_config(configs, assignments);
   const RegistrationMethod method = optimisation_method(config);

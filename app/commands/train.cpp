@@ -4,16 +4,16 @@
 #include "app/commands/commands.h"
 #include "app/config_flags.h"
 #include "app/console/console.h"
-#include "app/console/training_console.h"
+#include "app/console/progress.h"
 #include "app/device_flags.h"
 #include "app/launch.h"
 #include "app/program.h"
-#include "app/stop_signals.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "data/io/folder_lock.h"
 #include "data/io/paths.h"
 #include "deepreg/checkpoint.h"
+#include "engine/metrics/metric_table.h"
 #include "engine/training/config_changes.h"
 #include "engine/training/trainer.h"
 #include "report/run_observers.h"
@@ -96,6 +96,46 @@ Setting assemble_config(const TrainFlags& flags, const std::optional<Start>& sta
   return config;
 }
 
+/// "loss 0.4213, Dice 0.781"
+std::string headline(const Metrics& metrics) {
+  std::string text = metrics.contains("loss") ? fmt::format("loss {:.4f}", metrics.at("loss")) : "";
+  if (const auto dice = metrics.find(metric_named("dice").logged_as); dice != metrics.end()) {
+    text += fmt::format("{}Dice {:.3f}", text.empty() ? "" : ", ", dice->second);
+  }
+  return text;
+}
+
+/// A run's progress bar, and a line in the log for each epoch.
+class TrainingConsole final : public TrainingObserver {
+ public:
+  void on_start(const RunPlan& plan, Position start) override {
+    epochs_ = plan.recipe.train.epochs;
+    const std::int64_t steps = plan.steps_per_epoch();
+    progress_.emplace("training", epochs_ * steps, start.epochs * steps + start.steps_into_epoch);
+  }
+
+  void on_step(int epoch, const Metrics& so_far) override {
+    progress_->set_title(title(epoch));
+    progress_->advance(headline(so_far));
+  }
+
+  void on_epoch(std::span<const MetricsRow> rows, const std::vector<MetricsRow>&) override {
+    std::string line = title(rows[0].epoch);
+    double seconds = 0;
+    for (const MetricsRow& row : rows) {
+      line += fmt::format(" | {}: {}", row.split, headline(row.metrics));
+      seconds += row.seconds;
+    }
+    log_info("{} | {}", line, format_duration(seconds));
+  }
+
+ private:
+  std::string title(int epoch) const { return fmt::format("epoch {}/{}", epoch, epochs_); }
+
+  int epochs_ = 0;
+  std::optional<Progress> progress_;
+};
+
 int conclude(const RunOutcome& outcome, const RunFolder& folder) {
   if (outcome.stopped_by != 0) {
     log_info("stopped by signal {} after {} steps, and saved {}; continue with --resume",
@@ -116,10 +156,9 @@ int conclude(const RunOutcome& outcome, const RunFolder& folder) {
 int run_train(Flags& flags) {
   TrainFlags given;
   declare(flags, given);
-  if (!flags.parse("voxwarp train --config unpaired_labeled_ddf.yaml --gpu 0,1\n"
-                   "voxwarp train --config study.yaml --exp_name study --resume")) {
-    return kExitDone;
-  }
+  flags.parse(
+      "voxwarp train --config unpaired_labeled_ddf.yaml --gpu 0,1\n"
+      "voxwarp train --config study.yaml --exp_name study --resume");
   check(given);
   const RunFolder folder{given.log_dir /
                          (given.exp_name.empty() ? name_for_now() : given.exp_name)};

@@ -204,10 +204,7 @@ int run_vis(Flags& flags) {
   flags.add("--fname", request.file_name, "modes 2, 3: the picture's file name");
   flags.add("--col-titles", titles, "mode 2: a title for each image (default: its name)");
   flags.add("--size", size, "mode 3: ROWS,COLUMNS (default 2,2)");
-  if (!flags.parse(
-          "voxwarp vis -m 2 -i fixed.nii.gz,result/warped_image.nii.gz --slice-inds 10,20")) {
-    return kExitDone;
-  }
+  flags.parse("voxwarp vis -m 2 -i fixed.nii.gz,result/warped_image.nii.gz --slice-inds 10,20");
   flags.allow_one_of({"--ddf-path", "--transform"});
   const std::array modes{animate_slices, animate_warp, tile_slices, animate_tiles};
   const auto draw = modes[position_among("--mode", mode, {"0", "1", "2", "3"})];

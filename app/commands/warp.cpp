@@ -71,10 +71,9 @@ int run_warp(Flags& flags) {
   flags.add("--points", request.points, "carry these points of the moving image instead: a CSV");
   flags.add("--points_space", point_space, "lps (default), ras, voxel0 or voxel1");
   flags.add("--out,-o", request.out, "default: warped.nii.gz, or warped_points.csv");
-  if (!flags.parse("voxwarp warp --image organs.nii.gz --label --transform result/transform.nii.gz "
-                   "--out warped_organs.nii.gz")) {
-    return kExitDone;
-  }
+  flags.parse(
+      "voxwarp warp --image organs.nii.gz --label --transform result/transform.nii.gz "
+      "--out warped_organs.nii.gz");
   flags.allow_one_of({"--transform", "--ddf"});
   flags.allow_one_of({"--label", "--points"});
   request.point_space =

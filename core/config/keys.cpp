@@ -1,11 +1,11 @@
 #include "core/config/keys.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "core/config/spelling.h"
 #include "core/error.h"
+#include "core/text.h"
 
 namespace voxwarp {
 namespace {
@@ -20,10 +20,8 @@ template <class Number>
 std::optional<Number> parse_number(const Setting& setting) {
   std::string_view text = setting.text;
   if (text.starts_with('+')) text.remove_prefix(1);
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
-  return std::isfinite(number) ? std::optional(number) : std::nullopt;
+  const std::optional<Number> number = to_number<Number>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
 template <>
@@ -111,11 +109,6 @@ std::string place_of(const Setting* setting) {
   return setting == nullptr || setting->origin.empty() ? "" : setting->origin + ": ";
 }
 
-std::string suggestion(std::string_view word, const std::vector<std::string_view>& candidates) {
-  const std::string_view closest = closest_spelling(word, candidates);
-  return closest.empty() ? "" : fmt::format("did you mean {}? ", closest);
-}
-
 }  // namespace
 
 template <class T>
@@ -183,7 +176,7 @@ std::size_t Keys::position_of(std::string_view key, std::string& word,
   value(key, word);
   const auto found = std::ranges::find(names, word);
   if (found == names.end()) {
-    reject(key, fmt::format("{}expected one of {}", suggestion(word, names), join_names(names)));
+    reject(key, fmt::format("{}expected one of {}", did_you_mean(word, names), join_names(names)));
   }
   return found - names.begin();
 }
@@ -238,7 +231,7 @@ void Keys::reject_unknown_keys() const {
       const Setting* name = recorded_.find("name");
       const std::string owner = name != nullptr ? name->text : path_.empty() ? "a config" : path_;
       throw InputError("{}unknown key {}\n  {}{} takes {}", place_of(&entry), path_of(entry.key),
-                       suggestion(entry.key, known), owner, join_names(known));
+                       did_you_mean(entry.key, known), owner, join_names(known));
     }
     for (const Keys& inner : sections_) {
       if (inner.key_ == entry.key) inner.reject_unknown_keys();

@@ -38,6 +38,11 @@ std::string_view closest_spelling(std::string_view word,
   return closest;
 }
 
+std::string did_you_mean(std::string_view word, const std::vector<std::string_view>& candidates) {
+  const std::string_view closest = closest_spelling(word, candidates);
+  return closest.empty() ? "" : "did you mean " + std::string(closest) + "? ";
+}
+
 std::string join_names(const std::vector<std::string_view>& names) {
   std::string joined;
   for (const std::string_view name : names) joined.append(joined.empty() ? "" : ", ").append(name);

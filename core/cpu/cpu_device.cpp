@@ -10,7 +10,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "core/cpu/cpu_convolver.h"
+#include "core/cpu/convolution/method.h"
 #include "core/cpu/instruction_set.h"
 #include "core/cpu/simd.h"
 #include "core/cpu/threads.h"
@@ -82,7 +82,8 @@ class CpuDevice final : public Device {
   void make_current() override { cpu::use_threads(threads_); }
   MemoryPool& memory() override { return pool_; }
   Convolver& convolver() override {
-    if (!convolver_) convolver_ = cpu::make_convolver(*this);
+    const auto choose = kernels_ == CpuKernels::tuned ? cpu::choose_method : cpu::plain_method;
+    if (!convolver_) convolver_ = cpu::make_convolver(choose);
     return *convolver_;
   }
 

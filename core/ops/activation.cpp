@@ -49,4 +49,20 @@ Tensor add_bias(Tensor x, const Tensor& bias, Rectifier rectifier) {
   return out;
 }
 
+Tensor foreground_softmax(const Tensor& logits) {
+  const OpScope op("softmax");
+  const Shape voxels = logits.shape().with_channels(1);
+  Tensor out = logits.like();
+  launch(out.device(), voxels,
+         kernels::ForegroundSoftmax{logits.data(), logits.channels(), out.data()});
+  record(out, logits, [voxels, out](const Tensor& out_gradient) {
+    Tensor gradient = reuse(out_gradient);
+    launch(
+        out.device(), voxels,
+        kernels::SoftmaxGradient{out.data(), out_gradient.data(), out.channels(), gradient.data()});
+    return gradient;
+  });
+  return out;
+}
+
 }  // namespace voxwarp

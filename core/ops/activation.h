@@ -17,4 +17,8 @@ struct Rectifier {
 /// overwritten.
 Tensor add_bias(Tensor x, const Tensor& bias, Rectifier rectifier = {});
 
+/// The probabilities of the foreground classes from their float32 logits, one for each channel,
+/// where the background's logit is zero. With one channel this is the sigmoid.
+Tensor foreground_softmax(const Tensor& logits);
+
 }  // namespace voxwarp

@@ -13,14 +13,13 @@ Tensor affine_field(const Tensor& theta, Extent extent) {
   expect_shape("affine_field: theta", theta, matrices, theta);
   Tensor field = theta.like({theta.batch(), extent, 3});
   launch(theta.device(), field.shape(), kernels::AffineField{theta.data(), field.data()});
-  const GradientSink to_theta = sink_of(theta);
-  record(field, !!to_theta, [=](const Tensor& field_gradient) {
+  record(field, theta, [=](const Tensor& field_gradient) {
     Device& device = field_gradient.device();
     const Tensor sums =
         reduce(device, field_gradient.shape(), kernels::SumAffineGradient{field_gradient.data()});
     Tensor gradient = field_gradient.like(matrices);
     launch(device, matrices, kernels::StoreAffineGradient{sums.data<double>(), gradient.data()});
-    to_theta->add(std::move(gradient));
+    return gradient;
   });
   return field;
 }

@@ -42,8 +42,7 @@ Tensor scale(const Tensor& x, float factor) {
   with_activation_type(x.dtype(), [&]<class T>() {
     launch(x.device(), x.shape(), kernels::Scale<T>{x.data<T>(), factor, out.data<T>()});
   });
-  const GradientSink to_x = sink_of(x);
-  record(out, !!to_x, [=](const Tensor& gradient) { to_x->add(scale(gradient, factor)); });
+  record(out, x, [=](const Tensor& gradient) { return scale(gradient, factor); });
   return out;
 }
 
@@ -59,8 +58,7 @@ Tensor scale_samples(const Tensor& x, const Tensor& factors) {
   const Extent rows{x.extent().i * x.channels(), x.extent().j, x.extent().k};
   launch(x.device(), {x.batch(), rows, 1},
          kernels::ScaleSamples{x.data(), factors.data(), out.data()});
-  const GradientSink to_x = sink_of(x);
-  record(out, !!to_x, [=](const Tensor& gradient) { to_x->add(scale_samples(gradient, factors)); });
+  record(out, x, [=](const Tensor& gradient) { return scale_samples(gradient, factors); });
   return out;
 }
 
@@ -70,9 +68,7 @@ Tensor scale_components(const Tensor& field, const std::array<float, 3>& factors
   Tensor out = field.like();
   launch(field.device(), field.shape().with_channels(1),
          kernels::ScaleComponents{field.data(), {factors[0], factors[1], factors[2]}, out.data()});
-  const GradientSink to_field = sink_of(field);
-  record(out, !!to_field,
-         [=](const Tensor& gradient) { to_field->add(scale_components(gradient, factors)); });
+  record(out, field, [=](const Tensor& gradient) { return scale_components(gradient, factors); });
   return out;
 }
 
@@ -86,8 +82,7 @@ Tensor cast(const Tensor& x, DType dtype) {
     if (widens) return launch(x.device(), x.shape(), kernels::Widen<T>{x.data<T>(), out.data()});
     launch(x.device(), x.shape(), kernels::Narrow<T>{x.data(), out.data<T>()});
   });
-  const GradientSink to_x = sink_of(x);
-  record(out, !!to_x, [=](const Tensor& gradient) { to_x->add(cast(gradient, source)); });
+  record(out, x, [=](const Tensor& gradient) { return cast(gradient, source); });
   return out;
 }
 
@@ -101,6 +96,14 @@ Tensor indicator(const Tensor& x, float low, float high) {
   const OpScope op("arithmetic");
   Tensor out = x.like();
   launch(x.device(), x.shape(), kernels::Indicate{x.data(), low, high, out.data()});
+  return out;
+}
+
+Tensor one_hot(const Tensor& indices, int classes) {
+  const OpScope op("one-hot");
+  expect_shape("one_hot: indices", indices, indices.shape().with_channels(1), indices);
+  Tensor out = indices.like(indices.shape().with_channels(classes));
+  launch(out.device(), out.shape(), kernels::OneHot{indices.data(), out.data()});
   return out;
 }
 

@@ -28,6 +28,8 @@ Tensor cast(const Tensor& x, DType dtype);
 Tensor filled(Device& device, const Shape& shape, float value);
 /// 1 where the float32 `x` lies in [low, high] and 0 elsewhere. It has no gradient.
 Tensor indicator(const Tensor& x, float low, float high);
+/// Channel c is 1 where the one-channel `indices` hold c + 1. It has no gradient.
+Tensor one_hot(const Tensor& indices, int classes);
 /// The product of two float32 tensors, without a gradient.
 Tensor multiply_constants(const Tensor& a, const Tensor& b);
 

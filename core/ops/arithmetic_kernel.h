@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cpu/kernels/tuned.h"
 #include "core/kernel.h"
 #include "core/kernel_math.h"
 
@@ -81,6 +82,15 @@ struct Indicate {
   VOXWARP_HD void operator()(Index e) const { out[e] = x[e] >= low && x[e] <= high ? 1.0F : 0.0F; }
 };
 
+struct OneHot {
+  const float* indices;
+  float* out;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    out[at.element] = indices[at.voxel] == static_cast<float>(at.c + 1) ? 1.0F : 0.0F;
+  }
+};
+
 struct Multiply {
   const float* a;
   const float* b;
@@ -101,4 +111,6 @@ VOXWARP_KERNEL(kernels::ScaleComponents);
 VOXWARP_KERNEL(kernels::Fill);
 VOXWARP_KERNEL(kernels::Indicate);
 VOXWARP_KERNEL(kernels::Multiply);
+VOXWARP_KERNEL(kernels::OneHot);
+VOXWARP_TUNED_KERNEL(kernels::OneHot);
 }  // namespace voxwarp

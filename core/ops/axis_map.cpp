@@ -101,10 +101,7 @@ Tensor map_axes(const Tensor& x, const std::string& name,
                                       [&] { return make_map(x.device(), x.extent(), matrix_of); });
   if (map.forward.empty()) return x;
   Tensor out = run_passes(x, map.forward);
-  const GradientSink to_x = sink_of(x);
-  record(out, !!to_x, [to_x, &map](Tensor gradient) {
-    to_x->add(run_passes(std::move(gradient), map.backward));
-  });
+  record(out, x, [&map](Tensor gradient) { return run_passes(std::move(gradient), map.backward); });
   return out;
 }
 

@@ -16,12 +16,11 @@ Tensor neighbour_distances(const Tensor& image, int dilation, const Tensor& mask
   };
   Tensor out = image.like(image.shape().with_channels(6 * image.channels()));
   launch(image.device(), image.shape(), kernels::NeighbourDistances{neighbours(), out.data()});
-  const GradientSink to_image = sink_of(image);
-  record(out, !!to_image, [=](const Tensor& out_gradient) {
+  record(out, image, [=](const Tensor& out_gradient) {
     Tensor gradient = image.like();
     launch(image.device(), image.shape(),
            kernels::NeighbourDistancesGradient{neighbours(), out_gradient.data(), gradient.data()});
-    to_image->add(std::move(gradient));
+    return gradient;
   });
   return out;
 }
@@ -30,13 +29,12 @@ Tensor describe(const Tensor& distances) {
   const Shape image = distances.shape().with_channels(distances.channels() / 6);
   Tensor out = distances.like();
   launch(out.device(), image, kernels::DescribeDistances{distances.data(), out.data()});
-  const GradientSink to_distances = sink_of(distances);
-  record(out, !!to_distances, [=](const Tensor& out_gradient) {
+  record(out, distances, [=](const Tensor& out_gradient) {
     Tensor gradient = reuse(out_gradient);
     launch(out.device(), image,
            kernels::DescribeDistancesGradient{
                {distances.data(), out.data()}, out_gradient.data(), gradient.data()});
-    to_distances->add(std::move(gradient));
+    return gradient;
   });
   return out;
 }

@@ -52,11 +52,10 @@ class ScopedSums {
 };
 
 template <class T>
-kernels::Rescaled<T> rescaled(const Tensor& x, const ChannelPairs& moments, const Tensor& weight,
-                              const Tensor& bias) {
-  return {{x.data<T>(), moments.first.data(), moments.second.data(), x.channels()},
-          weight.data(),
-          bias.data()};
+kernels::Rescaled<T> rescaled(const Tensor& x, const ChannelPairs& moments,
+                              const Normalization& norm) {
+  return {x.data<T>(),  moments.first.data(), moments.second.data(),
+          x.channels(), norm.weight.data(),   norm.bias.data()};
 }
 
 /// `out` may be `x`.
@@ -66,52 +65,20 @@ Tensor apply(const Tensor& x, const ChannelPairs& moments, const Normalization& 
   if (norm.residual) expect_shape("norm: residual", norm.residual, x.shape(), x);
   with_activation_type(x.dtype(), [&]<class T>() {
     launch(x.device(), x.shape(),
-           kernels::Normalize<T>{rescaled<T>(x, moments, norm.weight, norm.bias),
-                                 norm.residual.data<T>(), norm.rectifier.slope, out.data<T>()});
+           kernels::Normalize<T>{rescaled<T>(x, moments, norm), norm.residual.data<T>(),
+                                 norm.rectifier.slope, out.data<T>()});
   });
   return out;
 }
 
-struct NormBackward {
-  Tensor x;
-  Tensor out;
-  Tensor weight;
-  Tensor bias;
-  ChannelPairs moments;
-  Rectifier rectifier;
-  Scope scope;
-  GradientSink to_x, to_weight, to_bias, to_residual;
-
-  void operator()(const Tensor& out_gradient) const {
-    Tensor x_gradient = reuse(out_gradient);
-    Tensor residual_gradient = to_residual ? x.like() : Tensor();
-    with_activation_type(x.dtype(), [&]<class T>() {
-      const kernels::SumNormGradients<T> terms{rescaled<T>(x, moments, weight, bias), out.data<T>(),
-                                               out_gradient.data<T>(), rectifier.slope};
-      const Tensor sums = reduce(x.device(), x.shape(), terms);
-      if (to_bias) to_bias->add(own_total(sums, 0));
-      if (to_weight) to_weight->add(own_total(sums, 1));
-      const ScopedSums scoped(sums, x.shape(), scope);
-      const ChannelPairs means(x);
-      launch(x.device(), means.first.shape(),
-             kernels::StoreTermMeans{scoped.means(), means.first.data(), means.second.data()});
-      launch(x.device(), x.shape(),
-             kernels::NormInputGradient<T>{terms, means.first.data(), means.second.data(),
-                                           x_gradient.data<T>(), residual_gradient.data<T>()});
-    });
-    if (to_x) to_x->add(std::move(x_gradient));
-    if (to_residual) to_residual->add(std::move(residual_gradient));
-  }
-
-  /// Over this replica's samples only: parameter gradients are summed across replicas later.
-  Tensor own_total(const Tensor& sums, int term) const {
-    Tensor total = weight.like();
-    launch(x.device(), total.shape(),
-           kernels::SumOverSamples{sums.data<double>(), x.batch(), x.channels(), 2, term,
-                                   total.data()});
-    return total;
-  }
-};
+/// Over this replica's samples only: parameter gradients are summed across replicas later.
+Tensor own_total(const Tensor& sums, int term) {
+  Tensor total = Tensor::uninitialised(sums.device(), Shape::vector(sums.channels() / 2));
+  launch(sums.device(), total.shape(),
+         kernels::SumOverSamples{sums.data<double>(), sums.batch(), total.channels(), 2, term,
+                                 total.data()});
+  return total;
+}
 
 ScopedSums sum_statistics(const Tensor& x, Scope scope) {
   Tensor sums;
@@ -126,23 +93,36 @@ Tensor normalize(const Tensor& x, const Normalization& norm, const ScopedSums& s
   launch(x.device(), moments.first.shape(),
          kernels::MomentsFromSums{sums.means(), norm.epsilon, moments.first.data(),
                                   moments.second.data()});
-  const bool recorded =
-      sink_of(x) || sink_of(norm.weight) || sink_of(norm.bias) || sink_of(norm.residual);
-  if (!recorded) return apply(x, moments, norm, reuse(x));
+  const GradientSink to_x = sink_of(x);
+  const GradientSink to_weight = sink_of(norm.weight);
+  const GradientSink to_bias = sink_of(norm.bias);
+  const GradientSink to_residual = sink_of(norm.residual);
+  if (!(to_x || to_weight || to_bias || to_residual)) return apply(x, moments, norm, reuse(x));
 
   Tensor out = apply(x, moments, norm, x.like());
-  const NormBackward backward{x,
-                              norm.residual ? out : Tensor(),
-                              norm.weight,
-                              norm.bias,
-                              moments,
-                              norm.rectifier,
-                              scope,
-                              sink_of(x),
-                              sink_of(norm.weight),
-                              sink_of(norm.bias),
-                              sink_of(norm.residual)};
-  Tape::current()->append(out, backward);
+  const Tensor rectified = norm.residual ? out : Tensor();
+  // Without the residual, whose memory can then go.
+  const Normalization kept{.weight = norm.weight, .bias = norm.bias, .rectifier = norm.rectifier};
+  Tape::current()->append(out, [=](const Tensor& out_gradient) {
+    Tensor x_gradient = reuse(out_gradient);
+    Tensor residual_gradient = to_residual ? x.like() : Tensor();
+    with_activation_type(x.dtype(), [&]<class T>() {
+      const kernels::SumNormGradients<T> terms{rescaled<T>(x, moments, kept), rectified.data<T>(),
+                                               out_gradient.data<T>(), kept.rectifier.slope};
+      const Tensor totals = reduce(x.device(), x.shape(), terms);
+      if (to_bias) to_bias->add(own_total(totals, 0));
+      if (to_weight) to_weight->add(own_total(totals, 1));
+      const ScopedSums scoped(totals, x.shape(), scope);
+      const ChannelPairs means(x);
+      launch(x.device(), means.first.shape(),
+             kernels::StoreTermMeans{scoped.means(), means.first.data(), means.second.data()});
+      launch(x.device(), x.shape(),
+             kernels::NormInputGradient<T>{terms, means.first.data(), means.second.data(),
+                                           x_gradient.data<T>(), residual_gradient.data<T>()});
+    });
+    if (to_x) to_x->add(std::move(x_gradient));
+    if (to_residual) to_residual->add(std::move(residual_gradient));
+  });
   if (!norm.residual) {
     out.gradient_slot()->recompute = [=] { return apply(x, moments, norm, x.like()); };
   }

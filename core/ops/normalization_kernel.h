@@ -116,29 +116,22 @@ struct UpdateRunningStatistics {
   }
 };
 
-/// (x - mean) / deviation, with the moments of each sample and channel.
+/// weight * (x - mean) / deviation + bias, with the moments of each sample and channel.
 template <class T>
-struct Standardised {
+struct Rescaled {
   const T* x;
   const float* mean;
   const float* inverse_deviation;
   int channels;
-
-  VOXWARP_HD Index group(const Site& at) const { return Index{at.n} * channels + at.c; }
-  VOXWARP_HD float operator[](const Site& at) const {
-    return (widen(x[at.element]) - mean[group(at)]) * inverse_deviation[group(at)];
-  }
-};
-
-/// The standardised input with its weight and bias.
-template <class T>
-struct Rescaled {
-  Standardised<T> input;
   const float* weight;
   const float* bias;
 
+  VOXWARP_HD Index group(const Site& at) const { return Index{at.n} * channels + at.c; }
+  VOXWARP_HD float standardised(const Site& at) const {
+    return (widen(x[at.element]) - mean[group(at)]) * inverse_deviation[group(at)];
+  }
   VOXWARP_HD float operator[](const Site& at) const {
-    return input[at] * weight[at.c] + bias[at.c];
+    return standardised(at) * weight[at.c] + bias[at.c];
   }
 };
 
@@ -155,7 +148,7 @@ struct Normalize {
     out[at.element] = T(rectify(value, slope));
   }
   VOXWARP_HD auto with_streams(const auto& use) {
-    return residual != nullptr ? use(rescaled.input.x, residual, out) : use(rescaled.input.x, out);
+    return residual != nullptr ? use(rescaled.x, residual, out) : use(rescaled.x, out);
   }
 };
 
@@ -179,11 +172,10 @@ struct SumNormGradients {
   VOXWARP_HD Sums<2> operator()(const Site& at) const { return terms(at, side(at)); }
   VOXWARP_HD Sums<2> terms(const Site& at, float on_side) const {
     const float gradient = before_rectifier(at, on_side);
-    return {{gradient, gradient * rescaled.input[at]}};
+    return {{gradient, gradient * rescaled.standardised(at)}};
   }
   VOXWARP_HD auto with_streams(const auto& use) {
-    return out != nullptr ? use(rescaled.input.x, out, out_gradient)
-                          : use(rescaled.input.x, out_gradient);
+    return out != nullptr ? use(rescaled.x, out, out_gradient) : use(rescaled.x, out_gradient);
   }
 };
 
@@ -197,16 +189,16 @@ struct NormInputGradient {
   T* residual_gradient;
 
   VOXWARP_HD void operator()(const Site& at) const {
-    const Standardised<T>& input = terms.rescaled.input;
+    const Rescaled<T>& input = terms.rescaled;
     const Index group = input.group(at);
     const float gradient = terms.before_rectifier(at, terms.side(at));
-    const float centred = gradient - mean_gradient[group] - input[at] * mean_product[group];
-    x_gradient[at.element] =
-        T(terms.rescaled.weight[at.c] * input.inverse_deviation[group] * centred);
+    const float centred =
+        gradient - mean_gradient[group] - input.standardised(at) * mean_product[group];
+    x_gradient[at.element] = T(input.weight[at.c] * input.inverse_deviation[group] * centred);
     if (residual_gradient != nullptr) residual_gradient[at.element] = T(gradient);
   }
   VOXWARP_HD auto with_streams(const auto& use) {
-    const T*& x = terms.rescaled.input.x;
+    const T*& x = terms.rescaled.x;
     if (terms.out == nullptr) return use(x, terms.out_gradient, x_gradient);
     if (residual_gradient == nullptr) return use(x, terms.out, terms.out_gradient, x_gradient);
     return use(x, terms.out, terms.out_gradient, x_gradient, residual_gradient);

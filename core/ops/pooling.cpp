@@ -16,15 +16,14 @@ Tensor max_pool(const Tensor& x) {
     launch(x.device(), out.shape(),
            kernels::MaxPool<T>{x.data<T>(), input, out.data<T>(), winner.data<std::uint8_t>()});
   });
-  const GradientSink to_x = sink_of(x);
-  record(out, !!to_x, [=](const Tensor& out_gradient) {
+  record(out, x, [=](const Tensor& out_gradient) {
     Tensor gradient = out_gradient.like(input);
     with_activation_type(gradient.dtype(), [&]<class T>() {
       launch(gradient.device(), input,
              kernels::MaxPoolGradient<T>{out_gradient.data<T>(), winner.data<std::uint8_t>(),
                                          winner.shape(), gradient.data<T>()});
     });
-    to_x->add(std::move(gradient));
+    return gradient;
   });
   return out;
 }

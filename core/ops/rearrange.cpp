@@ -45,11 +45,10 @@ Tensor slice_channels(const Tensor& x, int first, int count) {
   expect(first >= 0 && first + count <= x.channels(), "slice_channels: beyond {}", x.channels());
   Tensor out = x.like(x.shape().with_channels(count));
   copy_channels(x, first, out, 0, count);
-  const GradientSink to_x = sink_of(x);
-  record(out, !!to_x, [=, whole = x.shape()](const Tensor& out_gradient) {
+  record(out, x, [=, whole = x.shape()](const Tensor& out_gradient) {
     Tensor gradient = Tensor::zeros(out_gradient.device(), whole, out_gradient.dtype());
     copy_channels(out_gradient, 0, gradient, first, count);
-    to_x->add(std::move(gradient));
+    return gradient;
   });
   return out;
 }
@@ -62,9 +61,7 @@ Tensor sum_channel_halves(const Tensor& x) {
     launch(x.device(), out.shape(),
            kernels::SumChannelHalves<T>{x.data<T>(), out.channels(), out.data<T>()});
   });
-  const GradientSink to_x = sink_of(x);
-  record(out, !!to_x,
-         [=](const Tensor& gradient) { to_x->add(join_channels(gradient, gradient)); });
+  record(out, x, [=](const Tensor& gradient) { return join_channels(gradient, gradient); });
   return out;
 }
 
@@ -87,11 +84,10 @@ Tensor join_samples(const Tensor& a, const Tensor& b) {
 Tensor slice_samples(const Tensor& x, int first, int count) {
   const OpScope op("rearranging");
   Tensor out = view_samples(x, first, count);
-  const GradientSink to_x = sink_of(x);
-  record(out, !!to_x, [=, whole = x.shape()](const Tensor& out_gradient) {
+  record(out, x, [=, whole = x.shape()](const Tensor& out_gradient) {
     Tensor gradient = Tensor::zeros(out_gradient.device(), whole, out_gradient.dtype());
     view_samples(gradient, first, count).copy_from(out_gradient);
-    to_x->add(std::move(gradient));
+    return gradient;
   });
   return out;
 }
@@ -101,8 +97,7 @@ Tensor swap_sample_halves(const Tensor& x) {
   expect(x.batch() % 2 == 0, "swap_sample_halves: {} samples is odd", x.batch());
   const int half = x.batch() / 2;
   Tensor out = join_samples(view_samples(x, half, half), view_samples(x, 0, half));
-  const GradientSink to_x = sink_of(x);
-  record(out, !!to_x, [=](const Tensor& gradient) { to_x->add(swap_sample_halves(gradient)); });
+  record(out, x, [=](const Tensor& gradient) { return swap_sample_halves(gradient); });
   return out;
 }
 

@@ -7,6 +7,8 @@ namespace voxwarp {
 namespace {
 
 using kernels::StepControl;
+using kernels::UpdateStep;
+using Moments = std::vector<Tensor>;
 
 constexpr double kFirstLossScale = 0x1p15;
 
@@ -20,14 +22,44 @@ Tensor sum_of_squares(const Tensor& values) {
                 kernels::SumSquares{values.data(), values.elements()});
 }
 
+void update(const Adam& adam, const UpdateStep& step, const Moments& moments, double decay = 0) {
+  Device& device = moments[0].device();
+  const Tensor correction = Tensor::uninitialised(device, Shape::vector(1));
+  launch(device, correction.shape(),
+         kernels::AdamCorrection{step.control, adam.beta_1, adam.beta_2, correction.data()});
+  launch(device, moments[0].shape(),
+         kernels::AdamUpdate{step, correction.data(), static_cast<float>(1 - adam.beta_1),
+                             static_cast<float>(1 - adam.beta_2), static_cast<float>(adam.epsilon),
+                             static_cast<float>(decay), moments[0].data(), moments[1].data(),
+                             adam.amsgrad ? moments[2].data() : nullptr});
+}
+
+void update(const AdamW& adam, const UpdateStep& step, const Moments& moments) {
+  update(adam, step, moments, adam.weight_decay);
+}
+
+void update(const Sgd& sgd, const UpdateStep& step, const Moments& moments) {
+  launch(
+      moments[0].device(), moments[0].shape(),
+      kernels::SgdUpdate{step, static_cast<float>(sgd.momentum), sgd.nesterov, moments[0].data()});
+}
+
+void update(const RmsProp& rms, const UpdateStep& step, const Moments& moments) {
+  launch(moments[0].device(), moments[0].shape(),
+         kernels::RmsPropUpdate{step, static_cast<float>(1 - rms.rho),
+                                static_cast<float>(rms.momentum), static_cast<float>(rms.epsilon),
+                                moments[0].data(), moments[1].data(),
+                                rms.centered ? moments[2].data() : nullptr});
+}
+
 }  // namespace
 
 Optimizer::Optimizer(const OptimizerOptions& options, Tensor weights, Tensor gradients)
     : options_{resolved(options.rule), options.clip_norm, options.scales_loss},
       weights_(std::move(weights)),
       gradients_(std::move(gradients)),
-      control_(Tensor::uninitialised(
-          weights_.device(), Shape::vector(sizeof(StepControl) / sizeof(double)), DType::float64)) {
+      control_(Tensor::uninitialised(weights_.device(), Shape::vector(sizeof(StepControl)),
+                                     DType::uint8)) {
   expect_shape("optimizer: gradients", gradients_, weights_.shape(), weights_);
   moments_.resize(moment_names(rule()).size());
   for (Tensor& moment : moments_) moment = Tensor::zeros(weights_.device(), weights_.shape());
@@ -45,36 +77,27 @@ Tensor Optimizer::seed(const Tensor& losses, double share) const {
 void Optimizer::step(std::int64_t step, double learning_rate_factor) {
   const Tensor squares = sum_of_squares(gradients_);
   launch(weights_.device(), Shape::vector(1),
-         kernels::DecideStep{squares.data<double>(), static_cast<double>(step), options_.clip_norm,
-                             options_.scales_loss, control_in(control_)});
-  apply_rule(rule(),
-             {control_in(control_), gradients_.data(), weights_.data(),
-              static_cast<float>(learning_rate_of(rule()) * learning_rate_factor)},
-             moments_);
+         kernels::DecideStep{squares.data<double>(), step, options_.clip_norm, options_.scales_loss,
+                             control_in(control_)});
+  const auto apply = [&](const auto& own) {
+    const auto rate = static_cast<float>(own.learning_rate * learning_rate_factor);
+    update(own, {control_in(control_), gradients_.data(), weights_.data(), rate}, moments_);
+  };
+  std::visit(apply, rule());
   gradients_.zero();
 }
 
 OptimizerCounters Optimizer::counters() const {
   StepControl control;
   control_.device().download(&control, control_.raw(), sizeof control);
-  const auto whole = [](double count) { return static_cast<std::int64_t>(count); };
-  return {whole(control.updates),
-          options_.scales_loss ? control.loss_scale : 0,
-          whole(control.updates_at_this_scale),
-          whole(control.failures),
-          whole(control.failures_in_a_row),
-          whole(control.last_failed_step)};
+  if (!options_.scales_loss) control.loss_scale = 0;
+  return static_cast<const OptimizerCounters&>(control);
 }
 
 void Optimizer::set_counters(const OptimizerCounters& counters) {
-  const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   const double loss_scale = counters.loss_scale > 0 ? counters.loss_scale : kFirstLossScale;
-  const StepControl control{real(counters.updates),
-                            options_.scales_loss ? loss_scale : 1,
-                            real(counters.updates_at_this_scale),
-                            real(counters.failures),
-                            real(counters.failures_in_a_row),
-                            real(counters.last_failed_step)};
+  StepControl control{counters};
+  control.loss_scale = options_.scales_loss ? loss_scale : 1;
   control_.device().upload(control_.raw(), &control, sizeof control);
 }
 

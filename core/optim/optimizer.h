@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/optim/step_control_kernel.h"
 #include "core/optim/update_rules.h"
 #include "core/tensor.h"
 
@@ -15,18 +16,6 @@ struct OptimizerOptions {
   /// Dynamic loss scaling, for float16: the scale starts at 2^15, halves when a gradient
   /// overflows, and doubles after 2,000 steps in which none did.
   bool scales_loss = false;
-};
-
-/// What an optimiser needs, besides its moments, to carry on where it stopped.
-struct OptimizerCounters {
-  std::int64_t updates = 0;
-  /// Zero if the loss has not been scaled.
-  double loss_scale = 0;
-  std::int64_t updates_at_this_scale = 0;
-  /// Steps whose loss or gradient was not finite, other than overflows that the scale absorbed.
-  std::int64_t failures = 0;
-  std::int64_t failures_in_a_row = 0;
-  std::int64_t last_failed_step = -1;
 };
 
 /// Updates float32 weights from their gradients without waiting for the device. A step whose loss

@@ -6,18 +6,24 @@
 #include "core/kernel.h"
 #include "core/kernel_math.h"
 
-namespace voxwarp::kernels {
+namespace voxwarp {
 
-/// Stored as a float64 vector.
-struct StepControl {
-  /// Steps that were applied.
-  double updates = 0;
-  double loss_scale = 1;
-  double updates_at_this_scale = 0;
-  /// Steps that were skipped with no loss scale left to lower: in all, and in a row up to now.
-  double failures = 0;
-  double failures_in_a_row = 0;
-  double last_failed_step = -1;
+/// What an optimiser needs, besides its moments, to carry on where it stopped.
+struct OptimizerCounters {
+  std::int64_t updates = 0;
+  /// Zero if the loss has not been scaled.
+  double loss_scale = 0;
+  std::int64_t updates_at_this_scale = 0;
+  /// Steps whose loss or gradient was not finite, other than overflows that the scale absorbed.
+  std::int64_t failures = 0;
+  std::int64_t failures_in_a_row = 0;
+  std::int64_t last_failed_step = -1;
+};
+
+namespace kernels {
+
+/// In device memory, where a loss that is not scaled has the scale 1.
+struct StepControl : OptimizerCounters {
   /// Turns the flat gradient into the one to apply; zero to skip the step.
   double gradient_factor = 0;
 };
@@ -47,11 +53,11 @@ struct SumSquares {
 
 /// Over one element.
 struct DecideStep {
-  static constexpr double kUpdatesBeforeDoubling = 2000;
+  static constexpr int kUpdatesBeforeDoubling = 2000;
   static constexpr double kLargestScale = 0x1p24;
 
   const double* sum_of_squares;
-  double step;
+  std::int64_t step;
   /// Zero for no clipping.
   double clip_norm;
   bool scales_loss;
@@ -84,9 +90,8 @@ struct DecideStep {
   }
 };
 
-}  // namespace voxwarp::kernels
+}  // namespace kernels
 
-namespace voxwarp {
 VOXWARP_KERNEL(kernels::SeedGradient);
 VOXWARP_REDUCTION(kernels::SumSquares);
 VOXWARP_KERNEL(kernels::DecideStep);

@@ -1,13 +1,8 @@
 #include "core/optim/update_rules.h"
 
-#include "core/launch.h"
-#include "core/optim/update_rules_kernel.h"
-
 namespace voxwarp {
 namespace {
 
-using kernels::UpdateStep;
-using Moments = std::vector<Tensor>;
 using Names = std::vector<std::string>;
 
 void describe_decay_rate(Keys& keys, std::string_view key, double& rate) {
@@ -49,36 +44,6 @@ Names moments_of(const RmsProp& rms) {
   return rms.centered ? Names{"mean_square", "velocity", "mean"} : Names{"mean_square", "velocity"};
 }
 
-void update(const Adam& adam, const UpdateStep& step, const Moments& moments, double decay = 0) {
-  Device& device = moments[0].device();
-  const Tensor correction = Tensor::uninitialised(device, Shape::vector(1));
-  launch(device, correction.shape(),
-         kernels::AdamCorrection{step.control, adam.beta_1, adam.beta_2, correction.data()});
-  launch(device, moments[0].shape(),
-         kernels::AdamUpdate{step, correction.data(), static_cast<float>(1 - adam.beta_1),
-                             static_cast<float>(1 - adam.beta_2), static_cast<float>(adam.epsilon),
-                             static_cast<float>(decay), moments[0].data(), moments[1].data(),
-                             adam.amsgrad ? moments[2].data() : nullptr});
-}
-
-void update(const AdamW& adam, const UpdateStep& step, const Moments& moments) {
-  update(adam, step, moments, adam.weight_decay);
-}
-
-void update(const Sgd& sgd, const UpdateStep& step, const Moments& moments) {
-  launch(
-      moments[0].device(), moments[0].shape(),
-      kernels::SgdUpdate{step, static_cast<float>(sgd.momentum), sgd.nesterov, moments[0].data()});
-}
-
-void update(const RmsProp& rms, const UpdateStep& step, const Moments& moments) {
-  launch(moments[0].device(), moments[0].shape(),
-         kernels::RmsPropUpdate{step, static_cast<float>(1 - rms.rho),
-                                static_cast<float>(rms.momentum), static_cast<float>(rms.epsilon),
-                                moments[0].data(), moments[1].data(),
-                                rms.centered ? moments[2].data() : nullptr});
-}
-
 }  // namespace
 
 void describe(Keys& keys, UpdateRule& rule) {
@@ -87,16 +52,8 @@ void describe(Keys& keys, UpdateRule& rule) {
   std::visit([&](auto& own) { describe_own(keys, own); }, rule);
 }
 
-double learning_rate_of(const UpdateRule& rule) {
-  return std::visit([](const auto& own) { return own.learning_rate; }, rule);
-}
-
 Names moment_names(const UpdateRule& rule) {
   return std::visit([](const auto& own) { return moments_of(own); }, rule);
-}
-
-void apply_rule(const UpdateRule& rule, const UpdateStep& step, const Moments& moments) {
-  std::visit([&](const auto& own) { update(own, step, moments); }, rule);
 }
 
 }  // namespace voxwarp

@@ -7,13 +7,8 @@
 #include <vector>
 
 #include "core/config/keys.h"
-#include "core/tensor.h"
 
 namespace voxwarp {
-
-namespace kernels {
-struct UpdateStep;
-}
 
 struct Adam {
   static constexpr std::string_view name = "Adam";
@@ -49,10 +44,7 @@ using UpdateRule = std::variant<Adam, AdamW, Sgd, RmsProp>;
 
 void describe(Keys& keys, UpdateRule& rule);
 
-double learning_rate_of(const UpdateRule& rule);
 /// A rule's moments are buffers like the weights that start at zero.
 std::vector<std::string> moment_names(const UpdateRule& rule);
-void apply_rule(const UpdateRule& rule, const kernels::UpdateStep& step,
-                const std::vector<Tensor>& moments);
 
 }  // namespace voxwarp

@@ -24,7 +24,7 @@ struct AdamCorrection {
   float* correction;
 
   VOXWARP_HD void operator()(Index) const {
-    const double t = greater(control->updates, 1.0);
+    const double t = greater(static_cast<double>(control->updates), 1.0);
     *correction = static_cast<float>(sqrt(1 - pow(beta_2, t)) / (1 - pow(beta_1, t)));
   }
 };

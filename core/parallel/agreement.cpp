@@ -35,12 +35,9 @@ void check_known_sum(Device& device, ReplicaGroup& group, int length) {
 
 }  // namespace
 
-void barrier(ReplicaGroup& group) { on_any_replica(group, false); }
-
-bool on_any_replica(ReplicaGroup& group, bool condition) {
-  double votes = condition ? 1 : 0;
-  group.all_reduce_on_host({&votes, 1});
-  return votes > 0;
+void barrier(ReplicaGroup& group) {
+  double unused = 0;
+  group.all_reduce_on_host({&unused, 1});
 }
 
 void expect_equal_on_all_replicas(ReplicaGroup& group, const Tensor& tensor,

@@ -10,9 +10,6 @@ namespace voxwarp {
 /// Returns once every replica has called it. It waits for no device.
 void barrier(ReplicaGroup& group);
 
-/// Whether `condition` holds on any replica.
-bool on_any_replica(ReplicaGroup& group, bool condition);
-
 /// Throws RunError, on every replica, unless `tensor` has the same bits on all of them. `what`
 /// names it: "the weights". Waits for the device.
 void expect_equal_on_all_replicas(ReplicaGroup& group, const Tensor& tensor, std::string_view what);

@@ -98,50 +98,22 @@ gpu::CommunicatorId share_communicator_id(Processes& processes) {
 
 }  // namespace
 
-struct Job::State {
-  explicit State(const JobRequest& given)
-      : request(given),
-        processes(given.connect ? given.connect() : nullptr, given.timeouts.collective) {}
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-  ~State() {
-    if (std::uncaught_exceptions() > 0) processes.mark_failed();
-  }
-
-  JobRequest request;
-  Processes processes;
-  Layout layout;
-};
-
-Job::Job(const JobRequest& request) : state_(std::make_unique<State>(request)) {
-  state_->layout = lay_out(request, state_->processes);
-}
-
-Job::~Job() = default;
-
-int Job::local_replicas() const { return state_->layout.local_replicas; }
-int Job::processes_on_machine() const { return state_->layout.processes_on_machine; }
-const std::vector<std::string>& Job::device_names() const { return state_->layout.device_names; }
-bool Job::writes() const { return state_->layout.first_rank == 0; }
-Precision Job::precision() const { return state_->layout.numerics.precision; }
-int Job::threads_per_replica() const { return state_->layout.threads_per_replica; }
-
-DeviceKind Job::device_kind() const {
-  return state_->layout.cards.empty() ? DeviceKind::cpu : DeviceKind::gpu;
-}
+Job::Job(const JobRequest& request)
+    : request_(request),
+      processes_(request.connect ? request.connect() : nullptr, request.timeouts.collective),
+      layout_(lay_out(request, processes_)) {}
 
 void Job::run(const Body& body) try {
-  const Layout& layout = state_->layout;
-  const Seconds timeout = state_->request.timeouts.collective;
-  Team team{layout, state_->processes, timeout,
-            layout.uses_nccl ? share_communicator_id(state_->processes) : gpu::CommunicatorId{},
-            Rendezvous(layout.local_replicas, layout.first_rank, timeout)};
-  if (replicas() > 1) return Supervisor(team, state_->request).run(body);
+  const Seconds timeout = request_.timeouts.collective;
+  Team team{layout_, processes_, timeout,
+            layout_.uses_nccl ? share_communicator_id(processes_) : gpu::CommunicatorId{},
+            Rendezvous(layout_.local_replicas, layout_.first_rank, timeout)};
+  if (replicas() > 1) return Supervisor(team, request_).run(body);
   Replica only(team, 0);
   body(only.device(), only);
   only.finish();
 } catch (...) {
-  state_->processes.mark_failed();
+  processes_.mark_failed();
   throw;
 }
 

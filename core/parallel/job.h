@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "core/cuda/gpu.h"
 #include "core/device.h"
 #include "core/dtype.h"
+#include "core/parallel/processes.h"
 #include "core/parallel/replica_group.h"
 #include "core/parallel/timeouts.h"
 
 namespace voxwarp {
-
-class Transport;
 
 /// Where the user wants the work done. With neither `gpus` nor `cpu_replicas`: on the visible GPUs,
 /// or else on the CPU, with a line that says why.
@@ -39,6 +39,25 @@ struct JobRequest {
   std::function<void(const std::exception_ptr& error, Seconds grace)> on_stuck_replica;
 };
 
+/// Which replica of a job runs where, and how.
+struct Layout {
+  /// Of the local replicas; none on the CPU.
+  std::vector<gpu::Card> cards;
+  int local_replicas = 1;
+  /// The rank of this process's first replica.
+  int first_rank = 0;
+  int threads_per_replica = 1;
+  int processes_on_machine = 1;
+  /// Of all the replicas, by rank.
+  std::vector<std::string> device_names;
+  gpu::Numerics numerics;
+  /// Otherwise sums pass through the host's memory.
+  bool uses_nccl = false;
+};
+
+/// Settles it with the other processes. Throws InputError.
+Layout lay_out(const JobRequest& request, Processes& processes);
+
 /// The replicas of one piece of work: threads of this process, and of those that the request
 /// connects it to. Every process makes the same Job and makes the same calls on it.
 class Job {
@@ -47,22 +66,23 @@ class Job {
   explicit Job(const JobRequest& request);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
-  ~Job();
 
   /// Over all processes.
   int replicas() const { return static_cast<int>(device_names().size()); }
-  int local_replicas() const;
+  int local_replicas() const { return layout_.local_replicas; }
   /// This one included. They share its memory.
-  int processes_on_machine() const;
+  int processes_on_machine() const { return layout_.processes_on_machine; }
   /// Each replica's device, by rank, with its machine if there are several processes.
-  const std::vector<std::string>& device_names() const;
+  const std::vector<std::string>& device_names() const { return layout_.device_names; }
   /// Whether this process holds replica 0, which alone writes files.
-  bool writes() const;
-  DeviceKind device_kind() const;
+  bool writes() const { return layout_.first_rank == 0; }
+  DeviceKind device_kind() const {
+    return layout_.cards.empty() ? DeviceKind::cpu : DeviceKind::gpu;
+  }
   /// The one in effect: always float32 on the CPU.
-  Precision precision() const;
+  Precision precision() const { return layout_.numerics.precision; }
   /// Each local replica's share of the cores: for its kernels on the CPU, and for loading data.
-  int threads_per_replica() const;
+  int threads_per_replica() const { return layout_.threads_per_replica; }
 
   /// Calls `body` on one thread for each local replica, with a fresh device that is current there,
   /// and returns when all the replicas of the job have returned.
@@ -73,8 +93,9 @@ class Job {
   void run(const std::function<void(Device&, ReplicaGroup&)>& body);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  JobRequest request_;
+  Processes processes_;
+  Layout layout_;
 };
 
 }  // namespace voxwarp

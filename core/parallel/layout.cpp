@@ -1,5 +1,3 @@
-#include "core/parallel/layout.h"
-
 #include <sched.h>
 #include <unistd.h>
 
@@ -10,6 +8,7 @@
 
 #include "core/cpu/threads.h"
 #include "core/log.h"
+#include "core/parallel/job.h"
 #include "core/parallel/precision_check.h"
 #include "core/parallel/shard.h"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,6 +24,9 @@ class Processes {
  public:
   /// `transport` is null for this process alone.
   Processes(Transport* transport, Seconds timeout) : transport_(transport), timeout_(timeout) {}
+  ~Processes() {
+    if (std::uncaught_exceptions() > 0) mark_failed();
+  }
 
   Place place() const;
 
@@ -44,7 +48,8 @@ class Processes {
   template <class T>
   void sum(std::span<T> values);
 
-  /// From now on, the end of this process ends the others too.
+  /// From now on, the end of this process ends the others too. Unwinding past this has the same
+  /// effect.
   void mark_failed();
 
  private:

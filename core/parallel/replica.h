@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/parallel/layout.h"
+#include "core/parallel/job.h"
 #include "core/parallel/rendezvous.h"
 #include "core/parallel/replica_group.h"
 

@@ -1,27 +1,16 @@
 #include "engine/checkpoint/checkpoint_search.h"
 
-#include <charconv>
 #include <string>
 #include <utility>
 
 #include "core/error.h"
 #include "core/log.h"
+#include "core/text.h"
 
 namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// The 12 of ckpt-12.safetensors.
-std::optional<int> epoch_in_name(const fs::path& file) {
-  constexpr std::string_view kPrefix = "ckpt-";
-  const std::string stem = file.stem();
-  if (!stem.starts_with(kPrefix)) return {};
-  int epoch = -1;
-  const char* end = stem.data() + stem.size();
-  if (std::from_chars(stem.data() + kPrefix.size(), end, epoch).ptr != end || epoch < 0) return {};
-  return epoch;
-}
 
 bool is_file(const fs::path& path) {
   std::error_code unreadable;
@@ -43,8 +32,9 @@ std::map<int, fs::path> SaveFolder::periodic_files() const {
   std::map<int, fs::path> files;
   std::error_code no_folder;
   for (const fs::directory_entry& entry : fs::directory_iterator(path, no_folder)) {
-    const std::optional<int> epoch = epoch_in_name(entry.path());
-    if (epoch && entry.path() == periodic(*epoch)) files[*epoch] = entry.path();
+    const std::string stem = entry.path().stem();
+    const int epoch = to_number<int>(stem.substr(stem.find('-') + 1)).value_or(-1);
+    if (epoch >= 0 && entry.path() == periodic(epoch)) files[epoch] = entry.path();
   }
   return files;
 }

@@ -1,8 +1,8 @@
 #include <yaml-cpp/emitter.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "core/text.h"
 #include "engine/config/yaml.h"
 
 namespace voxwarp {
@@ -17,9 +17,7 @@ bool is_number(std::string_view text) {
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
   if (text.empty() || !(is_digit(text[0]) || text[0] == '.')) return false;
   if (text.size() > 1 && text[0] == '0' && is_digit(text[1])) return false;
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc{} && end == text.data() + text.size();
+  return to_number<double>(text).has_value();
 }
 
 /// YAML 1.1 wants a digit before a signed number's point, and a point and a sign with an exponent.

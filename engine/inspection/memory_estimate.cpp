@@ -1,7 +1,6 @@
 #include "engine/inspection/memory_estimate.h"
 
 #include <malloc.h>
-#include <unistd.h>
 
 #include <cmath>
 #include <fstream>
@@ -53,14 +52,6 @@ Measured measure_or_extrapolate(const Recipe& recipe, Job& job) {
   return large;
 }
 
-double resident_bytes() {
-  malloc_trim(0);
-  double mapped_pages = 0;
-  double resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return resident_pages * static_cast<double>(sysconf(_SC_PAGE_SIZE));
-}
-
 }  // namespace
 
 MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const Survey& survey,
@@ -96,11 +87,12 @@ MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const Survey& sur
 
   // Saving copies the weights and the optimiser's moments to the host.
   const double checkpoint = measured.parameters * sizeof(float) * 3;
+  malloc_trim(0);
   return {.step = measured.step_bytes,
           .host_steps = job.device_kind() == DeviceKind::gpu ? 0 : measured.step_bytes * replicas,
           .cache = std::min(all_scans, capacity),
           .loading = placed + uncached,
-          .program = resident_bytes() + checkpoint};
+          .program = process_bytes("VmRSS:") + checkpoint};
 }
 
 void expect_step_to_fit(const Recipe& recipe, Job& job) {
@@ -114,6 +106,14 @@ void expect_step_to_fit(const Recipe& recipe, Job& job) {
     throw OutOfMemory("a step needs about {:.0f} MB of memory, and this process may use {:.0f} MB",
                       needed / kMegabyte, limit / kMegabyte);
   }
+}
+
+double process_bytes(std::string_view key) {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(key)) return std::stod(line.substr(key.size())) * 1024;
+  }
+  throw RunError("/proc/self/status does not give this process's memory");
 }
 
 }  // namespace voxwarp

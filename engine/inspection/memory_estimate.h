@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "data/dataset/survey.h"
 #include "engine/training/recipe.h"
 
@@ -30,5 +32,8 @@ MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const Survey& sur
 /// this the system would kill it with no message; a GPU, which refuses an allocation, needs no
 /// help.
 void expect_step_to_fit(const Recipe& recipe, Job& job);
+
+/// A size in /proc/self/status: "VmRSS:" is this process's resident memory, and "VmHWM:" its peak.
+double process_bytes(std::string_view key);
 
 }  // namespace voxwarp

@@ -219,14 +219,14 @@ std::string train_section(const SplitSurvey& train, const Preprocessing& chosen)
 
 }  // namespace
 
-std::string suggest_config(const std::string& dir, const SuggestionOptions& options) {
+std::string suggest_config(const std::string& dir, Index most_voxels, int threads) {
   const fs::path root = fs::absolute(resolve_builtin(dir)).lexically_normal();
   const DatasetOptions found = find_splits(root);
-  const Survey survey = survey_dataset(found, {SplitName::train}, options.threads);
+  const Survey survey = survey_dataset(found, {SplitName::train}, threads);
   throw_if_any(survey.problems);
   const SplitSurvey& train = survey.splits.front();
   Preprocessing chosen = survey.preprocessing;
-  choose_grid(train, options.most_voxels, chosen);
+  choose_grid(train, most_voxels, chosen);
   return fmt::format("# Written by voxwarp init for {} scans. Audit it with voxwarp check.\n{}\n{}",
                      train.scans.size(), dataset_section(found, train, chosen),
                      train_section(train, chosen));

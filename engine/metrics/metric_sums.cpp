@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/error.h"
-#include "core/ops/running_totals.h"
+#include "core/ops/losses/mean.h"
 #include "core/parallel/replica_group.h"
 #include "models/objective.h"
 

@@ -7,7 +7,7 @@
 #include "data/transform/grid_transform.h"
 #include "engine/batches.h"
 #include "engine/optimisation/parametrisation.h"
-#include "models/layers/in_plane.h"
+#include "models/layers/field_limits.h"
 
 namespace voxwarp {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine/optimisation/register_options.h"
 
-#include "models/losses/pairwise_defaults.h"
+#include "models/losses/loss.h"
 
 namespace voxwarp {
 namespace {

@@ -1,14 +1,168 @@
 #include "engine/self_test/self_test.h"
 
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
 #include <map>
 #include <ostream>
 
 #include "core/cpu/cpu_device.h"
+#include "core/ops/arithmetic.h"
+#include "core/ops/axis_map.h"
+#include "core/ops/convolution.h"
+#include "core/ops/losses/lncc.h"
+#include "core/ops/losses/mutual_information.h"
+#include "core/ops/losses/smoothness.h"
+#include "core/ops/normalization.h"
+#include "core/ops/pooling.h"
+#include "core/ops/warp.h"
 #include "core/parallel/precision_check.h"
-#include "engine/self_test/trials.h"
+#include "core/random.h"
+#include "core/tape.h"
 
 namespace voxwarp {
 namespace {
+
+/// Makes an op's arguments, the same on every device and in every precision: their values are
+/// multiples of 1/64, which all the floating-point types hold exactly.
+struct TrialInputs {
+  Device& device;
+  DType activations;
+  std::vector<Tensor> variables;
+  int made = 0;
+
+  /// Float32 noise from -1 to 1, without a gradient.
+  Tensor constant(const Shape& shape) {
+    RandomStream random({.sample = made++, .purpose = "self-test"});
+    std::vector<float> values(shape.elements());
+    for (float& value : values) value = static_cast<float>(random.below(129) - 64) / 64;
+    return Tensor::from_host(device, shape, values);
+  }
+
+  /// The same with a gradient, which the trial compares.
+  Tensor variable(const Shape& shape) {
+    return variables.emplace_back(with_gradient(constant(shape)));
+  }
+  /// A variable in the type of the activations.
+  Tensor activation(const Shape& shape) { return cast(variable(shape), activations); }
+};
+
+/// One op on noise.
+struct Trial {
+  const char* name;
+  std::function<Tensor(TrialInputs&)> run;
+  /// Cards with less memory leave it out.
+  std::size_t card_bytes = 0;
+};
+
+constexpr Shape kImage{2, {13, 10, 11}, 1};
+constexpr Shape kField = kImage.with_channels(3);
+constexpr Shape kFeatures = kImage.with_channels(16);
+
+Trial convolution(const char* name, Shape input, int outputs, int window, int stride = 1) {
+  return {name, [=](TrialInputs& make) {
+            const Tensor x = make.activation(input);
+            const Tensor weights = make.variable({outputs, Extent::cube(window), input.channels});
+            // Small enough that no sum overflows float16.
+            return scale(convolve(x, weights, {.stride = stride}), 1.0F / 16);
+          }};
+}
+
+Tensor transposed_convolution(TrialInputs& make) {
+  const Tensor x = make.activation(kFeatures.with_extent(kFeatures.extent.halved()));
+  const Tensor weights = make.variable({kFeatures.channels, Extent::cube(3), 8});
+  return convolve_transposed(x, weights, kFeatures.extent, {.stride = 2});
+}
+
+Tensor normalisation(TrialInputs& make) {
+  const Tensor x = make.activation(kFeatures);
+  const Shape channels = Shape::vector(kFeatures.channels);
+  return instance_norm(x, {make.variable(channels), make.variable(channels)});
+}
+
+template <class Op>
+Trial image_loss(const char* name, const Op& op) {
+  return {name, [=](TrialInputs& make) {
+            const Tensor fixed = make.constant(kImage);
+            return op(fixed, make.variable(kImage));
+          }};
+}
+
+template <class Op>
+Trial by_field(const char* name, Shape shape, const Op& op) {
+  return {name, [=](TrialInputs& make) {
+            const Tensor volume = make.variable(shape);
+            return op(volume, make.variable(kField));
+          }};
+}
+
+// Some releases of cuDNN were wrong on large volumes alone.
+Trial full_size_convolution() {
+  Trial trial = convolution("160x192x224 convolution", {1, {160, 192, 224}, 8}, 8, 3);
+  trial.card_bytes = std::size_t{6} << 30;
+  return trial;
+}
+
+const std::vector<Trial>& trials() {
+  static const std::vector<Trial> table{
+      convolution("3x3x3 convolution", kFeatures, 32, 3),
+      convolution("7x7x7 convolution", kImage.with_channels(2), 4, 7),
+      convolution("strided convolution", kFeatures, 3, 3, 2),
+      {"transposed convolution", transposed_convolution},
+      full_size_convolution(),
+      {"normalisation", normalisation},
+      {"pooling", [](TrialInputs& make) { return max_pool(make.activation(kFeatures)); }},
+      {"resizing",
+       [](TrialInputs& make) {
+         return resize(make.activation(kFeatures), {19, 7, 22});
+       }},
+      by_field("warp", kImage,
+               [](const Tensor& volume, const Tensor& field) {
+                 return warp(volume, field, Outside::zero);
+               }),
+      by_field("composition", kField, compose),
+      image_loss("local correlation",
+                 [](const Tensor& fixed, const Tensor& moving) { return lncc(fixed, moving, {}); }),
+      image_loss("mutual information",
+                 [](const Tensor& fixed, const Tensor& moving) {
+                   return mutual_information_loss(fixed, moving, {.low = -2, .high = 2});
+                 }),
+      {"bending energy", [](TrialInputs& make) { return bending_energy(make.variable(kField)); }}};
+  return table;
+}
+
+/// The op's output, then the gradient of each variable.
+using TrialResult = std::vector<std::vector<float>>;
+
+TrialResult run_trial(const Trial& trial, Device& device, DType activations) {
+  TrialInputs make{device, activations};
+  Tape tape;
+  const Tensor output = cast(trial.run(make), DType::float32);
+  TrialResult result{output.to_host()};
+  tape.backward(output, make.constant(output.shape()));
+  for (const Tensor& variable : make.variables) {
+    result.push_back(variable.gradient_slot()->take().to_host());
+  }
+  return result;
+}
+
+/// The worst, over the tensors, of the largest difference as a share of the largest expected value.
+/// Infinite if `found` holds a NaN.
+double relative_error(const TrialResult& found, const TrialResult& expected) {
+  double worst = 0;
+  for (std::size_t tensor = 0; tensor < expected.size(); ++tensor) {
+    double largest = std::numeric_limits<float>::min();
+    double difference = 0;
+    for (std::size_t at = 0; at < expected[tensor].size(); ++at) {
+      if (std::isnan(found[tensor][at])) return std::numeric_limits<double>::infinity();
+      largest = std::max<double>(largest, std::abs(expected[tensor][at]));
+      difference = std::max<double>(difference, std::abs(found[tensor][at] - expected[tensor][at]));
+    }
+    worst = std::max(worst, difference / largest);
+  }
+  return worst;
+}
 
 /// A few roundings of the type; for float32, the error of sums of millions of terms.
 double tolerance(Precision precision) {
@@ -17,17 +171,7 @@ double tolerance(Precision precision) {
 }
 
 /// The CPU's results, each computed once.
-class Reference {
- public:
-  const TrialResult& of(const Trial& trial) {
-    TrialResult& result = results_[&trial];
-    if (result.empty()) result = run_trial(trial, *open_cpu(), DType::float32);
-    return result;
-  }
-
- private:
-  std::map<const Trial*, TrialResult> results_;
-};
+using Reference = std::map<const Trial*, TrialResult>;
 
 bool test_card(const gpu::Card& card, Reference& reference, std::ostream& out) {
   gpu::expect_usable(card);
@@ -47,8 +191,9 @@ bool test_card(const gpu::Card& card, Reference& reference, std::ostream& out) {
       out << fmt::format("  left out: it needs a card of {} GiB", trial.card_bytes >> 30);
       continue;
     }
+    TrialResult& expected = reference[&trial];
+    if (expected.empty()) expected = run_trial(trial, *open_cpu(), DType::float32);
     for (const Precision precision : precisions) {
-      const TrialResult& expected = reference.of(trial);
       const TrialResult found =
           run_trial(trial, *gpu::open(card, {precision}), activation_type(precision));
       const double error = relative_error(found, expected);

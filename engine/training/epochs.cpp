@@ -1,5 +1,4 @@
-#include "engine/training/epochs.h"
-
+// The loop of a run: steps, validation and checkpoints.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -13,11 +12,15 @@
 #include "core/parallel/agreement.h"
 #include "core/parallel/job.h"
 #include "core/profile.h"
+#include "data/io/atomic_file.h"
 #include "data/transform/grid_transform.h"
 #include "engine/batches.h"
+#include "engine/config/yaml.h"
 #include "engine/metrics/metric_table.h"
 #include "engine/training/learner.h"
+#include "engine/training/observer.h"
 #include "engine/training/pair_feed.h"
+#include "engine/training/training_job.h"
 
 namespace voxwarp {
 namespace {
@@ -61,8 +64,7 @@ class ReplicaRun {
         group_(group),
         stop_(stop),
         observers_(writes() ? observers : std::vector<TrainingObserver*>{}),
-        feeding_{options_.accumulate, group.rank(), group.size(),
-                 loaders_per_replica(options_, job)},
+        loaders_(loaders_per_replica(options_, job)),
         learner_(plan.recipe, device, group, job.precision()),
         totals_(device, learner_.metric_names()) {
     if (plan.start) {
@@ -142,7 +144,8 @@ class ReplicaRun {
         plan_.training.training_batches(options_.seed, at().epochs, options_.batch_size);
     const auto steps = static_cast<int>(batches.size());
     at().steps_into_epoch = std::min(at().steps_into_epoch, steps);
-    PairFeed feed(plan_.training, std::span(batches).subspan(at().steps_into_epoch), feeding_);
+    PairFeed feed(plan_.training, std::span(batches).subspan(at().steps_into_epoch), options_,
+                  group_, loaders_);
     MetricSums last_recorded = state_.metrics;
 
     while (at().steps_into_epoch < steps) {
@@ -169,7 +172,7 @@ class ReplicaRun {
   /// Every pair counts once, however the batches fall: a replica with none sits a batch out.
   Metrics validate(const Split& split) {
     const Batches batches = in_batches(split.evaluation_items(), options_.batch_size);
-    PairFeed feed(split, batches, feeding_);
+    PairFeed feed(split, batches, options_, group_, loaders_);
     for (std::size_t n = 0; n < batches.size() && !must_stop({}); ++n) {
       for (int part = 0; part < options_.accumulate; ++part) {
         const PairBatch shard = feed.next(device_);
@@ -212,7 +215,8 @@ class ReplicaRun {
     std::vector<std::string> pairs;
     const std::int64_t first_step = at().steps - at().steps_into_epoch;
     for (const PairItem& item : batches.at(counters.last_failed_step - first_step)) {
-      pairs.push_back(describe_pair(plan_.training, item));
+      pairs.push_back(to_string(plan_.training.scan_files(item.moving).image) + " to " +
+                      to_string(plan_.training.scan_files(item.fixed).image));
     }
     const std::string problem =
         fmt::format("the loss or its gradient was not finite at step {}, which had\n  {}",
@@ -302,7 +306,7 @@ class ReplicaRun {
   ReplicaGroup& group_;
   const StopRequest& stop_;
   std::vector<TrainingObserver*> observers_;
-  Feeding feeding_;
+  int loaders_;
   Learner learner_;
   MetricTotals totals_;
   TrainingState state_;
@@ -312,15 +316,35 @@ class ReplicaRun {
   int stopped_by_ = 0;
 };
 
+void begin_folder(const RunPlan& plan) {
+  write_file_atomically(plan.folder.config(), to_yaml(to_config(plan.recipe)));
+  std::vector<std::string> files = plan.training.file_list();
+  if (plan.validation) std::ranges::copy(plan.validation->file_list(), std::back_inserter(files));
+  record_file_list(plan.folder, std::move(files));
+}
+
+void announce(const RunPlan& plan, const Job& job) {
+  log_info("training in {}: {} scans, {} steps an epoch, on a grid of {}; {}",
+           plan.folder.path.string(), plan.training.scan_count(), plan.steps_per_epoch(),
+           to_string(plan.recipe.data.fixed_extent),
+           plan.validation
+               ? fmt::format("{} validation pairs", plan.validation->evaluation_items().size())
+               : "no validation");
+  announce_replicas(job, plan.recipe.train);
+}
+
 }  // namespace
 
-RunOutcome run_epochs(const RunPlan& plan, Job& job, const StopRequest& stop,
-                      const std::vector<TrainingObserver*>& observers) {
+RunOutcome Trainer::run(const StopRequest& stop, const std::vector<TrainingObserver*>& observers) {
+  if (job_->writes()) begin_folder(*plan_);
+  announce(*plan_, *job_);
   RunOutcome outcome;
   std::once_flag first_to_finish;
-  job.run([&](Device& device, ReplicaGroup& group) {
-    const RunOutcome own = ReplicaRun(plan, job, device, group, stop, observers).run();
-    std::call_once(first_to_finish, [&] { outcome = own; });
+  with_memory_advice(plan_->recipe, *job_, [&] {
+    job_->run([&](Device& device, ReplicaGroup& group) {
+      const RunOutcome own = ReplicaRun(*plan_, *job_, device, group, stop, observers).run();
+      std::call_once(first_to_finish, [&] { outcome = own; });
+    });
   });
   return outcome;
 }

@@ -1,7 +1,6 @@
 #include "engine/training/metrics_file.h"
 
 #include <algorithm>
-#include <charconv>
 #include <fstream>
 #include <optional>
 #include <set>
@@ -17,21 +16,18 @@ namespace fs = std::filesystem;
 
 const CsvRow kLeadingColumns = {"epoch", "step", "split", "seconds"};
 
-template <class Number>
-bool parse(const std::string& cell, Number& number) {
-  const char* end = cell.data() + cell.size();
-  return !cell.empty() && std::from_chars(cell.data(), end, number).ptr == end;
-}
-
 std::optional<MetricsRow> parse_row(const CsvRow& header, const CsvRow& cells) {
-  MetricsRow row;
-  if (cells.size() != header.size() || !parse(cells[0], row.epoch) || !parse(cells[1], row.step) ||
-      !parse(cells[3], row.seconds)) {
-    return {};
-  }
-  row.split = cells[2];
+  if (cells.size() != header.size()) return {};
+  const auto epoch = to_number<int>(cells[0]);
+  const auto step = to_number<std::int64_t>(cells[1]);
+  const auto seconds = to_number<double>(cells[3]);
+  if (!epoch || !step || !seconds) return {};
+  MetricsRow row{*epoch, *step, cells[2], *seconds};
   for (std::size_t n = kLeadingColumns.size(); n < cells.size(); ++n) {
-    if (!cells[n].empty() && !parse(cells[n], row.metrics[header[n]])) return {};
+    if (cells[n].empty()) continue;
+    const auto value = to_number<double>(cells[n]);
+    if (!value) return {};
+    row.metrics[header[n]] = *value;
   }
   return row;
 }

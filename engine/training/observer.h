@@ -6,7 +6,7 @@
 
 #include "engine/prediction/registration.h"
 #include "engine/training/metrics_file.h"
-#include "engine/training/run_plan.h"
+#include "engine/training/trainer.h"
 
 namespace voxwarp {
 

@@ -3,18 +3,17 @@
 #include <algorithm>
 
 #include "core/parallel/job.h"
-#include "core/parallel/shard.h"
 #include "core/profile.h"
 
 namespace voxwarp {
 namespace {
 
-Batches own_shards(std::span<const std::vector<PairItem>> batches, const Feeding& feeding) {
+Batches own_shards(std::span<const std::vector<PairItem>> batches, const TrainOptions& train,
+                   const ReplicaGroup& group) {
   Batches shards;
   for (const std::vector<PairItem>& batch : batches) {
-    for (int part = 0; part < feeding.micro_batches; ++part) {
-      const Shard micro = shard_of(static_cast<int>(batch.size()), part, feeding.micro_batches);
-      const Shard own = shard_of(micro, feeding.replica, feeding.replicas);
+    for (const Shard own :
+         train.shards(static_cast<int>(batch.size()), group.rank(), group.size())) {
       const auto first = batch.begin() + own.first;
       shards.emplace_back(first, first + own.count);
     }
@@ -37,11 +36,6 @@ BatchParts parts_of(const Split& split) {
   return {split.has_labels(), split.has_masks(), split.has_points()};
 }
 
-std::string describe_pair(const Split& split, const PairItem& item) {
-  return to_string(split.scan_files(item.moving).image) + " to " +
-         to_string(split.scan_files(item.fixed).image);
-}
-
 int loaders_per_replica(const TrainOptions& train, const Job& job) {
   if (train.loaders > 0) return train.loaders;
   constexpr int kComputingThreadsPerLoader = 8;
@@ -54,10 +48,10 @@ int loaders_per_replica(const TrainOptions& train, const Job& job) {
 int prefetch_depth(int loaders) { return std::max(2, loaders); }
 
 PairFeed::PairFeed(const Split& split, std::span<const std::vector<PairItem>> batches,
-                   const Feeding& feeding)
+                   const TrainOptions& train, const ReplicaGroup& group, int loaders)
     : parts_(parts_of(split)),
-      prefetcher_(split, own_shards(batches, feeding),
-                  {.workers = feeding.loaders, .depth = prefetch_depth(feeding.loaders)}) {}
+      prefetcher_(split, own_shards(batches, train, group),
+                  {.workers = loaders, .depth = prefetch_depth(loaders)}) {}
 
 PairBatch PairFeed::next(Device& device) {
   const OpScope op("waiting for data");

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include "data/dataset/prefetcher.h"
@@ -12,6 +11,7 @@
 namespace voxwarp {
 
 class Job;
+class ReplicaGroup;
 
 using Batches = std::vector<std::vector<PairItem>>;
 
@@ -19,17 +19,6 @@ using Batches = std::vector<std::vector<PairItem>>;
 Batches in_batches(const std::vector<PairItem>& items, int batch_size);
 
 BatchParts parts_of(const Split& split);
-
-/// "moving.nii.gz to fixed.nii.gz", for messages.
-std::string describe_pair(const Split& split, const PairItem& item);
-
-/// Which part of each batch one replica takes, and how many threads load it.
-struct Feeding {
-  int micro_batches = 1;
-  int replica = 0;
-  int replicas = 1;
-  int loaders = 1;
-};
 
 /// As many as `train` asks for. By default a GPU leaves its replica's cores to loading, and the CPU
 /// needs most of them to compute.
@@ -42,7 +31,7 @@ int prefetch_depth(int loaders);
 class PairFeed {
  public:
   PairFeed(const Split& split, std::span<const std::vector<PairItem>> batches,
-           const Feeding& feeding);
+           const TrainOptions& train, const ReplicaGroup& group, int loaders);
 
   /// Its shard of the next micro-batch; without tensors if that shard is empty.
   PairBatch next(Device& device);

@@ -7,6 +7,8 @@
 
 namespace voxwarp {
 
+struct Dataset;
+
 DataSetup data_setup_of(const Preprocessing& preprocessing);
 
 /// A whole config: all that it takes to build a network and train it. to_config() writes it as
@@ -25,5 +27,11 @@ void describe(Keys& config, Recipe& recipe);
 /// Touches no file. A key that is unknown or wrong is an InputError. Until fit_to_data(), the
 /// recipe assumes labels, and takes their number from dataset.labels or else from `classes`.
 Recipe read_recipe(const Setting& config, int classes = 1);
+
+/// Gives a recipe the defaults that come from its dataset, which must have a training split: the
+/// preprocessing, and train.best_by if there is a validation split. It also checks that the method
+/// and the losses have the data they need. Training that could learn nothing is an InputError, and
+/// a loss that cannot apply gets a warning.
+Recipe fit_to_data(Recipe recipe, const Dataset& dataset);
 
 }  // namespace voxwarp

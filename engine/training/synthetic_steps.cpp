@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/parallel/job.h"
-#include "core/parallel/shard.h"
 #include "core/random.h"
 #include "engine/batches.h"
 #include "engine/training/learner.h"
@@ -63,9 +62,7 @@ StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int pro
     Learner learner(recipe, device, group, job.precision());
     MetricTotals totals(device, learner.metric_names());
     std::vector<PairBatch> shards;
-    for (int part = 0; part < train.accumulate; ++part) {
-      const Shard micro = shard_of(train.batch_size, part, train.accumulate);
-      const Shard own = shard_of(micro, group.rank(), group.size());
+    for (const Shard own : train.shards(train.batch_size, group.rank(), group.size())) {
       shards.push_back(synthetic_batch(device, recipe.data, own));
     }
 

@@ -29,6 +29,14 @@ void describe_preprocess(Keys& preprocess, TrainOptions& options) {
 
 }  // namespace
 
+std::vector<Shard> TrainOptions::shards(int pairs, int replica, int replicas) const {
+  std::vector<Shard> own(accumulate);
+  for (int part = 0; part < accumulate; ++part) {
+    own[part] = shard_of(shard_of(pairs, part, accumulate), replica, replicas);
+  }
+  return own;
+}
+
 void describe(Keys& train, TrainOptions& options) {
   train.require("epochs");
   train.at_least("epochs", options.epochs, 1);

@@ -2,11 +2,13 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/config/keys.h"
 #include "core/dtype.h"
 #include "core/optim/schedule.h"
 #include "core/optim/update_rules.h"
+#include "core/parallel/shard.h"
 #include "data/preprocess/augmentation.h"
 
 namespace voxwarp {
@@ -45,6 +47,8 @@ struct TrainOptions {
 
   /// The smallest micro-batch: each replica needs at least one of its pairs.
   int most_replicas() const { return batch_size / accumulate; }
+  /// A replica's share of each micro-batch of a batch of `pairs`.
+  std::vector<Shard> shards(int pairs, int replica, int replicas) const;
 };
 
 void describe(Keys& train, TrainOptions& options);

@@ -1,25 +1,39 @@
 #include "engine/training/trainer.h"
 
+#include <fmt/ranges.h>
+
+#include <fstream>
 #include <utility>
 
 #include "core/cpu/cpu_device.h"
+#include "core/cpu/threads.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "data/dataset/dataset.h"
-#include "data/io/atomic_file.h"
-#include "engine/config/yaml.h"
 #include "engine/inspection/memory_estimate.h"
 #include "engine/optimisation/optimise.h"
 #include "engine/training/config_changes.h"
-#include "engine/training/data_fit.h"
+#include "engine/training/recipe.h"
 #include "engine/training/training_job.h"
 
 namespace voxwarp {
 namespace {
 
-/// For a thread that loads pairs, which keeps to one core.
+/// For any thread that loads a pair, which meanwhile keeps to one core.
 Affine align_on_this_thread(const Scan& moving, const Scan& fixed, const Preprocessing&) {
-  return find_affine({.fixed = fixed, .moving = moving}, *open_cpu({.threads = 1}));
+  const int threads = cpu::thread_count();
+  const Affine map = find_affine({.fixed = fixed, .moving = moving}, *open_cpu({.threads = 1}));
+  cpu::use_threads(threads);
+  return map;
+}
+
+std::string processor_name() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "an unnamed processor";
 }
 
 /// Checks `start` against the plan, and returns what the run takes from it.
@@ -71,23 +85,6 @@ RunPlan make_plan(Recipe recipe, const Job& job, RunFolder folder) {
           .folder = std::move(folder)};
 }
 
-void begin_folder(const RunPlan& plan) {
-  write_file_atomically(plan.folder.config(), to_yaml(to_config(plan.recipe)));
-  std::vector<std::string> files = plan.training.file_list();
-  if (plan.validation) std::ranges::copy(plan.validation->file_list(), std::back_inserter(files));
-  record_file_list(plan.folder, std::move(files));
-}
-
-void announce(const RunPlan& plan, const Job& job) {
-  log_info("training in {}: {} scans, {} steps an epoch, on a grid of {}; {}",
-           plan.folder.path.string(), plan.training.scan_count(), plan.steps_per_epoch(),
-           to_string(plan.recipe.data.fixed_extent),
-           plan.validation
-               ? fmt::format("{} validation pairs", plan.validation->evaluation_items().size())
-               : "no validation");
-  announce_replicas(job, plan.recipe.train);
-}
-
 }  // namespace
 
 void refuse_to_overwrite(const std::optional<Start>& start, const RunFolder& folder) {
@@ -109,19 +106,11 @@ Trainer::Trainer(Recipe recipe, RunRequest request) {
   recipe = resolved(std::move(recipe));
   job_ = open_training_job(request.devices, recipe.train);
   RunPlan& plan = plan_.emplace(make_plan(std::move(recipe), *job_, request.folder));
-  plan.environment = describe_environment(request.build, *job_);
+  plan.environment = fmt::format("{}; {}; {}", request.build, processor_name(),
+                                 fmt::join(job_->device_names(), " + "));
   plan.profile = request.profile;
   if (request.start) plan.start = adopt(std::move(*request.start), plan);
   with_memory_advice(plan.recipe, *job_, [&] { expect_step_to_fit(plan.recipe, *job_); });
-}
-
-RunOutcome Trainer::run(const StopRequest& stop, const std::vector<TrainingObserver*>& observers) {
-  if (job_->writes()) begin_folder(*plan_);
-  announce(*plan_, *job_);
-  RunOutcome outcome;
-  with_memory_advice(plan_->recipe, *job_,
-                     [&] { outcome = run_epochs(*plan_, *job_, stop, observers); });
-  return outcome;
 }
 
 }  // namespace voxwarp

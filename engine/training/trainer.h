@@ -1,12 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 
 #include "core/parallel/job.h"
-#include "engine/checkpoint/checkpoint_search.h"
-#include "engine/training/epochs.h"
+#include "data/dataset/split.h"
+#include "engine/training/recipe.h"
+#include "engine/training/run_folder.h"
 
 namespace voxwarp {
+
+class TrainingObserver;
 
 /// The checkpoint that a run begins with.
 struct Start {
@@ -29,6 +34,34 @@ struct RunRequest {
   std::string build;
   /// See RunPlan.
   bool profile = false;
+};
+
+/// Everything about a run that is settled, and checked, before its first step. All the replicas of
+/// a process share one.
+struct RunPlan {
+  Recipe recipe;
+  Split training;
+  std::optional<Split> validation;
+  RunFolder folder;
+  /// What it starts from, unless that is a random model.
+  std::optional<Checkpoint> start;
+  /// See TrainingState.
+  std::string environment;
+  /// Whether to log after each epoch where a step's time went.
+  bool profile = false;
+
+  int steps_per_epoch() const { return training.steps_per_epoch(recipe.train.batch_size); }
+};
+
+/// Asked between steps, on every replica's thread. A number other than zero, such as a signal's,
+/// makes the whole job save and stop.
+using StopRequest = std::function<int()>;
+
+struct RunOutcome {
+  Position position;
+  std::optional<BestEpoch> best;
+  /// What the StopRequest gave, in whichever process; zero if the run finished.
+  int stopped_by = 0;
 };
 
 /// One training run.

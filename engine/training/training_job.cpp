@@ -2,26 +2,11 @@
 
 #include <fmt/ranges.h>
 
-#include <fstream>
-
 #include "core/error.h"
 #include "core/log.h"
 #include "core/memory_pool.h"
-#include "core/parallel/shard.h"
 
 namespace voxwarp {
-namespace {
-
-std::string processor_name() {
-  std::ifstream cpuinfo("/proc/cpuinfo");
-  for (std::string line; std::getline(cpuinfo, line);) {
-    const std::size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
-  }
-  return "an unnamed processor";
-}
-
-}  // namespace
 
 std::unique_ptr<Job> open_training_job(JobRequest request, const TrainOptions& train) {
   request.most_replicas = train.most_replicas();
@@ -44,17 +29,12 @@ std::unique_ptr<Job> open_training_job(JobRequest request, const TrainOptions& t
 void announce_replicas(const Job& job, const TrainOptions& train) {
   for (int replica = 0; replica < job.replicas(); ++replica) {
     std::vector<int> sizes;
-    for (int part = 0; part < train.accumulate; ++part) {
-      const Shard micro = shard_of(train.batch_size, part, train.accumulate);
-      sizes.push_back(shard_of(micro, replica, job.replicas()).count);
+    for (const Shard own : train.shards(train.batch_size, replica, job.replicas())) {
+      sizes.push_back(own.count);
     }
     log_info("replica {}: {}, batch {} of {}, {}", replica, job.device_names()[replica],
              fmt::join(sizes, " + "), train.batch_size, to_string(job.precision()));
   }
-}
-
-std::string describe_environment(std::string_view build, const Job& job) {
-  return fmt::format("{}; {}; {}", build, processor_name(), fmt::join(job.device_names(), " + "));
 }
 
 void with_memory_advice(const Recipe& recipe, const Job& job, const std::function<void()>& work) {

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <memory>
-#include <string>
 
 #include "core/parallel/job.h"
 #include "engine/training/recipe.h"
@@ -15,9 +14,6 @@ std::unique_ptr<Job> open_training_job(JobRequest request, const TrainOptions& t
 
 /// Logs each replica's device and share of the batch.
 void announce_replicas(const Job& job, const TrainOptions& train);
-
-/// The build, the processor and the replicas: what the exact bits of a result depend on.
-std::string describe_environment(std::string_view build, const Job& job);
 
 /// Runs `work`. If a device runs out of memory, the error also says what to lower.
 void with_memory_advice(const Recipe& recipe, const Job& job, const std::function<void()>& work);

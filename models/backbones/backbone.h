@@ -4,8 +4,7 @@
 
 #include "core/tensor.h"
 #include "models/backbones/backbone_options.h"
-#include "models/layers/pass.h"
-#include "models/layers/scope.h"
+#include "models/layers/layer.h"
 
 namespace voxwarp {
 

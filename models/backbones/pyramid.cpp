@@ -2,10 +2,10 @@
 // fine. Each level warps the moving features by the field so far and composes an update with it.
 #include <optional>
 
+#include "core/ops/activation.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/rearrange.h"
-#include "core/ops/softmax.h"
 #include "core/ops/warp.h"
 #include "models/backbones/backbone.h"
 #include "models/layers/conv.h"

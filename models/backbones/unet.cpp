@@ -3,10 +3,10 @@
 #include <map>
 #include <set>
 
+#include "core/ops/activation.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/rearrange.h"
-#include "core/ops/softmax.h"
 #include "models/backbones/encoder.h"
 
 namespace voxwarp {
@@ -28,8 +28,9 @@ class UNet final : public Backbone {
       const int width = channels(level);
       const int window = kernel_size_at(options.decoder.kernel_sizes, level);
       const int joined = width + (concat_skip_ ? options.encoder.channels(level) : 0);
-      const ConvSpec up{channels(level + 1), width, window, {.stride = 2}};
-      decoder_.push_back({level, Unit(scope / "up" / level, transposed(up)),
+      ConvSpec up{channels(level + 1), width, window, {.stride = 2}};
+      up.transposed = true;
+      decoder_.push_back({level, Unit(scope / "up" / level, up),
                           ResidualStage(scope / "decode" / level, {joined, width, window})});
     }
     for (const int level : extracted) {
@@ -63,11 +64,6 @@ class UNet final : public Backbone {
     Unit up;
     ResidualStage stage;
   };
-
-  static ConvSpec transposed(ConvSpec spec) {
-    spec.transposed = true;
-    return spec;
-  }
 
   Conv make_head(const Scope& scope, int inputs) const {
     if (!predicts_label_) return field_head(scope, inputs);

@@ -4,7 +4,7 @@
 
 #include "core/ops/activation.h"
 #include "core/ops/convolution.h"
-#include "models/layers/scope.h"
+#include "models/layers/layer.h"
 
 namespace voxwarp {
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "core/ops/activation.h"
-#include "models/layers/pass.h"
-#include "models/layers/scope.h"
+#include "models/layers/layer.h"
 
 namespace voxwarp {
 

@@ -52,8 +52,11 @@ void describe(Keys& keys, Losses& losses, const DataSetup& data);
 /// One of its entries, whose name may be left out.
 void describe(Keys& keys, ImageLoss& chosen);
 void describe(Keys& keys, Regularization& chosen);
+/// The section register.loss. What a config leaves out comes from pairwise_losses(), for the first
+/// image loss of the config or else of `losses`. Losses that need labels or points are refused.
+void describe_pairwise(Keys& keys, Losses& losses);
 
-// One in each file of this folder. They take options that describe() has checked.
+// They take options that describe() has checked.
 Loss make_loss(const ImageLoss& chosen, const DataSetup& data);
 Loss make_loss(const LabelLoss& chosen, const DataSetup& data);
 Loss make_loss(const Regularization& chosen, const DataSetup& data);

@@ -1,7 +1,7 @@
 #include "models/losses/loss_inputs.h"
 
 #include "core/ops/arithmetic.h"
-#include "core/ops/losses/term_by_term.h"
+#include "core/ops/losses/mean.h"
 #include "core/ops/warp.h"
 
 namespace voxwarp {

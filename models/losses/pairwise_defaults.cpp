@@ -1,7 +1,8 @@
-#include "models/losses/pairwise_defaults.h"
-
+// The losses that suit the optimisation of one pair, whose defaults differ from training's.
 #include <algorithm>
 #include <map>
+
+#include "models/losses/loss.h"
 
 namespace voxwarp {
 namespace {

@@ -34,8 +34,8 @@ bool can_predict_label(const BackboneOptions& chosen) {
   return holds_alternative<backbone::Local>(chosen) || holds_alternative<backbone::UNet>(chosen);
 }
 
-void check_conditional_backbone(const Keys& keys, const BackboneOptions& chosen,
-                                bool has_control_points) {
+void check_label_prediction_backbone(const Keys& keys, const BackboneOptions& chosen,
+                                     bool has_control_points) {
   if (!can_predict_label(chosen)) {
     keys.reject("name", "the conditional method needs the backbone local or unet");
   }
@@ -44,7 +44,7 @@ void check_conditional_backbone(const Keys& keys, const BackboneOptions& chosen,
   }
 }
 
-void check_conditional_data(const LabelSetup& labels, bool all_splits_labelled) {
+void check_label_prediction_data(const LabelSetup& labels, bool all_splits_labelled) {
   if (!all_splits_labelled) {
     throw InputError(
         "train.method is conditional\n  it predicts one label from another, so every split needs "

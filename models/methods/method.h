@@ -32,14 +32,12 @@ struct Method {
 
 const std::vector<Method>& methods();
 
-// The limits of DeepReg's method `conditional`, which predicts one soft mask and makes no field.
-constexpr LabelSetup kConditionalLabels{1, false};
-constexpr std::string_view kConditionalHasNoField = "the conditional method makes no field";
+// The limits of a method that predicts a label: one soft mask, and no field.
 bool can_predict_label(const BackboneOptions& chosen);
 /// `keys` is the section train.backbone.
-void check_conditional_backbone(const Keys& keys, const BackboneOptions& chosen,
-                                bool has_control_points);
+void check_label_prediction_backbone(const Keys& keys, const BackboneOptions& chosen,
+                                     bool has_control_points);
 /// Throws an InputError unless every split has labels, of one class.
-void check_conditional_data(const LabelSetup& labels, bool all_splits_labelled);
+void check_label_prediction_data(const LabelSetup& labels, bool all_splits_labelled);
 
 }  // namespace voxwarp

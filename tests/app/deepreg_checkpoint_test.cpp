@@ -39,7 +39,7 @@ TEST_F(DeepRegRun, IsFoundUnderEveryName) {
 }
 
 TEST_F(DeepRegRun, HasTheNamesAndShapesOfTheSameNetworkInTheReference) {
-  const DeepRegCheckpoint checkpoint = read_deepreg_checkpoint(index_);
+  const Checkpoint checkpoint = read_deepreg_checkpoint(index_);
   EXPECT_EQ(checkpoint.config.find("dataset")->find("orientation")->text, "as_stored");
   EXPECT_EQ(checkpoint.model.at("up.0.norm.num_batches_tracked"), (HostArray{{}, {1e6}}));
   int compared = 0;
@@ -71,7 +71,7 @@ TEST_F(DeepRegRun, DamageIsNamed) {
 
 TEST_F(DeepRegRun, UnevenLevelsBecomeThoseThatItsHeadsRead) {
   change(run_ / "config.yaml", "train: {backbone: {name: local, extract_levels: [0, 1, 3]}}");
-  const DeepRegCheckpoint checkpoint = read_deepreg_checkpoint(index_);
+  const Checkpoint checkpoint = read_deepreg_checkpoint(index_);
   EXPECT_TRUE(mentions(to_string(checkpoint.config), {"extract_levels: [0, 2, 3]"}));
   EXPECT_EQ(checkpoint.model.at("heads.3.weight").dims[1], 8);
 }

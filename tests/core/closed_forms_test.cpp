@@ -7,6 +7,7 @@
 
 #include "core/kernel.h"
 #include "core/memory_pool.h"
+#include "core/ops/activation.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/axis_matrix.h"
@@ -21,7 +22,6 @@
 #include "core/ops/mind.h"
 #include "core/ops/normalization.h"
 #include "core/ops/pooling.h"
-#include "core/ops/softmax.h"
 #include "core/ops/warp.h"
 #include "tests/support/gradients.h"
 #include "tests/support/test_device.h"

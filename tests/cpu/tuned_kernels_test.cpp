@@ -17,7 +17,6 @@
 #include "core/ops/normalization.h"
 #include "core/ops/pooling.h"
 #include "core/ops/rearrange.h"
-#include "core/ops/softmax.h"
 #include "core/ops/warp.h"
 #include "core/optim/step_control_kernel.h"
 #include "tests/cpu/instruction_sets.h"

@@ -131,6 +131,9 @@ TEST_F(Stages, WhatIsWrongIsNamed) {
   EXPECT_TRUE(
       fails_with(with(AffineStage{.losses = {.landmark = {loss::Ssd{}}}}), {"needs points"}));
   EXPECT_TRUE(fails_with([&] { register_pair(pair, *device, "nmi"); }, {"gmi"}));
+  pair.fixed.mask = Image::filled(grid, 255);
+  EXPECT_TRUE(fails_with(with(AffineStage{}), {"the fixed mask", "1 where included"}));
+  pair.fixed.mask.reset();
   pair.moving.image.values[3] = NAN;
   EXPECT_TRUE(fails_with(with(AffineStage{}), {"the moving image", "NaN"}));
   pair.moving.image.values.pop_back();

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "engine/config/yaml.h"
-#include "models/losses/pairwise_defaults.h"
+#include "models/losses/loss.h"
 #include "models/objective.h"
 #include "tests/support/messages.h"
 

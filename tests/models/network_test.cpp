@@ -7,7 +7,7 @@
 
 #include "core/ops/arithmetic.h"
 #include "engine/config/yaml.h"
-#include "models/layers/control_points.h"
+#include "models/layers/field_limits.h"
 #include "tests/support/messages.h"
 #include "tests/support/numbers.h"
 #include "tests/support/test_device.h"

@@ -11,7 +11,7 @@
 #include "core/tape.h"
 #include "engine/checkpoint/safetensors.h"
 #include "engine/config/yaml.h"
-#include "models/layers/control_points.h"
+#include "models/layers/field_limits.h"
 #include "models/network.h"
 #include "models/objective.h"
 #include "tests/support/files.h"

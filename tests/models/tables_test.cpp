@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/ops/activation.h"
 #include "core/ops/arithmetic.h"
-#include "core/ops/softmax.h"
 #include "core/ops/warp.h"
 #include "core/optim/optimizer.h"
 #include "core/tape.h"

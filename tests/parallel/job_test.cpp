@@ -47,8 +47,6 @@ TEST(Job, AddsInRankOrderWhoeverArrivesFirst) {
       group.all_reduce(sum);
       EXPECT_EQ(sum.to_host()[0], 1);
     }
-    EXPECT_TRUE(on_any_replica(group, group.rank() == 2));
-    EXPECT_FALSE(on_any_replica(group, false));
   });
 }
 

@@ -1,10 +1,9 @@
 // A row of the target is the sum, over the taps along j and k, of a source row times a RowBand. So
 // one call of `multiply` gives a slab of rows, with those taps as its terms.
-#include "core/cpu/convolution/direct.h"
-
 #include <algorithm>
 
 #include "core/cpu/convolution/filter_matrices.h"
+#include "core/cpu/convolution/method.h"
 #include "core/cpu/convolution/row_band.h"
 #include "core/cpu/matrix_product.h"
 

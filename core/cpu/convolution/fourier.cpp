@@ -1,11 +1,10 @@
 // Overlap-save: patches of 16 voxels a side overlap by window - 1, and each gives the tile of the
 // output that the transform's wrapping round leaves intact.
-#include "core/cpu/convolution/fourier.h"
-
 #include <algorithm>
 
 #include "core/cpu/convolution/filter_matrices.h"
 #include "core/cpu/convolution/fourier_transform.h"
+#include "core/cpu/convolution/method.h"
 #include "core/cpu/matrix_product.h"
 #include "core/cpu/workers.h"
 

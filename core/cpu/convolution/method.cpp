@@ -1,11 +1,9 @@
 #include "core/cpu/convolution/method.h"
 
-#include "core/cpu/convolution/direct.h"
-#include "core/cpu/convolution/fourier.h"
+#include <map>
+
 #include "core/cpu/convolution/fourier_transform.h"
-#include "core/cpu/convolution/onednn.h"
 #include "core/cpu/convolution/row_band.h"
-#include "core/cpu/convolution/winograd.h"
 #include "core/cpu/simd.h"
 
 namespace voxwarp::cpu {
@@ -44,6 +42,35 @@ Index winograd_cost(const ConvolutionProblem& problem, int side) {
   return Extent::cube(side).voxels() * (tiles_of(problem.output.extent, side - 2) + kFilterTiles);
 }
 
+class ChoosingConvolver final : public Convolver {
+ public:
+  explicit ChoosingConvolver(MethodChoice choose) : choose_(choose) {}
+
+  void forward(const ConvolutionProblem& problem, const Tensor& input, const Tensor& weights,
+               const Tensor& output) override {
+    chosen_for(problem).forward(problem, input, weights, output);
+  }
+  void data_gradient(const ConvolutionProblem& problem, const Tensor& output_gradient,
+                     const Tensor& weights, const Tensor& input_gradient) override {
+    chosen_for(problem).data_gradient(problem, output_gradient, weights, input_gradient);
+  }
+  void weight_gradient(const ConvolutionProblem& problem, const Tensor& input,
+                       const Tensor& output_gradient, const Tensor& weights_gradient) override {
+    chosen_for(problem).weight_gradient(problem, input, output_gradient, weights_gradient);
+  }
+
+ private:
+  Convolver& chosen_for(const ConvolutionProblem& problem) {
+    const ConvolutionMethod method = choose_(problem);
+    std::unique_ptr<Convolver>& convolver = convolvers_[method];
+    if (!convolver) convolver = make_convolver(method);
+    return *convolver;
+  }
+
+  MethodChoice choose_;
+  std::map<ConvolutionMethod, std::unique_ptr<Convolver>> convolvers_;
+};
+
 }  // namespace
 
 // With AVX-512, oneDNN 2.6 gets the weights' gradient wrong for a window of 7 at stride 2 on 9x6x5.
@@ -81,6 +108,10 @@ std::unique_ptr<Convolver> make_convolver(ConvolutionMethod method) {
       break;
   }
   return make_onednn_convolver();
+}
+
+std::unique_ptr<Convolver> make_convolver(MethodChoice choose) {
+  return std::make_unique<ChoosingConvolver>(choose);
 }
 
 }  // namespace voxwarp::cpu

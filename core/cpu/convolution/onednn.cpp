@@ -1,5 +1,3 @@
-#include "core/cpu/convolution/onednn.h"
-
 #include <omp.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/cpu/convolution/method.h"
 #include "core/cpu/denormals.h"
 #include "core/cpu/threads.h"
 #include "core/tensor.h"

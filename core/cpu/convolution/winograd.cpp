@@ -5,11 +5,10 @@
 //   2. correlate each slot along i with that point's transformed filter (RowCorrelator);
 //   3. contract the slots into the target rows.
 // The weights' gradient expands both volumes, sums their products, and contracts the sums once.
-#include "core/cpu/convolution/winograd.h"
-
 #include <algorithm>
 
 #include "core/cpu/convolution/filter_matrices.h"
+#include "core/cpu/convolution/method.h"
 #include "core/cpu/convolution/row_correlator.h"
 #include "core/cpu/convolution/winograd_transform.h"
 #include "core/cpu/prefetch_queue.h"

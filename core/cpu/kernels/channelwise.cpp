@@ -134,10 +134,9 @@ void fold(Folding& folding, kernels::AddBias<float>& kernel) {
 }
 
 void fold(Folding& folding, kernels::Rescaled<float>& rescaled) {
-  kernels::Standardised<float>& input = rescaled.input;
-  input.mean = folding.per_sample_and_channel(input.mean);
-  input.inverse_deviation = folding.per_sample_and_channel(input.inverse_deviation);
-  input.channels = folding.width();
+  rescaled.mean = folding.per_sample_and_channel(rescaled.mean);
+  rescaled.inverse_deviation = folding.per_sample_and_channel(rescaled.inverse_deviation);
+  rescaled.channels = folding.width();
   rescaled.weight = folding.per_channel(rescaled.weight);
   rescaled.bias = folding.per_channel(rescaled.bias);
 }

@@ -1,8 +1,9 @@
 // Kernels on two to four channels, such as a segmentation's. With their number fixed at compile
 // time, the compiler vectorises along the voxels.
 #include "core/cpu/kernels/vector_loops.h"
+#include "core/ops/activation_kernel.h"
+#include "core/ops/arithmetic_kernel.h"
 #include "core/ops/losses/overlap_kernel.h"
-#include "core/ops/softmax_kernel.h"
 
 namespace voxwarp::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include "core/cpu/kernels/tuned.h"
 #include "core/cpu/simd_targets.h"
 #include "core/cpu/workers.h"
-#include "core/ops/softmax_kernel.h"
+#include "core/ops/activation_kernel.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/kernels/softmax.cpp"

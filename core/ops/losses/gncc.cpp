@@ -2,7 +2,6 @@
 
 #include "core/ops/losses/gncc_kernel.h"
 #include "core/ops/losses/mean.h"
-#include "core/ops/losses/term_by_term.h"
 #include "core/profile.h"
 
 namespace voxwarp {
@@ -22,12 +21,11 @@ Tensor gncc(const Tensor& truth, const Tensor& prediction, const Tensor& mask) {
   const Tensor factors = truth.like(Shape::per_sample(truth.batch(), 4));
   launch(truth.device(), value.shape(),
          kernels::FinishGncc{sums.data<double>(), value.data(), factors.data()});
-  const GradientSink to_prediction = sink_of(prediction);
-  record(value, !!to_prediction, [=](const Tensor& upstream) {
+  record(value, prediction, [=](const Tensor& upstream) {
     Tensor gradient = prediction.like();
     launch(gradient.device(), gradient.shape(),
            kernels::GnccGradient{images(), factors.data(), upstream.data(), gradient.data()});
-    to_prediction->add(std::move(gradient));
+    return gradient;
   });
   return value;
 }

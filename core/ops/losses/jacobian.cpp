@@ -22,14 +22,13 @@ Tensor fold_penalty(const Tensor& field, float margin) {
   const WeightedMean mean(reduce(
       field.device(), voxels, kernels::SumShortfall{view, margin, is_short.data<std::uint8_t>()}));
   Tensor value = mean.value;
-  const GradientSink to_field = sink_of(field);
-  record(value, !!to_field, [=](const Tensor& value_gradient) {
+  record(value, field, [=](const Tensor& value_gradient) {
     const Tensor upstream = mean.gradient_of_sum(value_gradient);
     Tensor gradient = field.like();
     launch(field.device(), voxels,
            kernels::ShortfallGradient{view, is_short.data<std::uint8_t>(), upstream.data(),
                                       gradient.data()});
-    to_field->add(std::move(gradient));
+    return gradient;
   });
   return value;
 }

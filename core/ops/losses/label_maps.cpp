@@ -54,13 +54,12 @@ Tensor warped_overlap_loss(const LabelMaps& maps, const Tensor& field, const Ove
   const ScoredOverlap scored(tally_warped<kernels::OverlapTerms>(maps, field), score,
                              field.extent());
   Tensor loss = scored.loss;
-  const GradientSink to_field = sink_of(field);
-  record(loss, !!to_field, [=](const Tensor& upstream) {
+  record(loss, field, [=](const Tensor& upstream) {
     Tensor gradient = field.like();
     launch(field.device(), maps.fixed.shape(),
            kernels::WarpedOverlapGradient{view_of(maps, field), scored.derivatives.data(),
                                           upstream.data(), gradient.data()});
-    to_field->add(std::move(gradient));
+    return gradient;
   });
   return loss;
 }

@@ -8,7 +8,6 @@
 #include "core/ops/axis_map.h"
 #include "core/ops/losses/lncc_kernel.h"
 #include "core/ops/losses/mean.h"
-#include "core/ops/losses/term_by_term.h"
 #include "core/profile.h"
 
 namespace voxwarp {

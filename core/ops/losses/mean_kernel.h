@@ -46,6 +46,23 @@ struct PenaltyGradient {
   }
 };
 
+/// Over one element.
+struct AddToTotals {
+  const float* values;
+  const float* weights;
+  int samples;
+  double* totals;
+
+  VOXWARP_HD void operator()(Index) const {
+    for (int n = 0; n < samples; ++n) {
+      if (!is_finite(values[n])) continue;
+      const double weight = weights != nullptr ? weights[n] : 1;
+      totals[0] += weight * values[n];
+      totals[1] += weight;
+    }
+  }
+};
+
 }  // namespace voxwarp::kernels
 
 #define VOXWARP_PENALTY(Penalty) \
@@ -54,4 +71,5 @@ struct PenaltyGradient {
 
 namespace voxwarp {
 VOXWARP_KERNEL(kernels::FinishMean);
+VOXWARP_KERNEL(kernels::AddToTotals);
 }  // namespace voxwarp

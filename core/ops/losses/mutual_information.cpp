@@ -3,7 +3,6 @@
 #include "core/error.h"
 #include "core/ops/losses/mean.h"
 #include "core/ops/losses/mutual_information_kernel.h"
-#include "core/ops/losses/term_by_term.h"
 #include "core/profile.h"
 
 namespace voxwarp {
@@ -63,13 +62,12 @@ Tensor mutual_information_loss(const Tensor& truth, const Tensor& prediction,
                                                  bins, count_gradient.data()};
   Tensor value = WeightedMean(reduce(device, {truth.batch(), {bins, 1, 1}, 1}, information)).value;
 
-  const GradientSink to_prediction = sink_of(prediction);
-  record(value, !!to_prediction, [=](const Tensor& upstream) {
+  record(value, prediction, [=](const Tensor& upstream) {
     Tensor gradient = prediction.like();
     launch(gradient.device(), gradient.shape(),
            kernels::MutualInformationGradient{images(), count_gradient.data(), upstream.data(),
                                               gradient.data()});
-    to_prediction->add(std::move(gradient));
+    return gradient;
   });
   return value;
 }

@@ -54,13 +54,12 @@ Tensor overlap_loss(const Tensor& truth, const Tensor& prediction, const Overlap
   const kernels::SumOverlap terms{truth.data(), blurred.data(), prediction.data(), coverage};
   const ScoredOverlap scored(reduce(truth.device(), truth.shape(), terms), score, truth.extent());
   Tensor loss = scored.loss;
-  const GradientSink to_prediction = sink_of(prediction);
-  record(loss, !!to_prediction, [=](const Tensor& upstream) {
+  record(loss, prediction, [=](const Tensor& upstream) {
     Tensor gradient = blurred.like();
     launch(gradient.device(), gradient.shape(),
            kernels::OverlapGradient{blurred.data(), coverage, scored.derivatives.data(),
                                     gradient.channels(), upstream.data(), gradient.data()});
-    to_prediction->add(std::move(gradient));
+    return gradient;
   });
   return loss;
 }

@@ -1,8 +1,9 @@
-#include "models/layers/control_points.h"
+#include "models/layers/field_limits.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 
 namespace voxwarp {
@@ -43,6 +44,12 @@ Tensor through_control_points(const Tensor& field, Extent spacing) {
                                  [&](int axis) { return to_points(extent[axis], spacing[axis]); });
   return map_axes(points, "splines every " + to_string(spacing) + " to " + to_string(extent),
                   [&](int axis) { return from_points(extent[axis], spacing[axis]); });
+}
+
+Tensor in_plane(const Tensor& field, Extent grid) {
+  if (grid.i > 1 && grid.j > 1 && grid.k > 1) return field;
+  const auto moves = [](int voxels) { return voxels > 1 ? 1.0F : 0.0F; };
+  return scale_components(field, {moves(grid.i), moves(grid.j), moves(grid.k)});
 }
 
 }  // namespace voxwarp

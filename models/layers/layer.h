@@ -1,11 +1,15 @@
+// What every layer is given: a scope when it is made, and a pass when it runs.
 #pragma once
 
 #include <string>
 #include <utility>
 
+#include "core/dtype.h"
 #include "core/parameters.h"
 
 namespace voxwarp {
+
+class ReplicaGroup;
 
 /// Where a layer declares its parameters: `scope / "encode" / 0` names them "encode.0.<name>".
 class Scope {
@@ -27,6 +31,17 @@ class Scope {
  private:
   Parameters* parameters_;
   std::string prefix_;
+};
+
+/// How one forward pass runs.
+struct Pass {
+  /// Batch norm uses, and learns from, the batch's own statistics.
+  bool training = false;
+  DType activations = DType::float32;
+  /// The replicas that share the batch while training; null for a lone one.
+  ReplicaGroup* group = nullptr;
+  /// Whether the auxiliary segmentation is wanted, which only a loss has a use for.
+  bool segments = false;
 };
 
 }  // namespace voxwarp

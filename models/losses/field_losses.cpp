@@ -1,6 +1,10 @@
-// train.loss.regularization: how rough the displacement field is.
+// Losses of the field alone. train.loss.regularization: how rough it is. train.loss.landmark: how
+// far it leaves each fixed point from its moving twin.
+#include "core/ops/arithmetic.h"
 #include "core/ops/losses/jacobian.h"
 #include "core/ops/losses/smoothness.h"
+#include "core/ops/losses/voxelwise.h"
+#include "core/ops/warp.h"
 #include "models/losses/loss.h"
 
 namespace voxwarp {
@@ -24,9 +28,24 @@ Loss make(const loss::Fold& own) {
   return [=](LossInputs& in) { return fold_penalty(in.prediction().ddf, margin); };
 }
 
+/// The mean squared distance of the landmarks, in voxels.
+Loss make(const loss::Ssd&) {
+  return [](LossInputs& in) {
+    const PairBatch& batch = in.batch();
+    const Tensor wanted = combine(batch.moving.points, 1, batch.fixed.points, -1);
+    const Tensor found = warp(in.prediction().ddf, batch.fixed.points, Outside::border);
+    // From the mean of the three components to their sum.
+    return scale(mean_squared_difference(wanted, found, batch.fixed.has_point), 3);
+  };
+}
+
 }  // namespace
 
 Loss make_loss(const Regularization& chosen, const DataSetup&) {
+  return std::visit([](const auto& own) { return make(own); }, chosen);
+}
+
+Loss make_loss(const LandmarkLoss& chosen, const DataSetup&) {
   return std::visit([](const auto& own) { return make(own); }, chosen);
 }
 
