@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/config/spelling.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "data/io/paths.h"

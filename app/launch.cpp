@@ -1,7 +1,6 @@
 #include "app/launch.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>

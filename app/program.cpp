@@ -5,10 +5,9 @@
 #include <filesystem>
 #include <new>
 
-#include "app/commands/commands.h"
 #include "app/console/console.h"
-#include "core/config/spelling.h"
 #include "core/error.h"
+#include "core/text.h"
 
 namespace voxwarp {
 namespace {

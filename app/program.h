@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "app/flags.h"
+
 namespace voxwarp {
 
 /// Runs the command that `arguments` name, and returns the exit status. The first argument is the
@@ -13,5 +15,32 @@ int run_program(std::vector<std::string> arguments, std::string_view version);
 
 /// What run_program() was given.
 const std::string& program_version();
+
+// The program's commands. Each is one file in this folder and one row in app/program.cpp.
+
+constexpr int kExitDone = 0;
+constexpr int kExitFailed = 1;
+constexpr int kExitBadInput = 2;
+constexpr int exit_stopped_by(int signal) { return 128 + signal; }
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;
+  /// Declares its flags, parses them and does the work. It returns the exit status, or throws
+  /// InputError (status 2) or RunError (status 1).
+  int (*run)(Flags& flags);
+};
+
+const std::vector<Command>& commands();
+
+int run_predict(Flags& flags);
+int run_register(Flags& flags);
+int run_warp(Flags& flags);
+int run_vis(Flags& flags);
+int run_train(Flags& flags);
+int run_bench(Flags& flags);
+int run_init(Flags& flags);
+int run_check(Flags& flags);
+int run_devices(Flags& flags);
 
 }  // namespace voxwarp

@@ -5,29 +5,17 @@
 #include "core/error.h"
 
 namespace voxwarp {
-namespace {
 
-struct DTypeFacts {
-  std::string_view name;
-  std::size_t bytes;
-};
-
-DTypeFacts facts_of(DType dtype) {
-  constexpr std::array<DTypeFacts, 7> kFacts{{{"float32", 4},
-                                              {"float16", 2},
-                                              {"bfloat16", 2},
-                                              {"float64", 8},
-                                              {"int32", 4},
-                                              {"int64", 8},
-                                              {"uint8", 1}}};
-  return kFacts.at(static_cast<std::size_t>(dtype));
+std::size_t size_of(DType dtype) {
+  constexpr std::array<std::size_t, 7> kBytes{4, 2, 2, 8, 4, 8, 1};
+  return kBytes.at(static_cast<std::size_t>(dtype));
 }
 
-}  // namespace
-
-std::size_t size_of(DType dtype) { return facts_of(dtype).bytes; }
-
-std::string_view to_string(DType dtype) { return facts_of(dtype).name; }
+std::string_view to_string(DType dtype) {
+  constexpr std::array kNames{"float32", "float16", "bfloat16", "float64",
+                              "int32",   "int64",   "uint8"};
+  return kNames.at(static_cast<std::size_t>(dtype));
+}
 
 void throw_not_an_activation_type(DType dtype) {
   throw std::logic_error(

@@ -2,8 +2,6 @@
 
 #include <mutex>
 
-#include "core/muted_log.h"
-
 namespace voxwarp {
 namespace {
 

@@ -22,4 +22,13 @@ void log_warning(fmt::format_string<Args...> format, Args&&... args) {
   log_message(Severity::warning, fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// While one lives, what its own thread logs is dropped.
+class MutedLog {
+ public:
+  MutedLog();
+  MutedLog(const MutedLog&) = delete;
+  MutedLog& operator=(const MutedLog&) = delete;
+  ~MutedLog();
+};
+
 }  // namespace voxwarp

@@ -7,8 +7,6 @@
 #include <limits>
 #include <set>
 
-#include "core/axis_order.h"
-#include "core/error.h"
 #include "core/memory_pool.h"
 #include "core/random.h"
 #include "core/tape.h"
@@ -27,6 +25,10 @@ std::vector<std::int64_t> dims_of(const ParameterSpec& spec) {
   if (spec.form == Form::vector) return {shape.channels};
   if (spec.form == Form::dense) return {shape.batch, shape.sample_elements()};
   return {shape.batch, shape.channels, shape.extent.i, shape.extent.j, shape.extent.k};
+}
+
+HostOrder order_of(const ParameterSpec& spec) {
+  return spec.form == Form::dense ? HostOrder::channels_last : HostOrder::channels_first;
 }
 
 HostArray initial_array(const ParameterSpec& spec, std::uint64_t seed) {
@@ -134,8 +136,8 @@ NamedArrays Parameters::save_buffer(const Tensor& flat, bool trainable) const {
   for (const auto& [spec, offset, tensor] : entries_) {
     if (spec.trainable != trainable) continue;
     const auto values = std::span(host).subspan(offset, spec.shape.elements());
-    const auto reorder = spec.form == Form::dense ? to_k_fastest : to_channels_first;
-    arrays[spec.name] = {dims_of(spec), reorder(values, spec.shape)};
+    arrays[spec.name] = {dims_of(spec),
+                         reordered(values, spec.shape, order_of(spec), Towards::host)};
   }
   return arrays;
 }
@@ -148,8 +150,8 @@ void Parameters::load_buffer(const NamedArrays& arrays, const Tensor& flat, bool
     if (found == arrays.end() || found->second.dims != dims_of(spec)) {
       throw InputError("the checkpoint has no values of the right shape for {}", spec.name);
     }
-    const auto reorder = spec.form == Form::dense ? from_k_fastest : from_channels_first;
-    std::ranges::copy(reorder(found->second.values, spec.shape), host.begin() + offset);
+    std::ranges::copy(reordered(found->second.values, spec.shape, order_of(spec), Towards::tensor),
+                      host.begin() + offset);
   }
   flat.upload(std::span<const float>(host));
 }

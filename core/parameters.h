@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/named_arrays.h"
+#include "core/host_array.h"
 #include "core/tensor.h"
 
 namespace voxwarp {

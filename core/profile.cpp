@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/device.h"
-#include "core/error.h"
 
 namespace voxwarp {
 namespace {

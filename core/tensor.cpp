@@ -1,10 +1,22 @@
 #include "core/tensor.h"
 
+#include <fmt/core.h>
+
 #include "core/device.h"
 #include "core/error.h"
 #include "core/memory_pool.h"
+#include "core/shape.h"
 
 namespace voxwarp {
+
+std::string to_string(const Extent& extent) {
+  return fmt::format("{}x{}x{}", extent.i, extent.j, extent.k);
+}
+
+std::string to_string(const Shape& shape) {
+  return fmt::format("[{}, {}, {}, {}, {}]", shape.batch, shape.channels, shape.extent.i,
+                     shape.extent.j, shape.extent.k);
+}
 
 Tensor Tensor::uninitialised(Device& device, const Shape& shape, DType dtype) {
   const Extent& extent = shape.extent;
@@ -35,12 +47,6 @@ Tensor Tensor::view(Index offset, const Shape& shape) const {
   part.shape_ = shape;
   part.dtype_ = dtype_;
   return part;
-}
-
-Tensor Tensor::clone() const {
-  Tensor copy = like();
-  copy.copy_from(*this);
-  return copy;
 }
 
 void Tensor::zero() const { device_->zero(raw(), bytes()); }

@@ -54,8 +54,6 @@ class Tensor {
   Tensor view(Index offset, const Shape& shape) const;
   Tensor sample(int n) const { return view(n * shape_.sample_elements(), shape_.with_batch(1)); }
   Tensor detached() const { return view(0, shape_); }
-  /// A copy of the elements that carries no gradient.
-  Tensor clone() const;
   /// Whether nothing else can see the elements, so that they may be overwritten.
   bool is_sole_owner() const { return data_.use_count() == 1; }
 

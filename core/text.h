@@ -33,4 +33,15 @@ std::string local_time(const char* format);
 /// "0.4 s", "12 s", "3 min 05 s" or "2 h 10 min".
 std::string format_duration(double seconds);
 
+/// The candidate that `word` is most likely a misspelling of, or an empty view if none is close.
+std::string_view closest_spelling(std::string_view word,
+                                  const std::vector<std::string_view>& candidates);
+/// The same as "did you mean X? ", or "".
+std::string did_you_mean(std::string_view word, const std::vector<std::string_view>& candidates);
+
+/// "a, b, c"
+std::string join_names(const std::vector<std::string_view>& names);
+
+std::string to_lower_case(std::string_view text);
+
 }  // namespace voxwarp

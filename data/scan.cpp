@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "data/io/formats/readers.h"
+#include "data/io/formats/formats.h"
 
 namespace voxwarp {
 namespace {

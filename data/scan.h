@@ -1,8 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "data/io/points_file.h"
 #include "data/io/volume_file.h"

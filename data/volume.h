@@ -28,4 +28,8 @@ bool is_label_map(const Image& label);
 /// The distinct values of a label map other than 0, in rising order.
 std::vector<int> label_ids(const Image& label_map);
 
+/// `darkest` is an image's 0.5th percentile. Air is about -1000 in Hounsfield units, and no other
+/// common modality is far below zero.
+constexpr bool looks_like_ct(float darkest) { return darkest < -500; }
+
 }  // namespace voxwarp

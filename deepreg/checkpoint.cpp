@@ -1,17 +1,116 @@
 #include "deepreg/checkpoint.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 
 #include "core/config/keys.h"
 #include "core/error.h"
 #include "deepreg/older_layout.h"
 #include "deepreg/tensor_bundle.h"
-#include "deepreg/variable_names.h"
-#include "engine/config/config_files.h"
+#include "engine/config/yaml.h"
 
 namespace voxwarp {
 namespace {
+
+constexpr float kLongTrained = 1e6;
+
+/// Reads a path such as
+/// model/_model/layer_with_weights-0/_encode_convs/1/layer_with_weights-1/_norms/0/beta/...
+class PathReader {
+ public:
+  explicit PathReader(std::string_view path) : rest_(path) {}
+
+  bool take(std::string_view start) {
+    if (!rest_.starts_with(start)) return false;
+    rest_.remove_prefix(start.size());
+    return true;
+  }
+
+  /// "<start><number>/"
+  std::optional<int> take_number(std::string_view start) {
+    if (!take(start)) return std::nullopt;
+    int number = 0;
+    const char* end = std::from_chars(rest_.data(), rest_.data() + rest_.size(), number).ptr;
+    rest_.remove_prefix(end - rest_.data());
+    return take("/") && number >= 0 && number < 100 ? std::optional(number) : std::nullopt;
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+using Name = std::optional<std::string>;
+
+Name weight_or_bias(PathReader& path, const std::string& layer) {
+  if (path.take("kernel/")) return layer + ".weight";
+  if (path.take("bias/")) return layer + ".bias";
+  return std::nullopt;
+}
+
+Name norm_variable(PathReader& path, const std::string& unit) {
+  if (path.take("gamma/")) return unit + ".norm.weight";
+  if (path.take("beta/")) return unit + ".norm.bias";
+  if (path.take("moving_mean/")) return unit + ".norm.running_mean";
+  if (path.take("moving_variance/")) return unit + ".norm.running_var";
+  return std::nullopt;
+}
+
+/// A convolution and its batch norm.
+Name unit_variable(PathReader& path, const std::string& unit) {
+  if (path.take("_layer/")) return weight_or_bias(path, unit + ".conv");
+  return path.take("_norm/") ? norm_variable(path, unit) : std::nullopt;
+}
+
+/// One unit alone, or a sequence of one unit and a residual pair.
+Name stage_variable(PathReader& path, std::string_view side, int level) {
+  const auto unit = [&](int n) { return fmt::format("{}.{}.units.{}", side, level, n); };
+  if (path.take_number("layer_with_weights-").value_or(0) == 0) return unit_variable(path, unit(0));
+  if (const auto n = path.take_number("_layers/")) {
+    return weight_or_bias(path, unit(*n + 1) + ".conv");
+  }
+  const auto n = path.take_number("_norms/");
+  return n ? norm_variable(path, unit(*n + 1)) : std::nullopt;
+}
+
+Name our_name(std::string_view variable, const DeepRegLevels& levels) {
+  PathReader path(variable);
+  path.take("model/");
+  if (!path.take_number("_model/layer_with_weights-")) return std::nullopt;
+  if (const auto d = path.take_number("_encode_convs/")) return stage_variable(path, "encode", *d);
+  if (path.take("_bottom_block/")) return stage_variable(path, "encode", levels.depth);
+  if (const auto d = path.take_number("_decode_convs/")) return stage_variable(path, "decode", *d);
+  if (const auto d = path.take_number("_encode_pools/")) {
+    return unit_variable(path, fmt::format("down.{}", *d));
+  }
+  if (const auto d = path.take_number("_decode_deconvs/")) {
+    path.take("deconv3d/");  // Only with additive upsampling.
+    return unit_variable(path, fmt::format("up.{}", *d));
+  }
+  if (path.take("_output_block/_dense/")) return weight_or_bias(path, "dense");
+  const auto head = path.take_number("_output_block/layers/");
+  if (!head || *head >= std::ssize(levels.heads) || !path.take("layer_with_weights-0/")) {
+    return std::nullopt;
+  }
+  return weight_or_bias(path, fmt::format("heads.{}", levels.heads[*head]));
+}
+
+/// Keras keeps a kernel as [window..., a, b], and we as [b, a, window...]. That holds for dense
+/// layers, convolutions and transposed convolutions alike.
+HostArray in_our_order(HostArray array) {
+  if (array.dims.size() < 2) return array;
+  const std::int64_t count_a = array.dims.end()[-2];
+  const std::int64_t count_b = array.dims.back();
+  HostArray result{{count_b, count_a}, std::vector<float>(array.values.size())};
+  std::copy(array.dims.begin(), array.dims.end() - 2, std::back_inserter(result.dims));
+  const std::int64_t taps = std::ssize(array.values) / (count_a * count_b);
+  for (std::int64_t n = 0; n < std::ssize(array.values); ++n) {
+    const std::int64_t b = n % count_b;
+    const std::int64_t a = n / count_b % count_a;
+    result.values[(b * count_a + a) * taps + n / (count_a * count_b)] = array.values[n];
+  }
+  return result;
+}
 
 namespace fs = std::filesystem;
 
@@ -64,6 +163,26 @@ DeepRegLevels resolve_levels(Setting& config) {
 }
 
 }  // namespace
+
+NamedArrays translate_deepreg_variables(const NamedArrays& variables, const DeepRegLevels& levels) {
+  NamedArrays model;
+  for (const auto& [path, array] : variables) {
+    const Name name = our_name(path, levels);
+    if (!name) {
+      throw InputError(
+          "the DeepReg checkpoint holds the unknown variable {}\n  only the backbones "
+          "local, unet and global of DeepReg 1.0 can be read, with the config.yaml of "
+          "their own run",
+          path);
+    }
+    model[*name] = in_our_order(array);
+    if (name->ends_with(".running_mean")) {
+      model[name->substr(0, name->rfind('.')) + ".num_batches_tracked"].values.assign(1,
+                                                                                      kLongTrained);
+    }
+  }
+  return model;
+}
 
 std::optional<fs::path> find_deepreg_checkpoint(const fs::path& path) {
   std::error_code missing;

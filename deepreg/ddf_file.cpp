@@ -2,7 +2,6 @@
 
 #include "core/error.h"
 #include "data/io/volume_file.h"
-#include "data/transform/field_file.h"
 #include "data/transform/grid_transform.h"
 
 namespace voxwarp {

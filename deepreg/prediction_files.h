@@ -1,8 +1,50 @@
+// DeepReg's way to say what predict works on: a split of the config's dataset.
 #pragma once
 
-#include "engine/prediction/observer.h"
+#include <array>
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+#include "data/dataset/dataset_options.h"
+#include "engine/metrics/metric_table.h"
+#include "engine/prediction/plan.h"
+#include "engine/prediction/prediction.h"
+#include "voxwarp/registration.h"
 
 namespace voxwarp {
+
+/// A split's `pairs` takes precedence over its `dir`, but not over a `dir` that was given later.
+void prefer_later_folders(const Setting& earlier, Setting& later);
+
+/// Gives `plan` the split's pairs. Returns the preprocessing, in which the split settles what the
+/// options leave open.
+Preprocessing plan_split(SplitName name, const DatasetOptions& options, int threads,
+                         PredictionPlan& plan);
+
+// The three tables that DeepReg's predict writes.
+
+constexpr std::array<std::string_view, 3> kDeepRegTables = {
+    "metrics.csv", "metrics_stats_per_label.csv", "metrics_stats_overall.csv"};
+
+/// DeepReg's name for a metric, which it measures on the network's grid.
+struct DeepRegColumn {
+  std::string_view name;
+  const Metric& metric;
+};
+inline constexpr std::array<DeepRegColumn, 3> kDeepRegColumns{
+    {{"image_ssd", metric_named("mean_squared_difference")},
+     {"label_binary_dice", metric_named("dice")},
+     {"label_tre", metric_named("centroid_distance_voxels")}}};
+
+struct DeepRegPair {
+  std::vector<int> indices;
+  /// By those names, with `label_index`, which is -1 for a pair without labels.
+  std::vector<Metrics> rows;
+};
+
+void write_deepreg_tables(const std::filesystem::path& folder,
+                          const std::vector<DeepRegPair>& pairs);
 
 /// The files that DeepReg's predict writes: pair_<indices>/ with each pair on the network's grids,
 /// and three tables.

@@ -6,7 +6,7 @@
 #include <functional>
 #include <string_view>
 
-#include "core/named_arrays.h"
+#include "core/host_array.h"
 
 namespace voxwarp {
 

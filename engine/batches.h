@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "data/preprocess/placed_pair.h"
+#include "data/preprocess/placement.h"
 #include "models/pair_batch.h"
 
 namespace voxwarp {

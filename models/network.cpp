@@ -5,16 +5,17 @@
 #include "core/error.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
-#include "models/layers/field_limits.h"
+#include "core/ops/warp.h"
+#include "models/layers/layers.h"
 
 namespace voxwarp {
 namespace {
 
 void describe_method(Keys& train, Method& method) {
   std::vector<std::string_view> names;
-  for (const Method& row : methods()) names.push_back(row.name);
+  for (const Method& row : kMethods) names.push_back(row.name);
   std::string name(method.name);
-  method = methods()[train.position_of("method", name, names)];
+  method = kMethods[train.position_of("method", name, names)];
 }
 
 void describe_control_points(Keys& keys, std::vector<int>& spacing) {
@@ -34,6 +35,24 @@ void describe_control_points(Keys& keys, std::vector<int>& spacing) {
 
 }  // namespace
 
+bool can_predict_label(const BackboneOptions& chosen) {
+  return holds_alternative<backbone::Local>(chosen) || holds_alternative<backbone::UNet>(chosen);
+}
+
+void check_label_prediction_data(const LabelSetup& labels, bool all_splits_labelled) {
+  if (!all_splits_labelled) {
+    throw InputError(
+        "train.method is conditional\n  it predicts one label from another, so every split needs "
+        "labels");
+  }
+  if (labels.classes > 1) {
+    throw InputError(
+        "train.method is conditional\n  it predicts one mask, and the label maps have {} ids; "
+        "choose one with dataset.labels, or use 4D stacks of masks",
+        labels.classes);
+  }
+}
+
 void describe(Keys& train, NetworkOptions& options) {
   describe_method(train, options.method);
   Keys& keys = train.section("backbone");
@@ -43,9 +62,10 @@ void describe(Keys& train, NetworkOptions& options) {
   if (has_control_points && holds_alternative<backbone::Global>(options.backbone)) {
     keys.reject("control_points", "this backbone gives one affine map; remove this key");
   }
-  if (options.method.predicts_label) {
-    check_label_prediction_backbone(keys, options.backbone, has_control_points);
-  }
+  if (options.method.predicts_label && !can_predict_label(options.backbone))
+    keys.reject("name", "the conditional method needs the backbone local or unet");
+  if (options.method.predicts_label && has_control_points)
+    keys.reject("control_points", "the conditional method has no field; remove this key");
 }
 
 Network::Network(const NetworkOptions& options, const DataSetup& data)
@@ -73,9 +93,13 @@ Prediction Network::forward(const PairBatch& batch, const Pass& pass) const {
     output.volume = through_control_points(
         output.volume, {spacing.front(), spacing[spacing.size() / 2], spacing.back()});
   }
-  if (!method().predicts_label)
-    output.volume = in_plane(output.volume, batch.moving.image.extent());
-  return method().interpret(output);
+  if (method().predicts_label) return {.label = output.volume};
+  const Tensor field = in_plane(output.volume, batch.moving.image.extent());
+  if (method().squarings == 0)
+    return {.ddf = field, .theta = output.theta, .segmentation = output.segmentation};
+  return {.ddf = integrate(field, method().squarings),
+          .dvf = field,
+          .segmentation = output.segmentation};
 }
 
 }  // namespace voxwarp

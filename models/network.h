@@ -1,16 +1,50 @@
 #pragma once
 
+#include <array>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "core/parameters.h"
-#include "models/methods/method.h"
+#include "models/backbones/backbone.h"
 #include "models/pair_batch.h"
 
 namespace voxwarp {
 
+/// What a network makes of a batch of pairs: float32, on the fixed grid.
+struct Prediction {
+  /// From fixed voxels to moving voxels. A method that predicts a label has none.
+  Tensor ddf;
+  /// The velocity field that the method dvf integrated.
+  Tensor dvf;
+  /// Of an affine backbone: see affine_field().
+  Tensor theta;
+  /// The fixed label, from a method that predicts it.
+  Tensor label;
+  /// See BackboneOutput.
+  Tensor segmentation;
+};
+
+/// How a backbone's output is read.
+struct Method {
+  std::string_view name;
+  /// See BackboneSetup.
+  bool predicts_label = false;
+  /// Above zero, the output is a velocity, which is integrated by this many squarings.
+  int squarings = 0;
+};
+
+inline constexpr std::array<Method, 3> kMethods{{{.name = "ddf"},
+                                                 {.name = "dvf", .squarings = 7},
+                                                 {.name = "conditional", .predicts_label = true}}};
+
+// The limits of a method that predicts a label: one soft mask, and no field.
+bool can_predict_label(const BackboneOptions& chosen);
+/// Throws an InputError unless every split has labels, of one class.
+void check_label_prediction_data(const LabelSetup& labels, bool all_splits_labelled);
+
 struct NetworkOptions {
-  Method method = methods().front();
+  Method method = kMethods[0];
   BackboneOptions backbone;
   /// The spacing of B-spline control points, in voxels: one, three, or none for a dense field.
   std::vector<int> control_points;

@@ -14,7 +14,7 @@ bool applies(const LossKind& kind, const PairBatch& batch, const Prediction& pre
 
 }  // namespace
 
-Objective::Objective(const Losses& losses, const DataSetup& data) : labels_(data.labels) {
+Objective::Objective(const Losses& losses, const DataSetup& data) : data_(data) {
   const Losses checked = resolved(losses, data);
   std::map<std::string, int> uses;
   for_each_kind(checked, [&](const LossKind& kind, const auto& entries) {
@@ -22,7 +22,8 @@ Objective::Objective(const Losses& losses, const DataSetup& data) : labels_(data
       const auto weight = static_cast<float>(weight_of(entry));
       std::string name = "loss/" + std::string(kind.name) + "_" + std::string(name_of(entry));
       if (const int use = ++uses[name]; use > 1) name += "_" + std::to_string(use);
-      if (weight > 0) terms_.push_back({&kind, name, weight, make_loss(entry, data)});
+      const auto loss = [entry](LossInputs& inputs) { return evaluate_loss(entry, inputs); };
+      if (weight > 0) terms_.push_back({&kind, name, weight, loss});
     }
   });
 }

@@ -29,7 +29,7 @@ class Objective {
     /// Such as "loss/image_lncc"; a second loss of that name gets "_2".
     std::string name;
     float weight;
-    Loss loss;
+    std::function<Tensor(LossInputs&)> loss;
   };
 
   /// An option that is out of range is an InputError.
@@ -43,12 +43,12 @@ class Objective {
   /// Leaves out the losses whose inputs the batch or the prediction lacks.
   Evaluation evaluate(LossInputs& inputs) const;
   Evaluation evaluate(const PairBatch& batch, const Prediction& prediction) const {
-    LossInputs inputs(batch, prediction, labels_);
+    LossInputs inputs(batch, prediction, data_);
     return evaluate(inputs);
   }
 
  private:
-  LabelSetup labels_;
+  DataSetup data_;
   std::vector<Term> terms_;
 };
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <chrono>
 #include <cmath>
 #include <cstring>
 
 #include "core/log.h"
 #include "data/io/masked_crc.h"
+#include "report/pictures/picture.h"
 #include "tensorboard.pb.h"
 
 namespace voxwarp {
@@ -62,6 +62,10 @@ void fill(tensorboard::Histogram& histogram, const std::vector<double>& values) 
     histogram.set_sum(histogram.sum() + value);
     histogram.set_sum_squares(histogram.sum_squares() + value * value);
   }
+}
+
+void write_scalars(EventWriter& events, const Metrics& metrics, std::int64_t step) {
+  for (const auto& [name, value] : metrics) events.scalar(name, value, step);
 }
 
 }  // namespace
@@ -119,6 +123,39 @@ void EventWriter::write(Event& event, std::int64_t step) {
   has_failed_ = !(file_ << record_of(event, step)).flush();
   if (has_failed_) {
     log_warning("TensorBoard's events in {} stop here: {}", folder_.string(), std::strerror(errno));
+  }
+}
+
+void TensorBoardLog::on_start(const RunPlan& plan, Position start) {
+  const auto open = [&](std::optional<EventWriter>& events, const char* name) {
+    const std::filesystem::path folder = plan.folder.path / name;
+    events.emplace(folder);
+    if (start.epochs < plan.recipe.train.epochs && exists(folder))
+      events->restart_at(start.steps + 1);
+  };
+  open(training_, "train");
+  if (plan.validation) open(validation_, "validation");
+}
+
+void TensorBoardLog::on_interval(std::int64_t step, const Metrics& means) {
+  write_scalars(*training_, means, step);
+}
+
+void TensorBoardLog::on_snapshot(const Snapshot& snapshot) {
+  const std::int64_t step = snapshot.position.steps;
+  for (const auto& [name, array] : snapshot.weights) training_->histogram(name, array.values, step);
+  EventWriter& events = validation_ ? *validation_ : *training_;
+  const auto add_slice = [&](const char* tag, const Image& image) {
+    events.image(tag, slice_picture(image, image.extent().k / 2, display_range(image)), step);
+  };
+  add_slice("slices/fixed", snapshot.pair.fixed.image);
+  add_slice("slices/moving", snapshot.pair.moving.image);
+  add_slice("slices/warped", snapshot.warped);
+}
+
+void TensorBoardLog::on_epoch(std::span<const MetricsRow> rows, const std::vector<MetricsRow>&) {
+  for (const MetricsRow& row : rows) {
+    write_scalars(row.split == "train" ? *training_ : *validation_, row.metrics, row.step);
   }
 }
 

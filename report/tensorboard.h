@@ -6,7 +6,8 @@
 #include <span>
 #include <string>
 
-#include "data/io/png.h"
+#include "data/picture.h"
+#include "engine/training/trainer.h"
 
 namespace voxwarp {
 
@@ -37,6 +38,20 @@ class EventWriter {
   std::filesystem::path folder_;
   std::ofstream file_;
   bool has_failed_ = false;
+};
+
+/// Writes TensorBoard's events into train/ and validation/.
+class TensorBoardLog final : public TrainingObserver {
+ public:
+  void on_start(const RunPlan& plan, Position start) override;
+  void on_interval(std::int64_t step, const Metrics& means) override;
+  void on_snapshot(const Snapshot& snapshot) override;
+  void on_epoch(std::span<const MetricsRow> rows, const std::vector<MetricsRow>&) override;
+
+ private:
+  std::optional<EventWriter> training_;
+  /// Only for a run that validates.
+  std::optional<EventWriter> validation_;
 };
 
 }  // namespace voxwarp

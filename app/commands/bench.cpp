@@ -1,16 +1,13 @@
 // voxwarp bench: the time and memory of a training step, with no data.
 #include <algorithm>
 
-#include "app/commands/commands.h"
-#include "app/config_flags.h"
+#include "app/common_flags.h"
 #include "app/console/console.h"
-#include "app/device_flags.h"
-#include "core/error.h"
+#include "app/program.h"
 #include "core/log.h"
-#include "data/dataset/memory_limit.h"
-#include "engine/inspection/memory_estimate.h"
-#include "engine/metrics/summary_statistics.h"
-#include "engine/training/synthetic_steps.h"
+#include "data/dataset/scan_cache.h"
+#include "data/statistics.h"
+#include "engine/inspection/step_costs.h"
 #include "engine/training/training_job.h"
 
 namespace voxwarp {

@@ -1,7 +1,7 @@
 #include <iostream>
 
-#include "app/commands/commands.h"
 #include "app/launch.h"
+#include "app/program.h"
 #include "core/cpu/threads.h"
 #include "core/cuda/gpu.h"
 #include "core/parallel/precision_check.h"

@@ -1,8 +1,8 @@
 // voxwarp init: looks at a folder of scans and prints a config that suits it.
-#include "app/commands/commands.h"
+#include "app/program.h"
 #include "core/cpu/threads.h"
 #include "core/error.h"
-#include "engine/inspection/suggested_config.h"
+#include "engine/inspection/inspection.h"
 
 namespace voxwarp {
 

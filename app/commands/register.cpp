@@ -1,10 +1,8 @@
 // voxwarp register: predict's inputs and outputs, with optimisation in place of a network.
-#include "app/commands/commands.h"
-#include "app/config_flags.h"
-#include "app/device_flags.h"
-#include "app/prediction_console.h"
-#include "app/prediction_flags.h"
-#include "engine/prediction/optimising_methods.h"
+#include "app/common_flags.h"
+#include "app/prediction.h"
+#include "app/program.h"
+#include "engine/prediction/registration.h"
 
 namespace voxwarp {
 

@@ -1,22 +1,19 @@
 // voxwarp train: settles the config, the devices, the folder and the data, and then trains.
 #include <utility>
 
-#include "app/commands/commands.h"
-#include "app/config_flags.h"
+#include "app/common_flags.h"
 #include "app/console/console.h"
-#include "app/console/progress.h"
-#include "app/device_flags.h"
 #include "app/launch.h"
 #include "app/program.h"
-#include "core/error.h"
 #include "core/log.h"
-#include "data/io/folder_lock.h"
+#include "core/text.h"
 #include "data/io/paths.h"
 #include "deepreg/checkpoint.h"
 #include "engine/metrics/metric_table.h"
-#include "engine/training/config_changes.h"
+#include "engine/training/recipe.h"
 #include "engine/training/trainer.h"
-#include "report/run_observers.h"
+#include "report/run_page.h"
+#include "report/tensorboard.h"
 
 namespace voxwarp {
 namespace {

@@ -1,18 +1,16 @@
 #include <algorithm>
 #include <set>
 
-#include "app/commands/commands.h"
-#include "core/config/spelling.h"
+#include "app/program.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
 #include "data/io/atomic_file.h"
 #include "data/io/paths.h"
 #include "data/io/volume_file.h"
-#include "data/transform/field_file.h"
+#include "data/transform/grid_transform.h"
 #include "deepreg/ddf_file.h"
-#include "report/pictures/encoding.h"
-#include "report/pictures/slice_views.h"
+#include "report/pictures/picture.h"
 
 namespace voxwarp {
 namespace {

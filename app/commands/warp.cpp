@@ -1,11 +1,11 @@
-#include "app/commands/commands.h"
+#include "app/program.h"
 #include "core/cpu/threads.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "data/io/paths.h"
 #include "data/io/points_file.h"
 #include "data/io/volume_file.h"
-#include "data/transform/field_file.h"
+#include "data/transform/grid_transform.h"
 #include "deepreg/ddf_file.h"
 
 namespace voxwarp {

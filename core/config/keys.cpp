@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/config/spelling.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -12,93 +11,72 @@ namespace {
 
 using Kind = Setting::Kind;
 
-/// How values of type T are read from, written to and described in a config.
-template <class T>
-struct Codec;
+// For each type of value: what a message calls it, and how it is read and written.
 
-template <class Number>
-std::optional<Number> parse_number(const Setting& setting) {
-  std::string_view text = setting.text;
-  if (text.starts_with('+')) text.remove_prefix(1);
-  const std::optional<Number> number = to_number<Number>(text);
-  return number && std::isfinite(*number) ? number : std::nullopt;
+std::string expected(int) { return "a whole number"; }
+std::string expected(double) { return "a number"; }
+std::string expected(bool) { return "true or false"; }
+std::string expected(const std::string&) { return "text"; }
+std::string expected(Extent) { return "three whole numbers above zero, such as [64, 64, 32]"; }
+template <class Item>
+std::string expected(const std::vector<Item>&) {
+  return expected(Item{}) + ", or a list of such values";
 }
 
-template <>
-struct Codec<int> {
-  static std::string expected() { return "a whole number"; }
-  static std::optional<int> read(const Setting& setting) { return parse_number<int>(setting); }
-  static Setting write(int value) { return Setting::scalar(std::to_string(value)); }
-};
+template <class Number>
+bool read(const Setting& setting, Number& value) {
+  const auto number = to_number<Number>(setting.text.substr(setting.text.starts_with('+') ? 1 : 0));
+  value = number.value_or(0);
+  return number && std::isfinite(value);
+}
 
-template <>
-struct Codec<double> {
-  static std::string expected() { return "a number"; }
-  static std::optional<double> read(const Setting& setting) {
-    return parse_number<double>(setting);
-  }
-  static Setting write(double value) {
-    // YAML 1.1 readers, PyYAML among them, take 1e-05 for text unless it has a point.
-    std::string text = fmt::format("{}", value);
-    if (std::isfinite(value) && text.find('.') == std::string::npos)
-      text.insert(std::min(text.find('e'), text.size()), ".0");
-    return Setting::scalar(text);
-  }
-};
+bool read(const Setting& setting, bool& value) {
+  const std::string word = to_lower_case(setting.text);
+  value = word == "true" || word == "yes" || word == "on";
+  return value || word == "false" || word == "no" || word == "off";
+}
 
-template <>
-struct Codec<bool> {
-  static std::string expected() { return "true or false"; }
-  static std::optional<bool> read(const Setting& setting) {
-    const std::string word = to_lower_case(setting.text);
-    if (word == "true" || word == "yes" || word == "on") return true;
-    if (word == "false" || word == "no" || word == "off") return false;
-    return std::nullopt;
-  }
-  static Setting write(bool value) { return Setting::scalar(value ? "true" : "false"); }
-};
-
-template <>
-struct Codec<std::string> {
-  static std::string expected() { return "text"; }
-  static std::optional<std::string> read(const Setting& setting) {
-    return setting.kind == Kind::scalar ? std::optional(setting.text) : std::nullopt;
-  }
-  static Setting write(const std::string& value) { return Setting::scalar(value); }
-};
+bool read(const Setting& setting, std::string& value) {
+  value = setting.text;
+  return setting.kind == Kind::scalar;
+}
 
 template <class Item>
-struct Codec<std::vector<Item>> {
-  static std::string expected() { return Codec<Item>::expected() + ", or a list of such values"; }
-  static std::optional<std::vector<Item>> read(const Setting& setting) {
-    std::vector<Item> values;
-    for (const Setting& item :
-         setting.kind == Kind::list ? setting.children : std::vector{setting}) {
-      const std::optional<Item> value = Codec<Item>::read(item);
-      if (!value) return std::nullopt;
-      values.push_back(*value);
-    }
-    return values;
-  }
-  static Setting write(const std::vector<Item>& values) {
-    Setting list = Setting::list();
-    for (const Item& value : values) list.children.push_back(Codec<Item>::write(value));
-    return list;
-  }
-};
+bool read(const Setting& setting, std::vector<Item>& values) {
+  values.clear();
+  return std::ranges::all_of(
+      setting.kind == Kind::list ? setting.children : std::vector{setting},
+      [&](const Setting& item) { return read(item, values.emplace_back()); });
+}
 
-template <>
-struct Codec<Extent> {
-  static std::string expected() { return "three whole numbers above zero, such as [64, 64, 32]"; }
-  static std::optional<Extent> read(const Setting& setting) {
-    const auto sizes = Codec<std::vector<int>>::read(setting);
-    if (!sizes || sizes->size() != 3 || std::ranges::min(*sizes) < 1) return std::nullopt;
-    return Extent{(*sizes)[0], (*sizes)[1], (*sizes)[2]};
-  }
-  static Setting write(const Extent& value) {
-    return Codec<std::vector<int>>::write({value.i, value.j, value.k});
-  }
-};
+bool read(const Setting& setting, Extent& value) {
+  std::vector<int> sizes;
+  if (!read(setting, sizes) || sizes.size() != 3) return false;
+  value = {sizes[0], sizes[1], sizes[2]};
+  return std::ranges::min(sizes) > 0;
+}
+
+template <class Plain>
+Setting written(const Plain& value) {
+  return Setting::scalar(fmt::format("{}", value));
+}
+
+/// YAML 1.1 readers, PyYAML among them, take 1e-05 for text unless it has a point.
+Setting written(double value) {
+  std::string text = fmt::format("{}", value);
+  if (std::isfinite(value) && text.find('.') == std::string::npos)
+    text.insert(std::min(text.find('e'), text.size()), ".0");
+  return Setting::scalar(text);
+}
+
+template <class Item>
+Setting written(const std::vector<Item>& values) {
+  Setting list = Setting::list();
+  for (const Item& value : values) list.children.push_back(written(value));
+  return list;
+}
+
+Setting written(Extent value) { return written(std::vector{value.i, value.j, value.k}); }
 
 const Setting* value_in(const Setting* map, std::string_view key) {
   const Setting* value = map != nullptr ? map->find(key) : nullptr;
@@ -113,7 +91,7 @@ std::string place_of(const Setting* setting) {
 
 template <class T>
 Setting setting_of(const T& value) {
-  return Codec<T>::write(value);
+  return written(value);
 }
 
 Keys::Keys(const Setting& config) : given_(&config) {
@@ -143,9 +121,7 @@ template <class T>
 void Keys::value(std::string_view key, T& member) {
   const Setting* given = peek(key);
   const Setting& own = recorded_.set(key, setting_of(member));
-  std::optional<T> value = Codec<T>::read(given != nullptr ? *given : own);
-  if (!value) reject(key, "expected " + Codec<T>::expected());
-  member = std::move(*value);
+  if (!read(given != nullptr ? *given : own, member)) reject(key, "expected " + expected(member));
   record(key, setting_of(member));
 }
 

@@ -1,4 +1,4 @@
-#include "core/cpu/copy_matrix.h"
+#include "core/cpu/matrix_product.h"
 
 #include "core/cpu/simd_targets.h"
 

@@ -11,7 +11,6 @@
 #include <fstream>
 
 #include "core/cpu/convolution/method.h"
-#include "core/cpu/instruction_set.h"
 #include "core/cpu/simd.h"
 #include "core/cpu/threads.h"
 #include "core/memory_pool.h"

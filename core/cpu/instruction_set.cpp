@@ -1,4 +1,4 @@
-#include "core/cpu/instruction_set.h"
+#include "core/cpu/simd.h"
 
 #include <oneapi/dnnl/dnnl.h>
 

@@ -6,8 +6,8 @@
 
 #include "core/cpu/cpu_device.h"
 #include "core/cpu/kernels/tuned.h"
-#include "core/cpu/partial_sums.h"
 #include "core/cpu/threads.h"
+#include "core/cpu/workers.h"
 #include "core/kernel.h"
 
 #if defined(__x86_64__)

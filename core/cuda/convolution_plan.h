@@ -2,6 +2,7 @@
 
 #include <array>
 #include <limits>
+#include <memory>
 #include <optional>
 
 #include "core/convolver.h"
@@ -52,5 +53,10 @@ std::optional<ConvolutionPlan> plan_convolution(const Cudnn& api, cudnnHandle_t 
 /// Queues the plan on the handle's stream.
 cudnnStatus_t execute(const Cudnn& api, cudnnHandle_t handle, const ConvolutionPlan& plan,
                       const PerTensor<void*>& tensors, void* workspace);
+
+class GpuDevice;
+
+/// Convolutions by cuDNN, on the stream of `device`, which must be current.
+std::unique_ptr<Convolver> make_convolver(GpuDevice& device);
 
 }  // namespace voxwarp::gpu

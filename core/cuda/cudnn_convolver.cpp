@@ -1,4 +1,3 @@
-#include "core/cuda/cudnn_convolver.h"
 
 #include <algorithm>
 #include <numeric>

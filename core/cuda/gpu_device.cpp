@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "core/cuda/cudnn_convolver.h"
+#include "core/cuda/convolution_plan.h"
 #include "core/cuda/launch_target.h"
 #include "core/cuda/uploader.h"
 

@@ -5,7 +5,7 @@
 #include "core/cuda/gpu.h"
 #include "core/cuda/runtime.h"
 #include "core/memory_pool.h"
-#include "core/parallel/timeouts.h"
+#include "core/parallel/processes.h"
 
 namespace voxwarp::gpu {
 

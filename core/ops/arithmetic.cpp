@@ -1,6 +1,5 @@
 #include "core/ops/arithmetic.h"
 
-#include "core/error.h"
 #include "core/launch.h"
 #include "core/ops/arithmetic_kernel.h"
 #include "core/profile.h"

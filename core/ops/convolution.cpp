@@ -1,7 +1,6 @@
 #include "core/ops/convolution.h"
 
 #include "core/convolver.h"
-#include "core/device.h"
 #include "core/error.h"
 #include "core/ops/arithmetic.h"
 #include "core/profile.h"

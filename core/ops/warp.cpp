@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/cpu/kernels/warp.h"
+#include "core/cpu/kernels/fused.h"
 #include "core/launch.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/warp_kernel.h"
@@ -76,6 +76,23 @@ Tensor integrate(const Tensor& velocity, int squarings) {
   const OpScope op("composing fields");
   Tensor field = scale(velocity, std::ldexp(1.0F, -squarings));
   for (int step = 0; step < squarings; ++step) field = compose(field, field);
+  return field;
+}
+
+Tensor affine_field(const Tensor& theta, Extent extent) {
+  const OpScope op("affine field");
+  const Shape matrices = Shape::per_sample(theta.batch(), 12);
+  expect_shape("affine_field: theta", theta, matrices, theta);
+  Tensor field = theta.like({theta.batch(), extent, 3});
+  launch(theta.device(), field.shape(), kernels::AffineField{theta.data(), field.data()});
+  record(field, theta, [=](const Tensor& field_gradient) {
+    Device& device = field_gradient.device();
+    const Tensor sums =
+        reduce(device, field_gradient.shape(), kernels::SumAffineGradient{field_gradient.data()});
+    Tensor gradient = field_gradient.like(matrices);
+    launch(device, matrices, kernels::StoreAffineGradient{sums.data<double>(), gradient.data()});
+    return gradient;
+  });
   return field;
 }
 

@@ -1,7 +1,6 @@
 #include "core/optim/optimizer.h"
 
 #include "core/launch.h"
-#include "core/optim/update_rules_kernel.h"
 
 namespace voxwarp {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/optim/step_control_kernel.h"
+#include "core/optim/optimizer_kernel.h"
 #include "core/optim/update_rules.h"
 #include "core/tensor.h"
 

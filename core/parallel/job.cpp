@@ -1,9 +1,7 @@
 #include "core/parallel/job.h"
 
-#include <exception>
 #include <thread>
 
-#include "core/parallel/agreement.h"
 #include "core/parallel/replica.h"
 
 namespace voxwarp {

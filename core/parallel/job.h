@@ -12,7 +12,6 @@
 #include "core/dtype.h"
 #include "core/parallel/processes.h"
 #include "core/parallel/replica_group.h"
-#include "core/parallel/timeouts.h"
 
 namespace voxwarp {
 

@@ -10,7 +10,7 @@
 #include "core/log.h"
 #include "core/parallel/job.h"
 #include "core/parallel/precision_check.h"
-#include "core/parallel/shard.h"
+#include "core/parallel/replica_group.h"
 
 namespace voxwarp {
 namespace {

@@ -1,7 +1,6 @@
 #include "core/parallel/precision_check.h"
 
 #include <algorithm>
-#include <array>
 #include <iterator>
 #include <map>
 

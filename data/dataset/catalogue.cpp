@@ -8,7 +8,6 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/random.h"
-#include "data/dataset/folder_layout.h"
 #include "data/dataset/sample_data.h"
 #include "data/dataset/scan_cache.h"
 #include "data/io/pairs_file.h"

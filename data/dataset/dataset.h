@@ -1,15 +1,68 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "data/dataset/dataset_options.h"
-#include "data/dataset/split.h"
 #include "data/preprocess/augmentation.h"
+#include "data/preprocess/placement.h"
 
 namespace voxwarp {
+
+/// A pair to load.
+struct PairItem {
+  /// Positions among the split's scans.
+  int moving = 0;
+  int fixed = 0;
+  /// Which mask of a stack; 0 for any other label.
+  int label_index = 0;
+  /// As DeepReg numbers a pair: (pair) if paired or listed in a CSV, (moving, fixed) if unpaired,
+  /// and (moving group, moving image, fixed group, fixed image) if grouped.
+  std::vector<int> indices;
+  /// Present for a training pair, which is augmented.
+  std::optional<SampleKey> sample;
+};
+
+struct SplitContent;
+
+/// The training, validation or test data. Copies share one content, and every member may be called
+/// from any thread.
+class Split {
+ public:
+  explicit Split(std::shared_ptr<const SplitContent> content);
+
+  int pairs_per_epoch() const;
+  /// max(floor(pairs / batch_size), 1)
+  int steps_per_epoch(int batch_size) const;
+  /// The global batches of one epoch, each of `batch_size` pairs; a short set repeats.
+  std::vector<std::vector<PairItem>> training_batches(std::uint64_t seed, int epoch,
+                                                      int batch_size) const;
+  /// Every evaluation pair once for each of its masks, in a fixed order.
+  std::vector<PairItem> evaluation_items() const;
+
+  /// For `device`, see PlacingOptions.
+  PlacedPair load(const PairItem& item, Device* device = nullptr) const;
+
+  int scan_count() const;
+  const ScanFiles& scan_files(int scan) const;
+  /// The pair's id in its CSV, or "pair_" and its indices joined by "_".
+  std::string pair_id(const PairItem& item) const;
+  /// Every file that is read, each with its size in bytes ("path 1234"), sorted.
+  std::vector<std::string> file_list() const;
+
+  /// Whether any scan has one.
+  bool has_labels() const;
+  bool has_masks() const;
+  bool has_points() const;
+
+ private:
+  std::shared_ptr<const SplitContent> content_;
+};
 
 struct Dataset {
   /// With the defaults that come from the data filled in, which is enough for a new pair.

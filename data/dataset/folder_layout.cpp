@@ -1,11 +1,11 @@
-#include "data/dataset/folder_layout.h"
+#include "data/dataset/catalogue.h"
 
 #include <algorithm>
 
 #include "core/error.h"
 #include "core/log.h"
 #include "data/dataset/named_files.h"
-#include "data/io/hdf5_file.h"
+#include "data/io/volume_file.h"
 
 namespace voxwarp {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "core/config/spelling.h"
 #include "core/error.h"
-#include "data/io/volume_names.h"
+#include "core/text.h"
+#include "data/io/volume_file.h"
 
 namespace voxwarp {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "data/dataset/catalogue.h"
-#include "data/dataset/split.h"
+#include "data/dataset/dataset.h"
 
 namespace voxwarp {
 

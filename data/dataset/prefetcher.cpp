@@ -18,11 +18,6 @@ Prefetcher::Prefetcher(Loader load, std::vector<std::vector<PairItem>> batches,
   }
 }
 
-Prefetcher::Prefetcher(const Split& split, std::vector<std::vector<PairItem>> batches,
-                       PrefetchOptions options)
-    : Prefetcher([split](const PairItem& item) { return split.load(item); }, std::move(batches),
-                 options) {}
-
 Prefetcher::~Prefetcher() {
   for (std::jthread& worker : workers_) worker.request_stop();
 }

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "data/dataset/split.h"
+#include "data/dataset/dataset.h"
 
 namespace voxwarp {
 
@@ -25,8 +25,6 @@ class Prefetcher {
 
   /// A batch may be empty.
   Prefetcher(Loader load, std::vector<std::vector<PairItem>> batches, PrefetchOptions options = {});
-  Prefetcher(const Split& split, std::vector<std::vector<PairItem>> batches,
-             PrefetchOptions options = {});
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
   /// Waits only for the pairs that are being loaded.

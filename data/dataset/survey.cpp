@@ -6,7 +6,6 @@
 #include <set>
 
 #include "core/error.h"
-#include "data/dataset/memory_limit.h"
 
 namespace voxwarp {
 namespace {

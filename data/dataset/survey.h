@@ -8,7 +8,6 @@
 
 #include "data/dataset/pair_sampler.h"
 #include "data/dataset/scan_cache.h"
-#include "data/statistics.h"
 
 namespace voxwarp {
 

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <string>
 #include <string_view>
 #include <vector>
+
+#include "core/shape.h"
 
 namespace voxwarp {
 
@@ -48,5 +52,18 @@ class StagedFiles {
  private:
   std::vector<std::filesystem::path> files_;
 };
+
+/// Bytes that are made a block at a time, so that they are never all in memory.
+struct Blocks {
+  Index count = 0;
+  /// Called from several threads.
+  std::function<std::string(Index)> make;
+};
+
+void append_plain(AtomicFile& file, const Blocks& blocks);
+
+/// Appends one gzip member, compressed on the calling thread's parallel_for. Its bytes do not
+/// depend on the number of threads.
+void append_gzip(AtomicFile& file, const Blocks& blocks);
 
 }  // namespace voxwarp

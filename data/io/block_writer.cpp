@@ -1,4 +1,4 @@
-#include "data/io/block_writer.h"
+#include "data/io/atomic_file.h"
 
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>

@@ -1,11 +1,17 @@
 #include "data/io/csv_file.h"
 
+#include <fmt/core.h>
 #include <unicode/unistr.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <iomanip>
+#include <sstream>
 
-#include "core/config/spelling.h"
 #include "core/error.h"
+#include "core/text.h"
+#include "data/io/atomic_file.h"
 #include "data/io/input_file.h"
 #include "data/io/limits.h"
 
@@ -91,6 +97,19 @@ class Splitter {
   int lines_ = 0;
 };
 
+bool is_formula(std::string_view cell) {
+  const std::size_t first = cell.find_first_not_of(" \t\r\n");
+  return first != std::string_view::npos && cell.find_first_of("=+-@") == first &&
+         !to_number<double>(cell);
+}
+
+std::string escaped(const std::string& cell) {
+  std::string text = is_formula(cell) ? "'" + cell : cell;
+  // Spreadsheets in many countries split at semicolons.
+  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
+  return (std::ostringstream() << std::quoted(text, '"', '"')).str();
+}
+
 }  // namespace
 
 CsvTable read_csv(const fs::path& path, const std::function<bool(const CsvLine&)>& starts_table) {
@@ -115,6 +134,23 @@ std::string column_name(std::string_view cell) {
   std::ranges::replace_if(
       name, [](char c) { return c == ' ' || c == '-'; }, '_');
   return name;
+}
+
+std::string csv_number(double value) {
+  return std::isnan(value) ? "" : fmt::format("{:.9g}", value);
+}
+
+std::string csv_line(const CsvRow& cells) {
+  std::string line;
+  for (const std::string& cell : cells)
+    line += (&cell == &cells.front() ? "" : ",") + escaped(cell);
+  return line + "\n";
+}
+
+void write_csv(const std::filesystem::path& path, const std::vector<CsvRow>& rows) {
+  std::string text;
+  for (const CsvRow& row : rows) text += csv_line(row);
+  write_file_atomically(path, text);
 }
 
 }  // namespace voxwarp

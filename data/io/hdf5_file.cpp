@@ -1,11 +1,11 @@
-#include "data/io/hdf5_file.h"
+#include "data/io/volume_file.h"
 
 #include <hdf5.h>
 
 #include <algorithm>
 
 #include "core/error.h"
-#include "data/io/formats/readers.h"
+#include "data/io/formats/formats.h"
 #include "data/io/formats/voxels.h"
 
 namespace voxwarp {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "core/config/spelling.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "data/io/csv_file.h"
 #include "data/io/warn_once.h"
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/io/atomic_file.h"
 #include "data/io/csv_file.h"
 #include "data/io/warn_once.h"
@@ -22,10 +23,8 @@ std::optional<double> parse_number(std::string_view cell) {
   std::string text(cell.substr(cell.starts_with('+') ? 1 : 0));
   if (text.starts_with(kMinusSign)) text.replace(0, kMinusSign.size(), "-");
   std::ranges::replace(text, ',', '.');
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(number)) return {};
-  return number;
+  const std::optional<double> number = to_number<double>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
 Index count_numbers(const CsvLine& line) {

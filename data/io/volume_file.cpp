@@ -4,8 +4,7 @@
 #include <limits>
 
 #include "core/error.h"
-#include "data/io/formats/readers.h"
-#include "data/io/formats/writers.h"
+#include "data/io/formats/formats.h"
 #include "data/io/limits.h"
 #include "data/io/warn_once.h"
 

@@ -1,10 +1,10 @@
-#include "data/io/volume_names.h"
+#include "data/io/volume_file.h"
 
 #include <algorithm>
 #include <array>
 #include <fstream>
 
-#include "core/config/spelling.h"
+#include "core/text.h"
 
 namespace voxwarp {
 namespace {

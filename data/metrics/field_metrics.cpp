@@ -1,10 +1,10 @@
-#include "data/metrics/field_metrics.h"
+#include "data/metrics/metrics.h"
 
 #include <algorithm>
 #include <vector>
 
 #include "core/ops/resample_kernel.h"
-#include "data/transform/rows.h"
+#include "data/transform/grid_transform.h"
 
 namespace voxwarp {
 namespace {

@@ -1,4 +1,4 @@
-#include "data/metrics/overlap.h"
+#include "data/metrics/metrics.h"
 
 #include <algorithm>
 #include <array>

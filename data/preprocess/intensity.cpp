@@ -1,7 +1,6 @@
-#include "data/preprocess/intensity.h"
+#include "data/preprocess/preprocessing.h"
 
 #include <cmath>
-#include <vector>
 
 #include "data/statistics.h"
 

@@ -1,11 +1,10 @@
-#include "data/preprocess/placed_pair.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "core/error.h"
 #include "core/log.h"
+#include "data/preprocess/placement.h"
 #include "data/transform/grid_transform.h"
 
 namespace voxwarp {

@@ -1,7 +1,6 @@
-#include "data/transform/field_file.h"
-
 #include "core/error.h"
-#include "data/io/formats/readers.h"
+#include "data/io/formats/formats.h"
+#include "data/transform/grid_transform.h"
 
 namespace voxwarp {
 

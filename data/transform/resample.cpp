@@ -5,7 +5,6 @@
 #include "data/geometry/grid.h"
 #include "data/transform/chain.h"
 #include "data/transform/grid_transform.h"
-#include "data/transform/rows.h"
 #include "data/volume.h"
 
 namespace voxwarp {

@@ -8,9 +8,9 @@
 #include <string>
 
 #include "core/config/setting.h"
-#include "core/named_arrays.h"
+#include "core/host_array.h"
 #include "core/optim/optimizer.h"
-#include "engine/metrics/metric_sums.h"
+#include "engine/metrics/batch_metrics.h"
 
 namespace voxwarp {
 
@@ -64,5 +64,41 @@ void write_checkpoint(const std::filesystem::path& path, const Checkpoint& check
 
 /// Reads one of our own files. Every failure is an InputError.
 Checkpoint read_checkpoint(const std::filesystem::path& path);
+
+// Which checkpoint a path stands for.
+
+/// The names in a run's folder save/.
+struct SaveFolder {
+  std::filesystem::path path;
+
+  std::filesystem::path periodic(int epoch) const;
+  std::filesystem::path best() const { return path / "best.safetensors"; }
+  std::filesystem::path latest() const { return path / "latest.safetensors"; }
+  /// The periodic checkpoints that exist, by epoch.
+  std::map<int, std::filesystem::path> periodic_files() const;
+  /// Leaves the `keep` newest of those up to `epoch`, and any that are later.
+  void remove_old_periodic_files(int epoch, int keep) const;
+};
+
+struct FoundCheckpoint {
+  std::filesystem::path path;
+  Checkpoint content;
+};
+
+/// The sound checkpoint that has come furthest, with a warning for each damaged one on the way to
+/// it. Nothing if the folder has no checkpoint; an InputError if it has only damaged ones.
+std::optional<FoundCheckpoint> newest_checkpoint(const SaveFolder& folder);
+
+/// Which of a run's checkpoints its folder stands for. A run without validation has no best one,
+/// and gives its newest.
+enum class Prefer { best, newest };
+
+/// Gives the checkpoint of another program that a path stands for, if there is one.
+using ForeignReader = std::optional<FoundCheckpoint> (*)(const std::filesystem::path&);
+
+/// `path` is a file, with or without its extension, a run folder or its save/ folder. Every failure
+/// is an InputError.
+FoundCheckpoint open_checkpoint(const std::filesystem::path& path, Prefer prefer,
+                                ForeignReader read_foreign = nullptr);
 
 }  // namespace voxwarp

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "core/named_arrays.h"
+#include "core/host_array.h"
 
 namespace voxwarp {
 

@@ -1,4 +1,3 @@
-#include "engine/config/config_files.h"
 
 #include <algorithm>
 #include <charconv>

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/config/setting.h"
 
@@ -19,5 +21,12 @@ Setting parse_yaml(std::string_view text, const std::string& name);
 /// PyYAML see numbers, booleans and text where Keys does. In text that needs quotes, bytes that are
 /// not UTF-8 become U+FFFD.
 std::string to_yaml(const Setting& setting);
+
+/// Lays YAML files over `base` in order, map by map, and then assignments such as "train.epochs=5"
+/// or "train.loss.image[1].weight=0.5", whose values are YAML. `translate` rewrites the result
+/// after each, and a leading `~/` in any value is expanded.
+Setting layer_configs(const std::vector<std::filesystem::path>& files,
+                      const std::vector<std::string>& assignments, Setting base,
+                      void (*translate)(Setting&));
 
 }  // namespace voxwarp

@@ -1,4 +1,4 @@
-#include "engine/inspection/audit.h"
+#include "engine/inspection/inspection.h"
 
 #include <fmt/ranges.h>
 

@@ -1,17 +1,15 @@
-#include "engine/inspection/suggested_config.h"
 
 #include <fmt/ranges.h>
 
 #include <cmath>
 
-#include "core/error.h"
-#include "core/muted_log.h"
-#include "data/dataset/folder_layout.h"
+#include "core/log.h"
+#include "data/dataset/catalogue.h"
 #include "data/dataset/named_files.h"
 #include "data/dataset/sample_data.h"
-#include "data/hounsfield.h"
 #include "data/statistics.h"
-#include "engine/inspection/audit.h"
+#include "data/volume.h"
+#include "engine/inspection/inspection.h"
 
 namespace voxwarp {
 namespace {

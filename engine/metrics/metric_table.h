@@ -2,6 +2,7 @@
 // table, the reports and the choice of the best epoch all come from here.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
@@ -25,7 +26,10 @@ struct Metric {
   std::string_view title;
   int decimals = 3;
 
-  std::string name_before() const;
+  /// A unit stays at the end.
+  std::string name_before() const {
+    return std::string(name).insert(std::min(name.find("_mm"), name.size()), "_before");
+  }
   bool prefers(double value, double to) const {
     return better == Better::higher ? value > to : value < to;
   }
@@ -77,6 +81,9 @@ consteval const Metric& metric_named(std::string_view name) {
   return kMetrics[row];
 }
 
-const Metric& metric_logged_as(std::string_view column);
+inline const Metric& metric_logged_as(std::string_view column) {
+  const auto found = std::ranges::find(kMetrics, column, &Metric::logged_as);
+  return found == kMetrics.end() ? kLoss : *found;
+}
 
 }  // namespace voxwarp

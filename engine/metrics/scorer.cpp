@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/metrics/field_metrics.h"
-#include "data/metrics/overlap.h"
+#include "data/metrics/metrics.h"
 #include "data/scan.h"
+#include "data/statistics.h"
 #include "data/transform/grid_transform.h"
-#include "engine/metrics/summary_statistics.h"
 
 namespace voxwarp {
 namespace {

@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/ops/affine_field.h"
 #include "core/ops/warp.h"
 #include "core/tape.h"
-#include "data/geometry/orientation.h"
+#include "data/geometry/grid.h"
 #include "data/transform/grid_transform.h"
 #include "engine/optimisation/parametrisation.h"
 

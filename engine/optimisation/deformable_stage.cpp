@@ -3,11 +3,11 @@
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/warp.h"
-#include "data/geometry/orientation.h"
+#include "data/geometry/grid.h"
 #include "data/transform/grid_transform.h"
 #include "engine/batches.h"
 #include "engine/optimisation/parametrisation.h"
-#include "models/layers/field_limits.h"
+#include "models/layers/layers.h"
 
 namespace voxwarp {
 namespace {

@@ -9,10 +9,10 @@
 #include "core/log.h"
 #include "core/ops/arithmetic.h"
 #include "core/optim/optimizer.h"
-#include "core/optim/schedule.h"
+#include "core/optim/update_rules.h"
 #include "core/tape.h"
+#include "data/scan.h"
 #include "engine/optimisation/parametrisation.h"
-#include "engine/optimisation/register_options.h"
 #include "models/objective.h"
 
 namespace voxwarp {
@@ -30,7 +30,7 @@ struct StoppingRule {
 class StageObjective {
  public:
   StageObjective(const Losses& losses, const DataSetup& data)
-      : objective_(losses, data), labels_(data.labels) {
+      : objective_(losses, data), data_(data) {
     if (!losses.segmentation.empty()) throw InputError("a segmentation loss needs a network");
     if (std::ranges::all_of(objective_.terms(), is_regulariser)) {
       throw InputError(
@@ -51,7 +51,7 @@ class StageObjective {
 
   Tensor sum(const PairBatch& pair, const Tensor& field, bool of_regularisers) const {
     const Prediction prediction{.ddf = field};
-    LossInputs inputs(pair, prediction, labels_);
+    LossInputs inputs(pair, prediction, data_);
     Tensor total;
     for (const Objective::Term& term : objective_.terms()) {
       if (is_regulariser(term) == of_regularisers)
@@ -61,7 +61,7 @@ class StageObjective {
   }
 
   Objective objective_;
-  LabelSetup labels_;
+  DataSetup data_;
 };
 
 Tensor flat(const Tensor& tensor) {

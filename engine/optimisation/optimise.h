@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/config/keys.h"
 #include "data/preprocess/placement.h"
 #include "voxwarp/registration.h"
 
@@ -23,5 +24,23 @@ Affine find_affine(const Pair& pair, Device& device);
 
 /// A RunError if a field that was found for `pair` is not finite, and a warning if it is zero.
 void check_found_field(const Image& field, const Pair& pair);
+
+// `voxwarp register` as a list of stages.
+
+/// The section `register` of a config.
+struct RegisterOptions {
+  Alignment start = Alignment::centre;
+  AffineStage affine{.restarts = {Alignment::header}};
+  DeformableStage deformable;
+  WorkingSpace space;
+};
+
+/// `config` is the whole of one, whose only section is `register`.
+void describe(Keys& config, RegisterOptions& options);
+
+/// An InputError for a number that is out of range.
+void check_stage(const Stage& stage);
+
+Transform register_pair(const Pair& pair, const RegisterOptions& options, Device& device);
 
 }  // namespace voxwarp

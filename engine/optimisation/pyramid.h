@@ -1,7 +1,7 @@
 // The grids on which one pair is optimised, and the pair on each of them.
 #pragma once
 
-#include "data/preprocess/placed_pair.h"
+#include "data/preprocess/placement.h"
 #include "models/pair_batch.h"
 #include "voxwarp/losses.h"
 

@@ -1,4 +1,4 @@
-#include "engine/optimisation/register_options.h"
+#include "engine/optimisation/optimise.h"
 
 #include "models/losses/loss.h"
 

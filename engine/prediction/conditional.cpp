@@ -1,8 +1,8 @@
 #include "engine/prediction/conditional.h"
 
 #include "core/error.h"
+#include "data/transform/grid_transform.h"
 #include "engine/batches.h"
-#include "engine/prediction/label_masks.h"
 
 namespace voxwarp {
 namespace {
@@ -31,6 +31,15 @@ Image predict_on(const Grid& grid, const Image& label, const NetworkView& view) 
 }
 
 }  // namespace
+
+Image LabelMasks::placed(int n, const Placement& placement) const {
+  if (ids_.empty()) {
+    return resample_mask(label_, n, {}, placement);
+  }
+  Image mask = resample(label_, {}, placement, {Interpolation::nearest});
+  for (float& value : mask.values) value = value == static_cast<float>(ids_[n]) ? 1 : 0;
+  return mask;
+}
 
 void predict_label(const Network& network, const Pass& pass, const PairBatch& images,
                    const Pair& pair, Registration& into) {

@@ -1,11 +1,31 @@
-// DeepReg's method `conditional`, whose network takes the moving label too, and predicts the fixed
-// label in place of a transform.
 #pragma once
 
+#include <vector>
+
+#include "data/preprocess/placement.h"
 #include "engine/prediction/registration.h"
 #include "models/network.h"
 
 namespace voxwarp {
+
+/// A label seen as a list of masks: one for each of `ids` in a label map, or with no `ids` one for
+/// each channel. The label must outlive this.
+class LabelMasks {
+ public:
+  LabelMasks(const Image& label, std::vector<int> ids) : label_(label), ids_(std::move(ids)) {}
+
+  int count() const { return ids_.empty() ? label_.channels : static_cast<int>(ids_.size()); }
+  /// Mask `n` with values in [0, 1], placed as in training: an id by nearest neighbour, and a
+  /// channel linearly.
+  Image placed(int n, const Placement& placement) const;
+
+ private:
+  const Image& label_;
+  std::vector<int> ids_;
+};
+
+// DeepReg's method `conditional`, whose network takes the moving label too, and predicts the fixed
+// label in place of a transform.
 
 /// Fills in `warped_label`, and `predict_mask` of a view that has its grids. `images` is the pair
 /// on those grids, and `network` must outlive the result.

@@ -1,11 +1,11 @@
-#include "engine/prediction/optimising_methods.h"
+#include "engine/prediction/registration.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "engine/optimisation/optimise.h"
 #include "engine/optimisation/pyramid.h"
-#include "engine/optimisation/register_options.h"
 
 namespace voxwarp {
 

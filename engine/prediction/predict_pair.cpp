@@ -1,10 +1,8 @@
-#include "engine/prediction/predict_pair.h"
+#include "engine/prediction/prediction.h"
 
 #include <chrono>
 
-#include "core/error.h"
-#include "data/metrics/field_metrics.h"
-#include "data/transform/field_file.h"
+#include "data/metrics/metrics.h"
 #include "data/transform/grid_transform.h"
 #include "engine/metrics/scorer.h"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "data/preprocess/placement.h"
-#include "voxwarp/transform.h"
+#include "voxwarp/registration.h"
 
 namespace voxwarp {
 
@@ -50,5 +50,21 @@ inline Transform starting_alignment(const PairPlacement& grids) {
   return Transform(resized(grids.moving, grids.fixed.extent).voxel_to_lps *
                    grids.fixed.lps_to_voxel());
 }
+
+// The two ways to register that optimise each pair: `voxwarp register` and `predict --refine`.
+
+/// An InputError for a key that is wrong or unknown.
+RegistrationMethod optimisation_method(const Setting& config);
+
+struct Refinement {
+  int steps = 0;
+  /// By default, the network's own.
+  std::optional<double> spacing_mm;
+};
+
+/// `network`, and then a deformable stage with the image loss that it was trained with (lncc if it
+/// had none).
+RegistrationMethod refined(RegistrationMethod network, const Losses& trained_with,
+                           const Refinement& refinement);
 
 }  // namespace voxwarp

@@ -1,9 +1,19 @@
-// What a prediction does about the files that it finds in its folder.
+// What a prediction keeps in its folder, and what it does about the files that it finds there.
 #pragma once
 
-#include "engine/prediction/observer.h"
+#include <filesystem>
+
+#include "engine/prediction/prediction.h"
+#include "voxwarp/registration.h"
 
 namespace voxwarp {
+
+void write_pair_record(const std::filesystem::path& file, const PairRecord& record);
+/// Nothing if the file is missing or damaged.
+std::optional<PairRecord> read_pair_record(const std::filesystem::path& file);
+
+/// metrics.csv: a row for each pair and label.
+void write_metrics_table(const std::filesystem::path& file, const std::vector<PairRecord>& records);
 
 /// Sixteen hexadecimal digits.
 std::string digest_of(std::string_view bytes);

@@ -1,11 +1,10 @@
-#include "engine/prediction/run_prediction.h"
 
 #include <set>
 
 #include "core/cpu/threads.h"
 #include "core/log.h"
-#include "core/parallel/agreement.h"
-#include "engine/prediction/predict_pair.h"
+#include "core/parallel/replica_group.h"
+#include "engine/prediction/prediction.h"
 #include "engine/prediction/result_folder.h"
 
 namespace voxwarp {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/checkpoint/checkpoint_search.h"
+#include "engine/checkpoint/checkpoint.h"
 #include "engine/prediction/registration.h"
 #include "engine/training/recipe.h"
 

@@ -6,11 +6,10 @@
 #include <mutex>
 #include <utility>
 
-#include "core/error.h"
 #include "core/log.h"
 #include "core/ops/warp.h"
-#include "core/parallel/agreement.h"
 #include "core/parallel/job.h"
+#include "core/parallel/replica_group.h"
 #include "core/profile.h"
 #include "data/io/atomic_file.h"
 #include "data/transform/grid_transform.h"
@@ -18,8 +17,7 @@
 #include "engine/config/yaml.h"
 #include "engine/metrics/metric_table.h"
 #include "engine/training/learner.h"
-#include "engine/training/observer.h"
-#include "engine/training/pair_feed.h"
+#include "engine/training/trainer.h"
 #include "engine/training/training_job.h"
 
 namespace voxwarp {

@@ -34,7 +34,7 @@ Pass Learner::pass(bool training) const {
 
 Tensor Learner::measure(const PairBatch& batch, const Prediction& prediction,
                         MetricTotals& totals) const {
-  LossInputs inputs(batch, prediction, recipe_.data.labels);
+  LossInputs inputs(batch, prediction, recipe_.data);
   const Evaluation losses = objective_.evaluate(inputs);
   totals.add(losses.metrics);
   totals.add(measure_batch(inputs));

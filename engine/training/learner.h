@@ -5,7 +5,6 @@
 #include "core/optim/optimizer.h"
 #include "engine/checkpoint/checkpoint.h"
 #include "engine/metrics/batch_metrics.h"
-#include "engine/metrics/metric_sums.h"
 #include "engine/training/recipe.h"
 #include "models/network.h"
 #include "models/objective.h"

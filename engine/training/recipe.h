@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "data/dataset/dataset_options.h"
 #include "engine/training/train_options.h"
 #include "models/network.h"
@@ -33,5 +35,15 @@ Recipe read_recipe(const Setting& config, int classes = 1);
 /// and the losses have the data they need. Training that could learn nothing is an InputError, and
 /// a loss that cannot apply gets a warning.
 Recipe fit_to_data(Recipe recipe, const Dataset& dataset);
+
+// Continuing a run with a config that need not be the one it began with.
+
+/// Where `config` leaves the orientation or spacing to the data, gives it those of `trained`: what
+/// the weights were made for.
+void inherit_geometry(Setting& config, const Setting& trained);
+
+/// A difference that changes the network, what it sees or the optimiser's state is an InputError
+/// that names `source`. Any other gets a warning, train.epochs aside.
+void check_config_changes(const Recipe& before, const Recipe& now, const std::string& source);
 
 }  // namespace voxwarp

@@ -6,9 +6,8 @@
 
 #include "core/config/keys.h"
 #include "core/dtype.h"
-#include "core/optim/schedule.h"
 #include "core/optim/update_rules.h"
-#include "core/parallel/shard.h"
+#include "core/parallel/replica_group.h"
 #include "data/preprocess/augmentation.h"
 
 namespace voxwarp {

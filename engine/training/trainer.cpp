@@ -7,13 +7,9 @@
 
 #include "core/cpu/cpu_device.h"
 #include "core/cpu/threads.h"
-#include "core/error.h"
 #include "core/log.h"
-#include "data/dataset/dataset.h"
-#include "engine/inspection/memory_estimate.h"
+#include "engine/inspection/step_costs.h"
 #include "engine/optimisation/optimise.h"
-#include "engine/training/config_changes.h"
-#include "engine/training/recipe.h"
 #include "engine/training/training_job.h"
 
 namespace voxwarp {

@@ -1,11 +1,17 @@
-// The replicas that a recipe trains on.
+// The replicas that a recipe trains on, and the pairs that each is fed.
 #pragma once
 
 #include <functional>
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "core/parallel/job.h"
+#include "data/dataset/dataset.h"
+#include "data/dataset/prefetcher.h"
+#include "engine/batches.h"
 #include "engine/training/recipe.h"
+#include "engine/training/train_options.h"
 
 namespace voxwarp {
 
@@ -17,5 +23,36 @@ void announce_replicas(const Job& job, const TrainOptions& train);
 
 /// Runs `work`. If a device runs out of memory, the error also says what to lower.
 void with_memory_advice(const Recipe& recipe, const Job& job, const std::function<void()>& work);
+
+class Job;
+class ReplicaGroup;
+
+using Batches = std::vector<std::vector<PairItem>>;
+
+/// The last batch may be short.
+Batches in_batches(const std::vector<PairItem>& items, int batch_size);
+
+BatchParts parts_of(const Split& split);
+
+/// As many as `train` asks for. By default a GPU leaves its replica's cores to loading, and the CPU
+/// needs most of them to compute.
+int loaders_per_replica(const TrainOptions& train, const Job& job);
+
+/// How many shards are loaded ahead of the one in use.
+int prefetch_depth(int loaders);
+
+/// Loads one replica's own pairs, in the background, and hands them to its device in order.
+class PairFeed {
+ public:
+  PairFeed(const Split& split, std::span<const std::vector<PairItem>> batches,
+           const TrainOptions& train, const ReplicaGroup& group, int loaders);
+
+  /// Its shard of the next micro-batch; without tensors if that shard is empty.
+  PairBatch next(Device& device);
+
+ private:
+  BatchParts parts_;
+  Prefetcher prefetcher_;
+};
 
 }  // namespace voxwarp

@@ -1,9 +1,8 @@
-#include "models/backbones/backbone_options.h"
-
 #include <algorithm>
 #include <set>
 
 #include "core/error.h"
+#include "models/backbones/backbone.h"
 
 namespace voxwarp {
 namespace {

@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "models/backbones/backbone.h"
-#include "models/layers/conv.h"
-#include "models/layers/norms.h"
+#include "models/layers/layers.h"
 
 namespace voxwarp {
 

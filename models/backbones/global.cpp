@@ -1,5 +1,5 @@
 // The backbone `global`: an encoder and a dense layer that gives one affine map.
-#include "core/ops/affine_field.h"
+#include "core/ops/warp.h"
 #include "models/backbones/encoder.h"
 
 namespace voxwarp {

@@ -8,8 +8,7 @@
 #include "core/ops/rearrange.h"
 #include "core/ops/warp.h"
 #include "models/backbones/backbone.h"
-#include "models/layers/conv.h"
-#include "models/layers/norms.h"
+#include "models/layers/layers.h"
 
 namespace voxwarp {
 namespace {

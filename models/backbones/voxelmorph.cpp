@@ -6,7 +6,7 @@
 #include "core/ops/pooling.h"
 #include "core/ops/rearrange.h"
 #include "models/backbones/backbone.h"
-#include "models/layers/conv.h"
+#include "models/layers/layers.h"
 
 namespace voxwarp {
 namespace {

@@ -1,4 +1,4 @@
-#include "models/layers/field_limits.h"
+#include "models/layers/layers.h"
 
 #include <algorithm>
 #include <cmath>

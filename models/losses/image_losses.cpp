@@ -1,8 +1,7 @@
 // train.loss.image: how alike the fixed and the warped image are, under their masks.
 #include <cmath>
 
-#include "core/ops/losses/gncc.h"
-#include "core/ops/losses/lncc.h"
+#include "core/ops/losses/correlation.h"
 #include "core/ops/losses/mutual_information.h"
 #include "core/ops/losses/voxelwise.h"
 #include "core/ops/mind.h"
@@ -25,44 +24,38 @@ std::vector<double> window_of(const loss::Lncc& own) {
   return taps;
 }
 
-Loss make(const loss::Lncc& own, const DataSetup&) {
+Tensor mismatch(const loss::Lncc& own, LossInputs& inputs) {
   const LnccOptions options{window_of(own), static_cast<float>(own.smooth_nr),
                             static_cast<float>(own.smooth_dr)};
-  return
-      [=](LossInputs& in) { return lncc(in.fixed_image(), in.warped_image(), options, in.mask()); };
+  return lncc(inputs.fixed_image(), inputs.warped_image(), options, inputs.mask());
 }
 
-Loss make(const loss::Gncc&, const DataSetup&) {
-  return [](LossInputs& in) { return gncc(in.fixed_image(), in.warped_image(), in.mask()); };
+Tensor mismatch(const loss::Gncc&, LossInputs& inputs) {
+  return gncc(inputs.fixed_image(), inputs.warped_image(), inputs.mask());
 }
 
-Loss make(const loss::Gmi& own, const DataSetup& data) {
+Tensor mismatch(const loss::Gmi& own, LossInputs& inputs) {
   const MutualInformationOptions gmi{own.num_bins, static_cast<float>(own.sigma_ratio),
-                                     data.lowest_intensity, data.highest_intensity};
-  return [=](LossInputs& in) {
-    return mutual_information_loss(in.fixed_image(), in.warped_image(), gmi, in.mask());
-  };
+                                     inputs.data().lowest_intensity,
+                                     inputs.data().highest_intensity};
+  return mutual_information_loss(inputs.fixed_image(), inputs.warped_image(), gmi, inputs.mask());
 }
 
-Loss make(const loss::Ssd&, const DataSetup&) {
-  return [](LossInputs& in) {
-    return mean_squared_difference(in.fixed_image(), in.warped_image(), in.mask());
-  };
+Tensor mismatch(const loss::Ssd&, LossInputs& inputs) {
+  return mean_squared_difference(inputs.fixed_image(), inputs.warped_image(), inputs.mask());
 }
 
-Loss make(const loss::Mind& own, const DataSetup&) {
+Tensor mismatch(const loss::Mind& own, LossInputs& inputs) {
   const MindOptions mind{own.radius, own.dilation};
-  return [=](LossInputs& in) {
-    const Tensor fixed = mind_descriptor(in.fixed_image(), mind, in.mask());
-    return mean_squared_difference(fixed, mind_descriptor(in.warped_image(), mind, in.mask()),
-                                   in.mask());
-  };
+  const Tensor fixed = mind_descriptor(inputs.fixed_image(), mind, inputs.mask());
+  return mean_squared_difference(fixed, mind_descriptor(inputs.warped_image(), mind, inputs.mask()),
+                                 inputs.mask());
 }
 
 }  // namespace
 
-Loss make_loss(const ImageLoss& chosen, const DataSetup& data) {
-  return std::visit([&](const auto& own) { return make(own, data); }, chosen);
+Tensor evaluate_loss(const ImageLoss& chosen, LossInputs& inputs) {
+  return std::visit([&](const auto& own) { return mismatch(own, inputs); }, chosen);
 }
 
 }  // namespace voxwarp

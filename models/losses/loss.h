@@ -5,13 +5,53 @@
 #include <string_view>
 
 #include "core/config/keys.h"
-#include "models/losses/loss_inputs.h"
+#include "core/ops/losses/overlap.h"
+#include "models/network.h"
+#include "models/pair_batch.h"
 #include "voxwarp/losses.h"
 
 namespace voxwarp {
 
-/// One unweighted value for each sample.
-using Loss = std::function<Tensor(LossInputs&)>;
+/// Compares a true soft mask with a predicted one.
+using MaskLoss = std::function<Tensor(const Tensor& truth, const Tensor& prediction)>;
+
+/// A batch and its prediction, as losses see them. What several losses need is made once.
+class LossInputs {
+ public:
+  LossInputs(const PairBatch& batch, const Prediction& prediction, const DataSetup& data)
+      : batch_(batch), prediction_(prediction), data_(data) {}
+
+  const PairBatch& batch() const { return batch_; }
+  const Prediction& prediction() const { return prediction_; }
+  const DataSetup& data() const { return data_; }
+
+  const Tensor& fixed_image() const { return batch_.fixed.image; }
+  const Tensor& warped_image();
+  /// The fixed voxels that both masks include, or no tensor if there are no masks.
+  const Tensor& mask();
+
+  /// For a batch with labels: 1 for each sample whose scans both have one, and otherwise 0.
+  const Tensor& has_both_labels();
+
+  /// Whether the labels are class indices that a field carries, so that label_maps() applies.
+  bool has_label_maps() const { return data_.labels.holds_indices && prediction_.ddf; }
+  LabelMaps label_maps() const {
+    return {batch_.moving.label, batch_.fixed.label, data_.labels.classes};
+  }
+  /// Without label maps: the one mask that stands for the fixed label.
+  const Tensor& predicted_label();
+  /// The mean of `loss` over the classes.
+  Tensor compare_labels(const MaskLoss& loss);
+
+ private:
+  const PairBatch& batch_;
+  const Prediction& prediction_;
+  DataSetup data_;
+  Tensor warped_image_;
+  Tensor mask_;
+  Tensor has_both_labels_;
+  Tensor predicted_label_;
+};
 
 /// A member of Losses, and a key of train.loss.
 struct LossKind {
@@ -56,11 +96,11 @@ void describe(Keys& keys, Regularization& chosen);
 /// image loss of the config or else of `losses`. Losses that need labels or points are refused.
 void describe_pairwise(Keys& keys, Losses& losses);
 
-// They take options that describe() has checked.
-Loss make_loss(const ImageLoss& chosen, const DataSetup& data);
-Loss make_loss(const LabelLoss& chosen, const DataSetup& data);
-Loss make_loss(const Regularization& chosen, const DataSetup& data);
-Loss make_loss(const SegmentationLoss& chosen, const DataSetup& data);
-Loss make_loss(const LandmarkLoss& chosen, const DataSetup& data);
+// One unweighted value for each sample. They take options that describe() has checked.
+Tensor evaluate_loss(const ImageLoss& chosen, LossInputs& inputs);
+Tensor evaluate_loss(const LabelLoss& chosen, LossInputs& inputs);
+Tensor evaluate_loss(const Regularization& chosen, LossInputs& inputs);
+Tensor evaluate_loss(const SegmentationLoss& chosen, LossInputs& inputs);
+Tensor evaluate_loss(const LandmarkLoss& chosen, LossInputs& inputs);
 
 }  // namespace voxwarp

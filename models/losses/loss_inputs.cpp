@@ -1,4 +1,4 @@
-#include "models/losses/loss_inputs.h"
+#include "models/losses/loss.h"
 
 #include "core/ops/arithmetic.h"
 #include "core/ops/losses/mean.h"
@@ -36,11 +36,13 @@ const Tensor& LossInputs::predicted_label() {
 
 Tensor LossInputs::compare_labels(const MaskLoss& loss) {
   if (!has_label_maps()) return loss(batch_.fixed.label, predicted_label());
-  return mean_term_by_term(prediction_.ddf, labels_.classes, [&](const Tensor& ddf, int index) {
-    const auto label = static_cast<float>(index + 1);
-    const Tensor warped = warp(indicator(batch_.moving.label, label, label), ddf, Outside::zero);
-    return loss(indicator(batch_.fixed.label, label, label), warped);
-  });
+  return mean_term_by_term(
+      prediction_.ddf, data_.labels.classes, [&](const Tensor& ddf, int index) {
+        const auto label = static_cast<float>(index + 1);
+        const Tensor warped =
+            warp(indicator(batch_.moving.label, label, label), ddf, Outside::zero);
+        return loss(indicator(batch_.fixed.label, label, label), warped);
+      });
 }
 
 }  // namespace voxwarp

@@ -1,4 +1,3 @@
-#include "report/pages/chart.h"
 
 #include <fmt/core.h>
 

@@ -3,24 +3,17 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <map>
 
 #include "data/io/atomic_file.h"
 
 namespace voxwarp {
 
 std::string html_text(std::string_view text) {
+  static const std::map<char, std::string> entities{
+      {'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}, {'\'', "&#39;"}};
   std::string escaped;
-  for (const char c : text) {
-    if (std::string_view("&<>\"'").find(c) == std::string_view::npos) {
-      escaped += c;
-    } else {
-      escaped += c == '&'   ? "&amp;"
-                 : c == '<' ? "&lt;"
-                 : c == '>' ? "&gt;"
-                 : c == '"' ? "&quot;"
-                            : "&#39;";
-    }
-  }
+  for (const char c : text) escaped += entities.contains(c) ? entities.at(c) : std::string(1, c);
   return escaped;
 }
 

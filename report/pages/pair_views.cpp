@@ -7,9 +7,8 @@
 #include <algorithm>
 #include <array>
 
-#include "data/geometry/orientation.h"
-#include "data/metrics/field_metrics.h"
-#include "report/pictures/encoding.h"
+#include "data/geometry/grid.h"
+#include "data/metrics/metrics.h"
 #include "report/pictures/picture.h"
 
 namespace voxwarp {

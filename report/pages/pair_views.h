@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "data/scan.h"
 #include "engine/prediction/registration.h"
 
 namespace voxwarp {

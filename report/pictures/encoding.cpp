@@ -1,4 +1,4 @@
-#include "report/pictures/encoding.h"
+#include "report/pictures/picture.h"
 
 #include <gif_lib.h>
 

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "data/io/volume_file.h"
-#include "data/transform/field_file.h"
+#include "data/transform/grid_transform.h"
 #include "tests/app/scans.h"
 #include "tests/support/messages.h"
 #include "tests/support/numbers.h"

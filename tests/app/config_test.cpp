@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "app/config_flags.h"
+#include "app/common_flags.h"
 #include "core/random.h"
 #include "engine/config/yaml.h"
 #include "tests/support/files.h"

@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include "deepreg/checkpoint.h"
-#include "deepreg/variable_names.h"
 #include "engine/checkpoint/safetensors.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"

@@ -1,7 +1,7 @@
 // What the network sees of DeepReg's data, against DeepReg's own numbers.
 #include <gtest/gtest.h>
 
-#include "app/config_flags.h"
+#include "app/common_flags.h"
 #include "data/dataset/dataset.h"
 #include "engine/checkpoint/safetensors.h"
 #include "tests/support/files.h"

@@ -1,5 +1,3 @@
-#include "app/flags.h"
-
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -7,11 +5,11 @@
 #include <array>
 #include <cstdlib>
 
-#include "app/commands/commands.h"
+#include "app/common_flags.h"
 #include "app/console/console.h"
-#include "app/console/progress.h"
-#include "app/device_flags.h"
+#include "app/flags.h"
 #include "app/program.h"
+#include "core/text.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
 

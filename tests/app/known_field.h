@@ -5,8 +5,7 @@
 
 #include <atomic>
 
-#include "app/prediction_console.h"
-#include "app/prediction_flags.h"
+#include "app/prediction.h"
 #include "data/io/volume_file.h"
 #include "data/transform/grid_transform.h"
 #include "engine/optimisation/optimise.h"
@@ -41,7 +40,7 @@ class KnownField : public testing::Test {
   int predict(std::vector<std::string> arguments, int replicas = 1) {
     Flags flags("predict", "", std::move(arguments));
     const PredictionFlags pair_flags(flags);
-    EXPECT_TRUE(flags.parse(""));
+    flags.parse("");
     Job job({.cpu_replicas = replicas});
     Registrar registrar = [this](const Pair& pair) { return register_known(pair); };
     return predict_on_console(pair_flags.plan(),

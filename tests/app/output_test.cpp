@@ -5,11 +5,11 @@
 #include <csignal>
 #include <cstring>
 
-#include "data/io/csv_writer.h"
+#include "data/io/csv_file.h"
 #include "data/io/masked_crc.h"
-#include "deepreg/metric_tables.h"
+#include "deepreg/prediction_files.h"
 #include "engine/checkpoint/safetensors.h"
-#include "engine/training/metrics_file.h"
+#include "engine/training/run_folder.h"
 #include "report/tensorboard.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"

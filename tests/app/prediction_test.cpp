@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "data/io/folder_lock.h"
-#include "data/transform/field_file.h"
+#include "data/io/paths.h"
+#include "data/transform/grid_transform.h"
 #include "tests/app/known_field.h"
 
 namespace voxwarp::test {

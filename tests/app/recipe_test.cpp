@@ -5,7 +5,6 @@
 
 #include "core/random.h"
 #include "engine/config/yaml.h"
-#include "engine/training/config_changes.h"
 #include "tests/support/messages.h"
 
 namespace voxwarp::test {

@@ -1,12 +1,11 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "data/geometry/orientation.h"
+#include "data/geometry/grid.h"
 #include "report/pages/pair_views.h"
-#include "report/pages/prediction_report.h"
-#include "report/pages/run_report.h"
-#include "report/pictures/encoding.h"
 #include "report/pictures/picture.h"
+#include "report/prediction_page.h"
+#include "report/run_page.h"
 #include "tests/app/known_field.h"
 #include "voxwarp/transform.h"
 

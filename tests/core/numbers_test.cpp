@@ -3,10 +3,10 @@
 
 #include <cmath>
 
-#include "core/axis_order.h"
 #include "core/float16.h"
+#include "core/host_array.h"
 #include "core/ops/axis_map.h"
-#include "core/parallel/shard.h"
+#include "core/parallel/replica_group.h"
 #include "core/random.h"
 #include "tests/support/gradients.h"
 #include "tests/support/test_device.h"
@@ -84,10 +84,11 @@ TEST(Shards, CoverABatchInOrderAndDifferByAtMostOne) {
 TEST(AxisOrder, PutsKFastestAndComesBack) {
   const Shape shape{2, {3, 4, 5}, 6};
   const Sample sample = noise(shape, 1);
-  const std::vector<float> theirs = to_channels_first(sample.values, shape);
+  const std::vector<float> theirs =
+      reordered(sample.values, shape, HostOrder::channels_first, Towards::host);
   EXPECT_EQ(theirs[(((1 * 6 + 4) * 3 + 2) * 4 + 1) * 5 + 3],
             sample.values[shape.offset(1, 2, 1, 3, 4)]);
-  EXPECT_EQ(from_channels_first(theirs, shape), sample.values);
+  EXPECT_EQ(reordered(theirs, shape, HostOrder::channels_first, Towards::tensor), sample.values);
 }
 
 TEST(Resize, KeepsAConstantAndMatchesThePlainKernelsOnAnyGrid) {

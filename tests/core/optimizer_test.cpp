@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/optim/schedule.h"
+#include "core/optim/update_rules.h"
 #include "tests/support/messages.h"
 #include "tests/support/test_device.h"
 

@@ -11,7 +11,7 @@
 #include "core/cpu/threads.h"
 #include "core/error.h"
 #include "core/ops/convolution.h"
-#include "core/ops/losses/lncc.h"
+#include "core/ops/losses/correlation.h"
 #include "core/parallel/job.h"
 #include "tests/support/gradients.h"
 

@@ -150,7 +150,7 @@ TEST_F(GpuDevice, TakesMemoryOnDemand) {
 TEST_F(GpuDevice, GivesBackIdleMemoryOnlyAfterItsWorkIsDone) {
   machine.memory_bytes = 8 << 20;
   const auto device = open_card(0);
-  const Tensor kept = filled(*device, Shape::vector(1 << 20), 3).view(5, Shape{}).clone();
+  const Tensor kept = scale(filled(*device, Shape::vector(1 << 20), 3).view(5, Shape{}), 1);
   const Tensor larger = filled(*device, Shape::vector(3 << 19), 4);
   EXPECT_EQ(kept.to_host()[0], 3);
 }

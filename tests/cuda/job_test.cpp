@@ -1,7 +1,7 @@
 #include "core/parallel/job.h"
 
 #include "core/ops/arithmetic.h"
-#include "core/parallel/agreement.h"
+#include "core/parallel/replica_group.h"
 #include "core/profile.h"
 #include "tests/cuda/simulated_test.h"
 #include "tests/support/messages.h"

@@ -2,12 +2,12 @@
 // kernel is run, so that any size is quick.
 #include <algorithm>
 
-#include "app/config_flags.h"
+#include "app/common_flags.h"
 #include "core/cuda/convolution_plan.h"
 #include "core/memory_pool.h"
-#include "core/parallel/agreement.h"
 #include "core/parallel/job.h"
 #include "core/parallel/precision_check.h"
+#include "core/parallel/replica_group.h"
 #include "core/tape.h"
 #include "engine/batches.h"
 #include "engine/training/learner.h"

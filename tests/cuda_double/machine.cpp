@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "core/parallel/timeouts.h"
+#include "core/parallel/processes.h"
 
 namespace voxwarp::simulated {
 namespace {

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "data/io/volume_file.h"
-#include "data/io/volume_names.h"
 #include "tests/data/volumes.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"

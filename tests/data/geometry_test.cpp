@@ -1,7 +1,7 @@
 #include <numbers>
 #include <random>
 
-#include "data/geometry/orientation.h"
+#include "data/geometry/grid.h"
 #include "tests/data/volumes.h"
 #include "voxwarp/transform.h"
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "data/metrics/field_metrics.h"
-#include "data/metrics/overlap.h"
+#include "data/metrics/metrics.h"
 #include "tests/data/volumes.h"
 #include "tests/support/messages.h"
 

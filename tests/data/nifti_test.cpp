@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "data/io/block_writer.h"
+#include "data/io/atomic_file.h"
 #include "data/io/volume_file.h"
-#include "data/transform/field_file.h"
+#include "data/transform/grid_transform.h"
 #include "tests/data/volumes.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"

@@ -1,10 +1,9 @@
 #include <algorithm>
 
 #include "core/cpu/threads.h"
-#include "data/geometry/orientation.h"
+#include "data/geometry/grid.h"
 #include "data/io/volume_file.h"
-#include "data/metrics/field_metrics.h"
-#include "data/transform/field_file.h"
+#include "data/metrics/metrics.h"
 #include "data/transform/grid_transform.h"
 #include "tests/data/volumes.h"
 #include "tests/support/files.h"

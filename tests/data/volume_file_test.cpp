@@ -9,10 +9,8 @@
 #include <numeric>
 
 #include "core/cpu/threads.h"
-#include "data/io/formats/header_checks.h"
-#include "data/io/hdf5_file.h"
-#include "data/io/png.h"
-#include "data/io/volume_names.h"
+#include "data/io/formats/formats.h"
+#include "data/picture.h"
 #include "tests/data/volumes.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"

@@ -8,7 +8,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "engine/config/yaml.h"
-#include "engine/optimisation/register_options.h"
+#include "engine/optimisation/optimise.h"
 #include "engine/training/recipe.h"
 #include "models/losses/loss.h"
 #include "tests/support/files.h"
@@ -63,7 +63,7 @@ Vocabulary vocabulary_of_the_code() {
     read_named("backbone", name_of(entry));
   for (const auto& entry : alternatives_of(UpdateRule{})) read_named("optimizer", name_of(entry));
   read_named("schedule", "cosine");
-  for (const Method& method : methods()) code.names.emplace(method.name);
+  for (const Method& method : kMethods) code.names.emplace(method.name);
   const Losses none;
   for_each_kind(none, [&]<class Variant>(const LossKind& kind, const std::vector<Variant>&) {
     for (const Variant& entry : alternatives_of(Variant{})) {

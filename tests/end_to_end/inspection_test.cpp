@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "core/random.h"
-#include "data/geometry/orientation.h"
+#include "data/geometry/grid.h"
 #include "data/io/volume_file.h"
 #include "engine/config/yaml.h"
 #include "tests/end_to_end/training.h"

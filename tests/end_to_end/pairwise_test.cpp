@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "data/io/volume_file.h"
-#include "data/transform/field_file.h"
+#include "data/transform/grid_transform.h"
 #include "tests/end_to_end/training.h"
 
 namespace voxwarp::test {

@@ -1,4 +1,4 @@
-#include "app/config_flags.h"
+#include "app/common_flags.h"
 #include "engine/config/yaml.h"
 #include "engine/training/recipe.h"
 #include "tests/fuzz/target.h"

@@ -1,6 +1,5 @@
 // The parsers that are voxwarp's own. ITK's are left out.
-#include "data/io/formats/header_checks.h"
-#include "data/io/formats/readers.h"
+#include "data/io/formats/formats.h"
 #include "tests/fuzz/target.h"
 #include "tests/support/files.h"
 

@@ -7,7 +7,7 @@
 
 #include "core/ops/arithmetic.h"
 #include "engine/config/yaml.h"
-#include "models/layers/field_limits.h"
+#include "models/layers/layers.h"
 #include "tests/support/messages.h"
 #include "tests/support/numbers.h"
 #include "tests/support/test_device.h"

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "core/axis_order.h"
+#include "core/host_array.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/warp.h"
@@ -11,7 +11,7 @@
 #include "core/tape.h"
 #include "engine/checkpoint/safetensors.h"
 #include "engine/config/yaml.h"
-#include "models/layers/field_limits.h"
+#include "models/layers/layers.h"
 #include "models/network.h"
 #include "models/objective.h"
 #include "tests/support/files.h"
@@ -41,7 +41,8 @@ class Reference {
     const std::vector<int> dims(file_.arrays.at(name).dims.begin(),
                                 file_.arrays.at(name).dims.end());
     const Shape shape{dims[0], {dims[2], dims[3], dims[4]}, dims[1]};
-    const std::vector<float> all = from_channels_first(values(name), shape);
+    const std::vector<float> all =
+        reordered(values(name), shape, HostOrder::channels_first, Towards::tensor);
     if (!channel) return Tensor::from_host(device_, shape, all);
     std::vector<float> one;
     for (std::size_t n = *channel; n < all.size(); n += shape.channels) one.push_back(all[n]);
@@ -57,7 +58,9 @@ class Reference {
   }
 
   double error_of(const Tensor& tensor, const std::string& name) const {
-    return relative_error(to_channels_first(tensor.to_host(), tensor.shape()), values(name));
+    return relative_error(
+        reordered(tensor.to_host(), tensor.shape(), HostOrder::channels_first, Towards::host),
+        values(name));
   }
 
  private:
@@ -108,10 +111,9 @@ TEST_F(DeepReg, Losses) {
       const Tensor zero_field = Tensor::zeros(*device, input.shape().with_channels(3));
       const PairBatch batch{{input, input}, {truth, truth}};
       const Prediction prediction{of_field ? input : zero_field};
-      const LabelSetup labels{1, false};
 
       Tape tape;
-      LossInputs inputs(batch, prediction, labels);
+      LossInputs inputs(batch, prediction, {.labels = {1, false}});
       const Tensor value = term.loss(inputs);
       EXPECT_LT(reference.error_of(value, "value"), kOpTolerance);
       tape.backward(value, filled(*device, value.shape(), 1));

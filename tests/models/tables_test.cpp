@@ -198,7 +198,7 @@ std::vector<NetworkOptions> every_model() {
   std::vector<NetworkOptions> all;
   for (BackboneOptions chosen : alternatives_of(BackboneOptions{})) {
     std::visit(shrink, chosen);
-    for (const Method& method : methods()) {
+    for (const Method& method : kMethods) {
       if (method.predicts_label && !can_predict_label(chosen)) continue;
       all.push_back({.method = method, .backbone = chosen, .segments = can_segment(chosen)});
     }

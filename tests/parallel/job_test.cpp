@@ -9,8 +9,8 @@
 
 #include "app/launch.h"
 #include "core/memory_pool.h"
-#include "core/parallel/agreement.h"
 #include "core/parallel/precision_check.h"
+#include "core/parallel/replica_group.h"
 #include "tests/support/messages.h"
 
 namespace voxwarp {

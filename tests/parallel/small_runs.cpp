@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "core/cuda/gpu.h"
-#include "engine/checkpoint/checkpoint_search.h"
+#include "engine/checkpoint/checkpoint.h"
 
 namespace voxwarp::test {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/cpu/copy_matrix.h"
+#include "core/cpu/matrix_product.h"
 
 namespace voxwarp::cpu {
 

@@ -4,16 +4,15 @@
 #include <algorithm>
 #include <deque>
 #include <limits>
-#include <memory>
 #include <numeric>
 #include <vector>
 
-#include "core/cpu/copy_matrix.h"
 #include "core/cpu/kernels/vector_loops.h"
+#include "core/cpu/matrix_product.h"
 #include "core/ops/activation_kernel.h"
 #include "core/ops/normalization_kernel.h"
 #include "core/ops/rearrange_kernel.h"
-#include "core/optim/step_control_kernel.h"
+#include "core/optim/optimizer_kernel.h"
 
 namespace voxwarp::cpu {
 namespace {

@@ -1,9 +1,8 @@
-#include "core/cpu/kernels/lncc.h"
+#include "core/cpu/kernels/fused.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "core/cpu/partial_sums.h"
 #include "core/cpu/simd_targets.h"
 #include "core/cpu/workers.h"
 

@@ -5,6 +5,7 @@
 
 #include "core/cpu/launcher.h"
 #include "core/ops/resample_kernel.h"
+#include "core/text.h"
 
 namespace voxwarp {
 namespace {

@@ -1,7 +1,7 @@
 #include <vector>
 
-#include "core/cpu/copy_matrix.h"
 #include "core/cpu/kernels/tuned.h"
+#include "core/cpu/matrix_product.h"
 #include "core/cpu/simd_targets.h"
 #include "core/cpu/workers.h"
 #include "core/ops/activation_kernel.h"

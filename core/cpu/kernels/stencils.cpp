@@ -1,8 +1,7 @@
 // A field's stencils are the same all along a row but for its ends, and treat the components alike.
 // So the floats of a row run as one loop with no conditions.
 #include "core/cpu/kernels/vector_loops.h"
-#include "core/ops/losses/jacobian_kernel.h"
-#include "core/ops/losses/smoothness_kernel.h"
+#include "core/ops/losses/regularity_kernel.h"
 
 namespace voxwarp::cpu {
 namespace {

@@ -2,8 +2,8 @@
 // compiler can vectorise them.
 #pragma once
 
-#include "core/cpu/instruction_set.h"
 #include "core/cpu/launcher.h"
+#include "core/cpu/simd.h"
 #include "core/cpu/workers.h"
 
 namespace voxwarp::cpu {

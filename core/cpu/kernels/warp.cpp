@@ -1,13 +1,13 @@
 // With one channel the vector lanes hold voxels, and otherwise the channels of one voxel.
-#include "core/cpu/kernels/warp.h"
+#include "core/cpu/kernels/fused.h"
 
 #include <cmath>
 #include <utility>
 #include <vector>
 
-#include "core/cpu/copy_matrix.h"
 #include "core/cpu/kernels/field_lookup.h"
 #include "core/cpu/kernels/tuned.h"
+#include "core/cpu/matrix_product.h"
 #include "core/cpu/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE

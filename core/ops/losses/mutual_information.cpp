@@ -1,5 +1,7 @@
 #include "core/ops/losses/mutual_information.h"
 
+#include <cmath>
+
 #include "core/error.h"
 #include "core/ops/losses/mean.h"
 #include "core/ops/losses/mutual_information_kernel.h"

@@ -3,6 +3,7 @@
 #include "core/ops/losses/overlap.h"
 
 #include "core/ops/axis_map.h"
+#include "core/ops/losses/label_maps_kernel.h"
 #include "core/ops/losses/mean.h"
 #include "core/ops/losses/overlap_kernel.h"
 #include "core/profile.h"
@@ -34,6 +35,45 @@ kernels::Coverage coverage_of(Device& device, Extent extent, const std::vector<d
   return {device.cached<Tensor>(name, make).data(), extent};
 }
 
+using kernels::AgreementTerms;
+using kernels::ClassBins;
+
+/// Runs the kernel that `make_kernel(bins)` gives over the voxels of `volume`, and returns its
+/// float64 sums, [sample][class][term].
+template <class MakeKernel>
+Tensor tally(const Tensor& volume, int classes, int terms, const MakeKernel& make_kernel) {
+  Device& device = volume.device();
+  const Tensor bins = Tensor::zeros(
+      device, {volume.batch(), {ClassBins::kCopies, 1, 1}, classes * terms}, DType::int64);
+  launch(device, volume.shape(), make_kernel(ClassBins{bins.data<std::int64_t>(), classes, terms}));
+  return reduce(device, bins.shape(), kernels::SumClassBins{bins.data<std::int64_t>()});
+}
+
+kernels::WarpedLabels view_of(const LabelMaps& maps, const Tensor& field) {
+  expect_shape("label maps: field", field, field.shape().with_channels(3), field);
+  expect_shape("label maps: fixed", maps.fixed, field.shape().with_channels(1), field);
+  expect_shape("label maps: moving", maps.moving, {field.batch(), maps.moving.extent(), 1}, field);
+  return {maps.moving.data(), maps.moving.extent(), maps.fixed.data(), field.data(), maps.classes};
+}
+
+template <class Terms>
+Tensor tally_warped(const LabelMaps& maps, const Tensor& field) {
+  return tally(maps.fixed, maps.classes, Terms::kCount, [&](const ClassBins& bins) {
+    return kernels::TallyWarpedLabels<Terms>{view_of(maps, field), bins};
+  });
+}
+
+LabelAgreement agreement_from(const Tensor& sums, Extent extent) {
+  const Shape one = Shape::per_sample(sums.batch());
+  const Tensor figures = Tensor::uninitialised(sums.device(), one.with_batch(5 * one.batch));
+  launch(sums.device(), one,
+         kernels::FinishAgreement{sums.data<double>(), one.batch,
+                                  sums.channels() / AgreementTerms::kCount,
+                                  static_cast<double>(extent.voxels()), figures.data()});
+  const auto figure = [&](Index index) { return figures.view(index * one.batch, one); };
+  return {figure(0), figure(1), figure(2), figure(3), figure(4)};
+}
+
 }  // namespace
 
 ScoredOverlap::ScoredOverlap(const Tensor& sums, const OverlapScore& score, Extent extent)
@@ -62,6 +102,35 @@ Tensor overlap_loss(const Tensor& truth, const Tensor& prediction, const Overlap
     return gradient;
   });
   return loss;
+}
+
+Tensor warped_overlap_loss(const LabelMaps& maps, const Tensor& field, const OverlapScore& score) {
+  const OpScope op("overlap");
+  const ScoredOverlap scored(tally_warped<kernels::OverlapTerms>(maps, field), score,
+                             field.extent());
+  Tensor loss = scored.loss;
+  record(loss, field, [=](const Tensor& upstream) {
+    Tensor gradient = field.like();
+    launch(field.device(), maps.fixed.shape(),
+           kernels::WarpedOverlapGradient{view_of(maps, field), scored.derivatives.data(),
+                                          upstream.data(), gradient.data()});
+    return gradient;
+  });
+  return loss;
+}
+
+LabelAgreement measure_agreement(const LabelMaps& maps, const Tensor& field) {
+  const OpScope op("metrics");
+  return agreement_from(tally_warped<AgreementTerms>(maps, field), field.extent());
+}
+
+LabelAgreement measure_agreement(const Tensor& truth, const Tensor& prediction) {
+  const OpScope op("metrics");
+  expect_shape("agreement: prediction", prediction, truth.shape().with_channels(1), truth);
+  const Tensor sums = tally(truth, 1, AgreementTerms::kCount, [&](const ClassBins& bins) {
+    return kernels::TallyMasks{truth.data(), prediction.data(), bins};
+  });
+  return agreement_from(sums, truth.extent());
 }
 
 }  // namespace voxwarp

@@ -4,8 +4,7 @@
 #include <map>
 
 #include "core/error.h"
-#include "data/io/formats/header_checks.h"
-#include "data/io/formats/readers.h"
+#include "data/io/formats/formats.h"
 #include "data/io/formats/voxels.h"
 
 namespace voxwarp {

@@ -1,13 +1,11 @@
 // GDCM, which ITK decodes pixels with, ends the process on some half-copied files and fills others
 // with zeros. So each file's elements are walked here first (DICOM PS3.5, section 7).
 #include <algorithm>
-#include <iterator>
 #include <map>
 #include <sstream>
 
 #include "core/error.h"
-#include "data/io/formats/header_checks.h"
-#include "data/io/formats/readers.h"
+#include "data/io/formats/formats.h"
 #include "data/io/formats/voxels.h"
 
 namespace voxwarp {

@@ -5,8 +5,7 @@
 #include <itkNrrdImageIO.h>
 
 #include "core/error.h"
-#include "data/io/formats/header_checks.h"
-#include "data/io/formats/readers.h"
+#include "data/io/formats/formats.h"
 #include "data/io/formats/voxels.h"
 
 namespace voxwarp {

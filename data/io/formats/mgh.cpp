@@ -1,6 +1,6 @@
 // FreeSurfer's format, which ITK reads only through a remote module. All of it is big-endian.
 #include "core/error.h"
-#include "data/io/formats/readers.h"
+#include "data/io/formats/formats.h"
 #include "data/io/formats/voxels.h"
 
 namespace voxwarp {

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "core/error.h"
-#include "data/io/formats/header_checks.h"
+#include "data/io/formats/formats.h"
 #include "data/io/input_file.h"
 
 namespace voxwarp {

@@ -6,10 +6,9 @@
 #include <cstring>
 #include <type_traits>
 
-#include "core/config/spelling.h"
 #include "core/error.h"
-#include "data/io/formats/readers.h"
-#include "data/io/formats/writers.h"
+#include "core/text.h"
+#include "data/io/formats/formats.h"
 #include "data/io/limits.h"
 #include "data/io/warn_once.h"
 

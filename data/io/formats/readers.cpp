@@ -1,4 +1,4 @@
-#include "data/io/formats/readers.h"
+#include "data/io/formats/formats.h"
 
 #include <algorithm>
 

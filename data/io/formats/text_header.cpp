@@ -1,11 +1,9 @@
 // NRRD and MetaImage, whose headers are text.
 #include <utility>
 
-#include "core/config/spelling.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "data/io/formats/header_checks.h"
-#include "data/io/formats/writers.h"
+#include "data/io/formats/formats.h"
 #include "data/io/input_file.h"
 #include "data/io/limits.h"
 

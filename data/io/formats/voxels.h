@@ -2,12 +2,11 @@
 #pragma once
 
 #include <bit>
-#include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "data/io/block_writer.h"
+#include "data/io/atomic_file.h"
 #include "data/io/input_file.h"
 #include "data/volume.h"
 

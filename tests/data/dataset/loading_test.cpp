@@ -6,11 +6,11 @@
 #include <future>
 #include <set>
 
-#include "data/dataset/memory_limit.h"
 #include "data/dataset/prefetcher.h"
 #include "data/dataset/sample_data.h"
+#include "data/dataset/scan_cache.h"
 #include "data/dataset/survey.h"
-#include "data/metrics/overlap.h"
+#include "data/metrics/metrics.h"
 #include "tests/data/made_data.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
@@ -158,7 +158,8 @@ TEST_F(Loading, PrefetchedPairsAreThoseLoadedDirectly) {
   write_labelled(root.path(), {"a", "b", "c", "d", "e", "f", "g", "h"});
   const Split split = open({"cache_mb=0"}, {.augmentation = augmentation_with({"name=affine"})});
   const Batches batches = split.training_batches(3, 1, 2);
-  Prefetcher prefetcher(split, batches, {.workers = 3});
+  Prefetcher prefetcher([&](const PairItem& item) { return split.load(item); }, batches,
+                        {.workers = 3});
   for (const std::vector<PairItem>& batch : batches) {
     const std::vector<PlacedPair> pairs = prefetcher.next();
     ASSERT_EQ(pairs.size(), batch.size());

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "data/preprocess/placed_pair.h"
+#include "data/preprocess/placement.h"
 #include "tests/data/made_data.h"
 #include "tests/support/messages.h"
 #include "tests/support/test_device.h"

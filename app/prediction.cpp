@@ -1,0 +1,161 @@
+#include "app/prediction.h"
+
+#include <algorithm>
+
+#include "app/console/console.h"
+#include "app/program.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "data/io/paths.h"
+#include "report/prediction_page.h"
+
+namespace voxwarp {
+namespace {
+
+/// Naming any of the volumes that are written by default leaves out the others.
+SavedVolumes read_saved_volumes(const std::string& list) {
+  const std::vector<std::string_view> names{"transform", "warped_image", "warped_label",
+                                            "jacobian"};
+  const std::vector<std::string> named = split_at_commas(list);
+  for (const std::string& name : named) position_among("--save", name, names);
+  const auto has = [&](std::string_view name) { return std::ranges::count(named, name) > 0; };
+  if (!has("transform") && !has("warped_image") && !has("warped_label")) {
+    return {.jacobian = has("jacobian")};
+  }
+  return {.transform = has("transform"),
+          .warped_image = has("warped_image"),
+          .warped_label = has("warped_label"),
+          .jacobian = has("jacobian")};
+}
+
+class PredictionConsole final : public PredictionObserver {
+ public:
+  explicit PredictionConsole(std::size_t pairs) : pairs_(pairs) {}
+
+  void on_failure(const PairTask& task, const std::string& cause) const override {
+    print_error(task.files.id + ": " + cause);
+  }
+
+  void on_progress(std::size_t pairs_done) override {
+    if (!progress_) progress_.emplace("pairs", pairs_, shown_ = pairs_done);
+    for (; shown_ < pairs_done; ++shown_) progress_->advance();
+    if (pairs_done == pairs_) progress_.reset();
+  }
+
+  void on_summary(const PredictionOutcome& outcome) override {
+    for (const Headline& headline : prediction_headlines(outcome.records)) {
+      log_info("{}: {}{}", headline.name, headline.value,
+               headline.note.empty() ? "" : " (" + headline.note + ")");
+    }
+  }
+
+ private:
+  std::size_t pairs_;
+  std::size_t shown_ = 0;
+  std::optional<Progress> progress_;
+};
+
+}  // namespace
+
+ScanFiles PredictionFlags::ScanPaths::files() const {
+  ScanFiles files{image};
+  if (!label.empty()) files.label = label;
+  if (!mask.empty()) files.mask = mask;
+  if (!points.empty()) files.points = points;
+  return files;
+}
+
+PredictionFlags::PredictionFlags(Flags& flags) : flags_(flags) {
+  declare_scan("moving", moving_);
+  declare_scan("fixed", fixed_);
+  flags.add("--points_space", point_space_, "of the points: lps (default), ras, voxel0 or voxel1");
+  flags.add("--pairs", pairs_, "many pairs instead: a CSV with columns fixed and moving");
+  flags.add("--out,-o", out_, "the folder for the results");
+  flags.add("--inverse", inverse_, "also write the transform from moving to fixed points");
+  flags.add("--save", save_,
+            "jacobian, to add it; or those wanted of transform,warped_image,warped_label");
+  flags.add("--resume", resume_, "skip the pairs that an earlier call completed");
+  flags.add("--overwrite", overwrite_, "replace earlier results");
+}
+
+void PredictionFlags::declare_scan(const std::string& side, ScanPaths& paths) {
+  flags_.add("--" + side, paths.image, "the " + side + " image: a file or a DICOM folder");
+  flags_.add("--" + side + "_label", paths.label, "its label, for scoring");
+  flags_.add("--" + side + "_mask", paths.mask, "its mask: nonzero where included");
+  flags_.add("--" + side + "_points", paths.points, "its landmarks, for scoring: a CSV of x,y,z");
+}
+
+void PredictionFlags::refuse_scan_flags(std::string_view source) const {
+  for (const std::string side : {"--moving", "--fixed"}) {
+    for (const char* part : {"", "_label", "_mask", "_points"}) {
+      flags_.allow_one_of({source, side + part});
+    }
+  }
+}
+
+PredictionPlan PredictionFlags::outputs() const {
+  flags_.allow_one_of({"--resume", "--overwrite"});
+  PredictionPlan plan;
+  plan.point_space =
+      static_cast<PointSpace>(position_among("--points_space", point_space_, kPointSpaceNames));
+  plan.saved = read_saved_volumes(save_);
+  plan.saved.inverse = inverse_;
+  if (resume_) plan.earlier = EarlierResults::resume;
+  if (overwrite_) plan.earlier = EarlierResults::overwrite;
+  return plan;
+}
+
+PredictionPlan PredictionFlags::plan() const {
+  PredictionPlan plan = outputs();
+  plan.is_lone_pair = !flags_.given("--pairs");
+  if (plan.is_lone_pair && (moving_.image.empty() || fixed_.image.empty())) {
+    throw InputError("there is no pair to register\n  give --moving and --fixed, or --pairs");
+  }
+  if (out_.empty()) throw InputError("--out is missing\n  give the folder for the results");
+  plan.folder = out_;
+  if (plan.is_lone_pair) {
+    plan.pairs.push_back({{"pair_0", moving_.files(), fixed_.files()}});
+  } else {
+    refuse_scan_flags("--pairs");
+    for (PairFiles& files : read_pairs(pairs_)) plan.pairs.push_back({std::move(files)});
+  }
+  return plan;
+}
+
+PredictionPlan PredictionFlags::plan_for(std::string_view source) const {
+  refuse_scan_flags(source);
+  flags_.allow_one_of({source, "--pairs"});
+  flags_.allow_one_of({source, "--out"});
+  return outputs();
+}
+
+int predict_on_console(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
+                       PredictionObserver* deepreg) {
+  std::optional<FolderLock> lock;
+  if (job.writes()) {
+    lock.emplace(plan.folder, deepreg != nullptr ? "--exp_name" : "--out");
+  } else {
+    hide_information();
+  }
+  PredictionPage page(plan, method.description);
+  PredictionConsole console(plan.pairs.size());
+  PredictionObservers observers{&page, &console};
+  if (deepreg != nullptr) observers.push_back(deepreg);
+
+  const PredictionOutcome outcome = run_prediction(plan, method, job, observers);
+  if (outcome.kept_tables) {
+    log_info("no pair was done anew, so the results in {} are as they were", plan.folder.string());
+  } else {
+    log_info("the results are in {}; open {} there", plan.folder.string(), kReportFile);
+  }
+  if (outcome.failed_ids.empty()) return kExitDone;
+  print_error(fmt::format(
+      "{} of {} pairs failed: {}\n  the causes are above; once they are mended, --resume runs only "
+      "those pairs",
+      outcome.failed_ids.size(), plan.pairs.size(),
+      join_names({outcome.failed_ids.begin(), outcome.failed_ids.end()})));
+  return kExitFailed;
+}
+
+}  // namespace voxwarp

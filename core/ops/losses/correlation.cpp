@@ -1,0 +1,110 @@
+#include "core/ops/losses/correlation.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/cpu/kernels/fused.h"
+#include "core/error.h"
+#include "core/ops/axis_map.h"
+#include "core/ops/losses/correlation_kernel.h"
+#include "core/ops/losses/mean.h"
+#include "core/profile.h"
+
+namespace voxwarp {
+namespace {
+
+/// Reduces the terms of the loss, and fills `factors` if there is such a tensor.
+Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& mask,
+                 const LnccOptions& options, const Tensor& factors) {
+  Device& device = truth.device();
+  const Shape& shape = truth.shape();
+  const std::vector<double>& window = options.window;
+  const auto& taps = device.cached<Tensor>("taps " + name_of_taps(window), [&] {
+    return Tensor::from_host(device, Shape::vector(static_cast<int>(window.size())),
+                             std::vector<float>(window.begin(), window.end()));
+  });
+  const kernels::VoxelMoments voxels{truth.data(), prediction.data(), {mask.data()}};
+  if (runs_tuned_cpu_kernels(device) &&
+      std::min({shape.extent.i, shape.extent.j, shape.extent.k}) > 1) {
+    return cpu::correlate_windows(device, {shape,
+                                           voxels,
+                                           {taps.data(), window.size()},
+                                           options.smooth_numerator,
+                                           options.smooth_denominator,
+                                           factors.data()});
+  }
+  const auto row_mass = static_cast<float>(std::accumulate(window.begin(), window.end(), 0.0));
+  const auto along = [&]<class Source>(int axis, const Source& source, float padding_mass) {
+    return kernels::WindowAlongAxis<Source>{
+        source, shape.extent, axis, taps.data(), taps.channels() / 2, mask ? 0 : padding_mass};
+  };
+
+  const Tensor row_storage = truth.like(shape.with_batch(6 * shape.batch));
+  const Tensor plane_storage = row_storage.like();
+  const kernels::StoredMoments rows{row_storage.data(), shape.elements()};
+  const kernels::StoredMoments planes{plane_storage.data(), shape.elements()};
+  launch(device, shape, kernels::GrowWindow<kernels::VoxelMoments>{along(0, voxels, 1), rows});
+  launch(device, shape,
+         kernels::GrowWindow<kernels::StoredMoments>{along(1, rows, row_mass), planes});
+  return reduce(device, shape,
+                kernels::CorrelateWindows{along(2, planes, row_mass * row_mass), voxels.weights,
+                                          options.smooth_numerator, options.smooth_denominator,
+                                          factors.data()});
+}
+
+}  // namespace
+
+Tensor lncc(const Tensor& truth, const Tensor& prediction, const LnccOptions& options,
+            const Tensor& mask) {
+  const OpScope op("lncc");
+  expect_comparable("lncc: an argument", truth, prediction, mask);
+  expect(options.window.size() % 2 == 1, "lncc: needs an odd window");
+  if (truth.channels() > 1) {
+    return mean_over_channels(truth, prediction,
+                              [&](auto& t, auto& p) { return lncc(t, p, options, mask); });
+  }
+  const GradientSink to_prediction = sink_of(prediction);
+  const Tensor factors =
+      to_prediction ? truth.like(truth.shape().with_batch(3 * truth.batch())) : Tensor();
+  const WeightedMean mean(correlate(truth, prediction, mask, options, factors));
+  Tensor value = mean.value;
+  record(value, !!to_prediction, [=, window = options.window](const Tensor& value_gradient) {
+    const Tensor upstream = mean.gradient_of_sum(value_gradient);
+    const Tensor gathered = filter(factors, window);
+    Tensor gradient = prediction.like();
+    launch(gradient.device(), gradient.shape(),
+           kernels::LnccGradient{{truth.data(), prediction.data(), {mask.data()}},
+                                 gathered.data(),
+                                 gradient.elements(),
+                                 upstream.data(),
+                                 gradient.data()});
+    to_prediction->add(std::move(gradient));
+  });
+  return value;
+}
+
+Tensor gncc(const Tensor& truth, const Tensor& prediction, const Tensor& mask) {
+  const OpScope op("gncc");
+  expect_comparable("gncc: an argument", truth, prediction, mask);
+  if (truth.channels() > 1) {
+    return mean_over_channels(truth, prediction,
+                              [&](auto& t, auto& p) { return gncc(t, p, mask); });
+  }
+  const auto images = [=] {
+    return kernels::SumImageMoments{truth.data(), prediction.data(), {mask.data()}};
+  };
+  const Tensor sums = reduce(truth.device(), truth.shape(), images());
+  Tensor value = truth.like(Shape::per_sample(truth.batch()));
+  const Tensor factors = truth.like(Shape::per_sample(truth.batch(), 4));
+  launch(truth.device(), value.shape(),
+         kernels::FinishGncc{sums.data<double>(), value.data(), factors.data()});
+  record(value, prediction, [=](const Tensor& upstream) {
+    Tensor gradient = prediction.like();
+    launch(gradient.device(), gradient.shape(),
+           kernels::GnccGradient{images(), factors.data(), upstream.data(), gradient.data()});
+    return gradient;
+  });
+  return value;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,189 @@
+// Whether a step is applied is decided on the device, so that the host need not wait for it. The
+// decision reads the gradient after its all-reduce, so every replica makes the same one.
+#pragma once
+
+#include "core/cpu/kernels/tuned.h"
+#include "core/kernel.h"
+#include "core/kernel_math.h"
+
+namespace voxwarp {
+
+/// What an optimiser needs, besides its moments, to carry on where it stopped.
+struct OptimizerCounters {
+  std::int64_t updates = 0;
+  /// Zero if the loss has not been scaled.
+  double loss_scale = 0;
+  std::int64_t updates_at_this_scale = 0;
+  /// Steps whose loss or gradient was not finite, other than overflows that the scale absorbed.
+  std::int64_t failures = 0;
+  std::int64_t failures_in_a_row = 0;
+  std::int64_t last_failed_step = -1;
+};
+
+namespace kernels {
+
+/// In device memory, where a loss that is not scaled has the scale 1.
+struct StepControl : OptimizerCounters {
+  /// Turns the flat gradient into the one to apply; zero to skip the step.
+  double gradient_factor = 0;
+};
+
+/// Over the samples. A loss that is not finite spoils the gradient, and with it the step.
+struct SeedGradient {
+  const float* losses;
+  const StepControl* control;
+  float share;
+  float* seed;
+
+  VOXWARP_HD void operator()(Index n) const {
+    seed[n] =
+        is_finite(losses[n]) ? share * static_cast<float>(control->loss_scale) : not_a_number();
+  }
+};
+
+/// Over a domain that covers `count` values, and perhaps a few more.
+struct SumSquares {
+  const float* values;
+  Index count;
+
+  VOXWARP_HD Sums<1> operator()(const Site& at) const {
+    return {{at.element < count ? squared(double{values[at.element]}) : 0.0}};
+  }
+};
+
+/// Over one element.
+struct DecideStep {
+  static constexpr int kUpdatesBeforeDoubling = 2000;
+  static constexpr double kLargestScale = 0x1p24;
+
+  const double* sum_of_squares;
+  std::int64_t step;
+  /// Zero for no clipping.
+  double clip_norm;
+  bool scales_loss;
+  StepControl* control;
+
+  VOXWARP_HD void operator()(Index) const {
+    StepControl& state = *control;
+    const double norm = sqrt(*sum_of_squares) / state.loss_scale;
+    if (is_finite(norm)) {
+      const double clipping = clip_norm > 0 && norm > clip_norm ? clip_norm / norm : 1;
+      state.gradient_factor = clipping / state.loss_scale;
+      state.updates += 1;
+      state.failures_in_a_row = 0;
+      state.updates_at_this_scale += 1;
+      if (scales_loss && state.updates_at_this_scale >= kUpdatesBeforeDoubling) {
+        state.loss_scale = lesser(2 * state.loss_scale, kLargestScale);
+        state.updates_at_this_scale = 0;
+      }
+      return;
+    }
+    state.gradient_factor = 0;
+    state.updates_at_this_scale = 0;
+    if (state.loss_scale > 1) {
+      state.loss_scale /= 2;
+      return;
+    }
+    state.failures += 1;
+    state.failures_in_a_row += 1;
+    state.last_failed_step = step;
+  }
+};
+
+// Keras's update rules, over the flat weights.
+
+struct UpdateStep {
+  const StepControl* control;
+  const float* gradients;
+  float* weights;
+  float learning_rate;
+
+  VOXWARP_HD bool skipped() const { return control->gradient_factor == 0; }
+  VOXWARP_HD float gradient(Index e) const {
+    return static_cast<float>(control->gradient_factor) * gradients[e];
+  }
+};
+
+/// Over one element: sqrt(1 - beta_2^t) / (1 - beta_1^t).
+struct AdamCorrection {
+  const StepControl* control;
+  double beta_1, beta_2;
+  float* correction;
+
+  VOXWARP_HD void operator()(Index) const {
+    const double t = greater(static_cast<double>(control->updates), 1.0);
+    *correction = static_cast<float>(sqrt(1 - pow(beta_2, t)) / (1 - pow(beta_1, t)));
+  }
+};
+
+/// Epsilon is added to the uncorrected root. `largest_second` is null except for AMSGrad.
+struct AdamUpdate {
+  UpdateStep step;
+  const float* correction;
+  float first_rate, second_rate, epsilon, weight_decay;
+  float* first;
+  float* second;
+  float* largest_second;
+
+  VOXWARP_HD void operator()(Index e) const {
+    if (step.skipped()) return;
+    const float gradient = step.gradient(e);
+    first[e] += first_rate * (gradient - first[e]);
+    second[e] += second_rate * (squared(gradient) - second[e]);
+    float spread = second[e];
+    if (largest_second != nullptr) largest_second[e] = spread = greater(largest_second[e], spread);
+    step.weights[e] -= step.learning_rate * (*correction * first[e] / (sqrtf(spread) + epsilon) +
+                                             weight_decay * step.weights[e]);
+  }
+};
+
+struct SgdUpdate {
+  UpdateStep step;
+  float momentum;
+  bool nesterov;
+  float* velocity;
+
+  VOXWARP_HD void operator()(Index e) const {
+    if (step.skipped()) return;
+    const float descent = step.learning_rate * step.gradient(e);
+    velocity[e] = momentum * velocity[e] - descent;
+    step.weights[e] += nesterov ? momentum * velocity[e] - descent : velocity[e];
+  }
+};
+
+/// `mean` is null unless it is centred. Epsilon goes under the root only if there is momentum.
+struct RmsPropUpdate {
+  UpdateStep step;
+  float rate, momentum, epsilon;
+  float* mean_square;
+  float* velocity;
+  float* mean;
+
+  VOXWARP_HD void operator()(Index e) const {
+    if (step.skipped()) return;
+    const float gradient = step.gradient(e);
+    mean_square[e] += rate * (squared(gradient) - mean_square[e]);
+    float spread = mean_square[e];
+    if (mean != nullptr) {
+      mean[e] += rate * (gradient - mean[e]);
+      spread = greater(0.0F, spread - squared(mean[e]));
+    }
+    const float root = momentum > 0 ? sqrtf(spread + epsilon) : sqrtf(spread) + epsilon;
+    velocity[e] = momentum * velocity[e] + step.learning_rate * gradient / root;
+    step.weights[e] -= velocity[e];
+  }
+};
+
+}  // namespace kernels
+
+VOXWARP_KERNEL(kernels::SeedGradient);
+VOXWARP_REDUCTION(kernels::SumSquares);
+VOXWARP_KERNEL(kernels::DecideStep);
+VOXWARP_TUNED_REDUCTION(kernels::SumSquares);
+
+VOXWARP_KERNEL(kernels::AdamCorrection);
+VOXWARP_KERNEL(kernels::AdamUpdate);
+VOXWARP_KERNEL(kernels::SgdUpdate);
+VOXWARP_KERNEL(kernels::RmsPropUpdate);
+
+}  // namespace voxwarp

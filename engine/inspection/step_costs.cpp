@@ -1,0 +1,194 @@
+#include "engine/inspection/step_costs.h"
+
+#include <malloc.h>
+
+#include <chrono>
+#include <cmath>
+#include <fstream>
+
+#include "core/parallel/job.h"
+#include "core/random.h"
+#include "data/dataset/scan_cache.h"
+#include "engine/batches.h"
+#include "engine/training/learner.h"
+#include "engine/training/training_job.h"
+
+namespace voxwarp {
+namespace {
+
+/// The boxes lie side by side along i, in a block at the centre that is moved by `shift` voxels.
+Image boxes(Extent extent, int classes, int shift) {
+  const double side = std::cbrt(std::min(0.1 * classes, 0.5));
+  const auto across_block = [&](int at, int axis) {
+    return ((at - shift + 0.5) / extent[axis] - 0.5) / side + 0.5;
+  };
+  const auto is_inside = [](double across) { return across >= 0 && across < 1; };
+  Image label = Image::filled({extent, {}});
+  for (int k = 0; k < extent.k; ++k) {
+    for (int j = 0; j < extent.j; ++j) {
+      if (!is_inside(across_block(j, 1)) || !is_inside(across_block(k, 2))) continue;
+      for (int i = 0; i < extent.i; ++i) {
+        const double across = across_block(i, 0);
+        if (is_inside(across))
+          label.at(i, j, k) = 1 + std::floor(static_cast<float>(across * classes));
+      }
+    }
+  }
+  for (float& id : label.values) id = std::min(id, static_cast<float>(classes));
+  return label;
+}
+
+PlacedScan synthetic_scan(const DataSetup& data, Extent extent, int shift, RandomStream& random) {
+  PlacedScan scan{.image = Image::filled({extent, {}})};
+  for (float& value : scan.image.values) {
+    value = static_cast<float>(random.uniform(data.lowest_intensity, data.highest_intensity));
+  }
+  if (data.labels.classes > 0) scan.label = boxes(extent, data.labels.classes, shift);
+  return scan;
+}
+
+PairBatch synthetic_batch(Device& device, const DataSetup& data, Shard shard) {
+  std::vector<PlacedPair> pairs;
+  for (int n = shard.first; n < shard.first + shard.count; ++n) {
+    RandomStream random({.sample = n, .purpose = "synthetic pair"});
+    pairs.push_back({synthetic_scan(data, data.moving_extent, 1, random),
+                     synthetic_scan(data, data.fixed_extent, 0, random)});
+  }
+  return upload_pairs(device, pairs, {.labels = data.labels.classes > 0});
+}
+
+constexpr double kMostVoxelsRun = 500'000;
+
+struct Measured {
+  double voxels = 0;
+  double step_bytes = 0;
+  double parameters = 0;
+};
+
+/// On the recipe's grids, shrunk if they have more than `most_voxels`.
+Measured measure(Recipe recipe, Job& job, double most_voxels) {
+  const double scale =
+      std::cbrt(most_voxels / static_cast<double>(recipe.data.fixed_extent.voxels()));
+  for (Extent* extent : {&recipe.data.moving_extent, &recipe.data.fixed_extent}) {
+    for (int axis = 0; axis < 3 && scale < 1; ++axis) {
+      // A multiple of 8 halves without rounding, which would weigh more here than on the full grid.
+      const int shrunk =
+          8 * std::max(static_cast<int>(std::lround((*extent)[axis] * scale / 8)), 1);
+      (*extent)[axis] = std::min((*extent)[axis], shrunk);
+    }
+  }
+  const StepCosts costs = run_synthetic_steps(recipe, job, 1);
+  // The host backs a page only once it is touched; a GPU gives all that is reserved.
+  const bool on_gpu = job.device_kind() == DeviceKind::gpu;
+  return {static_cast<double>(recipe.data.fixed_extent.voxels()),
+          static_cast<double>(on_gpu ? costs.memory.peak_reserved : costs.memory.peak_in_use),
+          static_cast<double>(costs.parameters)};
+}
+
+Measured measure_or_extrapolate(const Recipe& recipe, Job& job) {
+  const auto voxels = static_cast<double>(recipe.data.fixed_extent.voxels());
+  Measured large = measure(recipe, job, kMostVoxelsRun);
+  if (large.voxels == voxels) return large;
+  const Measured small = measure(recipe, job, kMostVoxelsRun / 3);
+  const double bytes_per_voxel =
+      (large.step_bytes - small.step_bytes) / (large.voxels - small.voxels);
+  large.step_bytes += bytes_per_voxel * (voxels - large.voxels);
+  return large;
+}
+
+}  // namespace
+
+StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int profiled_steps) {
+  using Clock = std::chrono::steady_clock;
+  const TrainOptions& train = recipe.train;
+  StepCosts costs;
+  job.run([&](Device& device, ReplicaGroup& group) {
+    Learner learner(recipe, device, group, job.precision());
+    MetricTotals totals(device, learner.metric_names());
+    std::vector<PairBatch> shards;
+    for (const Shard own : train.shards(train.batch_size, group.rank(), group.size())) {
+      shards.push_back(synthetic_batch(device, recipe.data, own));
+    }
+
+    std::vector<double> seconds;
+    OpTimes times;
+    std::optional<OpProfile> profile;
+    for (int step = 0; step < steps; ++step) {
+      if (step == steps - profiled_steps) profile.emplace(device, times);
+      const Clock::time_point start = Clock::now();
+      for (const PairBatch& shard : shards) learner.learn_from(shard, totals);
+      learner.update(step, 1);
+      device.synchronize();
+      seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+    }
+    profile.reset();
+    if (group.rank() == 0) {
+      costs = {seconds, device.memory().use(), learner.network().parameters().count(), times};
+    }
+  });
+  return costs;
+}
+
+MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const Survey& survey,
+                               const DatasetOptions& options) {
+  const Measured measured = measure_or_extrapolate(recipe, job);
+  const double replicas = job.local_replicas();
+
+  double all_scans = 0;
+  double largest_scan = 0;
+  int volumes_per_scan = 1;
+  for (const SplitSurvey& split : survey.splits) {
+    if (split.name == SplitName::test) continue;
+    for (const ScanSummary* scan : split.readable_scans()) {
+      all_scans += static_cast<double>(scan->bytes);
+      largest_scan = std::max(largest_scan, static_cast<double>(scan->bytes));
+      volumes_per_scan =
+          std::max(volumes_per_scan, 1 + (scan->label ? 1 : 0) + (scan->outline.mask_box ? 1 : 0));
+    }
+  }
+  const auto capacity =
+      static_cast<double>(kMegabyte * cache_capacity_mb(options, job.processes_on_machine()));
+
+  const TrainOptions& train = recipe.train;
+  const int loaders = loaders_per_replica(train, job);
+  const auto pair_voxels =
+      static_cast<double>(recipe.data.moving_extent.voxels() + recipe.data.fixed_extent.voxels());
+  const double pairs_at_once = train.most_replicas() * replicas / job.replicas();
+  const double pair_bytes = pair_voxels * volumes_per_scan * sizeof(float);
+  // An epoch's pictures take a pair and its copy, and a field and a warped image.
+  const double pictures = 2 * pair_bytes + 2 * pair_voxels * sizeof(float);
+  const double placed = (prefetch_depth(loaders) + 1) * pairs_at_once * pair_bytes + pictures;
+  const double uncached = all_scans > capacity ? 2 * largest_scan * loaders * replicas : 0;
+
+  // Saving copies the weights and the optimiser's moments to the host.
+  const double checkpoint = measured.parameters * sizeof(float) * 3;
+  malloc_trim(0);
+  return {.step = measured.step_bytes,
+          .host_steps = job.device_kind() == DeviceKind::gpu ? 0 : measured.step_bytes * replicas,
+          .cache = std::min(all_scans, capacity),
+          .loading = placed + uncached,
+          .program = process_bytes("VmRSS:") + checkpoint};
+}
+
+void expect_step_to_fit(const Recipe& recipe, Job& job) {
+  if (job.device_kind() == DeviceKind::gpu ||
+      static_cast<double>(recipe.data.fixed_extent.voxels()) <= 2 * kMostVoxelsRun) {
+    return;
+  }
+  const double needed = measure_or_extrapolate(recipe, job).step_bytes * job.local_replicas();
+  const auto limit = static_cast<double>(memory_limit_bytes());
+  if (needed > limit) {
+    throw OutOfMemory("a step needs about {:.0f} MB of memory, and this process may use {:.0f} MB",
+                      needed / kMegabyte, limit / kMegabyte);
+  }
+}
+
+double process_bytes(std::string_view key) {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(key)) return std::stod(line.substr(key.size())) * 1024;
+  }
+  throw RunError("/proc/self/status does not give this process's memory");
+}
+
+}  // namespace voxwarp

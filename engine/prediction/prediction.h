@@ -1,0 +1,81 @@
+#pragma once
+
+#include "core/parallel/job.h"
+#include "data/io/atomic_file.h"
+#include "engine/prediction/plan.h"
+#include "engine/prediction/registration.h"
+
+namespace voxwarp {
+
+using Paths = std::vector<std::filesystem::path>;
+
+/// What is kept of a pair in its folder, for --resume and the process that writes the tables.
+struct PairRecord {
+  std::string id;
+  /// Digests of the registration method, and of the pair's files and the outputs asked for.
+  std::string method_digest;
+  std::string request_digest;
+  /// The names of the files that were written beside this record.
+  std::vector<std::string> files;
+  Scores scores;
+  /// Rows that an observer measured for tables of its own.
+  std::vector<Metrics> observed;
+};
+
+/// What one pair leaves on disk. None of it appears unless all of it does.
+struct PairOutput {
+  std::filesystem::path folder;
+  PairRecord record;
+  StagedFiles files;
+
+  /// Where to write a file of the pair's own folder.
+  std::filesystem::path add(std::string_view name) {
+    return files.stage(folder / record.files.emplace_back(name));
+  }
+};
+
+struct PredictionOutcome {
+  /// The pairs that are complete, whichever call did them, and the record of each.
+  std::vector<const PairTask*> tasks;
+  std::vector<PairRecord> records;
+  std::vector<std::string> failed_ids;
+  /// Pairs failed and none was done anew, so the earlier tables were left as they were.
+  bool kept_tables = false;
+};
+
+/// Follows a prediction, and may add files to it: a progress bar, a report, another tool's tables.
+class PredictionObserver {
+ public:
+  virtual ~PredictionObserver() = default;
+
+  /// What it writes for a pair and for all of them, which is guarded and replaced with the rest.
+  virtual Paths pair_files(const PairTask& /*task*/) const { return {}; }
+  virtual Paths summary_files() const { return {}; }
+
+  // On the thread of the replica that has the pair.
+  virtual void on_pair(const PairTask& /*task*/, const Pair& /*pair*/,
+                       const Registration& /*registration*/, Device& /*device*/,
+                       PairOutput& /*output*/) const {}
+  virtual void on_failure(const PairTask& /*task*/, const std::string& /*cause*/) const {}
+
+  // Only in the process that writes.
+  /// First for the pairs that were complete already.
+  virtual void on_progress(std::size_t /*pairs_done*/) {}
+  /// Unless the earlier tables are kept.
+  virtual void on_summary(const PredictionOutcome& /*outcome*/) {}
+};
+
+using PredictionObservers = std::vector<PredictionObserver*>;
+
+/// One pair's way from files to files: it is read, registered, shown to the observers, warped and
+/// scored, and all is written to `output`.
+void predict_pair(const PredictionPlan& plan, const PairTask& task, const Registrar& registrar,
+                  const PredictionObservers& observers, Device& device, PairOutput& output);
+
+/// Spreads the plan's pairs over the job's replicas, and then writes the tables. Several processes
+/// must see the same folder, which the one that writes has locked; the others get an empty outcome.
+/// A pair that fails is reported to the observers, and the rest go on.
+PredictionOutcome run_prediction(const PredictionPlan& plan, const RegistrationMethod& method,
+                                 Job& job, const PredictionObservers& observers);
+
+}  // namespace voxwarp
