@@ -75,7 +75,7 @@ struct FieldLink {
   const float* field = nullptr;
   Extent extent;
   /// Otherwise the nearest vector goes on.
-  bool is_zero_beyond = false;
+  int is_zero_beyond = 0;
   Affine map;
   Matrix3 scale;
 
@@ -88,13 +88,14 @@ struct FieldLink {
   }
 };
 
-/// Takes a voxel of the output through `start`, and then through each link.
+/// Takes a voxel of the output through `start`, and then through each link. It has no padding,
+/// in which the simulated GPU could take stale bytes for a pointer.
 struct VoxelChain {
   /// A kernel's arguments hold the links, and are limited in size.
   static constexpr int kMostLinks = 8;
 
   Affine start;
-  int count = 0;
+  Index count = 0;
   FieldLink links[kMostLinks];
 
   VOXWARP_HD Vec3 operator()(const Vec3& voxel) const {

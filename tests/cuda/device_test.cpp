@@ -150,7 +150,12 @@ TEST_F(GpuDevice, TakesMemoryOnDemand) {
 TEST_F(GpuDevice, GivesBackIdleMemoryOnlyAfterItsWorkIsDone) {
   machine.memory_bytes = 8 << 20;
   const auto device = open_card(0);
-  const Tensor kept = scale(filled(*device, Shape::vector(1 << 20), 3).view(5, Shape{}), 1);
+  const Tensor kept = [&] {
+    const Tensor large = filled(*device, Shape::vector(1 << 20), 3);
+    Tensor one = large.like(Shape{});
+    one.copy_from(large.view(5, Shape{}));
+    return one;
+  }();
   const Tensor larger = filled(*device, Shape::vector(3 << 19), 4);
   EXPECT_EQ(kept.to_host()[0], 3);
 }

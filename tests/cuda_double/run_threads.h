@@ -16,7 +16,13 @@ cudaError_t run_threads(cudaStream_t stream, Index count, const Body& body) {
   Body cleaned = body;
   // Stale bytes in the padding could look like pointers.
 #if __has_builtin(__builtin_clear_padding)
-  __builtin_clear_padding(&cleaned);
+  // In an object that holds a large array of structs, GCC 12 clears the wrong bytes. The only such
+  // kernels have a VoxelChain, and no padding.
+  if constexpr (requires { cleaned.kernel.chain; }) {
+    __builtin_clear_padding(&cleaned.site_of);
+  } else {
+    __builtin_clear_padding(&cleaned);
+  }
 #endif
   const auto runner = [](const std::byte* functor, Index threads) {
     std::array<std::byte, sizeof(Body)> bytes{};
