@@ -1,4 +1,4 @@
-# The best recipe for the hippocampus scans of the Medical Segmentation Decathlon; docs/accuracy.md
+# A quick recipe for the hippocampus scans of the Medical Segmentation Decathlon; docs/accuracy.md
 # says where to get them. Point it at your copy:
 #   --set dataset.train.dir=FOLDER dataset.valid.pairs=PAIRS.csv
 dataset:

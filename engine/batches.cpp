@@ -61,6 +61,11 @@ ScanBatch upload_side(Device& device, Pairs pairs, Side side, BatchParts parts) 
   batch.image = upload_volumes(
       device, pairs, side, [](const PlacedScan& scan) { return &scan.image; }, 0,
       (pairs[0].*side).image.channels);
+  if (std::ranges::any_of(
+          pairs, [&](const PlacedPair& pair) { return pair.moving.seen || pair.fixed.seen; })) {
+    const auto seen = [](const PlacedScan& scan) { return scan.seen ? &*scan.seen : &scan.image; };
+    batch.seen = upload_volumes(device, pairs, side, seen, 0, batch.image.channels());
+  }
   if (parts.labels) {
     batch.label = optional_part(&PlacedScan::label, 0);
     std::vector<float> present;

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
+#include "core/ops/rearrange.h"
 #include "core/ops/warp.h"
 #include "models/layers/layers.h"
 
@@ -12,8 +13,8 @@ namespace voxwarp {
 namespace {
 
 void describe_method(Keys& train, Method& method) {
-  std::vector<std::string_view> names;
-  for (const Method& row : kMethods) names.push_back(row.name);
+  std::vector<std::string_view> names(kMethods.size());
+  std::ranges::transform(kMethods, names.begin(), &Method::name);
   std::string name(method.name);
   method = kMethods[train.position_of("method", name, names)];
 }
@@ -70,20 +71,26 @@ void describe(Keys& train, NetworkOptions& options) {
 
 Network::Network(const NetworkOptions& options, const DataSetup& data)
     : options_(resolved(options)) {
-  expect(!options.segments || can_segment(options.backbone),
+  expect(!(options.segments || options.has_segmenter) || can_segment(options.backbone),
          "network: the backbone {} cannot segment", name_of(options.backbone));
   const BackboneSetup setup{data.fixed_extent, data.channels, method().predicts_label,
-                            options.segments ? data.labels.classes : 0};
+                            options.segments ? data.labels.classes : 0,
+                            options.has_segmenter && data.labels.classes > 0};
   const auto make = [&](const auto& own) { return make_backbone(own, setup, Scope(parameters_)); };
   backbone_ = std::visit(make, options_.backbone);
+  if (!setup.keeps_features) return;
+  segmenter_.emplace(Scope(parameters_) / "segmenter",
+                     std::get<backbone::Pyramid>(options_.backbone).channels, data.fixed_extent,
+                     data.labels.classes);
 }
 
 Prediction Network::forward(const PairBatch& batch, const Pass& pass) const {
   const auto as_input = [&](const Tensor& volume) {
     return cast(resize(volume, batch.fixed.image.extent()), pass.activations);
   };
+  const auto seen_of = [](const ScanBatch& scans) { return scans.seen ? scans.seen : scans.image; };
   BackboneInput input{
-      as_input(batch.moving.image), as_input(batch.fixed.image), {}, batch.is_mirrored};
+      as_input(seen_of(batch.moving)), as_input(seen_of(batch.fixed)), {}, batch.is_mirrored};
   if (method().predicts_label) {
     expect(!!batch.moving.label, "network: the method {} needs the moving label", method().name);
     input.moving_label = as_input(batch.moving.label);
@@ -95,11 +102,20 @@ Prediction Network::forward(const PairBatch& batch, const Pass& pass) const {
   }
   if (method().predicts_label) return {.label = output.volume};
   const Tensor field = in_plane(output.volume, batch.moving.image.extent());
-  if (method().squarings == 0)
-    return {.ddf = field, .theta = output.theta, .segmentation = output.segmentation};
-  return {.ddf = integrate(field, method().squarings),
-          .dvf = field,
-          .segmentation = output.segmentation};
+  const bool is_velocity = method().squarings > 0;
+  return {.ddf = is_velocity ? integrate(field, method().squarings) : field,
+          .dvf = is_velocity ? field : Tensor(),
+          .theta = is_velocity ? Tensor() : output.theta,
+          .segmentation = output.segmentation,
+          .features = output.features,
+          .sampled_segmentation =
+              segmenter_ && pass.segments ? segmenter_->probabilities(output.features) : Tensor()};
+}
+
+Tensor Network::classes_of(const Prediction& prediction, int image, Extent extent) const {
+  std::vector<Tensor> levels = prediction.features;
+  for (Tensor& level : levels) level = slice_samples(level, image, 1);
+  return segmenter_.value().classes(levels, extent);
 }
 
 }  // namespace voxwarp

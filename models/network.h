@@ -2,12 +2,14 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "core/parameters.h"
 #include "models/backbones/backbone.h"
 #include "models/pair_batch.h"
+#include "models/segmenter.h"
 
 namespace voxwarp {
 
@@ -23,6 +25,9 @@ struct Prediction {
   Tensor label;
   /// See BackboneOutput.
   Tensor segmentation;
+  /// With a Segmenter: what it reads, and if the pass segments, its probabilities on its lattice.
+  std::vector<Tensor> features;
+  Tensor sampled_segmentation;
 };
 
 /// How a backbone's output is read.
@@ -50,6 +55,8 @@ struct NetworkOptions {
   std::vector<int> control_points;
   /// It also segments each image, as a segmentation loss needs. See can_segment().
   bool segments = false;
+  /// The same with a Segmenter, which can also label a scan in prediction.
+  bool has_segmenter = false;
 };
 
 /// The keys `method` and `backbone` of the section `train`.
@@ -68,11 +75,15 @@ class Network {
 
   /// Needs only the images, and the moving label if the method predicts a label.
   Prediction forward(const PairBatch& batch, const Pass& pass) const;
+  /// With a Segmenter: the class indices of one image, where the moving ones come first, on a grid
+  /// of `extent`.
+  Tensor classes_of(const Prediction& prediction, int image, Extent extent) const;
 
  private:
   NetworkOptions options_;
   Parameters parameters_;
   std::unique_ptr<Backbone> backbone_;
+  std::optional<Segmenter> segmenter_;
 };
 
 }  // namespace voxwarp

@@ -18,6 +18,8 @@ struct ScanBatch {
   Tensor points;
   /// With `points`: 0 where a sample's row is only padding.
   Tensor has_point;
+  /// What a network gets in place of `image`, which the losses keep.
+  Tensor seen;
 };
 
 struct PairBatch {

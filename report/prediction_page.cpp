@@ -33,7 +33,7 @@ std::vector<Metric> metrics_in(const Pairs& pairs) {
     if (!metric.title.empty() && statistics_of(pairs, metric.name).count() > 0)
       metrics.push_back(metric);
   }
-  std::ranges::stable_partition(metrics, &Metric::has_before);
+  std::ranges::stable_sort(metrics, std::greater(), &Metric::has_before);
   return metrics;
 }
 

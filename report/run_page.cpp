@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "core/log.h"
@@ -60,6 +61,33 @@ std::vector<Headline> run_headlines(const RunReport& report, int epochs) {
   return headlines;
 }
 
+std::string comparison_html(const Comparison& comparison) {
+  static const std::map<std::string, std::string> titles{{"none", "No registration"},
+                                                         {"affine", "Affine alone"},
+                                                         {"register", "voxwarp register"},
+                                                         {"network", "The network"},
+                                                         {"refined", "The network, refined"}};
+  std::string heading;
+  std::vector<std::string> cells(comparison.methods.size());
+  for (const Metric& metric : kMetrics) {
+    if (!comparison.methods.back().means.contains(metric.name)) continue;
+    heading += fmt::format("<th>{}</th>", metric.title.empty() ? "Seconds" : metric.title);
+    for (std::size_t n = 0; n < cells.size(); ++n)
+      cells[n] += fmt::format("<td>{}</td>", shown(Scores{comparison.methods[n].means}[metric.name],
+                                                   metric.title.empty() ? 1 : metric.decimals));
+  }
+  std::string rows;
+  for (std::size_t n = 0; n < cells.size(); ++n) {
+    const std::string& name = comparison.methods[n].name;
+    rows += fmt::format("<tr><td>{}{}</td>{}</tr>\n", titles.at(name),
+                        name == comparison.chosen() ? ", as predict does" : "", cells[n]);
+  }
+  return fmt::format(
+      "<section class=\"card comparison\"><table>\n<thead><tr><th>On "
+      "{}</th>{}</tr></thead>\n<tbody>\n{}</tbody></table></section>\n",
+      counted(comparison.pairs, "validation pair"), heading, rows);
+}
+
 std::string leading_charts_html(const std::vector<MetricsRow>& rows) {
   std::string html = "<div class=\"charts leading\">\n";
   for (const Metric& metric : kLeadingMetrics) {
@@ -90,9 +118,10 @@ void write_run_report(const std::filesystem::path& path, const RunReport& report
   const std::string body = fmt::format(
       "{}<main class=\"run\">\n{}{}{}{}<section class=\"card config\"><h2>Config</h2>"
       "<pre>{}</pre></section>\n</main>\n",
-      headlines_html(run_headlines(report, epochs)), leading_charts_html(report.rows),
-      pictures.empty() ? "" : viewer_html(), pictures, other_charts_html(report.rows),
-      html_text(report.config));
+      headlines_html(run_headlines(report, epochs)) +
+          (report.comparison ? comparison_html(*report.comparison) : ""),
+      leading_charts_html(report.rows), pictures.empty() ? "" : viewer_html(), pictures,
+      other_charts_html(report.rows), html_text(report.config));
   write_page(path, {"Training run " + report.name, report.hardware, body,
                     epochs < report.planned_epochs ? kRefreshSeconds : 0});
 }
@@ -121,6 +150,16 @@ void RunPage::on_epoch(std::span<const MetricsRow> rows, const std::vector<Metri
   if (now < next_refresh_ && rows[0].epoch < report_.planned_epochs) return;
   next_refresh_ = now + kLeastPeriod;
   report_.rows = history;
+  write();
+}
+
+void RunPage::on_comparison(const Comparison& comparison) {
+  report_.rows = read_metrics(plan_->folder.metrics(), report_.planned_epochs);
+  report_.comparison = comparison;
+  write();
+}
+
+void RunPage::write() {
   try {
     write_run_report(plan_->folder.report(), report_);
   } catch (const RunError& error) {

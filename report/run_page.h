@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/training/comparison.h"
 #include "engine/training/run_folder.h"
 #include "engine/training/trainer.h"
 
@@ -22,6 +23,7 @@ struct RunReport {
   /// From pair_views_json(), with a title that says which pair it is; empty for no pictures.
   std::string views_json;
   std::string views_title;
+  std::optional<Comparison> comparison;
 };
 
 /// Until the last epoch has its rows, a browser that shows the page reads it again now and then.
@@ -34,7 +36,11 @@ class RunPage final : public TrainingObserver {
   void on_snapshot(const Snapshot& snapshot) override;
   void on_epoch(std::span<const MetricsRow> rows, const std::vector<MetricsRow>& history) override;
 
+  void on_comparison(const Comparison& comparison) override;
+
  private:
+  void write();
+
   const RunPlan* plan_ = nullptr;
   RunReport report_;
   std::chrono::steady_clock::time_point next_refresh_;

@@ -9,6 +9,7 @@
 #include "engine/inspection/inspection.h"
 #include "engine/inspection/step_costs.h"
 #include "engine/training/recipe.h"
+#include "engine/training/trainer.h"
 #include "engine/training/training_job.h"
 
 namespace voxwarp {
@@ -75,8 +76,9 @@ void report_memory(const MemoryEstimate& memory, const Job& job) {
 /// What only a config and data that are each sound can show.
 void check_together(const Setting& config, const Survey& survey, const DatasetOptions& options,
                     const DeviceFlags& devices) {
-  const Recipe recipe = fit_to_data(read_recipe(config), to_dataset(survey, {}));
-  const std::unique_ptr<Job> job = open_training_job(to_job_request(devices), recipe.train);
+  const Recipe given = read_recipe(config);
+  const std::unique_ptr<Job> job = open_training_job(to_job_request(devices), given.train);
+  const Recipe recipe = fit_to_data(given, to_dataset(survey, opening_for(given, *job)));
   report_memory(estimate_memory(recipe, *job, survey, options), *job);
 }
 

@@ -71,10 +71,10 @@ Preprocessing plan_requested_split(const SplitRequest& split, const Setting& con
 }
 
 void check_refinement(const Refinement& refinement) {
-  if (refinement.steps < 0) throw InputError("--refine {}: expected 0 or more", refinement.steps);
-  if (refinement.spacing_mm && !(*refinement.spacing_mm > 0 && refinement.steps > 0)) {
-    throw InputError("--refine_spacing takes millimetres above zero, and goes with --refine STEPS");
-  }
+  if (refinement.steps.value_or(0) < 0)
+    throw InputError("--refine {}: expected 0 or more", *refinement.steps);
+  if (refinement.spacing_mm.value_or(1) <= 0)
+    throw InputError("--refine_spacing takes millimetres above zero");
 }
 
 void check_label_prediction(const Method& method, const PredictionPlan& plan,
@@ -105,7 +105,8 @@ int run_predict(Flags& flags) {
   flags.add("--set", assignments, "KEY=VALUE to lay over that, such as dataset.test.dir=scans");
   flags.add("--batch_size,-b", batch_size, "accepted from DeepReg's scripts; pairs run singly");
   Refinement refinement;
-  flags.add("--refine", refinement.steps, "improve each field by this many steps of optimisation");
+  flags.add("--refine", refinement.steps,
+            "improve each field by this many steps of optimisation (default: as the model says)");
   flags.add("--refine_spacing", refinement.spacing_mm,
             "in mm, for --refine (default: the network's)");
   DeviceFlags devices;
@@ -141,10 +142,7 @@ int run_predict(Flags& flags) {
   if (is_split && split.exp_name.empty() && job.local_replicas() < job.replicas()) {
     throw InputError("several processes need --exp_name, to agree on their folder");
   }
-  RegistrationMethod method = network.method(job.precision());
-  if (refinement.steps > 0) {
-    method = refined(std::move(method), network.recipe().losses, refinement);
-  }
+  const RegistrationMethod method = network.method(job.precision(), refinement);
   DeepRegFiles deepreg(plan.folder.parent_path() / "test", plan.saved, preprocessing.label_ids);
   return predict_on_console(plan, method, job, is_split ? &deepreg : nullptr);
 }

@@ -10,8 +10,10 @@
 #include "data/io/paths.h"
 #include "deepreg/checkpoint.h"
 #include "engine/metrics/metric_table.h"
+#include "engine/training/comparison.h"
 #include "engine/training/recipe.h"
 #include "engine/training/trainer.h"
+#include "report/pages/html.h"
 #include "report/run_page.h"
 #include "report/tensorboard.h"
 
@@ -124,6 +126,22 @@ class TrainingConsole final : public TrainingObserver {
       seconds += row.seconds;
     }
     log_info("{} | {}", line, format_duration(seconds));
+  }
+
+  void on_comparison(const Comparison& comparison) override {
+    const Metric& metric = *comparison.judged_by;
+    std::string line =
+        fmt::format("{} on {}", metric.title, counted(comparison.pairs, "validation pair"));
+    for (const auto& [name, means] : comparison.methods)
+      line += fmt::format(" | {}: {}", name, shown(Scores{means}[metric.name], metric.decimals));
+    log_info("{}", line);
+    if (comparison.methods.back().name != comparison.chosen())
+      log_info("refinement did not help, so predict will leave it out");
+    if (comparison.beats("register", comparison.chosen())) {
+      log_warning(
+          "voxwarp register does better than this model\n  train for longer or on more scans, or "
+          "use that");
+    }
   }
 
  private:

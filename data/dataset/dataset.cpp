@@ -81,14 +81,19 @@ Split::Split(std::shared_ptr<const SplitContent> content) : content_(std::move(c
 int Split::pairs_per_epoch() const { return content_->survey.sampler.pair_count(); }
 
 int Split::steps_per_epoch(int batch_size) const {
-  return std::max(pairs_per_epoch() / batch_size, 1);
+  const int steps = content_->opening.steps_per_epoch;
+  return steps > 0 ? steps : std::max(pairs_per_epoch() / batch_size, 1);
 }
 
 std::vector<std::vector<PairItem>> Split::training_batches(std::uint64_t seed, int epoch,
                                                            int batch_size) const {
-  const std::vector<PairItem> pairs = content_->survey.sampler.training_pairs(seed, epoch);
+  const PairSampler& sampler = content_->survey.sampler;
+  std::vector<PairItem> pairs = sampler.training_pairs(seed, epoch);
   std::vector<std::vector<PairItem>> batches(steps_per_epoch(batch_size));
   for (std::int64_t position = 0; position < std::ssize(batches) * batch_size; ++position) {
+    while (content_->opening.steps_per_epoch > 0 && position >= std::ssize(pairs)) {
+      std::ranges::copy(sampler.training_pairs(seed, epoch, position), std::back_inserter(pairs));
+    }
     PairItem item = pairs[position % pairs.size()];
     item.sample = {seed, epoch, position};
     RandomStream random({seed, epoch, position, "mask of a stack"});
@@ -117,7 +122,7 @@ PlacedPair Split::load(const PairItem& item, Device* device) const {
   const auto place = [&](const Scan& scan, const ScanOutline& outline, const Placement& grid,
                          Side side) {
     const Distortion distortion =
-        item.sample ? draw_distortion(content.opening.augmentation, *item.sample, side, grid.extent)
+        item.sample ? draw_distortion(content.opening.augmentation, *item.sample, side, grid)
                     : Distortion{};
     return place_scan(scan, outline.intensities, grid, content.preprocessing, item.label_index,
                       distortion, device);
@@ -166,6 +171,7 @@ Dataset open_dataset(DatasetOptions options, const OpeningOptions& opening) {
 }
 
 Dataset to_dataset(Survey survey, const OpeningOptions& opening) {
+  if (opening.align_scans) opening.align_scans(survey, opening.threads);
   Dataset opened{survey.preprocessing};
   for (SplitSurvey& split : survey.splits) {
     std::optional<Split>& slot = opened.splits[static_cast<int>(split.name)];

@@ -29,6 +29,7 @@ struct PairItem {
 };
 
 struct SplitContent;
+struct Survey;
 
 /// The training, validation or test data. Copies share one content, and every member may be called
 /// from any thread.
@@ -37,9 +38,10 @@ class Split {
   explicit Split(std::shared_ptr<const SplitContent> content);
 
   int pairs_per_epoch() const;
-  /// max(floor(pairs / batch_size), 1)
+  /// OpeningOptions::steps_per_epoch, or else max(floor(pairs / batch_size), 1).
   int steps_per_epoch(int batch_size) const;
-  /// The global batches of one epoch, each of `batch_size` pairs; a short set repeats.
+  /// The global batches of one epoch, each of `batch_size` pairs; a short set repeats. With a
+  /// set number of steps, the pairs are drawn afresh whenever they run out.
   std::vector<std::vector<PairItem>> training_batches(std::uint64_t seed, int epoch,
                                                       int batch_size) const;
   /// Every evaluation pair once for each of its masks, in a fixed order.
@@ -87,12 +89,14 @@ struct OpeningOptions {
   AffineFinder find_affine;
   /// How many share the machine's memory, each with a cache of its own.
   int processes = 1;
+  /// For `align: template`: gives every scan its ScanOutline::from_template.
+  std::function<void(Survey& survey, int threads)> align_scans;
+  /// train.steps_per_epoch; zero for as many as there are batches of pairs.
+  int steps_per_epoch = 0;
 };
 
 /// Finds the files of the splits and reads each once, so that bad input is an InputError now.
 Dataset open_dataset(DatasetOptions options, const OpeningOptions& opening);
-
-struct Survey;
 
 /// The second half of open_dataset, for a survey that found no problems.
 Dataset to_dataset(Survey survey, const OpeningOptions& opening);

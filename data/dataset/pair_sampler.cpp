@@ -57,8 +57,9 @@ void PairSampler::check_groups(SplitName name) const {
   }
 }
 
-std::vector<PairItem> PairSampler::training_pairs(std::uint64_t seed, int epoch) const {
-  RandomStream random({.seed = seed, .epoch = epoch, .purpose = "pairs"});
+std::vector<PairItem> PairSampler::training_pairs(std::uint64_t seed, int epoch,
+                                                  std::int64_t draw) const {
+  RandomStream random({.seed = seed, .epoch = epoch, .sample = draw, .purpose = "pairs"});
   std::vector<int> scans = every_scan();
   random.shuffle(scans);
   std::vector<PairItem> pairs = make_pairs(scans, random);

@@ -17,8 +17,8 @@ class PairSampler {
   const Catalogue& catalogue() const { return catalogue_; }
 
   int pair_count() const { return pair_count_; }
-  /// One epoch's pairs, shuffled.
-  std::vector<PairItem> training_pairs(std::uint64_t seed, int epoch) const;
+  /// One epoch's pairs, shuffled. Another `draw` gives others.
+  std::vector<PairItem> training_pairs(std::uint64_t seed, int epoch, std::int64_t draw = 0) const;
   /// The same pairs on every call.
   std::vector<PairItem> evaluation_pairs() const;
   /// Sets of scans, such that any pair lies within one.

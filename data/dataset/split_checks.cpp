@@ -73,24 +73,6 @@ void warn_of_other_grids(const SplitSurvey& split) {
       config_path(split.name), scans.size(), split.scans.size(), scans.front()->outline.name);
 }
 
-void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing) {
-  std::set<std::string> cut;
-  const auto note = [&](const Placement& placement, const ScanOutline& scan) {
-    if (cuts_off(placement, scan)) cut.insert(scan.name);
-  };
-  for (const ScanSummary* scan : split.readable_scans()) {
-    note(place_grids(scan->outline, scan->outline, preprocessing).fixed, scan->outline);
-  }
-  for (const auto& [moving, fixed] : split.readable_pairs()) {
-    note(place_grids(*moving, *fixed, preprocessing).moving, *moving);
-  }
-  if (cut.empty()) return;
-  log_warning(
-      "{}: the network's grid cuts off part of the label or mask of {} of {} scans, such as {}; a "
-      "larger shape or spacing would hold more",
-      config_path(split.name), cut.size(), split.scans.size(), *cut.begin());
-}
-
 }  // namespace
 
 void settle_geometry(const SplitSurvey& split, const SplitOptions& options, Preprocessing& into) {
@@ -155,12 +137,31 @@ void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& prob
   }
 }
 
+void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing) {
+  std::set<std::string> cut;
+  const auto note = [&](const Placement& placement, const ScanOutline& scan) {
+    if (cuts_off(placement, scan)) cut.insert(scan.name);
+  };
+  for (const ScanSummary* scan : split.readable_scans()) {
+    note(place_grids(scan->outline, scan->outline, preprocessing).fixed, scan->outline);
+  }
+  for (const auto& [moving, fixed] : split.readable_pairs()) {
+    note(place_grids(*moving, *fixed, preprocessing).moving, *moving);
+  }
+  if (cut.empty()) return;
+  log_warning(
+      "{}: the network's grid cuts off part of the label or mask of {} of {} scans, such as {}; a "
+      "larger shape or spacing would hold more",
+      config_path(split.name), cut.size(), split.scans.size(), *cut.begin());
+}
+
 void check_split(const SplitSurvey& split, const SplitOptions& options,
                  const Preprocessing& preprocessing, Problems& problems) {
   check_counts(split, problems);
   check_labels_meet(split, options, problems);
   warn_of_other_grids(split);
-  warn_of_cuts(split, preprocessing);
+  // Only once the scans are aligned to a template is it known where they lie.
+  if (preprocessing.align != Align::to_template) warn_of_cuts(split, preprocessing);
 }
 
 }  // namespace voxwarp

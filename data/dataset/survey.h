@@ -62,6 +62,8 @@ void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& prob
 void check_split(const SplitSurvey& split, const SplitOptions& options,
                  const Preprocessing& preprocessing, Problems& problems);
 
+void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing);
+
 /// dataset.cache_mb, or else an equal share of a quarter of the memory that `processes` may use.
 int cache_capacity_mb(const DatasetOptions& options, int processes = 1);
 

@@ -7,6 +7,7 @@
 
 #include "core/config/keys.h"
 #include "core/random.h"
+#include "data/preprocess/appearance.h"
 #include "voxwarp/transform.h"
 
 namespace voxwarp {
@@ -19,6 +20,9 @@ struct Distortion {
   std::optional<Image> field;
   /// The power to which intensities are raised, as fractions of their range.
   double gamma = 1;
+  /// Pairs of label ids that change places.
+  std::vector<int> swapped_ids;
+  Appearance appearance;
 
   /// Adds normal displacements to u, on control points that are stretched over a grid of `shape`.
   void bend(Extent control_points, Extent shape, const Vec3& deviation, RandomStream& random);
@@ -41,6 +45,8 @@ struct Affine {
   static constexpr std::string_view name = "affine";
   double scale = 0.1;
   bool shared = false;
+  /// Moves as if the voxels were cubes of the same volume, so that thick slices tilt no further.
+  bool isotropic = false;
 };
 
 struct Ddf {
@@ -48,6 +54,8 @@ struct Ddf {
   double field_strength = 1;
   Extent low_res_size;
   bool shared = false;
+  /// See Affine.
+  bool isotropic = false;
 };
 
 struct Flip {
@@ -55,6 +63,8 @@ struct Flip {
   static constexpr bool shared = true;
   std::vector<int> axes;
   double probability = 0.5;
+  /// Pairs of label ids, one pair after another, which change places in a mirror image.
+  std::vector<int> swap_labels;
 };
 
 struct Gamma {
@@ -63,9 +73,43 @@ struct Gamma {
   bool shared = false;
 };
 
+// These change only what the network sees: see Appearance.
+
+struct Tissue {
+  static constexpr std::string_view name = "tissue";
+  double probability = 0.15;
+  bool shared = false;
+};
+
+struct Contrast {
+  static constexpr std::string_view name = "contrast";
+  double probability = 0.8;
+  bool shared = false;
+};
+
+struct Blur {
+  static constexpr std::string_view name = "blur";
+  double probability = 0.3;
+  bool shared = false;
+};
+
+struct Bias {
+  static constexpr std::string_view name = "bias";
+  double scale = 0.3;
+  bool shared = false;
+};
+
+struct Noise {
+  static constexpr std::string_view name = "noise";
+  double scale = 0.03;
+  bool shared = false;
+};
+
 }  // namespace augment
 
-using AugmentationStep = std::variant<augment::Affine, augment::Ddf, augment::Flip, augment::Gamma>;
+using AugmentationStep =
+    std::variant<augment::Affine, augment::Ddf, augment::Flip, augment::Gamma, augment::Tissue,
+                 augment::Contrast, augment::Blur, augment::Bias, augment::Noise>;
 using Augmentation = std::vector<AugmentationStep>;
 
 /// The key data_augmentation of the section train.preprocess.
@@ -74,6 +118,6 @@ void describe(Keys& preprocess, Augmentation& augmentation);
 enum class Side { moving, fixed };
 
 Distortion draw_distortion(const Augmentation& augmentation, const SampleKey& sample, Side side,
-                           Extent extent);
+                           const Grid& grid);
 
 }  // namespace voxwarp

@@ -9,8 +9,8 @@ namespace {
 
 using Kind = IntensityScaling::Kind;
 
-const std::vector<std::string_view> kKindNames = {"minmax", "symmetric", "zscore", "percentiles",
-                                                  "window"};
+const std::vector<std::string_view> kKindNames = {"minmax",      "symmetric", "zscore",
+                                                  "percentiles", "window",    "foreground"};
 
 /// A constant image has no width to divide by, and becomes `shift` everywhere.
 IntensityMap stretch(ValueRange from, ValueRange to) {
@@ -42,8 +42,24 @@ ValueRange percentile_range(const Image& image, double low, double high) {
   return {percentile(low), percentile(high)};
 }
 
+/// From the 0.5th percentile to twice as far as the 90th percentile of the foreground, which is all
+/// that has a tenth of the image's own 90th percentile. A bright artefact hardly moves either.
+ValueRange foreground_range(const Image& image) {
+  constexpr std::size_t kSamples = 200'000;
+  std::vector<float> sample;
+  // An odd stride does not keep to a few columns of a volume whose sides are powers of two.
+  for (std::size_t n = 0; n < image.values.size(); n += image.values.size() / kSamples | 1)
+    sample.push_back(image.values[n]);
+  const float low = bracket_percentile(sample, 0.5).below;
+  const float dim = std::lerp(low, bracket_percentile(sample, 90).below, 0.1F);
+  std::erase_if(sample, [&](float value) { return value <= dim; });
+  if (sample.empty()) return value_range(image);
+  return {low, std::lerp(low, bracket_percentile(sample, 90).below, 2.0F)};
+}
+
 IntensityMap fit_one_channel(const Image& image, const IntensityScaling& scaling) {
   if (scaling.kind == Kind::zscore) return standardise(image);
+  if (scaling.kind == Kind::foreground) return stretch(foreground_range(image), scaling.range());
   if (scaling.kind == Kind::window) {
     return stretch({static_cast<float>(scaling.low), static_cast<float>(scaling.high)},
                    scaling.range());

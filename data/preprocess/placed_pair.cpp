@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -51,6 +52,16 @@ Image to_classes(Image label_map, const std::vector<int>& ids) {
   return label_map;
 }
 
+/// `swapped` holds pairs of `ids`.
+void swap_classes(Image& classes, const std::vector<int>& ids, const std::vector<int>& swapped) {
+  std::vector<float> becomes(ids.size() + 1);
+  std::iota(becomes.begin(), becomes.end(), 0.0F);
+  const auto class_of = [&](int id) { return std::ranges::find(ids, id) - ids.begin() + 1; };
+  for (std::size_t n = 0; n < swapped.size(); n += 2)
+    std::swap(becomes.at(class_of(swapped[n])), becomes.at(class_of(swapped[n + 1])));
+  for (float& value : classes.values) value = becomes[static_cast<std::size_t>(value)];
+}
+
 void check_label(const Scan& scan, const Preprocessing& preprocessing, int label_index) {
   const int channels = scan.label->channels;
   if (preprocessing.label_kind != LabelKind::masks && channels > 1) {
@@ -88,6 +99,10 @@ PlacedScan place_scan(const Scan& scan, const std::vector<IntensityMap>& intensi
   constexpr float kBelowAll = -std::numeric_limits<float>::infinity();
   PlacedScan placed{scan.name,
                     resample(scan.image, to_scan(0), grid, {.fill = kBelowAll, .device = device})};
+  std::vector<std::uint8_t> is_padding(
+      distortion.appearance.changes_anything() ? placed.image.values.size() : 0);
+  for (std::size_t n = 0; n < is_padding.size(); ++n)
+    is_padding[n] = placed.image.values[n] == kBelowAll;
   for (int c = 0; c < scan.image.channels; ++c) {
     scale_channel(placed.image, c, intensities.at(c), distortion.gamma);
   }
@@ -96,6 +111,14 @@ PlacedScan place_scan(const Scan& scan, const std::vector<IntensityMap>& intensi
     placed.label = preprocessing.label_kind == LabelKind::masks
                        ? resample_mask(*scan.label, label_index, to_scan(0), grid, device)
                        : place_classes(*scan.label, preprocessing.label_ids);
+  }
+  const bool has_classes = placed.label && preprocessing.label_kind == LabelKind::classes;
+  if (has_classes && !distortion.swapped_ids.empty())
+    swap_classes(*placed.label, preprocessing.label_ids, distortion.swapped_ids);
+  if (!is_padding.empty()) {
+    placed.seen =
+        with_appearance(placed.image, intensities[0].bounds, has_classes ? &*placed.label : nullptr,
+                        is_padding, distortion.appearance);
   }
   if (scan.mask) placed.mask = place_classes(*scan.mask, {1});
   if (!scan.points_lps.empty()) {
@@ -106,8 +129,15 @@ PlacedScan place_scan(const Scan& scan, const std::vector<IntensityMap>& intensi
 
 PlacedPair place_pair(const Scan& moving, const Scan& fixed, const Preprocessing& preprocessing,
                       const PlacingOptions& options) {
-  const ScanOutline moving_outline = outline_of(moving, preprocessing);
-  const ScanOutline fixed_outline = outline_of(fixed, preprocessing);
+  const auto outline_for = [&](const Scan& scan) {
+    ScanOutline outline = outline_of(scan, preprocessing);
+    if (preprocessing.align == Align::to_template)
+      set_in_template(outline, scan, preprocessing,
+                      options.find_in_template(scan.image, outline.intensities[0]));
+    return outline;
+  };
+  const ScanOutline moving_outline = outline_for(moving);
+  const ScanOutline fixed_outline = outline_for(fixed);
   const PairPlacement grids =
       place_grids(moving_outline, fixed_outline, preprocessing, options.fixed_to_moving_lps);
   const auto place = [&](const Scan& scan, ScanOutline outline, const Placement& grid) {

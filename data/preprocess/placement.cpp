@@ -12,24 +12,14 @@ namespace {
 /// taken as one, so that such a scan is copied rather than blurred by interpolation.
 constexpr double kSameSpacing = 1e-4;
 
-/// The box around `box` after `map`.
-VoxelBox carried(const VoxelBox& box, const Affine& map) {
-  const Vec3 centre = map(0.5 * (box.low + box.high));
-  Vec3 reach;
-  for (int from = 0; from < 3; ++from) {
-    for (int to = 0; to < 3; ++to) {
-      reach[to] += std::abs(map.linear.columns[from][to]) * (box.high[from] - box.low[from]) / 2;
-    }
-  }
-  return {centre - reach, centre + reach};
-}
-
-/// Around the voxels of `volume` that count, in voxels of `image`.
+/// Around the voxels of `volume` that count, in the space that `to_lps` starts from.
 template <class Counts>
-std::optional<VoxelBox> box_around(const Image& volume, const Grid& image, const Counts& counts) {
+std::optional<VoxelBox> box_around(const Image& volume, const Affine& to_lps,
+                                   const Counts& counts) {
   const Extent extent = volume.extent();
   const Index row_length = Index{extent.i} * volume.channels;
-  VoxelBox box{Vec3::of(extent), Vec3::all(-1)};
+  const Affine map = to_lps.inverse() * volume.grid.voxel_to_lps;
+  VoxelBox box{Vec3::all(HUGE_VAL), Vec3::all(-HUGE_VAL)};
   for (int k = 0; k < extent.k; ++k) {
     for (int j = 0; j < extent.j; ++j) {
       const float* row = &volume.values[extent.offset(0, j, k) * volume.channels];
@@ -38,16 +28,27 @@ std::optional<VoxelBox> box_around(const Image& volume, const Grid& image, const
       Index last = row_length - 1;
       while (!counts(row[last])) --last;
       for (const Index element : {first, last}) {
-        const Vec3 at = Vec3::of(static_cast<int>(element / volume.channels), j, k);
+        const Vec3 at = map(Vec3::of(static_cast<int>(element / volume.channels), j, k));
         for (int axis = 0; axis < 3; ++axis) {
-          box.low[axis] = std::min(box.low[axis], at[axis] - 0.5);
-          box.high[axis] = std::max(box.high[axis], at[axis] + 0.5);
+          box.low[axis] = std::min(box.low[axis], at[axis]);
+          box.high[axis] = std::max(box.high[axis], at[axis]);
         }
       }
     }
   }
-  if (box.high.x < 0) return std::nullopt;
-  return carried(box, image.lps_to_voxel() * volume.grid.voxel_to_lps);
+  if (box.high.x < box.low.x) return std::nullopt;
+  const VoxelBox voxel = carried({Vec3::all(-0.5), Vec3::all(0.5)}, {map.linear, {}});
+  return VoxelBox{box.low + voxel.low, box.high + voxel.high};
+}
+
+void find_boxes(ScanOutline& outline, const Scan& scan, const Preprocessing& preprocessing) {
+  const auto nonzero = [](float value) { return value != 0; };
+  if (scan.mask) outline.mask_box = box_around(*scan.mask, outline.boxes_to_lps(), nonzero);
+  if (!scan.label) return;
+  const std::vector<int>& ids = preprocessing.label_ids;
+  outline.label_box = box_around(*scan.label, outline.boxes_to_lps(), [&](float value) {
+    return nonzero(value) && (ids.empty() || std::ranges::binary_search(ids, value));
+  });
 }
 
 /// Lays `shape` voxels of `spacing_mm` over the middle of `box`, which is in voxels of `grid`. Of
@@ -77,6 +78,16 @@ Placement stretched_over(const VoxelBox& box, const Grid& grid, Extent shape, do
   return {shape, grid.voxel_to_lps * Affine{Matrix3::diagonal(step), first}};
 }
 
+Grid around_origin(Extent shape, const Vec3& spacing_mm, const Orientation& orientation) {
+  Grid grid{shape, {Matrix3::diagonal({}), {}}};
+  for (int axis = 0; axis < 3; ++axis) {
+    grid.voxel_to_lps.linear.columns[axis][orientation.lps_axis[axis]] =
+        orientation.reversed[axis] ? -spacing_mm[axis] : spacing_mm[axis];
+  }
+  grid.voxel_to_lps.offset = -1 * grid.centre_lps();
+  return grid;
+}
+
 /// Where a scan lies when nothing but the fit places it. `grid` is its own, reoriented.
 Placement fitted(const ScanOutline& scan, const Grid& grid, Extent shape,
                  const Preprocessing& preprocessing, const Vec3& default_spacing_mm) {
@@ -95,6 +106,17 @@ Placement fitted(const ScanOutline& scan, const Grid& grid, Extent shape,
 }
 
 }  // namespace
+
+VoxelBox carried(const VoxelBox& box, const Affine& map) {
+  const Vec3 centre = map(0.5 * (box.low + box.high));
+  Vec3 reach;
+  for (int from = 0; from < 3; ++from) {
+    for (int to = 0; to < 3; ++to) {
+      reach[to] += std::abs(map.linear.columns[from][to]) * (box.high[from] - box.low[from]) / 2;
+    }
+  }
+  return {centre - reach, centre + reach};
+}
 
 Vec3 centre_of_mass_lps(const Image& image, const IntensityMap& intensity) {
   const Extent extent = image.extent();
@@ -119,20 +141,20 @@ ScanOutline outline_of(const Scan& scan, const Preprocessing& preprocessing) {
   if (preprocessing.align == Align::mass) {
     outline.centre_of_mass_lps = centre_of_mass_lps(scan.image, outline.intensities[0]);
   }
-  const auto nonzero = [](float value) { return value != 0; };
-  if (scan.mask) outline.mask_box = box_around(*scan.mask, outline.grid, nonzero);
-  if (!scan.label) return outline;
-  const std::vector<int>& ids = preprocessing.label_ids;
-  outline.label_box = box_around(*scan.label, outline.grid, [&](float value) {
-    return nonzero(value) && (ids.empty() || std::ranges::binary_search(ids, value));
-  });
+  find_boxes(outline, scan, preprocessing);
   return outline;
+}
+
+void set_in_template(ScanOutline& outline, const Scan& scan, const Preprocessing& preprocessing,
+                     const Affine& from_template) {
+  outline.from_template = from_template;
+  find_boxes(outline, scan, preprocessing);
 }
 
 bool cuts_off(const Placement& placement, const ScanOutline& scan) {
   const auto sticks_out = [&](const std::optional<VoxelBox>& box) {
     if (!box) return false;
-    const VoxelBox placed = carried(*box, placement.lps_to_voxel() * scan.grid.voxel_to_lps);
+    const VoxelBox placed = carried(*box, placement.lps_to_voxel() * scan.boxes_to_lps());
     // The grid ends at -0.5; less than half a voxel beyond that loses no sample.
     for (int axis = 0; axis < 3; ++axis) {
       if (placed.low[axis] < -1 || placed.high[axis] > placement.extent[axis]) return true;
@@ -153,6 +175,17 @@ PairPlacement place_grids(const ScanOutline& moving, const ScanOutline& fixed,
     return fitted(scan, oriented(scan), shape, preprocessing, oriented(fixed).spacing_mm());
   };
 
+  if (preprocessing.align == Align::to_template) {
+    const Grid grid =
+        around_origin(preprocessing.fixed_shape,
+                      preprocessing.spacing_mm.value_or(oriented(fixed).spacing_mm()), orientation);
+    const auto over = [&](const ScanOutline& scan) {
+      return Placement{grid.extent,
+                       scan.from_template.value_or(Affine::translation(scan.grid.centre_lps())) *
+                           grid.voxel_to_lps};
+    };
+    return {over(moving), over(fixed)};
+  }
   PairPlacement pair{.fixed = fit(fixed, preprocessing.fixed_shape)};
   if (fixed_to_moving_lps || preprocessing.align == Align::header) {
     const Affine to_moving = fixed_to_moving_lps.value_or(Affine{});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,15 +32,29 @@ struct ScanOutline {
   std::vector<IntensityMap> intensities;
   /// outline_of measures it only for Align::mass.
   Vec3 centre_of_mass_lps;
-  /// Around the nonzero voxels, if there are any.
+  /// Around the nonzero voxels, if there are any: in voxels of `grid`, or once the scan is aligned
+  /// to
+  /// a template, in that one's world.
   std::optional<VoxelBox> label_box;
   std::optional<VoxelBox> mask_box;
+  /// For Align::to_template: from the template's world to this scan's. Until it is known, the scan
+  /// is centred.
+  std::optional<Affine> from_template;
+
+  Affine boxes_to_lps() const { return from_template.value_or(grid.voxel_to_lps); }
 };
 
 /// Weighted by how far each scaled intensity of the first channel lies above the lowest.
 Vec3 centre_of_mass_lps(const Image& image, const IntensityMap& intensity);
 
 ScanOutline outline_of(const Scan& scan, const Preprocessing& preprocessing);
+
+/// Sets `from_template`, and finds the boxes anew.
+void set_in_template(ScanOutline& outline, const Scan& scan, const Preprocessing& preprocessing,
+                     const Affine& from_template);
+
+/// The box around `box` after `map`.
+VoxelBox carried(const VoxelBox& box, const Affine& map);
 
 /// Whether part of the scan's label or mask lies outside `placement`.
 bool cuts_off(const Placement& placement, const ScanOutline& scan);
@@ -60,6 +75,8 @@ struct PlacedScan {
   std::optional<Image> label;
   /// 1 where included, 0 elsewhere.
   std::optional<Image> mask;
+  /// What the network gets in place of `image`, if augmentation has changed its appearance.
+  std::optional<Image> seen;
   /// In network voxels. If both scans of a pair have points, they match by position.
   std::vector<Vec3> points;
 
@@ -78,6 +95,8 @@ struct PlacingOptions {
   int label_index = 0;
   /// See place_grids.
   std::optional<Affine> fixed_to_moving_lps;
+  /// For Align::to_template: see ScanOutline::from_template.
+  std::function<Affine(const Image& image, const IntensityMap& intensity)> find_in_template;
   /// Where the volumes are resampled; without one, on the calling thread's share of the CPU.
   Device* device = nullptr;
 };

@@ -55,7 +55,15 @@ void describe_fit(Keys& dataset, Preprocessing& own) {
       dataset.reject("fit", "this needs moving_image_shape and fixed_image_shape to be equal");
     }
     describe_spacing(dataset, own.spacing_mm);
-    dataset.one_of("align", own.align, {"centre", "header", "mass", "affine"});
+    dataset.one_of("align", own.align, {"centre", "header", "mass", "affine", "template"});
+    if (own.align == Align::to_template && own.fit != Fit::crop_or_pad)
+      dataset.reject("align",
+                     "a template places each scan by itself, so this needs fit: crop_or_pad");
+  }
+  if (own.align == Align::to_template) {
+    dataset.position_of("align_loss", own.align_loss, {"lncc", "mind", "gmi"});
+  } else if (dataset.has("align_loss")) {
+    dataset.reject("align_loss", "this applies only to align: template");
   }
   if (own.fit == Fit::crop_to_mask && !own.spacing_mm) {
     dataset.at_least("mask_margin", own.mask_margin_mm, 0.0);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -12,7 +13,7 @@ namespace voxwarp {
 
 /// How an image's values are brought to the network's range (dataset.intensity).
 struct IntensityScaling {
-  enum class Kind { minmax, symmetric, zscore, percentiles, window };
+  enum class Kind { minmax, symmetric, zscore, percentiles, window, foreground };
 
   Kind kind = Kind::minmax;
   /// The percentiles, or the ends of the window, that become 0 and 1.
@@ -50,7 +51,7 @@ std::vector<IntensityMap> fit_intensity_maps(const Image& image, const Intensity
 enum class Fit { resize, crop_or_pad, crop_to_mask };
 
 /// How the moving scan starts out against the fixed one, unless the fit is resize.
-enum class Align { centre, header, mass, affine };
+enum class Align { centre, header, mass, affine, to_template };
 
 enum class LabelKind {
   /// A placed label holds 0 for the background and n + 1 for label_ids[n].
@@ -79,6 +80,10 @@ struct Preprocessing {
   Extent fixed_shape;
   Fit fit = Fit::resize;
   Align align = Align::centre;
+  /// For Align::to_template: the image loss of the search, and what it aligns to. The second is
+  /// kept in a checkpoint rather than a config; see engine/optimisation/template.h.
+  std::string align_loss = "lncc";
+  std::shared_ptr<const Image> template_image;
   /// Keeps the axes of each file, whatever `orientation` is.
   bool as_stored = false;
   /// Without one, a pair takes that of its fixed image. So does `spacing_mm`.

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "data/volume.h"
 #include "engine/checkpoint/safetensors.h"
 #include "engine/config/yaml.h"
 
@@ -70,14 +71,42 @@ void sort_arrays(NamedArrays&& arrays, Checkpoint& checkpoint, const std::string
   }
 }
 
+void add_template(NamedArrays& arrays, const Image& image) {
+  const Extent extent = image.extent();
+  const Affine& map = image.grid.voxel_to_lps;
+  arrays["template/image"] = {{extent.k, extent.j, extent.i, image.channels}, image.values};
+  HostArray& geometry = arrays["template/geometry"] = {{4}};
+  for (const double mm : {map.offset.x, map.offset.y, map.offset.z, map.linear.columns[0].x})
+    geometry.values.push_back(static_cast<float>(mm));
+}
+
+std::shared_ptr<const Image> take_template(NamedArrays& arrays, const std::string& source) {
+  auto image = arrays.extract("template/image");
+  const auto geometry = arrays.extract("template/geometry");
+  if (!image && !geometry) return nullptr;
+  const auto is_side = [](std::int64_t size) { return size > 1 && size < 1 << 15; };
+  if (!image || !geometry || geometry.mapped().values.size() != 4 ||
+      image.mapped().dims.size() != 4 || image.mapped().dims[3] != 2 ||
+      !std::ranges::all_of(image.mapped().dims, is_side)) {
+    throw InputError("{}: its template is incomplete", source);
+  }
+  const auto side = [&](int axis) { return static_cast<int>(image.mapped().dims[2 - axis]); };
+  const std::vector<float>& mm = geometry.mapped().values;
+  const Grid grid{{side(0), side(1), side(2)},
+                  {Matrix3::diagonal(Vec3::all(mm[3])), {mm[0], mm[1], mm[2]}}};
+  check_grid(grid, "the template of " + source);
+  return std::make_shared<const Image>(Image{grid, 2, std::move(image.mapped().values)});
+}
+
 void check_format(const Safetensors& file, const std::string& source) {
   const auto version = file.metadata.find("format_version");
   if (version == file.metadata.end()) {
     throw InputError("{} is not a voxwarp checkpoint: its metadata has no format_version", source);
   }
-  if (version->second != std::to_string(kCheckpointFormat)) {
+  if (const int number = to_number<int>(version->second).value_or(0);
+      number < 1 || number > kCheckpointFormat) {
     throw InputError(
-        "{} has checkpoint format {}, and this voxwarp reads format {}\n"
+        "{} has checkpoint format {}, and this voxwarp reads formats up to {}\n"
         "  use the release that wrote it, or a later one",
         source, version->second, kCheckpointFormat);
   }
@@ -93,7 +122,7 @@ void write_checkpoint(const std::filesystem::path& path, const Checkpoint& check
     add_arrays(file.arrays, std::string(kOptimizerPrefix) + moment + "/", arrays);
   }
   file.metadata = {
-      {"format_version", std::to_string(kCheckpointFormat)},
+      {"format_version", checkpoint.template_image || !training.refinement_helps ? "2" : "1"},
       {"config", to_yaml(with_sorted_keys(checkpoint.config))},
       {"position", json(training.position).dump()},
       {"optimizer", json(training.counters).dump()},
@@ -101,6 +130,8 @@ void write_checkpoint(const std::filesystem::path& path, const Checkpoint& check
       {"best", (training.best ? json(*training.best) : json()).dump()},
       {"environment", training.environment},
   };
+  if (checkpoint.template_image) add_template(file.arrays, *checkpoint.template_image);
+  if (!training.refinement_helps) file.metadata["refinement"] = "off";
   write_safetensors(path, file);
 }
 
@@ -131,6 +162,8 @@ Checkpoint read_checkpoint(const std::filesystem::path& path) {
     throw InputError("{}: no run can be at the position {}", source, entry("position"));
   }
   training.environment = entry("environment");
+  training.refinement_helps = !file.metadata.contains("refinement") || entry("refinement") != "off";
+  checkpoint.template_image = take_template(file.arrays, source);
   sort_arrays(std::move(file.arrays), checkpoint, source);
   return checkpoint;
 }

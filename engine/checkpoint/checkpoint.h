@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -11,10 +12,12 @@
 #include "core/host_array.h"
 #include "core/optim/optimizer.h"
 #include "engine/metrics/batch_metrics.h"
+#include "voxwarp/image.h"
 
 namespace voxwarp {
 
-constexpr int kCheckpointFormat = 1;
+/// The newest. A checkpoint is written in the oldest format that can hold it.
+constexpr int kCheckpointFormat = 2;
 
 /// How far a run has come. Randomness is counter-based, so this also fixes what it sees next.
 struct Position {
@@ -50,6 +53,8 @@ struct TrainingState {
   std::optional<BestEpoch> best;
   /// The build and the devices, on which the exact bits depend.
   std::string environment;
+  /// False once validation has found that train.refine makes the results worse.
+  bool refinement_helps = true;
 };
 
 struct Checkpoint {
@@ -57,6 +62,8 @@ struct Checkpoint {
   Setting config;
   NamedArrays model;
   TrainingState training;
+  /// For `dataset.align: template`.
+  std::shared_ptr<const Image> template_image;
 };
 
 /// Atomic. The bytes depend on the content alone.

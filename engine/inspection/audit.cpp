@@ -13,9 +13,6 @@ namespace {
 
 using Scans = std::vector<const ScanSummary*>;
 
-/// Two scans whose centres are further apart than this are unlikely to register unaided.
-constexpr double kFarMm = 20;
-
 /// "1 x 1 x 2 to 1.2 x 1.2 x 3", by the least and the most along each axis.
 template <class Measure>
 std::string span_of(const Scans& scans, const Measure& measure) {
@@ -76,6 +73,17 @@ double header_offset_mm(const ScanOutline& moving, const ScanOutline& fixed) {
   return length(moving.grid.centre_lps() - fixed.grid.centre_lps());
 }
 
+/// How far apart a pair's centres of mass lie on the network's grid, in the fixed scan's
+/// millimetres.
+double offset_after_placing_mm(const ScanOutline& moving, const ScanOutline& fixed,
+                               const Preprocessing& preprocessing) {
+  const PairPlacement grids = place_grids(moving, fixed, preprocessing);
+  // The network sees the moving image resized to the fixed shape.
+  const Grid seen = resized(grids.moving, grids.fixed.extent);
+  return length(grids.fixed.voxel_to_lps(seen.lps_to_voxel()(moving.centre_of_mass_lps)) -
+                fixed.centre_of_mass_lps);
+}
+
 /// Collects one split's doubts, each as a statement and the scans or pairs that it is true of.
 class SplitAudit {
  public:
@@ -114,7 +122,7 @@ class SplitAudit {
   }
 
   void check_pairs(bool are_of_one_subject) {
-    if (preprocessing_.align == Align::affine) return;
+    if (preprocessing_.align == Align::affine || preprocessing_.align == Align::to_template) return;
     if (are_of_one_subject || preprocessing_.align == Align::header) {
       note_pairs("pairs whose centres are far apart by their headers", header_offset_mm);
     }
@@ -214,15 +222,6 @@ void find_repeated_images(const Survey& survey, const DatasetOptions& options,
 }
 
 }  // namespace
-
-double offset_after_placing_mm(const ScanOutline& moving, const ScanOutline& fixed,
-                               const Preprocessing& preprocessing) {
-  const PairPlacement grids = place_grids(moving, fixed, preprocessing);
-  // The network sees the moving image resized to the fixed shape.
-  const Grid seen = resized(grids.moving, grids.fixed.extent);
-  return length(grids.fixed.voxel_to_lps(seen.lps_to_voxel()(moving.centre_of_mass_lps)) -
-                fixed.centre_of_mass_lps);
-}
 
 std::string describe_split(const SplitSurvey& split, const Preprocessing& preprocessing) {
   const Scans scans = split.readable_scans();

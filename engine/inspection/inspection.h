@@ -4,10 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "core/parallel/job.h"
 #include "core/shape.h"
 #include "data/dataset/survey.h"
+#include "engine/inspection/study.h"
 
 namespace voxwarp {
+
+/// Two scans whose centres are further apart than this are unlikely to register unaided.
+constexpr double kFarMm = 20;
 
 /// A few lines on a split's shapes, spacings, orientations, labels and pairs.
 std::string describe_split(const SplitSurvey& split, const Preprocessing& preprocessing);
@@ -15,14 +20,17 @@ std::string describe_split(const SplitSurvey& split, const Preprocessing& prepro
 /// What would let training run, but could spoil its result.
 std::vector<std::string> find_doubts(const Survey& survey, const DatasetOptions& options);
 
-/// How far apart a pair's centres of mass lie on the network's grid, in the fixed scan's
-/// millimetres.
-double offset_after_placing_mm(const ScanOutline& moving, const ScanOutline& fixed,
-                               const Preprocessing& preprocessing);
+struct InitRequest {
+  StudyOptions study;
+  /// How long `train` is to take on `devices`, which are timed. Without it, the config depends on
+  /// the data alone.
+  std::optional<double> minutes;
+  JobRequest devices;
+  /// Of the network's grid.
+  std::optional<Index> most_voxels;
+};
 
-/// The text of a config that suits the data in `dir`: one split's folder, or a folder that holds
-/// train and perhaps valid and test. Scans of more than `most_voxels` get a coarser spacing. Data
-/// that cannot be trained on is an InputError.
-std::string suggest_config(const std::string& dir, Index most_voxels, int threads);
+/// The text of a config that suits the data in `dir`, for which see examine().
+std::string suggest_config(const std::string& dir, const InitRequest& request);
 
 }  // namespace voxwarp

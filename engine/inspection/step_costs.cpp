@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cmath>
 #include <fstream>
+#include <mutex>
 
 #include "core/parallel/job.h"
 #include "core/random.h"
@@ -129,6 +130,38 @@ StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int pro
   return costs;
 }
 
+double time_real_steps(const Recipe& recipe, const Split& split, Job& job, double seconds) {
+  using Clock = std::chrono::steady_clock;
+  // These make the plans and settle the memory pool.
+  constexpr std::size_t kUntimedSteps = 2;
+  const TrainOptions& train = recipe.train;
+  const Batches batches = split.training_batches(train.seed, 0, train.batch_size);
+  double step_seconds = 0;
+  std::once_flag first_to_finish;
+  job.run([&](Device& device, ReplicaGroup& group) {
+    Learner learner(recipe, device, group, job.precision());
+    MetricTotals totals(device, learner.metric_names());
+    PairFeed feed(split, batches, train, group, loaders_per_replica(train, job));
+    Clock::time_point start;
+    double timed = 0;
+    double elapsed = 0;
+    for (std::size_t step = 0; step < batches.size() && elapsed < seconds; ++step) {
+      if (step == kUntimedSteps) start = Clock::now();
+      for (int part = 0; part < train.accumulate; ++part)
+        learner.learn_from(feed.next(device), totals);
+      learner.update(static_cast<std::int64_t>(step), 0);
+      device.synchronize();
+      if (step < kUntimedSteps) continue;
+      // All the replicas stop together, by the first one's clock.
+      elapsed = group.rank() == 0 ? std::chrono::duration<double>(Clock::now() - start).count() : 0;
+      group.all_reduce_on_host({&elapsed, 1});
+      ++timed;
+    }
+    std::call_once(first_to_finish, [&] { step_seconds = elapsed / timed; });
+  });
+  return step_seconds;
+}
+
 MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const Survey& survey,
                                const DatasetOptions& options) {
   const Measured measured = measure_or_extrapolate(recipe, job);
@@ -155,9 +188,11 @@ MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const Survey& sur
       static_cast<double>(recipe.data.moving_extent.voxels() + recipe.data.fixed_extent.voxels());
   const double pairs_at_once = train.most_replicas() * replicas / job.replicas();
   const double pair_bytes = pair_voxels * volumes_per_scan * sizeof(float);
-  // An epoch's pictures take a pair and its copy, and a field and a warped image.
+  // An epoch's pictures take a pair and its copy, and a field and a warped image. By then no pairs
+  // are loaded ahead.
   const double pictures = 2 * pair_bytes + 2 * pair_voxels * sizeof(float);
-  const double placed = (prefetch_depth(loaders) + 1) * pairs_at_once * pair_bytes + pictures;
+  const double placed =
+      std::max((prefetch_depth(loaders) + 1) * pairs_at_once * pair_bytes, pictures);
   const double uncached = all_scans > capacity ? 2 * largest_scan * loaders * replicas : 0;
 
   // Saving copies the weights and the optimiser's moments to the host.

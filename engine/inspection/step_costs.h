@@ -6,6 +6,7 @@
 
 #include "core/memory_pool.h"
 #include "core/profile.h"
+#include "data/dataset/dataset.h"
 #include "data/dataset/survey.h"
 #include "engine/training/recipe.h"
 
@@ -26,6 +27,9 @@ struct StepCosts {
 /// grid, or an equal share of half of it if there are more than five. The last `profiled_steps`
 /// are timed by op as well.
 StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int profiled_steps = 0);
+
+/// The mean time of a step on pairs of `split`, which are loaded as in a run, over about `seconds`.
+double time_real_steps(const Recipe& recipe, const Split& split, Job& job, double seconds);
 
 /// The peak memory of one training process, in bytes.
 struct MemoryEstimate {

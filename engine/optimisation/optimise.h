@@ -38,6 +38,10 @@ struct RegisterOptions {
 /// `config` is the whole of one, whose only section is `register`.
 void describe(Keys& config, RegisterOptions& options);
 
+/// The keys of a stage, other than its losses.
+void describe_stage(Keys& keys, AffineStage& stage);
+void describe_stage(Keys& keys, DeformableStage& stage);
+
 /// An InputError for a number that is out of range.
 void check_stage(const Stage& stage);
 

@@ -8,6 +8,8 @@ namespace {
 /// Coarse levels double it.
 constexpr int kMostSteps = 1 << 29;
 
+}  // namespace
+
 void describe_stage(Keys& keys, AffineStage& stage) {
   keys.between("affine_steps", stage.steps, 0, kMostSteps);
 }
@@ -19,8 +21,6 @@ void describe_stage(Keys& keys, DeformableStage& stage) {
   keys.between("blur", stage.blur, 0.0, 100.0);
   if (keys.present("spacing", stage.spacing_mm)) keys.positive("spacing", *stage.spacing_mm);
 }
-
-}  // namespace
 
 void describe(Keys& config, RegisterOptions& options) {
   Keys& keys = config.section("register");

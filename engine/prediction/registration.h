@@ -22,6 +22,9 @@ struct NetworkView {
   std::vector<float> theta;
   /// If there is no transform: carries one soft mask from the moving grid to the fixed one.
   std::function<Image(const Image&)> predict_mask;
+  /// If the network can label scans: class indices of the moving and the fixed one, on grids over
+  /// the same space as `grids`.
+  std::function<std::pair<Image, Image>(const PairPlacement&)> segment;
 };
 
 struct Registration {
@@ -51,20 +54,7 @@ inline Transform starting_alignment(const PairPlacement& grids) {
                    grids.fixed.lps_to_voxel());
 }
 
-// The two ways to register that optimise each pair: `voxwarp register` and `predict --refine`.
-
-/// An InputError for a key that is wrong or unknown.
+/// `voxwarp register`. An InputError for a key that is wrong or unknown.
 RegistrationMethod optimisation_method(const Setting& config);
-
-struct Refinement {
-  int steps = 0;
-  /// By default, the network's own.
-  std::optional<double> spacing_mm;
-};
-
-/// `network`, and then a deformable stage with the image loss that it was trained with (lncc if it
-/// had none).
-RegistrationMethod refined(RegistrationMethod network, const Losses& trained_with,
-                           const Refinement& refinement);
 
 }  // namespace voxwarp

@@ -9,6 +9,7 @@
 #include "data/transform/grid_transform.h"
 #include "engine/batches.h"
 #include "engine/optimisation/optimise.h"
+#include "engine/optimisation/template.h"
 #include "engine/prediction/conditional.h"
 #include "engine/prediction/result_folder.h"
 #include "models/network.h"
@@ -33,12 +34,14 @@ std::string identity_of(const NamedArrays& weights, Setting config) {
 TrainedNetwork::TrainedNetwork(FoundCheckpoint checkpoint, Setting config,
                                Preprocessing preprocessing)
     : weights_(std::move(checkpoint.content.model)),
+      refinement_helps_(checkpoint.content.training.refinement_helps),
       recipe_(read_recipe(config)),
       preprocessing_(std::move(preprocessing)),
       identity_(identity_of(weights_, std::move(config))) {
   // A network sees no label of the pair that it registers.
   preprocessing_.label_kind.reset();
   preprocessing_.label_ids.clear();
+  preprocessing_.template_image = checkpoint.content.template_image;
   Network(recipe_.network, recipe_.data)
       .parameters()
       .expect_to_fit(weights_, checkpoint.path.string());
@@ -47,14 +50,22 @@ TrainedNetwork::TrainedNetwork(FoundCheckpoint checkpoint, Setting config,
                   name_of(recipe_.network.backbone), checkpoint.content.training.position.epochs);
 }
 
-RegistrationMethod TrainedNetwork::method(Precision precision) const {
+RegistrationMethod TrainedNetwork::method(Precision precision, const Refinement& refinement) const {
   const Pass pass{.activations = activation_type(precision)};
-  return {description_, identity_, [this, pass](Device& device) -> Registrar {
+  const DeformableStage stage = refinement_stage(recipe_, refinement_helps_, refinement);
+  if (refinement.spacing_mm && stage.steps == 0)
+    throw InputError("--refine_spacing has no refinement to apply to\n  give --refine STEPS");
+  std::string suffix = stage.steps > 0 ? fmt::format(", refined for {} steps", stage.steps) : "";
+  if (stage.steps > 0 && stage.spacing_mm) suffix += fmt::format(" at {} mm", *stage.spacing_mm);
+  return {description_ + suffix, identity_ + suffix,
+          [this, pass, stage](Device& device) -> Registrar {
             const auto network = std::make_shared<Network>(recipe_.network, recipe_.data);
             network->parameters().allocate(device, 0);
             network->parameters().load(weights_);
-            return [this, network, pass, &device](const Pair& pair) {
-              return predict(*network, pass, pair, device);
+            return [this, network, pass, stage, &device](const Pair& pair) {
+              Registration registration = predict(*network, pass, pair, device);
+              if (stage.steps > 0) refine(pair, stage, device, registration);
+              return registration;
             };
           }};
 }
@@ -66,11 +77,16 @@ Registration TrainedNetwork::predict(const Network& network, const Pass& pass, c
   PlacingOptions placing{.device = &device};
   if (preprocessing_.align == Align::affine)
     placing.fixed_to_moving_lps = find_affine(pair, device);
+  placing.find_in_template = [&](const Image& image, const IntensityMap& intensity) {
+    return align_to_template(image, intensity, preprocessing_, device);
+  };
   const PlacedPair placed = place_pair(pair.moving, pair.fixed, preprocessing_, placing);
   const PairBatch batch = upload_pairs(device, {&placed, 1}, {});
 
-  Registration registration{placing.fixed_to_moving_lps ? align(pair, Alignment::centre)
-                                                        : starting_alignment(placed.placement())};
+  Registration registration{placing.fixed_to_moving_lps ||
+                                    preprocessing_.align == Align::to_template
+                                ? align(pair, Alignment::centre)
+                                : starting_alignment(placed.placement())};
   NetworkView& view =
       registration.network.emplace(NetworkView{placed.placement(), preprocessing_.intensity});
   if (predicts_label()) {
@@ -81,6 +97,14 @@ Registration TrainedNetwork::predict(const Network& network, const Pass& pass, c
   Image field = download_volume(prediction.ddf, 0, view.grids.fixed);
   check_found_field(field, pair);
   registration.transform = displacement_between(std::move(field), view.grids.moving);
+  if (recipe_.network.has_segmenter) {
+    view.segment = [&network, prediction](const PairPlacement& grids) {
+      const auto on = [&](int image, const Grid& grid) {
+        return download_volume(network.classes_of(prediction, image, grid.extent), 0, grid);
+      };
+      return std::pair(on(0, grids.moving), on(1, grids.fixed));
+    };
+  }
   if (prediction.dvf) view.velocity = download_volume(prediction.dvf, 0, view.grids.fixed);
   if (prediction.theta) view.theta = prediction.theta.to_host();
   return registration;

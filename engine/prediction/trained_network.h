@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/checkpoint/checkpoint.h"
+#include "engine/prediction/refinement.h"
 #include "engine/prediction/registration.h"
 #include "engine/training/recipe.h"
 
@@ -18,13 +19,14 @@ class TrainedNetwork {
   bool predicts_label() const { return recipe_.network.method.predicts_label; }
 
   /// This must outlive it, and its registrars.
-  RegistrationMethod method(Precision precision) const;
+  RegistrationMethod method(Precision precision, const Refinement& refinement = {}) const;
 
  private:
   Registration predict(const Network& network, const Pass& pass, const Pair& pair,
                        Device& device) const;
 
   NamedArrays weights_;
+  bool refinement_helps_;
   Recipe recipe_;
   Preprocessing preprocessing_;
   std::string identity_;

@@ -16,6 +16,7 @@
 #include "engine/batches.h"
 #include "engine/config/yaml.h"
 #include "engine/metrics/metric_table.h"
+#include "engine/training/comparison.h"
 #include "engine/training/learner.h"
 #include "engine/training/trainer.h"
 #include "engine/training/training_job.h"
@@ -31,6 +32,15 @@ constexpr int kMostFailuresInARow = 5;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+/// Spread over the whole split, if train.validation_pairs allows fewer than it has.
+std::vector<PairItem> validation_items(const RunPlan& plan) {
+  const std::vector<PairItem> all = plan.validation.value().evaluation_items();
+  const std::size_t most = plan.recipe.train.validation_pairs;
+  std::vector<PairItem> items(most > 0 ? std::min(most, all.size()) : all.size());
+  for (std::size_t n = 0; n < items.size(); ++n) items[n] = all[n * all.size() / items.size()];
+  return items;
 }
 
 // Every network starts from a zero field, so the first step says nothing, and a small one is no
@@ -91,6 +101,9 @@ class ReplicaRun {
 
   void run_epoch() {
     const int epoch = at().epochs + 1;
+    // The last comparison was of other weights.
+    state_.refinement_helps = true;
+    if (writes()) std::filesystem::remove(plan_.folder.comparison());
     Clock::time_point start = Clock::now();
     if (plan_.profile && writes()) {
       profile_to_end_of_epoch();
@@ -169,7 +182,7 @@ class ReplicaRun {
 
   /// Every pair counts once, however the batches fall: a replica with none sits a batch out.
   Metrics validate(const Split& split) {
-    const Batches batches = in_batches(split.evaluation_items(), options_.batch_size);
+    const Batches batches = in_batches(validation_items(plan_), options_.batch_size);
     PairFeed feed(split, batches, options_, group_, loaders_);
     for (std::size_t n = 0; n < batches.size() && !must_stop({}); ++n) {
       for (int part = 0; part < options_.accumulate; ++part) {
@@ -259,7 +272,8 @@ class ReplicaRun {
   void save(const std::vector<std::filesystem::path>& files) {
     expect_equal_weights();
     if (!writes()) return;
-    Checkpoint checkpoint{to_config(plan_.recipe), {}, state_};
+    Checkpoint checkpoint{
+        to_config(plan_.recipe), {}, state_, plan_.recipe.dataset.preprocessing.template_image};
     learner_.save(checkpoint);
     for (const std::filesystem::path& file : files) write_checkpoint(file, checkpoint);
     if (files.back() == saves_.latest()) last_rolling_save_ = Clock::now();
@@ -325,9 +339,8 @@ void announce(const RunPlan& plan, const Job& job) {
   log_info("training in {}: {} scans, {} steps an epoch, on a grid of {}; {}",
            plan.folder.path.string(), plan.training.scan_count(), plan.steps_per_epoch(),
            to_string(plan.recipe.data.fixed_extent),
-           plan.validation
-               ? fmt::format("{} validation pairs", plan.validation->evaluation_items().size())
-               : "no validation");
+           plan.validation ? fmt::format("{} validation pairs", validation_items(plan).size())
+                           : "no validation");
   announce_replicas(job, plan.recipe.train);
 }
 
@@ -341,9 +354,19 @@ RunOutcome Trainer::run(const StopRequest& stop, const std::vector<TrainingObser
   with_memory_advice(plan_->recipe, *job_, [&] {
     job_->run([&](Device& device, ReplicaGroup& group) {
       const RunOutcome own = ReplicaRun(*plan_, *job_, device, group, stop, observers).run();
+      // The comparison reads what replica 0 has saved.
+      barrier(group);
       std::call_once(first_to_finish, [&] { outcome = own; });
     });
   });
+  if (outcome.stopped_by != 0 || plan_->recipe.train.compare_pairs == 0 || !plan_->validation)
+    return outcome;
+  log_info("comparing the model with other methods");
+  const std::optional<Comparison> comparison =
+      compare_methods(*plan_, *job_, stop, outcome.stopped_by);
+  if (!comparison || !job_->writes()) return outcome;
+  record_comparison(*plan_, *comparison);
+  for (TrainingObserver* observer : observers) observer->on_comparison(*comparison);
   return outcome;
 }
 

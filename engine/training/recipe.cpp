@@ -23,6 +23,20 @@ std::string obstacle(const LossKind& kind, const Method& method, const Split& sp
   return {};
 }
 
+void check_label_use(const Recipe& recipe, const Split& training) {
+  if (recipe.train.refinement && !recipe.train.refinement->losses.label.empty() &&
+      !training.has_labels())
+    throw InputError("train.refine has a label loss, but the training data has no labels to learn");
+  const std::vector<int>& ids = recipe.dataset.preprocessing.label_ids;
+  for (const AugmentationStep& step : recipe.train.augmentation) {
+    const auto* flip = std::get_if<augment::Flip>(&step);
+    for (const int id : flip != nullptr ? flip->swap_labels : std::vector<int>{}) {
+      if (!std::ranges::binary_search(ids, id))
+        throw InputError("swap_labels has the id {}, which is not among dataset.labels", id);
+    }
+  }
+}
+
 void check_losses(const Recipe& recipe, const Split& training) {
   const Method& method = recipe.network.method;
   bool compares_scans = false;
@@ -44,7 +58,7 @@ void check_losses(const Recipe& recipe, const Split& training) {
 constexpr std::array kFixedForARun = {
     "train.method",        "train.backbone",  "train.optimizer.name",       "dataset.image_shape",
     "dataset.fit",         "dataset.spacing", "dataset.moving_image_shape", "dataset.intensity",
-    "dataset.orientation", "dataset.labels",  "dataset.fixed_image_shape"};
+    "dataset.orientation", "dataset.labels",  "dataset.fixed_image_shape",  "dataset.align_loss"};
 
 using Values = std::map<std::string, std::string>;
 
@@ -89,12 +103,26 @@ void describe(Keys& config, Recipe& recipe) {
   Keys& train = config.section("train");
   describe(train, recipe.network);
   describe(train.section("loss"), recipe.losses, data);
-  recipe.network.segments = !recipe.losses.segmentation.empty();
-  if (recipe.network.segments && !can_segment(recipe.network.backbone)) {
+  const auto has_segmentation = [&](std::string_view name) {
+    return std::ranges::any_of(recipe.losses.segmentation,
+                               [&](const SegmentationLoss& own) { return name_of(own) == name; });
+  };
+  recipe.network.segments = has_segmentation(loss::SegmentationDice::name);
+  recipe.network.has_segmenter = has_segmentation(loss::SegmentationSampled::name);
+  if (!recipe.losses.segmentation.empty() && !can_segment(recipe.network.backbone)) {
     train.section("loss").reject("segmentation",
                                  "only the backbone pyramid can segment each image by itself");
   }
   describe(train, recipe.train);
+  const std::optional<DeformableStage>& refinement = recipe.train.refinement;
+  if (recipe.network.method.predicts_label && (refinement || recipe.train.compare_pairs > 0))
+    train.reject(refinement ? "refine" : "compare_pairs", "this needs a method that makes a field");
+  if (refinement && !refinement->losses.label.empty() && !recipe.network.has_segmenter) {
+    train.section("refine").section("loss").reject(
+        "label",
+        "this compares the labels that the network predicts, which needs train.loss.segmentation: "
+        "{name: sampled}");
+  }
   if (recipe.train.symmetric && data.moving_extent != data.fixed_extent) {
     train.reject("symmetric",
                  fmt::format("the moving and fixed shapes differ ({} and {}), so a "
@@ -129,6 +157,10 @@ Recipe fit_to_data(Recipe recipe, const Dataset& dataset) {
         recipe.data.labels, training->has_labels() && (!validation || validation->has_labels()));
   }
   check_losses(recipe, *training);
+  check_label_use(recipe, *training);
+  if (!validation && (recipe.train.compare_pairs > 0 || recipe.train.validation_pairs > 0))
+    log_warning(
+        "train.compare_pairs and validation_pairs are not used: there is no validation split");
 
   std::optional<std::string>& best_by = recipe.train.best_by;
   if (!validation && best_by)

@@ -16,6 +16,7 @@ struct RunFolder {
   SaveFolder saves() const { return {path / "save"}; }
   std::filesystem::path config() const { return path / "config.yaml"; }
   std::filesystem::path metrics() const { return path / "metrics.csv"; }
+  std::filesystem::path comparison() const { return path / "comparison.csv"; }
   std::filesystem::path log() const { return path / "log.txt"; }
   std::filesystem::path report() const { return path / "report.html"; }
   std::filesystem::path file_list() const { return path / "files.txt"; }

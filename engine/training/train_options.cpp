@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/optimisation/optimise.h"
+#include "models/losses/loss.h"
+
 namespace voxwarp {
 namespace {
 
@@ -17,6 +20,24 @@ void describe_update_steps(Keys& train, int& steps) {
   } else {
     train.reject("update_freq", "expected epoch, batch or a number of steps");
   }
+}
+
+/// Zero stands for no such key.
+void describe_count(Keys& train, std::string_view key, int& count) {
+  constexpr int kMost = 1 << 20;
+  if (train.has(key) || count != 0) train.between(key, count, 0, kMost);
+}
+
+void describe_refinement(Keys& refine, DeformableStage& stage) {
+  describe_stage(refine, stage);
+  Keys& keys = refine.section("loss");
+  Losses& losses = stage.losses;
+  if (refine.has("loss")) losses = {};
+  describe(keys, losses, {});
+  if (!losses.segmentation.empty()) keys.reject("segmentation", "refinement changes no weights");
+  if (!losses.landmark.empty()) keys.reject("landmark", "a new pair's points are only for scoring");
+  if (losses.image.empty() && losses.label.empty())
+    refine.reject("loss", "expected an image loss or a label loss");
 }
 
 void describe_preprocess(Keys& preprocess, TrainOptions& options) {
@@ -40,6 +61,11 @@ std::vector<Shard> TrainOptions::shards(int pairs, int replica, int replicas) co
 void describe(Keys& train, TrainOptions& options) {
   train.require("epochs");
   train.at_least("epochs", options.epochs, 1);
+  describe_count(train, "steps_per_epoch", options.steps_per_epoch);
+  describe_count(train, "validation_pairs", options.validation_pairs);
+  describe_count(train, "compare_pairs", options.compare_pairs);
+  if (train.present("refine", options.refinement))
+    describe_refinement(train.section("refine"), *options.refinement);
   describe_preprocess(train.section("preprocess"), options);
   train.at_least("accumulate", options.accumulate, 1);
   if (options.accumulate > options.batch_size) {

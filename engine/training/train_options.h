@@ -9,12 +9,21 @@
 #include "core/optim/update_rules.h"
 #include "core/parallel/replica_group.h"
 #include "data/preprocess/augmentation.h"
+#include "voxwarp/registration.h"
 
 namespace voxwarp {
 
 /// The section `train` of a config, but for the network and the losses.
 struct TrainOptions {
   int epochs = 1;
+  /// Zero for one pass over the pairs.
+  int steps_per_epoch = 0;
+  /// The most that each epoch is validated on; zero for all.
+  int validation_pairs = 0;
+  /// On how many validation pairs a finished run is compared with other methods.
+  int compare_pairs = 0;
+  /// What prediction does after the network, unless that comparison finds it to be worse.
+  std::optional<DeformableStage> refinement;
   /// Over all replicas and micro-batches.
   int batch_size = 1;
   /// How many micro-batches a batch is split into.

@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "engine/inspection/step_costs.h"
 #include "engine/optimisation/optimise.h"
+#include "engine/optimisation/template.h"
 #include "engine/training/training_job.h"
 
 namespace voxwarp {
@@ -70,11 +71,7 @@ Checkpoint adopt(Start start, const RunPlan& plan) {
 RunPlan make_plan(Recipe recipe, const Job& job, RunFolder folder) {
   // The resolved config records the precision that the devices chose, if it named none.
   if (!recipe.train.precision) recipe.train.precision = job.precision();
-  const Dataset dataset =
-      open_dataset(recipe.dataset, {.augmentation = recipe.train.augmentation,
-                                    .threads = job.threads_per_replica() * job.local_replicas(),
-                                    .find_affine = align_on_this_thread,
-                                    .processes = job.processes_on_machine()});
+  const Dataset dataset = open_dataset(recipe.dataset, opening_for(recipe, job));
   return {.recipe = fit_to_data(std::move(recipe), dataset),
           .training = *dataset.split(SplitName::train),
           .validation = dataset.split(SplitName::valid),
@@ -82,6 +79,15 @@ RunPlan make_plan(Recipe recipe, const Job& job, RunFolder folder) {
 }
 
 }  // namespace
+
+OpeningOptions opening_for(const Recipe& recipe, const Job& job) {
+  return {.augmentation = recipe.train.augmentation,
+          .threads = job.threads_per_replica() * job.local_replicas(),
+          .find_affine = align_on_this_thread,
+          .processes = job.processes_on_machine(),
+          .align_scans = [](Survey& survey, int threads) { align_to_template(survey, threads); },
+          .steps_per_epoch = recipe.train.steps_per_epoch};
+}
 
 void refuse_to_overwrite(const std::optional<Start>& start, const RunFolder& folder) {
   if (!folder.holds_a_run()) return;
@@ -100,6 +106,10 @@ void refuse_to_overwrite(const std::optional<Start>& start, const RunFolder& fol
 
 Trainer::Trainer(Recipe recipe, RunRequest request) {
   recipe = resolved(std::move(recipe));
+  // The weights know where things lie in their own template.
+  Preprocessing& preprocessing = recipe.dataset.preprocessing;
+  if (request.start && preprocessing.align == Align::to_template)
+    preprocessing.template_image = request.start->checkpoint.content.template_image;
   job_ = open_training_job(request.devices, recipe.train);
   RunPlan& plan = plan_.emplace(make_plan(std::move(recipe), *job_, request.folder));
   plan.environment = fmt::format("{}; {}; {}", request.build, processor_name(),

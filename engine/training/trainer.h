@@ -15,6 +15,7 @@
 namespace voxwarp {
 
 class TrainingObserver;
+struct Comparison;
 
 /// The checkpoint that a run begins with.
 struct Start {
@@ -67,6 +68,9 @@ struct RunOutcome {
   int stopped_by = 0;
 };
 
+/// How a recipe's data is opened for the replicas of `job`.
+OpeningOptions opening_for(const Recipe& recipe, const Job& job);
+
 /// One training run.
 class Trainer {
  public:
@@ -108,6 +112,8 @@ class TrainingObserver {
   /// `rows` are the epoch's training row and any validation row. They end the run's `history`.
   virtual void on_epoch(std::span<const MetricsRow> /*rows*/,
                         const std::vector<MetricsRow>& /*history*/) {}
+  /// After the last epoch, with train.compare_pairs. It is called on the thread that called run().
+  virtual void on_comparison(const Comparison& /*comparison*/) {}
 };
 
 }  // namespace voxwarp

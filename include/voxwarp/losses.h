@@ -62,7 +62,10 @@ struct Overlap {
   Blur kernel = Blur::gaussian;
   bool binary = false;
   double weight = 1;
+  /// Sums the squares of the masks in the denominator, which keeps volumes true.
+  bool squared = false;
 };
+
 using Dice = Overlap<true>;
 using Jaccard = Overlap<false>;
 
@@ -107,6 +110,12 @@ struct Fold {
   double weight = 1;
 };
 
+/// Dice and cross-entropy at a sample of the voxels, so that its cost is bounded.
+struct SegmentationSampled {
+  static constexpr std::string_view name = "sampled";
+  double weight = 1;
+};
+
 struct SegmentationDice {
   static constexpr std::string_view name = "dice";
   double weight = 1;
@@ -118,7 +127,7 @@ using ImageLoss = std::variant<loss::Lncc, loss::Gncc, loss::Gmi, loss::Ssd, los
 using LabelLoss = std::variant<loss::Dice, loss::Jaccard, loss::CrossEntropy, loss::LabelSsd>;
 using Regularization = std::variant<loss::Bending, loss::Gradient, loss::Diffusion, loss::Fold>;
 /// Of each scan by itself, from a network's features.
-using SegmentationLoss = std::variant<loss::SegmentationDice>;
+using SegmentationLoss = std::variant<loss::SegmentationDice, loss::SegmentationSampled>;
 /// Of the points' positions, in voxels.
 using LandmarkLoss = std::variant<loss::Ssd>;
 

@@ -96,7 +96,7 @@ using BackboneOptions = std::variant<backbone::Pyramid, backbone::Local, backbon
 
 void describe(Keys& keys, BackboneOptions& chosen);
 
-/// Whether it honours BackboneSetup::segmented_classes.
+/// Whether it honours BackboneSetup::segmented_classes and keeps_features.
 inline bool can_segment(const BackboneOptions& chosen) {
   return holds_alternative<backbone::Pyramid>(chosen);
 }
@@ -110,6 +110,8 @@ struct BackboneSetup {
   bool predicts_label = false;
   /// If above zero, it also learns to segment each image into this many classes.
   int segmented_classes = 0;
+  /// Whether it gives BackboneOutput::features.
+  bool keeps_features = false;
 };
 
 /// Volumes on the fixed grid, in the type of the activations.
@@ -129,6 +131,8 @@ struct BackboneOutput {
   Tensor theta;
   /// Class probabilities of the moving images and then, unless the batch is mirrored, the fixed.
   Tensor segmentation;
+  /// Of the same images, for each level from the finest, in the type of the activations.
+  std::vector<Tensor> features;
 };
 
 class Backbone {

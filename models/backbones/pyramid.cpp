@@ -38,7 +38,7 @@ ConvSpec pointwise(int inputs, int outputs) {
 class Pyramid final : public Backbone {
  public:
   Pyramid(const backbone::Pyramid& options, const BackboneSetup& setup, const Scope& scope)
-      : squarings_(options.steps) {
+      : squarings_(options.steps), keeps_features_(setup.keeps_features) {
     const std::vector<int>& channels = options.channels;
     for (int level = 0; level < std::ssize(channels); ++level) {
       const int width = channels[level];
@@ -71,6 +71,7 @@ class Pyramid final : public Backbone {
     std::vector<Tensor> levels =
         features(input.is_mirrored ? input.moving : join_samples(input.moving, input.fixed));
     BackboneOutput out;
+    if (keeps_features_) out.features = levels;
     if (segment_ && pass.segments) {
       out.segmentation = foreground_softmax(resize((*segment_)(levels[0]), extent));
     }
@@ -125,6 +126,7 @@ class Pyramid final : public Backbone {
   }
 
   int squarings_;
+  bool keeps_features_;
   std::vector<EncoderLevel> encode_;
   std::vector<Context> context_;
   std::vector<Update> update_;

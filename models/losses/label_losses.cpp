@@ -2,7 +2,7 @@
 // mean over the classes, and over the scales at which both masks are blurred first.
 //
 // train.loss.segmentation: how well the backbone's features segment each image by itself. It
-// teaches the encoder where the structures are, and plays no part in prediction.
+// teaches the encoder where the structures are, and `sampled` can then guide refinement.
 #include <limits>
 
 #include "core/ops/arithmetic.h"
@@ -49,7 +49,8 @@ template <bool kIsDice>
 Tensor mismatch(const loss::Overlap<kIsDice>& own, LossInputs& inputs) {
   const OverlapScore score{kIsDice ? OverlapScore::Kind::dice : OverlapScore::Kind::jaccard,
                            static_cast<float>(own.background_weight),
-                           static_cast<float>(own.smooth_nr), static_cast<float>(own.smooth_dr)};
+                           static_cast<float>(own.smooth_nr), static_cast<float>(own.smooth_dr),
+                           own.squared};
   // Unblurred label maps have a fused op, which takes all the classes in one pass.
   if (inputs.has_label_maps() && !own.binary &&
       (own.scales.empty() || own.scales == std::vector{0.0}))
@@ -74,11 +75,18 @@ Tensor mismatch(const loss::LabelSsd& own, LossInputs& inputs) {
   });
 }
 
-/// Zero for a scan without a label.
-Tensor segmentation_dice(const ScanBatch& scans, const Tensor& probabilities,
-                         const LabelSetup& labels) {
-  const Tensor truth = labels.holds_indices ? one_hot(scans.label, labels.classes) : scans.label;
-  return scale_samples(overlap_loss(truth, probabilities, {}), scans.has_label);
+Tensor mismatch(const loss::SegmentationDice&, const Tensor& truth, const Tensor& probabilities) {
+  return overlap_loss(truth, probabilities, {});
+}
+
+/// Dice alone leaves some of many classes never predicted. The cross-entropy is summed over them.
+Tensor mismatch(const loss::SegmentationSampled&, const Tensor& truth,
+                const Tensor& probabilities) {
+  // A class that the lattice misses then scores as right, if it is not predicted either.
+  const Tensor dice =
+      overlap_loss(truth, probabilities, {.smooth_numerator = 1, .smooth_denominator = 1});
+  return add_weighted(dice, cross_entropy(truth, probabilities, {.background_weight = 0.5F}),
+                      2 * static_cast<float>(truth.channels()));
 }
 
 }  // namespace
@@ -87,15 +95,23 @@ Tensor evaluate_loss(const LabelLoss& chosen, LossInputs& inputs) {
   return std::visit([&](const auto& own) { return mismatch(own, inputs); }, chosen);
 }
 
-Tensor evaluate_loss(const SegmentationLoss&, LossInputs& inputs) {
+Tensor evaluate_loss(const SegmentationLoss& chosen, LossInputs& inputs) {
   const PairBatch& batch = inputs.batch();
-  const Tensor& both = inputs.prediction().segmentation;
   const LabelSetup& labels = inputs.data().labels;
-  if (batch.is_mirrored) return segmentation_dice(batch.moving, both, labels);
+  const Tensor& both = holds_alternative<loss::SegmentationDice>(chosen)
+                           ? inputs.prediction().segmentation
+                           : inputs.prediction().sampled_segmentation;
+  // Zero for a scan without a label.
+  const auto of_side = [&](const ScanBatch& scans, const Tensor& probabilities) {
+    const Tensor label = on_lattice(scans.label, scans.label.extent(), probabilities.extent());
+    const Tensor truth = labels.holds_indices ? one_hot(label, labels.classes) : label;
+    const auto loss = [&](const auto& own) { return mismatch(own, truth, probabilities); };
+    return scale_samples(std::visit(loss, chosen), scans.has_label);
+  };
+  if (batch.is_mirrored) return of_side(batch.moving, both);
   const int pairs = batch.size();
-  const Tensor moving = segmentation_dice(batch.moving, slice_samples(both, 0, pairs), labels);
-  const Tensor fixed = segmentation_dice(batch.fixed, slice_samples(both, pairs, pairs), labels);
-  return combine(moving, 0.5F, fixed, 0.5F);
+  const Tensor moving = of_side(batch.moving, slice_samples(both, 0, pairs));
+  return combine(moving, 0.5F, of_side(batch.fixed, slice_samples(both, pairs, pairs)), 0.5F);
 }
 
 }  // namespace voxwarp

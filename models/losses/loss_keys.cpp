@@ -54,6 +54,9 @@ void describe_own(Keys& keys, loss::Overlap<kIsDice>& own) {
   keys.at_least("smooth_dr", own.smooth_dr, 0.0);
   describe_blurs(keys, own);
   keys.value("binary", own.binary);
+  if (keys.has("squared") || own.squared) keys.value("squared", own.squared);
+  if (own.squared && (own.background_weight > 0 || own.scales != std::vector{0.0}))
+    keys.reject("squared", "this goes with no background_weight and no scales");
 }
 
 void describe_own(Keys& keys, loss::CrossEntropy& own) {

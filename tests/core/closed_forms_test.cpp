@@ -304,7 +304,7 @@ TEST_F(ClosedForm, CubesOffsetByHalfTheirSideHaveADiceOfOneHalfInAnyBatch) {
 
 TEST_F(ClosedForm, OverlapFromIndicesEqualsOverlapOfOneHotVolumes) {
   const std::vector<Sample> maps{regions(kImage, 1, 4), regions(kImage, 2, 4)};
-  const OverlapScore score{.background_weight = 0.2F};
+  OverlapScore score;
   const auto direct = [&](const Tensors& x) {
     return warped_overlap_loss({x[1], x[2], 4}, x[0], score);
   };
@@ -312,8 +312,18 @@ TEST_F(ClosedForm, OverlapFromIndicesEqualsOverlapOfOneHotVolumes) {
     return overlap_loss(one_hot(x[2], 4), warp(one_hot(x[1], 4), x[0], Outside::zero), score);
   };
   const Sample field = noise(kField, 3, -3, 3);
-  EXPECT_TRUE(agree(run_forward_and_back({direct, {field}, maps}, *device),
-                    run_forward_and_back({by_volumes, {field}, maps}, *device), 1e-5));
+  for (const OverlapScore& each : {OverlapScore{.background_weight = 0.2F}, {.squared = true}}) {
+    score = each;
+    EXPECT_TRUE(agree(run_forward_and_back({direct, {field}, maps}, *device),
+                      run_forward_and_back({by_volumes, {field}, maps}, *device), 1e-5));
+  }
+}
+
+TEST_F(ClosedForm, SquaredDiceSumsSquares) {
+  const Sample truth{{1, {3, 1, 1}, 1}, {1, 0.5, 0}};
+  const Sample guess{truth.shape, {0.5, 0.5, 1}};
+  const Tensor loss = overlap_loss(truth.on(*device), guess.on(*device), {.squared = true});
+  EXPECT_NEAR(loss.to_host()[0], -2 * 0.75 / (1.25 + 1.5), 1e-5);
 }
 
 TEST_F(ClosedForm, LnccIsFiniteAndBoundedOnAHalfConstantImage) {

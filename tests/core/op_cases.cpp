@@ -271,6 +271,8 @@ void add_comparisons(Cases& cases) {
       cases.end(),
       {{"cross_entropy", {[](T x) { return cross_entropy(x[1], x[0], {0.3F}); }, {guess}, {truth}}},
        {"dice", {[](T x) { return overlap_loss(x[1], x[0], {}); }, {guess}, {truth}}},
+       {"squared_dice",
+        {[](T x) { return overlap_loss(x[1], x[0], {.squared = true}); }, {guess}, {truth}}},
        {"jaccard_blurred",
         {[=](T x) {
            return overlap_loss(x[1], x[0], jaccard, {0.25, 0.5, 0.25});

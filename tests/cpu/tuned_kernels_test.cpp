@@ -135,7 +135,9 @@ TEST(TunedKernels, LabelMaps) {
     const std::vector<Sample> maps{indices({2, {grid.i + 1, grid.j, 4}, 1}, 2, kClasses + 1),
                                    indices({2, grid, 1}, 3, kClasses + 1)};
     expect_like_the_functors({[](T in) {
-                                return warped_overlap_loss({in[1], in[2], kClasses}, in[0], {});
+                                const LabelMaps both{in[1], in[2], kClasses};
+                                return add(warped_overlap_loss(both, in[0], {}),
+                                           warped_overlap_loss(both, in[0], {.squared = true}));
                               },
                               {field},
                               maps});

@@ -73,7 +73,10 @@ Vocabulary vocabulary_of_the_code() {
   });
   code.read(
       "train: {preprocess: {data_augmentation: [{name: affine}, {name: ddf}, "
-      "{name: gamma}, {name: flip, axes: 0}]}}");
+      "{name: gamma}, {name: flip, axes: 0}, {name: tissue}, {name: contrast}, {name: blur}, "
+      "{name: bias}, {name: noise}]}}");
+  for (const auto& entry : alternatives_of(AugmentationStep{})) code.names.emplace(name_of(entry));
+  code.read("train: {refine: {steps: 1}}");
   code.read("dataset: {type: grouped, fit: crop_to_mask, intensity: {name: percentiles, low: 1}}");
   code.read("dataset: {atlas: {image: a, label: b}}");
   Setting pairwise = parse_yaml("register: {loss: {}}", "");

@@ -25,9 +25,10 @@ TEST_F(Training, EveryCheckpointFormatResumesAndPredicts) {
     EXPECT_EQ(resumed.training.counters.updates, resumed.training.position.steps);
     ASSERT_EQ(old.training.best->epoch, old.training.position.epochs);
     EXPECT_NEAR(std::stod(metrics(name).back().at("loss")), old.training.best->value, 1e-5);
-    EXPECT_TRUE(
-        exits_with(run({"predict", "-k", stored(version), "-g", "", "--split", "valid"}, here()), 0,
-                   {"Dice"}));
+    EXPECT_TRUE(exits_with(run({"predict", "-k", stored(version), "-g", "", "--split", "valid",
+                                "-n", name + "-predicted"},
+                               here()),
+                           0, {"Dice"}));
   }
 }
 

@@ -142,14 +142,34 @@ TEST_F(Inspection, InitRecognisesTypesSplitsAndModalities) {
   EXPECT_TRUE(exits_with(run({"voxwarp", "init", "nowhere"}, here()), 2, {"nowhere"}));
 }
 
+TEST_F(Inspection, InitLeavesOutLabelsOrContrastOnRequest) {
+  const Setting plain = init({"builtin:paired/test"});
+  EXPECT_EQ(value_at(plain, {"dataset", "align"}), "header");
+  EXPECT_EQ(value_at(plain, {"train", "loss", "segmentation", "name"}), "sampled");
+  const Setting changed = init({"builtin:paired/test", "--no_labels", "--any_contrast"});
+  EXPECT_EQ(value_at(changed, {"dataset", "train", "labeled"}), "false");
+  EXPECT_EQ(value_at(changed, {"train", "loss", "label"}), "absent");
+  EXPECT_EQ(value_at(changed, {"train", "refine", "loss", "image", "name"}), "mind");
+  EXPECT_TRUE(mentions(value_at(changed, {"train", "preprocess"}), {"contrast"}));
+  for (const char* minutes : {"0", "0.0001"}) {
+    EXPECT_TRUE(exits_with(
+        run({"voxwarp", "init", "builtin:paired/test", "--minutes", minutes, "--gpu", ""}, here()),
+        2, {"--minutes"}));
+  }
+}
+
 TEST_F(Inspection, TheConfigFromInitRaisesDice) {
-  init({"builtin:unpaired/train", "--max_voxels", "4096"});
-  ASSERT_TRUE(exits_with(
-      run({"train", "-c", "init.yaml", "--gpu", "", "-l", "init", "--max_epochs", "8"}, here()),
-      0));
-  const Table rows = metrics("init");
-  EXPECT_GT(std::stod(rows.back().at("metric/dice_binary")),
-            std::stod(rows.at(1).at("metric/dice_binary")) + 0.05);
+  init({"builtin:unpaired/train", "--max_voxels", "4096", "--minutes", "0.5", "--gpu", ""});
+  EXPECT_TRUE(mentions(check({"train.seed=0"}, "init.yaml").out, {"0 errors and 0 warnings"}));
+  // The number of steps that fit in that time is the machine's own.
+  ASSERT_TRUE(exits_with(run({"train", "-c", "init.yaml", "--gpu", "", "-l", "init", "--set",
+                              "train.epochs=2", "train.steps_per_epoch=100"},
+                             here()),
+                         0));
+  const Table rows = read_table(run_folder("init") / "comparison.csv");
+  ASSERT_EQ(rows.at(3).at("method"), "network");
+  EXPECT_GT(std::stod(rows.at(3).at("dice")), std::stod(rows.at(0).at("dice")) + 0.1);
+  EXPECT_GT(std::stod(rows.at(3).at("dice")), std::stod(rows.at(1).at("dice")));
 }
 
 }  // namespace

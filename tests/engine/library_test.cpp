@@ -105,12 +105,13 @@ TEST_F(Library, PredictsWarpsAndScoresAsTheProgramDoes) {
 
 TEST_F(Library, TheExampleBuildsAgainstAnInstalledPrefixAndRegistersAsTheProgramDoes) {
   fs::copy(source_folder() / "examples/cpp", folder / "example");
-  for (const Arguments& arguments : std::vector<Arguments>{
-           {"--install", program_folder().parent_path(), "--component", "library", "--prefix",
-            folder / "prefix"},
-           {"-S", "example", "-B", "build", "-G", "Ninja", "-DCMAKE_CXX_COMPILER=" VOXWARP_CXX,
-            "-DCMAKE_PREFIX_PATH=" + (folder / "prefix").string()},
-           {"--build", "build"}}) {
+  for (const Arguments& arguments :
+       std::vector<Arguments>{{"--install", program_folder().parent_path(), "--component",
+                               "library", "--prefix", folder / "prefix"},
+                              {"-S", "example", "-B", "build", "-G", "Ninja",
+                               std::string("-DCMAKE_CXX_COMPILER=") + VOXWARP_CXX,
+                               "-DCMAKE_PREFIX_PATH=" + (folder / "prefix").string()},
+                              {"--build", "build"}}) {
     const ProcessResult result = run(Arguments{VOXWARP_CMAKE} + arguments, {folder.path()});
     ASSERT_TRUE(exits_with(result, 0)) << result.out;
   }

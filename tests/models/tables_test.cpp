@@ -73,9 +73,10 @@ struct LossUnderTest {
   Tensor operator()(const Tensors& x) const {
     const Objective objective(losses, data_with(labels));
     Device& device = x[0].device();
-    const Prediction prediction =
-        segments ? Prediction{Tensor::zeros(device, kFields), {}, {}, {}, foreground_softmax(x[0])}
-                 : Prediction{x[0]};
+    const Tensor shares = segments ? foreground_softmax(x[0]) : Tensor();
+    const Prediction prediction{.ddf = segments ? Tensor::zeros(device, kFields) : x[0],
+                                .segmentation = shares,
+                                .sampled_segmentation = shares};
     return objective.evaluate(shifted_pairs(device, labels), prediction).total;
   }
 };
@@ -146,7 +147,8 @@ class ModelUnderTest {
       : model_(options, data_with(kMask)),
         objective_({.image = {loss::Ssd{}},
                     .label = {loss::Dice{}},
-                    .segmentation = std::vector<SegmentationLoss>(options.segments ? 1 : 0)},
+                    .segmentation = options.segments ? alternatives_of(SegmentationLoss{})
+                                                     : std::vector<SegmentationLoss>{}},
                    data_with(kMask)),
         batch_((device.make_current(), shifted_pairs(device, kMask))) {
     model_.parameters().allocate(device, 1);
@@ -200,7 +202,10 @@ std::vector<NetworkOptions> every_model() {
     std::visit(shrink, chosen);
     for (const Method& method : kMethods) {
       if (method.predicts_label && !can_predict_label(chosen)) continue;
-      all.push_back({.method = method, .backbone = chosen, .segments = can_segment(chosen)});
+      all.push_back({.method = method,
+                     .backbone = chosen,
+                     .segments = can_segment(chosen),
+                     .has_segmenter = can_segment(chosen)});
     }
   }
   return all;

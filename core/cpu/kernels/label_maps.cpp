@@ -56,9 +56,9 @@ struct Classes {
 };
 
 /// The functors' terms for one class, from the truth `t` and the warped share `p`.
-HWY_INLINE void terms_of(OverlapTerms, const Cells&, int, V t, V p, V* terms) {
+HWY_INLINE void terms_of(OverlapTerms own, const Cells&, int, V t, V p, V* terms) {
   terms[0] = t * p;
-  terms[1] = t + p;
+  terms[1] = t + (own.squared ? p * p : p);
 }
 
 HWY_INLINE void terms_of(AgreementTerms, const Cells& cells, int at, V t, V p, V* terms) {
@@ -74,6 +74,15 @@ HWY_INLINE void terms_of(AgreementTerms, const Cells& cells, int at, V t, V p, V
     terms[AgreementTerms::cut_truth + 1 + axis] = t * position[axis];
     terms[AgreementTerms::cut_prediction + 1 + axis] = in_p * position[axis];
   }
+}
+
+/// The warped share of the class `labels`.
+HWY_INLINE V share_of(V labels, const Classes& classes, const Cells& cells, int at) {
+  V share = hn::Zero(d);
+  VOXWARP_UNROLLED
+  for (int corner = 0; corner < 8; ++corner)
+    share = share + hn::IfThenElseZero(classes.corners[corner] == labels, cells.weight(at, corner));
+  return share;
 }
 
 /// Float sums for each class, term and lane, which move to the fixed-point bins while still short.
@@ -134,14 +143,9 @@ HWY_INLINE void tally(const FieldLookup& lookup, const kernels::TallyWarpedLabel
       for (int at = 0; at < cells.count(); at += kLanes<Floats>) {
         const Classes classes(kernel.labels, cells, moving, at);
         classes.for_each([&](int label, V labels) HWY_ATTR {
-          V share = hn::Zero(d);
-          VOXWARP_UNROLLED
-          for (int corner = 0; corner < 8; ++corner) {
-            share = share +
-                    hn::IfThenElseZero(classes.corners[corner] == labels, cells.weight(at, corner));
-          }
+          const V share = share_of(labels, classes, cells, at);
           V terms[Terms::kCount];
-          terms_of(Terms(), cells, at,
+          terms_of(kernel.terms, cells, at,
                    hn::IfThenElseZero(classes.truth == labels, hn::Set(d, 1.0F)), share, terms);
           sums.add(label, terms);
         });
@@ -179,11 +183,13 @@ void differentiate_overlap(const FieldLookup& lookup, const kernels::WarpedOverl
         VOXWARP_UNROLLED
         for (V& value : values) value = hn::Zero(d);
         classes.for_each([&](int label, V labels) HWY_ATTR {
-          // By the class's sums of t p and of t + p. A share changes them by t and by 1.
+          // By the class's sums of t p and of t + p. A share changes them by t, and by 1 or 2 p.
           const float* by = kernel.derivatives + 2 * (n * kernel.labels.classes + label - 1);
-          const V derivative = hn::IfThenElse(classes.truth == labels,
-                                              hn::Set(d, kernel.upstream[n] * (by[0] + by[1])),
-                                              hn::Set(d, kernel.upstream[n] * by[1]));
+          const V slope = kernel.squared ? hn::Set(d, 2.0F) * share_of(labels, classes, cells, at)
+                                         : hn::Set(d, 1.0F);
+          const V derivative = hn::Set(d, kernel.upstream[n]) *
+                               (hn::IfThenElseZero(classes.truth == labels, hn::Set(d, by[0])) +
+                                slope * hn::Set(d, by[1]));
           VOXWARP_UNROLLED
           for (int corner = 0; corner < 8; ++corner) {
             values[corner] =

@@ -40,9 +40,11 @@ struct SumClassBins {
 /// What a voxel adds to a class that it has the share t of in truth and p of in the prediction.
 struct OverlapTerms {
   static constexpr int kCount = 2;
+  /// See OverlapScore. A label map's t is 0 or 1, and so its own square.
+  bool squared = false;
 
-  VOXWARP_HD static void add(const ClassBins& bins, const Site& at, int label, float t, float p) {
-    bins.add(at, label, {t * p, t + p});
+  VOXWARP_HD void add(const ClassBins& bins, const Site& at, int label, float t, float p) const {
+    bins.add(at, label, {t * p, t + (squared ? p * p : p)});
   }
 };
 
@@ -86,6 +88,7 @@ template <class Terms>
 struct TallyWarpedLabels {
   WarpedLabels labels;
   ClassBins bins;
+  Terms terms;
 
   VOXWARP_HD void operator()(const Site& at) const {
     const Cell cell = labels.cell(at);
@@ -105,7 +108,7 @@ struct TallyWarpedLabels {
       for (int corner = 0; corner < 8; ++corner) {
         share += corners[corner] == label ? cell.weight(corner) : 0;
       }
-      Terms::add(bins, at, label, truth == label ? 1.0F : 0.0F, share);
+      terms.add(bins, at, label, truth == label ? 1.0F : 0.0F, share);
       done = label;
     }
   }
@@ -129,16 +132,24 @@ struct WarpedOverlapGradient {
   const float* derivatives;
   const float* upstream;
   float* field_gradient;
+  bool squared;
 
   VOXWARP_HD void operator()(const Site& at) const {
     const Cell cell = labels.cell(at);
     const int truth = labels.class_of(labels.fixed[at.voxel]);
+    int corners[8];
+    for (int corner = 0; corner < 8; ++corner)
+      corners[corner] = labels.moving_class(at, cell, corner);
     float values[8] = {};
     for (int corner = 0; corner < 8; ++corner) {
-      const int label = labels.moving_class(at, cell, corner);
+      const int label = corners[corner];
       if (label == 0) continue;
+      float share = 0;
+      for (int other = 0; other < 8; ++other)
+        share += corners[other] == label ? cell.weight(other) : 0;
       const float* by = derivatives + 2 * (Index{at.n} * labels.classes + label - 1);
-      values[corner] = upstream[at.n] * ((label == truth ? by[0] : 0) + by[1]);
+      values[corner] =
+          upstream[at.n] * ((label == truth ? by[0] : 0) + (squared ? 2 * share : 1) * by[1]);
     }
     cell.differentiate(values, field_gradient + 3 * at.voxel);
   }

@@ -57,9 +57,9 @@ kernels::WarpedLabels view_of(const LabelMaps& maps, const Tensor& field) {
 }
 
 template <class Terms>
-Tensor tally_warped(const LabelMaps& maps, const Tensor& field) {
+Tensor tally_warped(const LabelMaps& maps, const Tensor& field, Terms terms = {}) {
   return tally(maps.fixed, maps.classes, Terms::kCount, [&](const ClassBins& bins) {
-    return kernels::TallyWarpedLabels<Terms>{view_of(maps, field), bins};
+    return kernels::TallyWarpedLabels<Terms>{view_of(maps, field), bins, terms};
   });
 }
 
@@ -91,14 +91,17 @@ Tensor overlap_loss(const Tensor& truth, const Tensor& prediction, const Overlap
   expect_comparable("overlap: prediction", truth, prediction, {});
   const Tensor blurred = blur_twice(truth, taps);
   const kernels::Coverage coverage = coverage_of(truth.device(), truth.extent(), taps);
-  const kernels::SumOverlap terms{truth.data(), blurred.data(), prediction.data(), coverage};
+  const kernels::SumOverlap terms{truth.data(), blurred.data(), prediction.data(), coverage,
+                                  score.squared};
+  const Tensor squared = score.squared ? prediction : Tensor();
   const ScoredOverlap scored(reduce(truth.device(), truth.shape(), terms), score, truth.extent());
   Tensor loss = scored.loss;
   record(loss, prediction, [=](const Tensor& upstream) {
     Tensor gradient = blurred.like();
     launch(gradient.device(), gradient.shape(),
            kernels::OverlapGradient{blurred.data(), coverage, scored.derivatives.data(),
-                                    gradient.channels(), upstream.data(), gradient.data()});
+                                    gradient.channels(), upstream.data(), gradient.data(),
+                                    squared.data()});
     return gradient;
   });
   return loss;
@@ -106,14 +109,14 @@ Tensor overlap_loss(const Tensor& truth, const Tensor& prediction, const Overlap
 
 Tensor warped_overlap_loss(const LabelMaps& maps, const Tensor& field, const OverlapScore& score) {
   const OpScope op("overlap");
-  const ScoredOverlap scored(tally_warped<kernels::OverlapTerms>(maps, field), score,
+  const ScoredOverlap scored(tally_warped(maps, field, kernels::OverlapTerms{score.squared}), score,
                              field.extent());
   Tensor loss = scored.loss;
   record(loss, field, [=](const Tensor& upstream) {
     Tensor gradient = field.like();
     launch(field.device(), maps.fixed.shape(),
            kernels::WarpedOverlapGradient{view_of(maps, field), scored.derivatives.data(),
-                                          upstream.data(), gradient.data()});
+                                          upstream.data(), gradient.data(), score.squared});
     return gradient;
   });
   return loss;

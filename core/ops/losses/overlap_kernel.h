@@ -22,10 +22,13 @@ struct SumOverlap {
   const float* twice_blurred_truth;
   const float* prediction;
   Coverage coverage;
+  bool squared;
 
   VOXWARP_HD Sums<2> operator()(const Site& at) const {
     const float p = prediction[at.element];
-    return {{twice_blurred_truth[at.element] * p, coverage[at] * (truth[at.element] + p)}};
+    const float t = truth[at.element];
+    return {
+        {twice_blurred_truth[at.element] * p, coverage[at] * (squared ? t * t + p * p : t + p)}};
   }
 };
 
@@ -58,11 +61,14 @@ struct OverlapGradient {
   int channels;
   const float* upstream;
   float* gradient;
+  /// The prediction if the score is squared, and otherwise null.
+  const float* squared;
 
   VOXWARP_HD void operator()(const Site& at) const {
     const float* by = derivatives + 2 * (Index{at.n} * channels + at.c);
     gradient[at.element] =
-        upstream[at.n] * (by[0] * twice_blurred_truth[at.element] + by[1] * coverage[at]);
+        upstream[at.n] * (by[0] * twice_blurred_truth[at.element] +
+                          by[1] * (squared != nullptr ? 2 * squared[at.element] : coverage[at]));
   }
 };
 

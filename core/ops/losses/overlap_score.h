@@ -15,6 +15,9 @@ struct OverlapScore {
   float background_weight = 0;
   float smooth_numerator = 1e-5F;
   float smooth_denominator = 1e-5F;
+  /// S = sum(t^2 + p^2), for no blur and no background weight. The plain S rewards a field for
+  /// stretching a label's rim, which sharpens its interpolated edge, and squeezing its inside.
+  bool squared = false;
 
   struct Result {
     float loss;

@@ -38,8 +38,9 @@ std::unique_lock<std::mutex> lock_library(Format format) {
 
 // In the order of NumberType.
 constexpr auto kComponents = [] {
-  using enum itk::IOComponentEnum;
-  return std::array{UCHAR, CHAR, USHORT, SHORT, UINT, INT, ULONG, LONG, FLOAT, DOUBLE};
+  using Type = itk::IOComponentEnum;
+  return std::array{Type::UCHAR, Type::CHAR,  Type::USHORT, Type::SHORT, Type::UINT,
+                    Type::INT,   Type::ULONG, Type::LONG,   Type::FLOAT, Type::DOUBLE};
 }();
 
 NumberType number_type(const itk::ImageIOBase& io) {

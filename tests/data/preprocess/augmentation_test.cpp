@@ -14,7 +14,7 @@ PlacedScan augmented(const Scan& scan, const Augmentation& augmentation, int pos
   const Preprocessing preprocessing = preprocessing_with({"labels=1"}, kShape);
   return place_scan(scan, fit_intensity_maps(scan.image, {}), resized(scan.image.grid, kShape),
                     preprocessing, 0,
-                    draw_distortion(augmentation, {7, 0, position}, side, kShape));
+                    draw_distortion(augmentation, {7, 0, position}, side, {kShape, {}}));
 }
 
 TEST(Augmentation, ImageLabelMaskAndPointsMoveTogether) {
@@ -38,6 +38,18 @@ TEST(Augmentation, ImageLabelMaskAndPointsMoveTogether) {
     travelled += length(placed.points[0] - at_rest);
   }
   EXPECT_GT(travelled / 10, 1);
+}
+
+TEST(Augmentation, AnIsotropicMapIsDrawnInMillimetres) {
+  const Matrix3 to_mm = Matrix3::diagonal({1, 1.25, 10});
+  const auto drawn = [&](bool isotropic) {
+    return draw_distortion({augment::Affine{.isotropic = isotropic}}, {}, Side::fixed,
+                           {kShape, {to_mm, {}}})
+        .affine.linear;
+  };
+  const Matrix3 in_mm = to_mm * drawn(true) * to_mm.inverse();
+  for (int axis = 0; axis < 3; ++axis)
+    EXPECT_LT(length(in_mm.columns[axis] - drawn(false).columns[axis]), 1e-12);
 }
 
 TEST(Augmentation, BendsAddUpWhateverTheirControlPoints) {
@@ -69,7 +81,8 @@ TEST(Augmentation, AffineWorksAboutTheCentreAndBothWays) {
   Vec3 drift;
   int shrunk = 0;
   for (int position = 0; position < kDraws; ++position) {
-    const Affine affine = draw_distortion(by_default, {0, 0, position}, Side::fixed, kShape).affine;
+    const Affine affine =
+        draw_distortion(by_default, {0, 0, position}, Side::fixed, {kShape, {}}).affine;
     drift = drift + (affine(centre) - centre);
     shrunk += affine.linear.determinant() > 1 ? 1 : 0;
   }
@@ -111,7 +124,7 @@ TEST(Augmentation, FlipMirrorsBothScansAlikeOrNeither) {
 TEST(Augmentation, GammaRaisesTheScaledImageToOnePower) {
   const Scan scan{"noise", noise_on({kShape, {}}, 3)};
   const Augmentation gamma = augmentation_with({"name=gamma", "scale=0.5"});
-  const double power = draw_distortion(gamma, {7, 0, 1}, Side::moving, kShape).gamma;
+  const double power = draw_distortion(gamma, {7, 0, 1}, Side::moving, {kShape, {}}).gamma;
   EXPECT_LE(std::abs(std::log(power)), 0.5);
   const Image plain = augmented(scan, {}, 1).image;
   const Image changed = augmented(scan, gamma, 1).image;

@@ -1,0 +1,290 @@
+#include "engine/inspection/study.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <map>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "data/dataset/named_files.h"
+#include "data/dataset/sample_data.h"
+#include "data/statistics.h"
+#include "engine/inspection/inspection.h"
+#include "engine/optimisation/template.h"
+
+namespace voxwarp {
+namespace {
+
+namespace fs = std::filesystem;
+using Scans = std::vector<const ScanSummary*>;
+
+SplitOptions split_in(const fs::path& folder) {
+  if (const auto pairs = find_entry(folder, "pairs.csv")) return {.pairs = pairs};
+  return {.dirs = {folder}};
+}
+
+bool can_spare_validation(const DatasetOptions& options) {
+  constexpr int kLeastScans = 8;
+  // The survey will say all there is to say about the folders.
+  const MutedLog muted;
+  Problems problems;
+  try {
+    return find_split(options, SplitName::train, problems).size() >= kLeastScans;
+  } catch (const InputError&) {
+    // There are too few groups, or every pair is tied to every other.
+    return false;
+  }
+}
+
+/// Enough to survey the data with; the grid is chosen afterwards.
+DatasetOptions find_splits(const fs::path& root, bool uses_labels) {
+  const std::array<std::vector<std::string_view>, 3> folder_names = {
+      {{"train", "training"}, {"valid", "val", "validation"}, {"test", "testing"}}};
+  constexpr Extent kHoldsAnyScan = Extent::cube(1 << 16);
+  DatasetOptions options{.preprocessing = {kHoldsAnyScan, kHoldsAnyScan, Fit::crop_or_pad}};
+  options.preprocessing.intensity = IntensityScaling::usual_percentiles();
+  for (std::size_t split = 0; split < folder_names.size(); ++split) {
+    for (const std::string_view name : folder_names[split]) {
+      if (const auto folder = find_entry(root, name)) options.splits[split] = split_in(*folder);
+    }
+  }
+  auto& [train, valid, test] = options.splits;
+  if (!train.exists()) train = split_in(root);
+  // A list of pairs needs no layout.
+  const auto* const in_folders = std::ranges::find_if(
+      options.splits, [](const SplitOptions& split) { return !split.dirs.empty(); });
+  if (in_folders != options.splits.end()) {
+    const FolderSearch layout = guess_layout(in_folders->dirs.front());
+    options.type = layout.type;
+    for (SplitOptions& split : options.splits) split.h5 = layout.h5;
+  }
+  if (!valid.exists()) {
+    valid.fraction = 0.15;
+    if (!can_spare_validation(options)) valid.fraction = 0;
+  }
+  if (!uses_labels) train.labeled = valid.labeled = false;
+  return options;
+}
+
+bool is_ct(const ScanSummary* scan) { return looks_like_ct(scan->outline.intensities[0].origin); }
+
+IntensityScaling intensity_for(const Scans& scans) {
+  if (!std::ranges::all_of(scans, is_ct)) return {IntensityScaling::Kind::foreground};
+  const double brightest = median_of(scans, [](const ScanSummary* scan) {
+    return scan->outline.intensities[0].origin + scan->outline.intensities[0].width;
+  });
+  return {IntensityScaling::Kind::window, -1000,
+          100 * std::clamp(std::ceil(brightest / 100), 2.0, 15.0)};
+}
+
+Align alignment_for(const Study& study) {
+  const Survey& survey = study.survey;
+  const auto is_volume = [](const ScanSummary* scan) {
+    const Extent extent = scan->outline.grid.extent;
+    return std::min({extent.i, extent.j, extent.k}) > 1;
+  };
+  if (!study.has_own_pairs())
+    return std::ranges::all_of(survey.splits[0].readable_scans(), is_volume) ? Align::to_template
+                                                                             : Align::affine;
+  // Scans of one subject often share the scanner's coordinates, which no search would improve on.
+  for (const SplitSurvey& split : survey.splits) {
+    for (const auto& [moving, fixed] : split.readable_pairs()) {
+      if (length(moving->grid.centre_lps() - fixed->grid.centre_lps()) > kFarMm ||
+          length(moving->centre_of_mass_lps - fixed->centre_of_mass_lps) > kFarMm)
+        return Align::affine;
+    }
+  }
+  return Align::header;
+}
+
+/// From a scan's world to millimetres along the network's axes, from the middle of its grid.
+Affine to_network_mm(const ScanOutline& scan, const ScanOutline& fixed,
+                     Preprocessing preprocessing) {
+  preprocessing.moving_shape = preprocessing.fixed_shape = {};
+  preprocessing.spacing_mm = Vec3::all(1);
+  return place_grids(scan, fixed, preprocessing).moving.lps_to_voxel();
+}
+
+Vec3 reach_of(const VoxelBox& box) {
+  Vec3 reach;
+  for (int axis = 0; axis < 3; ++axis) reach[axis] = std::max(-box.low[axis], box.high[axis]);
+  return reach;
+}
+
+/// Calls visit(scan, fixed) for each scan by itself, and for each moving scan with its partner.
+template <class Visit>
+void for_each_placing(const Survey& survey, const Visit& visit) {
+  for (const SplitSurvey& split : survey.splits) {
+    for (const ScanSummary* scan : split.readable_scans()) visit(scan->outline, scan->outline);
+    for (const auto& [moving, fixed] : split.readable_pairs()) visit(*moving, *fixed);
+  }
+}
+
+/// All the labels and masks, with room for new scans to differ; without labels, a whole scan.
+Vec3 region_of(const Study& study) {
+  const Preprocessing& preprocessing = study.survey.preprocessing;
+  Vec3 marked;
+  for_each_placing(study.survey, [&](const ScanOutline& scan, const ScanOutline& fixed) {
+    for (const auto& box : {scan.label_box, scan.mask_box}) {
+      if (!box) continue;
+      const Vec3 reach =
+          reach_of(carried(*box, to_network_mm(scan, fixed, preprocessing) * scan.boxes_to_lps()));
+      for (int axis = 0; axis < 3; ++axis) marked[axis] = std::max(marked[axis], 2 * reach[axis]);
+    }
+  });
+  Vec3 region;
+  for (int axis = 0; axis < 3; ++axis) {
+    const double whole = median_of(study.training().readable_scans(), [&](const ScanSummary* scan) {
+      const Grid grid = along_network_axes(scan->outline.grid, preprocessing);
+      return grid.extent[axis] * grid.spacing_mm()[axis];
+    });
+    const double wanted = study.variation ? marked[axis] + 3 * study.variation->overall_mm : whole;
+    region[axis] = std::max(marked[axis], std::min(wanted, whole));
+  }
+  return region;
+}
+
+/// By id, with centres in the scan's world.
+using Landmasses = std::map<int, Landmass>;
+
+Landmasses landmasses_of(const Image& label) {
+  Landmasses found;
+  const Extent extent = label.extent();
+  const double voxel_mm3 = std::abs(label.grid.voxel_to_lps.linear.determinant());
+  Landmass* latest = nullptr;
+  for (int k = 0; k < extent.k; ++k) {
+    for (int j = 0; j < extent.j; ++j) {
+      for (int i = 0; i < extent.i; ++i) {
+        const auto id = static_cast<int>(label.at(i, j, k));
+        if (id == 0) continue;
+        if (latest == nullptr || latest->id != id)
+          latest = &found.try_emplace(id, Landmass{id}).first->second;
+        latest->centre_mm = latest->centre_mm + voxel_mm3 * Vec3::of(i, j, k);
+        latest->volume_mm3 += voxel_mm3;
+      }
+    }
+  }
+  for (auto& [id, own] : found)
+    own.centre_mm = label.grid.voxel_to_lps((1 / own.volume_mm3) * own.centre_mm);
+  return found;
+}
+
+/// The median, as the standard deviation along one axis that would give it.
+double deviation_of(const std::vector<double>& distances) {
+  return distances.empty() ? 0 : median_of(distances, std::identity()) / 1.54;
+}
+
+void study_labels(Study& study) {
+  const SplitSurvey& split = study.training();
+  const Preprocessing& preprocessing = study.survey.preprocessing;
+  std::map<const ScanOutline*, Landmasses> by_scan;
+  std::map<int, std::vector<Landmass>> by_id;
+  for (std::size_t n = 0; n < split.scans.size(); ++n) {
+    if (!split.scans[n].value().label) continue;
+    const ScanOutline& outline = split.scans[n].value().outline;
+    by_scan[&outline] =
+        landmasses_of(study.survey.cache->get(split.sampler.catalogue().scans[n])->label.value());
+    const Affine placing = to_network_mm(outline, outline, preprocessing);
+    for (const auto& [id, own] : by_scan[&outline])
+      by_id[id].push_back({id, placing(own.centre_mm), own.volume_mm3});
+  }
+  std::vector<Landmass> usual;
+  std::vector<double> from_usual;
+  for (const auto& [id, all] : by_id) {
+    Landmass& mean = usual.emplace_back(Landmass{id});
+    for (const Landmass& own : all) {
+      mean.centre_mm = mean.centre_mm + (1 / static_cast<double>(all.size())) * own.centre_mm;
+      mean.volume_mm3 += own.volume_mm3 / static_cast<double>(by_scan.size());
+    }
+    for (const Landmass& own : all) from_usual.push_back(length(own.centre_mm - mean.centre_mm));
+  }
+  std::vector<double> in_pairs;
+  for (const auto& [moving, fixed] : split.readable_pairs()) {
+    for (const auto& [id, own] : by_scan[moving]) {
+      if (!by_scan[fixed].contains(id)) continue;
+      in_pairs.push_back(
+          length(to_network_mm(*moving, *fixed, preprocessing)(own.centre_mm) -
+                 to_network_mm(*fixed, *fixed, preprocessing)(by_scan[fixed][id].centre_mm)));
+    }
+  }
+  study.variation = {deviation_of(in_pairs) / std::sqrt(2.0), deviation_of(from_usual)};
+  study.mirrored_ids = match_mirror_images(usual, study.sideways_axis());
+}
+
+}  // namespace
+
+bool Study::has_labels() const {
+  return std::ranges::any_of(training().readable_scans(),
+                             [](const ScanSummary* scan) { return scan->label.has_value(); });
+}
+
+int Study::sideways_axis() const {
+  const std::array<int, 3> axes = survey.preprocessing.orientation.value_or(Orientation{}).lps_axis;
+  return static_cast<int>(std::ranges::find(axes, 0) - axes.begin());
+}
+
+std::optional<std::vector<int>> match_mirror_images(const std::vector<Landmass>& labels, int axis) {
+  constexpr double kMostVolumeRatio = 1.7;
+  double volume = 0;
+  double midline = 0;
+  for (const Landmass& label : labels) volume += label.volume_mm3;
+  for (const Landmass& label : labels) midline += label.volume_mm3 / volume * label.centre_mm[axis];
+  std::vector<std::tuple<double, std::size_t, std::size_t>> candidates;
+  for (std::size_t a = 0; a < labels.size(); ++a) {
+    Vec3 image = labels[a].centre_mm;
+    image[axis] = 2 * midline - image[axis];
+    for (std::size_t b = a; b < labels.size(); ++b) {
+      const double ratio = std::abs(std::log(labels[a].volume_mm3 / labels[b].volume_mm3));
+      const double miss = length(image - labels[b].centre_mm);
+      const double near = std::max(0.5 * std::cbrt(labels[a].volume_mm3), 0.08 * std::cbrt(volume));
+      // A small label near the midline lies close to its own image too, but closer to its twin's.
+      if (miss < near && ratio < std::log(kMostVolumeRatio))
+        candidates.emplace_back(miss * (1 + ratio), a, b);
+    }
+  }
+  std::ranges::sort(candidates);
+  std::vector<bool> is_matched(labels.size());
+  std::vector<int> swapped;
+  double matched = 0;
+  for (const auto& [cost, a, b] : candidates) {
+    if (is_matched[a] || is_matched[b]) continue;
+    is_matched[a] = is_matched[b] = true;
+    matched += labels[a].volume_mm3 + (a == b ? 0 : labels[b].volume_mm3);
+    if (a != b) swapped.insert(swapped.end(), {labels[a].id, labels[b].id});
+  }
+  return matched > 0.99 * volume ? std::optional(swapped) : std::nullopt;
+}
+
+Study examine(const std::string& dir, const StudyOptions& options, int threads) {
+  const auto start = std::chrono::steady_clock::now();
+  Study study{
+      find_splits(fs::absolute(resolve_builtin(dir)).lexically_normal(), options.uses_labels)};
+  Survey& survey = study.survey =
+      survey_dataset(study.options, {SplitName::train, SplitName::valid, SplitName::test}, threads);
+  throw_if_any(survey.problems);
+  const Scans scans = study.training().readable_scans();
+  study.mixes_modalities = std::ranges::any_of(scans, is_ct) && !std::ranges::all_of(scans, is_ct);
+  Preprocessing& preprocessing = survey.preprocessing;
+  preprocessing.intensity = intensity_for(scans);
+  preprocessing.align = alignment_for(study);
+  if (options.any_contrast || study.mixes_modalities) preprocessing.align_loss = "mind";
+  for (SplitSurvey& split : survey.splits) {
+    for (std::size_t n = 0; n < split.scans.size(); ++n) {
+      const auto scan = survey.cache->get(split.sampler.catalogue().scans[n]);
+      ScanOutline& outline = split.scans[n].value().outline;
+      outline.intensities = fit_intensity_maps(scan->image, preprocessing.intensity);
+      outline.centre_of_mass_lps = centre_of_mass_lps(scan->image, outline.intensities[0]);
+    }
+  }
+  align_to_template(survey, threads);
+  study.seconds_to_prepare =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+
+  if (!study.has_labels()) study.mirrored_ids.emplace();
+  if (study.has_labels() && preprocessing.label_kind == LabelKind::classes) study_labels(study);
+  study.region_mm = region_of(study);
+  return study;
+}
+
+}  // namespace voxwarp

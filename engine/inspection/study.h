@@ -1,0 +1,63 @@
+// What `voxwarp init` finds out about a folder of scans, before it chooses anything for them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/dataset/survey.h"
+
+namespace voxwarp {
+
+struct StudyOptions {
+  bool uses_labels = true;
+  bool any_contrast = false;
+};
+
+/// How far the labels' centres lie from where they usually do, along one axis, once placed.
+struct Variation {
+  /// Between the two scans of a pair.
+  double in_pairs_mm = 0;
+  double overall_mm = 0;
+};
+
+struct Study {
+  DatasetOptions options;
+  /// Of every split, with the alignment and the intensity scaling chosen, and done.
+  Survey survey;
+  double seconds_to_prepare = 0;
+  /// Whether some scans look like CT and others do not.
+  bool mixes_modalities = false;
+  /// What the network's grid has to hold, along its axes, around the middle of a placed scan.
+  Vec3 region_mm;
+  /// Absent without label maps.
+  std::optional<Variation> variation;
+  /// If a mirror image would pass for another subject: the pairs of ids that then change places.
+  std::optional<std::vector<int>> mirrored_ids;
+
+  const SplitSurvey& training() const { return survey.splits.front(); }
+  bool has_labels() const;
+  /// Rather than any two training scans making a pair.
+  bool has_own_pairs() const {
+    return options.type != DatasetType::unpaired || options.splits[0].pairs;
+  }
+  /// The network's axis from left to right.
+  int sideways_axis() const;
+};
+
+/// `dir` is one split's folder, or holds train and perhaps valid and test. Data that cannot be
+/// trained on is an InputError.
+Study examine(const std::string& dir, const StudyOptions& options, int threads);
+
+/// Where a label lies in a placed scan, in millimetres along the network's axes, and its size.
+struct Landmass {
+  int id = 0;
+  Vec3 centre_mm;
+  double volume_mm3 = 0;
+};
+
+/// Matches each label with the one at its mirror image along `axis`, which may be itself. Nothing
+/// unless nearly all of their volume finds a match of like size.
+std::optional<std::vector<int>> match_mirror_images(const std::vector<Landmass>& labels, int axis);
+
+}  // namespace voxwarp

@@ -1,0 +1,50 @@
+// Templates, and what `voxwarp init` reads from labels.
+#include "engine/inspection/study.h"
+
+#include <gtest/gtest.h>
+
+#include "data/dataset/sample_data.h"
+#include "engine/optimisation/template.h"
+#include "voxwarp/registration.h"
+
+namespace voxwarp::test {
+namespace {
+
+TEST(Study, SidesAreMatchedAboutTheirOwnMidline) {
+  const std::vector<Landmass> brain{{10, {3, 35, 0}, 8000},
+                                    {16, {0, 6, -20}, 20000},
+                                    {26, {20, 9, 0}, 500},
+                                    {49, {2, -24, 1}, 7500},
+                                    {58, {20, 2, 0}, 550}};
+  EXPECT_EQ(match_mirror_images(brain, 1), (std::vector{26, 58, 10, 49}));
+  const std::vector<Landmass> abdomen{{1, {-60, 0, 0}, 1.5e6},
+                                      {2, {-60, 40, -80}, 1.5e5},
+                                      {3, {60, 40, -80}, 1.5e5},
+                                      {4, {70, 0, 0}, 2e5}};
+  EXPECT_FALSE(match_mirror_images(abdomen, 0));
+}
+
+TEST(Study, AScanFindsTheSamePlaceInTheTemplateWhereverItLiesAndHoweverBright) {
+  const Study study = examine("builtin:unpaired/test", {}, 2);
+  const Preprocessing& preprocessing = study.survey.preprocessing;
+  ASSERT_EQ(preprocessing.align, Align::to_template);
+  const auto device = open_device();
+  const auto map_of = [&](const Image& image) {
+    return align_to_template(image, fit_intensity_maps(image, preprocessing.intensity)[0],
+                             preprocessing, *device);
+  };
+  const Image scan = make_phantom(7, 0).image;
+  const Affine motion{Matrix3::rotation({1, 2, 3}, 0.15), {80, -30, 12}};
+  // The body lies off the middle of a larger, turned field of view.
+  const Grid wider{{45, 41, 38}, motion * scan.grid.voxel_to_lps};
+  Image moved = resample(scan, Transform(motion.inverse()), wider);
+  for (float& value : moved.values) value /= 2;
+  const Affine wanted = motion * map_of(scan);
+  const Affine got = map_of(moved);
+  const double half_voxel_mm = preprocessing.template_image->grid.spacing_mm().x / 2;
+  for (const Vec3& point : {Vec3{}, Vec3{15, 0, 0}, Vec3{0, -15, 10}})
+    EXPECT_LT(length(got(point) - wanted(point)), half_voxel_mm);
+}
+
+}  // namespace
+}  // namespace voxwarp::test
