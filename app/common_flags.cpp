@@ -65,6 +65,61 @@ Setting load_config(const std::vector<std::string>& names,
   return layer_configs(files, assignments, std::move(base), translate_older_layout);
 }
 
+StageFlags::StageFlags(Flags& flags) {
+  flags.add("--loss", loss_, "lncc (the default), or mind or gmi for different modalities");
+  flags.add("--stages", stages_, "some of rigid,similarity,affine,deformable, in that order");
+  flags.add("--sliding", sliding_, "let organs slide along each other, as lungs and livers do");
+  flags.add("--config,--config_path,-c", configs_, "YAML files with a section register");
+  flags.add("--set", assignments_, "changes to that, such as register.spacing=2");
+}
+
+Setting StageFlags::config() const {
+  std::vector<std::string> assignments = assignments_;
+  if (loss_) assignments.push_back("register.loss.image.name=" + *loss_);
+  if (sliding_) assignments.emplace_back("register.sliding=true");
+  Setting config = load_config(configs_, assignments);
+  if (!stages_.empty()) config.section("register").set("stages", list_of(stages_));
+  return config;
+}
+
+Setting list_of(const std::vector<std::string>& values) {
+  Setting list = Setting::list();
+  for (const std::string& value : values) {
+    for (const std::string& word : split_at_commas(to_lower_case(value))) {
+      if (!word.empty()) list.children.push_back(Setting::scalar(word));
+    }
+  }
+  return list;
+}
+
+std::optional<Convention> convention_in(std::string_view flag,
+                                        const std::optional<std::string>& value) {
+  if (!value) return std::nullopt;
+  return static_cast<Convention>(position_among(flag, to_lower_case(*value), kConventionNames));
+}
+
+Interpolation interpolation_in(const std::string& value) {
+  return static_cast<Interpolation>(position_among("--interpolation", to_lower_case(value),
+                                                   {"linear", "nearest", "cubic", "label"}));
+}
+
+void refuse_to_replace(const fs::path& out, const std::vector<fs::path>& inputs) {
+  for (const fs::path& input : inputs) {
+    if (std::error_code missing; fs::equivalent(input, out, missing))
+      throw InputError("--out would replace the input {}\n  choose another name", input.string());
+  }
+}
+
+fs::path run_folder_in(const fs::path& log_dir, const std::string& exp_name) {
+  fs::path folder = log_dir / (exp_name.empty() ? name_for_now() : exp_name);
+  const fs::path name = fs::path(exp_name).lexically_normal();
+  if (name.is_absolute() || (!name.empty() && *name.begin() == "..")) {
+    log_warning("--exp_name leads out of --log_dir, so this writes to {}",
+                fs::absolute(folder).lexically_normal().string());
+  }
+  return folder;
+}
+
 void declare_device_flags(Flags& flags, DeviceFlags& devices) {
   flags.add("--gpu,-g", devices.gpu,
             "such as 0,1, or \"\" for the CPU (default: the visible GPUs)");
@@ -104,6 +159,15 @@ JobRequest to_job_request(const DeviceFlags& flags) {
   request.timeouts.collective = Seconds(flags.replica_timeout);
   request.timeouts.grace = std::min(request.timeouts.grace, request.timeouts.collective);
   return request;
+}
+
+Job job_of_one(const DeviceFlags& flags, std::string_view what) {
+  JobRequest request = to_job_request(flags);
+  if (request.gpus.size() > 1 || request.cpu_replicas > 1 || launched_as().count > 1)
+    throw InputError("{} uses one device\n  name one with --gpu, and start one process", what);
+  request.most_replicas = 1;
+  request.precision = Precision::float32;
+  return Job(request);
 }
 
 }  // namespace voxwarp

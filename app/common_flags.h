@@ -9,6 +9,7 @@
 #include "app/flags.h"
 #include "core/config/setting.h"
 #include "core/parallel/job.h"
+#include "data/transform/files/transform_file.h"
 
 namespace voxwarp {
 
@@ -20,6 +21,41 @@ Setting load_config(const std::vector<std::string>& names,
 
 /// share/voxwarp/configs beside the program's bin/, in a build tree, install prefix or bundle.
 std::filesystem::path shipped_config_folder();
+
+/// The section `register` of a config, from the flags of `register` and `template`.
+class StageFlags {
+ public:
+  /// Declares them in `flags`, which must outlive this.
+  explicit StageFlags(Flags& flags);
+  StageFlags(const StageFlags&) = delete;
+  StageFlags& operator=(const StageFlags&) = delete;
+
+  /// After parsing.
+  Setting config() const;
+
+ private:
+  std::optional<std::string> loss_;
+  std::vector<std::string> stages_;
+  bool sliding_ = false;
+  std::vector<std::string> configs_;
+  std::vector<std::string> assignments_;
+};
+
+/// Words that may have commas or spaces between them, in lower case, as a list.
+Setting list_of(const std::vector<std::string>& values);
+
+/// The value of --from or --to, if it was given.
+std::optional<Convention> convention_in(std::string_view flag,
+                                        const std::optional<std::string>& value);
+Interpolation interpolation_in(const std::string& value);
+
+/// An InputError if `out` is one of the `inputs`.
+void refuse_to_replace(const std::filesystem::path& out,
+                       const std::vector<std::filesystem::path>& inputs);
+
+/// Warns if --exp_name leads out of --log_dir.
+std::filesystem::path run_folder_in(const std::filesystem::path& log_dir,
+                                    const std::string& exp_name);
 
 /// The flags that say where a command computes, as the user gave them.
 struct DeviceFlags {
@@ -40,5 +76,8 @@ void declare_device_flags(Flags& flags, DeviceFlags& devices);
 /// Throws InputError. The caller adds what its config says: precision, determinism and the most
 /// replicas that it has work for.
 JobRequest to_job_request(const DeviceFlags& flags);
+
+/// For work that one device does in float32, which `what` names if the flags ask for more.
+Job job_of_one(const DeviceFlags& flags, std::string_view what);
 
 }  // namespace voxwarp

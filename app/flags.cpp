@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "data/io/paths.h"
 
@@ -45,12 +46,18 @@ CLI::Option* add_option(CLI::App& app, const std::string& names, bool* target) {
 
 template <class T>
 CLI::Option* add_option(CLI::App& app, const std::string& names, T* target) {
-  constexpr bool is_list = is_any_of<T, std::vector<int>, std::vector<std::string>>;
+  constexpr bool is_list =
+      is_any_of<T, std::vector<int>, std::vector<std::string>, std::vector<std::filesystem::path>>;
   const auto store_all = [target, flag = split_at_commas(names)[0]](const CLI::results_t& texts) {
     if constexpr (is_list) {
       target->clear();
       for (const std::string& text : texts) store(flag, text, target->emplace_back());
     } else {
+      // A script may lay a flag over an earlier one, as it could in DeepReg.
+      if (std::ranges::count(texts, texts.back()) < std::ssize(texts)) {
+        log_warning("{} takes one value, and is given {} times; only the last counts: \"{}\"", flag,
+                    texts.size(), texts.back());
+      }
       store(flag, texts.back(), *target);
     }
     return true;
@@ -58,9 +65,9 @@ CLI::Option* add_option(CLI::App& app, const std::string& names, T* target) {
   CLI::Option* option = app.add_option(names, CLI::callback_t(store_all), "");
   option->type_name(
       is_any_of<T, int, double, std::optional<int>, std::optional<double>, std::vector<int>> ? "N"
-      : std::is_same_v<T, std::filesystem::path> ? "PATH"
-                                                 : "TEXT");
-  return is_list ? option->expected(1, -1)->allow_extra_args()->take_all() : option->take_last();
+      : is_any_of<T, std::filesystem::path, std::vector<std::filesystem::path>> ? "PATH"
+                                                                                : "TEXT");
+  return (is_list ? option->expected(1, -1)->allow_extra_args() : option)->take_all();
 }
 
 bool looks_like_flag(std::string_view argument) {
@@ -158,6 +165,14 @@ void Flags::parse(std::string_view example) {
 }
 
 bool Flags::given(std::string_view name) const { return find(name).count() > 0; }
+
+void Flags::require_for(std::string_view flag,
+                        const std::vector<std::string_view>& dependants) const {
+  for (const std::string_view name : dependants) {
+    if (given(name) && !given(flag))
+      throw InputError("{0} goes with {1}\n  give {1}, or leave it out", name, flag);
+  }
+}
 
 void Flags::allow_one_of(const std::vector<std::string_view>& names) const {
   std::vector<std::string_view> used;

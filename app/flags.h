@@ -34,7 +34,7 @@ class Flags {
   using Target =
       std::variant<bool*, int*, double*, std::string*, std::filesystem::path*, std::optional<int>*,
                    std::optional<double>*, std::optional<std::string>*, std::vector<int>*,
-                   std::vector<std::string>*>;
+                   std::vector<std::string>*, std::vector<std::filesystem::path>*>;
 
   /// `command` is what the user typed before `arguments`, such as "voxwarp warp".
   Flags(std::string command, std::string summary, std::vector<std::string> arguments);
@@ -54,6 +54,12 @@ class Flags {
 
   /// After parse(): whether the user gave the flag with this main name.
   bool given(std::string_view name) const;
+  /// After parse(): throws an InputError if the user gave `flag` and any of the `others`.
+  void refuse_with(std::string_view flag, const std::vector<std::string_view>& others) const {
+    for (const std::string_view other : others) allow_one_of({flag, other});
+  }
+  /// After parse(): throws an InputError if the user gave any of the `dependants` without `flag`.
+  void require_for(std::string_view flag, const std::vector<std::string_view>& dependants) const;
   /// After parse(): throws an InputError if the user gave more than one of these flags.
   void allow_one_of(const std::vector<std::string_view>& names) const;
 

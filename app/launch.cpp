@@ -109,6 +109,9 @@ StopSignals::StopSignals() {
     action.sa_handler = note_signal;
     action.sa_flags = static_cast<int>(SA_RESTART | (kSignals[n] == SIGINT ? SA_RESETHAND : 0));
     sigaction(kSignals[n], &action, &previous_[n]);
+    // That is how nohup asks for a run to go on.
+    if (kSignals[n] == SIGHUP && previous_[n].sa_handler == SIG_IGN)
+      sigaction(SIGHUP, &previous_[n], nullptr);
   }
 }
 

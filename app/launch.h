@@ -16,11 +16,11 @@ Place launched_as();
 /// first such job starts MPI, if there are several, and MPI ends when the process does.
 JobRequest launched_job_request();
 
-/// While one lives, SIGTERM, SIGINT and SIGUSR1 are noted instead of ending the process. A second
-/// SIGINT does end it, for a user who will not wait.
+/// While one lives, these signals are noted instead of ending the process. A second SIGINT does
+/// end it, for a user who will not wait.
 class StopSignals {
  public:
-  static constexpr std::array kSignals = {SIGTERM, SIGINT, SIGUSR1};
+  static constexpr std::array kSignals = {SIGTERM, SIGINT, SIGUSR1, SIGHUP, SIGPIPE};
 
   StopSignals();
   StopSignals(const StopSignals&) = delete;

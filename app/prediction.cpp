@@ -7,7 +7,10 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "data/io/limits.h"
 #include "data/io/paths.h"
+#include "engine/groups/series.h"
+#include "engine/metrics/scorer.h"
 #include "report/prediction_page.h"
 
 namespace voxwarp {
@@ -48,6 +51,9 @@ class PredictionConsole final : public PredictionObserver {
       log_info("{}: {}{}", headline.name, headline.value,
                headline.note.empty() ? "" : " (" + headline.note + ")");
     }
+    Doubts doubts;
+    for (const PairRecord& pair : outcome.records) doubts.note(pair.id, pair.scores);
+    doubts.conclude(kMetricsFile);
   }
 
  private:
@@ -58,8 +64,20 @@ class PredictionConsole final : public PredictionObserver {
 
 }  // namespace
 
+void Doubts::note(const std::string& name, const Scores& scores) {
+  if (!scores.doubts().empty() && ++count_ <= kMostNamed)
+    log_warning("{} is {}", name, verdict_on(scores));
+}
+
+void Doubts::conclude(std::string_view table) const {
+  if (count_ > kMostNamed)
+    log_warning("{} more are doubtful; {} names them", count_ - kMostNamed, table);
+}
+
 ScanFiles PredictionFlags::ScanPaths::files() const {
-  ScanFiles files{image};
+  if (std::ssize(channels) > kMostChannels)
+    throw InputError("a scan has {} channels, and the limit is {}", channels.size(), kMostChannels);
+  ScanFiles files{.image = channels.at(0), .more_channels = {channels.begin() + 1, channels.end()}};
   if (!label.empty()) files.label = label;
   if (!mask.empty()) files.mask = mask;
   if (!points.empty()) files.points = points;
@@ -80,7 +98,8 @@ PredictionFlags::PredictionFlags(Flags& flags) : flags_(flags) {
 }
 
 void PredictionFlags::declare_scan(const std::string& side, ScanPaths& paths) {
-  flags_.add("--" + side, paths.image, "the " + side + " image: a file or a DICOM folder");
+  flags_.add("--" + side, paths.channels,
+             "the " + side + " image: a file or a DICOM folder; several are its channels");
   flags_.add("--" + side + "_label", paths.label, "its label, for scoring");
   flags_.add("--" + side + "_mask", paths.mask, "its mask: nonzero where included");
   flags_.add("--" + side + "_points", paths.points, "its landmarks, for scoring: a CSV of x,y,z");
@@ -109,12 +128,19 @@ PredictionPlan PredictionFlags::outputs() const {
 PredictionPlan PredictionFlags::plan() const {
   PredictionPlan plan = outputs();
   plan.is_lone_pair = !flags_.given("--pairs");
-  if (plan.is_lone_pair && (moving_.image.empty() || fixed_.image.empty())) {
+  if (plan.is_lone_pair && (moving_.channels.empty() || fixed_.channels.empty())) {
     throw InputError("there is no pair to register\n  give --moving and --fixed, or --pairs");
   }
   if (out_.empty()) throw InputError("--out is missing\n  give the folder for the results");
   plan.folder = out_;
   if (plan.is_lone_pair) {
+    if (moving_.channels.size() != fixed_.channels.size()) {
+      throw InputError(
+          "--moving names {} and --fixed {}\n  several files are the channels of one scan, so both "
+          "need "
+          "as many; give several pairs with --pairs",
+          counted(moving_.channels.size(), "file"), fixed_.channels.size());
+    }
     plan.pairs.push_back({{"pair_0", moving_.files(), fixed_.files()}});
   } else {
     refuse_scan_flags("--pairs");
@@ -130,6 +156,16 @@ PredictionPlan PredictionFlags::plan_for(std::string_view source) const {
   return outputs();
 }
 
+void PredictionFlags::fill(SeriesRequest& request) const {
+  flags_.refuse_with("--series", {"--moving", "--fixed", "--moving_label", "--fixed_label",
+                                  "--moving_mask", "--moving_points", "--fixed_points",
+                                  "--points_space", "--pairs", "--inverse", "--save", "--resume"});
+  if (out_.empty()) throw InputError("--out is missing\n  give the folder for the results");
+  request.folder = out_;
+  request.overwrites = overwrite_;
+  if (!fixed_.mask.empty()) request.mask = fixed_.mask;
+}
+
 int predict_on_console(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
                        PredictionObserver* deepreg) {
   std::optional<FolderLock> lock;
@@ -138,6 +174,11 @@ int predict_on_console(const PredictionPlan& plan, const RegistrationMethod& met
   } else {
     hide_information();
   }
+  return predict_in_locked_folder(plan, method, job, deepreg);
+}
+
+int predict_in_locked_folder(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
+                             PredictionObserver* deepreg) {
   PredictionPage page(plan, method.description);
   PredictionConsole console(plan.pairs.size());
   PredictionObservers observers{&page, &console};

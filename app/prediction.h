@@ -11,6 +11,8 @@
 
 namespace voxwarp {
 
+struct SeriesRequest;
+
 /// The flags that `predict` and `register` share: the pairs, and what to write.
 class PredictionFlags {
  public:
@@ -24,10 +26,12 @@ class PredictionFlags {
   /// A plan with no pairs and no folder, for a command that has them from its flag `source`. The
   /// flags that name pairs or a folder are refused.
   PredictionPlan plan_for(std::string_view source) const;
+  /// For --series, which takes only these of the flags.
+  void fill(SeriesRequest& request) const;
 
  private:
   struct ScanPaths {
-    std::filesystem::path image;
+    std::vector<std::filesystem::path> channels;
     std::filesystem::path label;
     std::filesystem::path mask;
     std::filesystem::path points;
@@ -51,9 +55,24 @@ class PredictionFlags {
   bool overwrite_ = false;
 };
 
+/// Warns of the first few results that are doubtful, and counts the rest.
+class Doubts {
+ public:
+  void note(const std::string& name, const Scores& scores);
+  /// `table` has the verdict on each.
+  void conclude(std::string_view table) const;
+
+ private:
+  static constexpr int kMostNamed = 20;
+  int count_ = 0;
+};
+
 /// Locks the plan's folder, runs it with a progress bar and a report, and closes with the means.
 /// `deepreg` writes the files of --split. Returns the exit status.
 int predict_on_console(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
                        PredictionObserver* deepreg = nullptr);
+/// The same in a folder that the caller has locked.
+int predict_in_locked_folder(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
+                             PredictionObserver* deepreg = nullptr);
 
 }  // namespace voxwarp

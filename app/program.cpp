@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 #include <filesystem>
 #include <new>
 
 #include "app/console/console.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "data/io/volume_file.h"
 
 namespace voxwarp {
 namespace {
@@ -63,7 +65,11 @@ int dispatch(std::vector<std::string> arguments) {
     usage += " " + word;
   }
   Flags flags(usage, std::string(command->summary), std::move(arguments));
-  return command->run(flags);
+  try {
+    return command->run(flags);
+  } catch (const HelpShown&) {
+    return kExitDone;
+  }
 }
 
 }  // namespace
@@ -74,6 +80,8 @@ const std::vector<Command>& commands() {
       {"predict", "registers scans with a trained network", run_predict},
       {"register", "registers scans by optimisation, with no network", run_register},
       {"warp", "applies a transform to an image, a label or points", run_warp},
+      {"transform", "joins, inverts and converts transforms", run_transform},
+      {"template", "builds the unbiased mean of some scans", run_template},
       {"vis", "draws slices and warps as GIF, PNG or JPEG", run_vis},
       {"init", "prints a config that suits a folder of scans", run_init},
       {"check", "audits a config and its data, and estimates memory", run_check},
@@ -90,10 +98,12 @@ int run_program(std::vector<std::string> arguments, std::string_view version) {
   // A write beyond the limit on file sizes then fails like any other, instead of killing us.
   std::signal(SIGXFSZ, SIG_IGN);
   log_to_console();
+  silence_libraries();
   try {
-    return dispatch(std::move(arguments));
-  } catch (const HelpShown&) {
-    return kExitDone;
+    const int status = dispatch(std::move(arguments));
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw RunError("cannot write the output: {}", std::strerror(errno));
+    return status;
   } catch (const InputError& error) {
     print_error(error.what());
     return kExitBadInput;

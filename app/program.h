@@ -36,6 +36,8 @@ const std::vector<Command>& commands();
 int run_predict(Flags& flags);
 int run_register(Flags& flags);
 int run_warp(Flags& flags);
+int run_transform(Flags& flags);
+int run_template(Flags& flags);
 int run_vis(Flags& flags);
 int run_train(Flags& flags);
 int run_bench(Flags& flags);

@@ -4,19 +4,37 @@
 
 #include "core/error.h"
 #include "data/io/formats/formats.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp {
 namespace {
 
-Image read_mask(const VolumeSource& source) {
-  Image mask = read_image(source);
-  for (float& value : mask.values) value = value != 0 ? 1.0F : 0.0F;
-  if (std::ranges::find(mask.values, 1.0F) == mask.values.end()) {
-    throw InputError(
-        "the mask {} is zero everywhere\n  a mask is nonzero where voxels are included",
-        to_string(source));
+/// Throws if a part is not in its image's world, as when a tool dropped its header.
+void expect_overlap(const VolumeSource& source, const Grid& grid, const Scan& scan) {
+  const auto holds_middle_of = [](const Grid& outer, const Grid& inner) {
+    return outer.contains_voxel(outer.lps_to_voxel()(inner.centre_lps()));
+  };
+  const Grid& image = scan.image.grid;
+  if (holds_middle_of(image, grid) || holds_middle_of(grid, image)) return;
+  throw InputError(
+      "{} lies {:.0f} mm away from its image {}\n  check that they belong together, and copy the "
+      "image's header to it",
+      to_string(source), length(grid.centre_lps() - image.centre_lps()), scan.name);
+}
+
+/// On the grid of the first. Beyond its own, a channel has its lowest value.
+Image with_channels(const Scan& scan, const std::vector<VolumeSource>& more) {
+  Image all = Image::filled(scan.image.grid, 0, 1 + static_cast<int>(more.size()));
+  for (int c = 0; c < all.channels; ++c) {
+    Image own = c == 0 ? scan.image : read_image(more[c - 1]);
+    if (!same_grid(own.grid, all.grid)) {
+      expect_overlap(more[c - 1], own.grid, scan);
+      own = resample(own, {}, all.grid, {.fill = value_range(own).low});
+    }
+    for (std::size_t n = 0; n < own.values.size(); ++n)
+      all.values[n * all.channels + c] = own.values[n];
   }
-  return mask;
+  return all;
 }
 
 void check_part(const Image& image, std::string_view side, std::string_view part) {
@@ -36,7 +54,7 @@ void check_pair(const Pair& pair) {
     if (scan->label) check_part(*scan->label, side, "label");
     if (scan->mask) check_part(*scan->mask, side, "mask");
     if (scan->mask && (scan->mask->channels > 1 || !is_label_map(*scan->mask) ||
-                       label_ids(*scan->mask) != std::vector{1})) {
+                       label_ids(*scan->mask) != std::vector<LabelId>{1})) {
       throw InputError("the {} mask is not one channel of 1 where included and 0 elsewhere", side);
     }
   }
@@ -52,11 +70,35 @@ void check_pair(const Pair& pair) {
   if (!fixed.points_lps.empty()) match(fixed.points_lps.size(), moving.points_lps.size(), "points");
 }
 
+Image read_mask(const VolumeSource& source, const Scan& scan) {
+  Image mask = read_image(source);
+  for (float& value : mask.values) value = value != 0 ? 1.0F : 0.0F;
+  if (std::ranges::find(mask.values, 1.0F) == mask.values.end()) {
+    throw InputError(
+        "the mask {} is zero everywhere\n  a mask is nonzero where voxels are included",
+        to_string(source));
+  }
+  expect_overlap(source, mask.grid, scan);
+  return mask;
+}
+
+std::vector<VolumeSource> sources_of(const ScanFiles& files) {
+  std::vector<VolumeSource> sources{files.image};
+  for (const auto& source : {files.label, files.mask, std::optional<VolumeSource>(files.points)}) {
+    if (source) sources.push_back(*source);
+  }
+  sources.insert(sources.end(), files.more_channels.begin(), files.more_channels.end());
+  return sources;
+}
+
 Scan read_scan(const ScanFiles& files, PointSpace point_space) {
   Scan scan{.name = to_string(files.image), .image = read_image(files.image)};
-  if (files.label) scan.label = read_label(*files.label);
-  if (files.mask) scan.mask = read_mask(*files.mask);
-  if (files.points) scan.points_lps = read_points(*files.points, point_space, scan.image.grid);
+  if (!files.more_channels.empty()) scan.image = with_channels(scan, files.more_channels);
+  if (files.label)
+    expect_overlap(*files.label, scan.label.emplace(read_label(*files.label)).grid, scan);
+  if (files.mask) scan.mask = read_mask(*files.mask, scan);
+  if (files.points)
+    scan.points_lps = read_points(*files.points, point_space, scan.image.grid).points_lps;
   return scan;
 }
 

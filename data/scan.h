@@ -12,9 +12,17 @@ struct ScanFiles {
   std::optional<VolumeSource> label;
   std::optional<VolumeSource> mask;
   std::optional<std::filesystem::path> points;
+  /// The channels after the image's first. Each is placed by its own header.
+  std::vector<VolumeSource> more_channels;
 
   bool operator==(const ScanFiles&) const = default;
 };
+
+/// Every file that it names.
+std::vector<VolumeSource> sources_of(const ScanFiles& files);
+
+/// 1 where the file is not zero. It must lie where the scan does.
+Image read_mask(const VolumeSource& source, const Scan& scan);
 
 Scan read_scan(const ScanFiles& files, PointSpace point_space = PointSpace::lps);
 

@@ -30,6 +30,11 @@ void check_image(const Image& image, std::string_view name) {
     throw InputError("{} has {} values for {} voxels and {} channels", name, image.values.size(),
                      to_string(image.extent()), image.channels);
   }
+  const auto stands_for_one = [&](float value) {
+    return value >= 0 && value <= static_cast<float>(image.large_ids.size());
+  };
+  if (!image.large_ids.empty() && !std::ranges::all_of(image.values, stands_for_one))
+    throw InputError("{} has values that stand for none of its large_ids", name);
 }
 
 ValueRange value_range(const Image& volume) {
@@ -54,11 +59,11 @@ bool has_whole_values(const Image& volume) {
 
 bool is_label_map(const Image& label) { return label.channels == 1 && has_whole_values(label); }
 
-std::vector<int> label_ids(const Image& label_map) {
-  std::set<int> ids;
+std::vector<LabelId> label_ids(const Image& label_map) {
+  std::set<LabelId> ids;
   float previous = 0;
   for (const float value : label_map.values) {
-    if (value != previous && value != 0) ids.insert(static_cast<int>(previous = value));
+    if (value != previous && value != 0) ids.insert(label_map.id_of(previous = value));
   }
   return {ids.begin(), ids.end()};
 }

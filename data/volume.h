@@ -26,7 +26,7 @@ bool has_whole_values(const Image& volume);
 bool is_label_map(const Image& label);
 
 /// The distinct values of a label map other than 0, in rising order.
-std::vector<int> label_ids(const Image& label_map);
+std::vector<LabelId> label_ids(const Image& label_map);
 
 /// `darkest` is an image's 0.5th percentile. Air is about -1000 in Hounsfield units, and no other
 /// common modality is far below zero.

@@ -1,28 +1,18 @@
 #include "deepreg/ddf_file.h"
 
 #include "core/error.h"
-#include "data/io/volume_file.h"
+#include "data/io/formats/formats.h"
+
 #include "data/transform/grid_transform.h"
 
 namespace voxwarp {
-namespace {
-
-bool is_itk_transform(const std::filesystem::path& path) {
-  try {
-    read_field(path);
-    return true;
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
-}  // namespace
 
 Image read_ddf(const std::filesystem::path& path, const Grid& image_grid) {
-  if (is_itk_transform(path)) {
+  if (read_stored_volume(path).channels != Channels::series) {
     throw InputError(
-        "{} is an ITK transform in millimetres, not a DeepReg field in voxels\n  give "
-        "it with --transform",
+        "{} is a field of ITK's, FSL's or NiftyReg's in millimetres, not a DeepReg field in "
+        "voxels\n"
+        "  give it with --transform",
         path.string());
   }
   Image ddf = read_volume(path);
@@ -40,11 +30,11 @@ Image ddf_to_field(const Image& ddf, const Grid& image_grid) {
   return displacement_between(ddf, image_grid).as_field(ddf.grid);
 }
 
-Image with_zero_border(const Image& volume) {
+Image with_border(const Image& volume, float fill) {
   const Extent extent = volume.extent();
   const Grid grid{{extent.i + 2, extent.j + 2, extent.k + 2},
                   volume.grid.voxel_to_lps * Affine::translation(Vec3::all(-1))};
-  return resample(volume, {}, grid, {Interpolation::nearest});
+  return resample(volume, {}, grid, {Interpolation::nearest, fill});
 }
 
 }  // namespace voxwarp

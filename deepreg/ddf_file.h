@@ -17,6 +17,6 @@ Image ddf_to_field(const Image& ddf, const Grid& image_grid);
 
 /// `volume` with one more voxel of zeros on every side. Resampling that makes it fade out over one
 /// voxel, as it does in a network's warp.
-Image with_zero_border(const Image& volume);
+Image with_border(const Image& volume, float fill = 0);
 
 }  // namespace voxwarp

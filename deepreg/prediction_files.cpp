@@ -91,7 +91,7 @@ std::vector<CsvRow> overall(const std::vector<Metrics>& scores) {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kAffineFile = "affine.txt";
+constexpr std::string_view kThetaFile = "affine.txt";
 constexpr std::array<std::string_view, 8> kVolumeNames = {
     "moving_image", "fixed_image",  "pred_fixed_image", "ddf",
     "dvf",          "moving_label", "fixed_label",      "pred_fixed_label"};
@@ -158,7 +158,7 @@ Paths DeepRegFiles::pair_files(const PairTask& task) const {
       return name == fmt::format("{}.nii.gz", volume) ||
              (name.starts_with("depth") && name.ends_with(fmt::format("_{}.png", volume)));
     };
-    if (name == kAffineFile || std::ranges::any_of(kVolumeNames, is_of)) paths.push_back(entry);
+    if (name == kThetaFile || std::ranges::any_of(kVolumeNames, is_of)) paths.push_back(entry);
   }
   return paths;
 }
@@ -207,7 +207,7 @@ void DeepRegFiles::on_pair(const PairTask& task, const Pair& pair, const Registr
              mean_squared_difference(on_device(fixed), on_device(predicted)));
   }
   if (view.velocity) save(folder, "dvf", *view.velocity, output.files);
-  if (!view.theta.empty()) save_affine(output.files.stage(folder / kAffineFile), view.theta);
+  if (!view.theta.empty()) save_affine(output.files.stage(folder / kThetaFile), view.theta);
   if (!pair.moving.label || !pair.fixed.label) return output.record.observed.push_back(row);
 
   const LabelMasks moving_masks(*pair.moving.label, label_ids_);
@@ -247,9 +247,11 @@ void DeepRegFiles::save(const fs::path& folder, const std::string& name, const I
   if (saved_.network_volumes) write_image(files.stage(folder / (name + ".nii.gz")), image);
   if (!saved_.network_slices) return;
   const ValueRange range = name.ends_with("label") ? ValueRange{} : value_range(image);
+  // A field is drawn in colour, and a scan by its first channel.
+  const Image shown = name.ends_with("image") ? image.channel(0) : image;
   for (int k = 0; k < image.extent().k; ++k) {
     write_png(files.stage(folder / name / fmt::format("depth{}_{}.png", k, name)),
-              slice_picture(image, k, range));
+              slice_picture(shown, k, range));
   }
 }
 

@@ -52,7 +52,8 @@ class DeepRegFiles final : public PredictionObserver {
  public:
   /// `folder` is <log_dir>/<exp_name>/test, whichever split it is. For label maps, label_<n> holds
   /// the mask of label_ids[n]; they are empty for masks and stacks.
-  DeepRegFiles(std::filesystem::path folder, const SavedVolumes& saved, std::vector<int> label_ids)
+  DeepRegFiles(std::filesystem::path folder, const SavedVolumes& saved,
+               std::vector<LabelId> label_ids)
       : folder_(std::move(folder)), saved_(saved), label_ids_(std::move(label_ids)) {}
 
   Paths pair_files(const PairTask& task) const override;
@@ -68,7 +69,7 @@ class DeepRegFiles final : public PredictionObserver {
 
   std::filesystem::path folder_;
   SavedVolumes saved_;
-  std::vector<int> label_ids_;
+  std::vector<LabelId> label_ids_;
 };
 
 }  // namespace voxwarp

@@ -18,7 +18,6 @@ namespace voxwarp {
 namespace {
 
 constexpr int kMostPairsWithPictures = 500;
-constexpr double kMuchFoldingPercent = 1;
 
 using Pairs = std::vector<PairRecord>;
 
@@ -39,7 +38,7 @@ std::vector<Metric> metrics_in(const Pairs& pairs) {
 
 /// How many times a label that some pair has is in neither scan of another.
 std::ptrdiff_t count_absent_labels(const Pairs& pairs) {
-  std::set<int> labels;
+  std::set<LabelId> labels;
   std::ptrdiff_t labelled_pairs = 0;
   std::ptrdiff_t scored = 0;
   for (const PairRecord& pair : pairs) {
@@ -52,13 +51,11 @@ std::ptrdiff_t count_absent_labels(const Pairs& pairs) {
   return labelled_pairs * std::ssize(labels) - scored;
 }
 
-std::string flags_html(const Scores& scores, const Metric& ranking, bool is_among_worst) {
+std::string flags_html(const Scores& scores, bool is_among_worst) {
   std::string html;
-  const auto add = [&](const char* text) { html += fmt::format("<mark>{}</mark>", text); };
-  if (ranking.prefers(scores[ranking.name_before()], scores[ranking.name])) add("got worse");
-  if (scores[metric_named("folded_percent").name] > kMuchFoldingPercent) add("folds");
-  if (is_among_worst) add("worst tenth");
-  return html;
+  for (const std::string& doubt : scores.doubts())
+    html += fmt::format("<mark class=\"doubt\">{}</mark>", doubt);
+  return html + (is_among_worst ? "<mark>worst tenth</mark>" : "");
 }
 
 std::string cell_html(double value, int decimals) {
@@ -110,12 +107,19 @@ std::string pairs_html(const PredictionReport& report) {
   });
   // A tenth of five pairs or more rounds to at least one.
   const int worst = (statistics_of(pairs, ranking.name).count() + 5) / 10;
+  std::set<std::size_t> among_worst;
+  for (int n = 0; n < worst; ++n) among_worst.insert(order[n].second);
+  std::vector<bool> is_sound;
+  for (const PairRecord& pair : pairs) is_sound.push_back(pair.scores.doubts().empty());
+  std::ranges::stable_sort(order, {},
+                           [&](const auto& entry) -> bool { return is_sound[entry.second]; });
 
   std::string rows;
   std::string pictures;
   for (int n = 0; n < std::ssize(pairs); ++n) {
     const PairRecord& pair = pairs[order[n].second];
-    rows += row_html(n, pair, metrics, flags_html(pair.scores, ranking, n < worst));
+    rows +=
+        row_html(n, pair, metrics, flags_html(pair.scores, among_worst.contains(order[n].second)));
     if (n < kMostPairsWithPictures)
       pictures += pictures_html(n, pair.id, text_of_file(report.views_files.at(order[n].second)));
   }
@@ -145,6 +149,11 @@ std::vector<Headline> prediction_headlines(const Pairs& pairs) {
   if (const auto absent = count_absent_labels(pairs); absent > 0) {
     headlines.push_back({"Absent labels", std::to_string(absent), "in neither scan, so left out"});
   }
+  const auto doubtful = std::ranges::count_if(
+      pairs, [](const PairRecord& pair) { return !pair.scores.doubts().empty(); });
+  if (!pairs.empty())
+    headlines.push_back(
+        {"Doubtful", std::to_string(doubtful), "of " + counted(pairs.size(), "pair")});
   return headlines;
 }
 

@@ -22,7 +22,8 @@ struct PredictionReport {
 /// The means over all the pairs, for the figures that any of them has.
 std::vector<Headline> prediction_headlines(const std::vector<PairRecord>& pairs);
 
-/// The page names no file. Its table starts with the worst pair, and the worst 500 have pictures.
+/// The page names no file. Its table starts with the doubtful pairs, and among those and the rest
+/// with the worst. The first 500 have pictures.
 void write_prediction_report(const std::filesystem::path& path, const PredictionReport& report);
 
 constexpr std::string_view kReportFile = "report.html";

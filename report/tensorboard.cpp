@@ -146,7 +146,8 @@ void TensorBoardLog::on_snapshot(const Snapshot& snapshot) {
   for (const auto& [name, array] : snapshot.weights) training_->histogram(name, array.values, step);
   EventWriter& events = validation_ ? *validation_ : *training_;
   const auto add_slice = [&](const char* tag, const Image& image) {
-    events.image(tag, slice_picture(image, image.extent().k / 2, display_range(image)), step);
+    events.image(tag, slice_picture(image.channel(0), image.extent().k / 2, display_range(image)),
+                 step);
   };
   add_slice("slices/fixed", snapshot.pair.fixed.image);
   add_slice("slices/moving", snapshot.pair.moving.image);

@@ -56,7 +56,7 @@ class Findings {
   LogSink sink_;
 };
 
-void report_memory(const MemoryEstimate& memory, const Job& job) {
+void report_memory(const MemoryEstimate& memory, const Recipe& recipe, const Job& job) {
   const auto mb = [](double bytes) { return std::lround(bytes / kMegabyte); };
   const bool on_gpu = job.device_kind() == DeviceKind::gpu;
   fmt::print("peak memory: about {} MB on the host\n", mb(memory.host()));
@@ -68,9 +68,10 @@ void report_memory(const MemoryEstimate& memory, const Job& job) {
   const auto limit = static_cast<double>(memory_limit_bytes());
   if (memory.host() <= limit) return;
   log_warning(
-      "training needs about {} MB, and this process may use {} MB\n  lower dataset.cache_mb, the "
-      "image shape or the batch size, or raise train.accumulate",
-      mb(memory.host()), mb(limit));
+      "training needs about {} MB, and this process may use {} MB\n  {}", mb(memory.host()),
+      mb(limit),
+      advice_on_labels(recipe).value_or(
+          "lower dataset.cache_mb, the image shape or the batch size, or raise train.accumulate"));
 }
 
 /// What only a config and data that are each sound can show.
@@ -79,7 +80,7 @@ void check_together(const Setting& config, const Survey& survey, const DatasetOp
   const Recipe given = read_recipe(config);
   const std::unique_ptr<Job> job = open_training_job(to_job_request(devices), given.train);
   const Recipe recipe = fit_to_data(given, to_dataset(survey, opening_for(given, *job)));
-  report_memory(estimate_memory(recipe, *job, survey, options), *job);
+  report_memory(estimate_memory(recipe, *job, survey, options), recipe, *job);
 }
 
 }  // namespace
@@ -97,6 +98,7 @@ int run_check(Flags& flags) {
   const DatasetOptions options = read_dataset_options(config);
   Findings findings;
   findings.attempt([&] { read_recipe(config); });
+  warn_of_traps(config);
 
   DatasetOptions uncached = options;
   uncached.cache_mb = 0;

@@ -1,4 +1,4 @@
-#include <iostream>
+#include <cstdio>
 
 #include "app/launch.h"
 #include "app/program.h"
@@ -65,7 +65,7 @@ int run_devices(Flags& flags) {
   for (const gpu::Card& card : cards) print_card(card);
   if (!tests) return kExitDone;
 
-  if (!self_test(cards, launched_job_request(), std::cout)) {
+  if (!self_test(cards, launched_job_request(), stdout)) {
     throw RunError(
         "the self-test failed, so results from these GPUs cannot be trusted\n"
         "  try another card or another cuDNN, and report the output above");

@@ -63,8 +63,7 @@ void check_split_flags(const Flags& flags) {
 Preprocessing plan_requested_split(const SplitRequest& split, const Setting& config, int threads,
                                    PredictionPlan& plan) {
   const auto name = static_cast<SplitName>(position_among("--split", split.name, kSplitNames));
-  plan.folder =
-      split.log_dir / (split.exp_name.empty() ? name_for_now() : split.exp_name) / "prediction";
+  plan.folder = run_folder_in(split.log_dir, split.exp_name) / "prediction";
   plan.saved.network_volumes = !split.no_nifti;
   plan.saved.network_slices = split.save_png;
   return plan_split(name, read_dataset_options(config), threads, plan);

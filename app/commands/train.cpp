@@ -175,8 +175,7 @@ int run_train(Flags& flags) {
       "voxwarp train --config unpaired_labeled_ddf.yaml --gpu 0,1\n"
       "voxwarp train --config study.yaml --exp_name study --resume");
   check(given);
-  const RunFolder folder{given.log_dir /
-                         (given.exp_name.empty() ? name_for_now() : given.exp_name)};
+  const RunFolder folder{run_folder_in(given.log_dir, given.exp_name)};
   const bool writes = launched_as().index == 0;
   std::optional<FolderLock> lock;
   if (writes) {
@@ -187,13 +186,15 @@ int run_train(Flags& flags) {
   std::optional<Start> start = find_start(given, folder);
   if (writes && !given.resume) refuse_to_overwrite(start, folder);
 
-  Recipe recipe = read_recipe(assemble_config(given, start, folder));
+  const Setting config = assemble_config(given, start, folder);
+  Recipe recipe = read_recipe(config);
+  warn_of_traps(config);
   const std::string& version = program_version();
   Trainer trainer(std::move(recipe), {folder, std::move(start), to_job_request(given.devices),
                                       version.substr(0, version.find('\n')), given.profile});
 
   const StopSignals signals;
-  if (writes) append_log_to(folder.log());
+  if (writes && !trainer.has_nothing_to_do()) append_log_to(folder.log());
   RunPage page;
   TensorBoardLog tensorboard;
   std::optional<TrainingConsole> console(std::in_place);

@@ -8,6 +8,7 @@
 #include "data/io/atomic_file.h"
 #include "data/io/paths.h"
 #include "data/io/volume_file.h"
+#include "data/transform/files/transform_file.h"
 #include "data/transform/grid_transform.h"
 #include "deepreg/ddf_file.h"
 #include "report/pictures/picture.h"

@@ -1,3 +1,4 @@
+#include "app/common_flags.h"
 #include "app/program.h"
 #include "core/cpu/threads.h"
 #include "core/error.h"
@@ -5,7 +6,6 @@
 #include "data/io/paths.h"
 #include "data/io/points_file.h"
 #include "data/io/volume_file.h"
-#include "data/transform/grid_transform.h"
 #include "deepreg/ddf_file.h"
 
 namespace voxwarp {
@@ -15,48 +15,70 @@ namespace fs = std::filesystem;
 
 struct WarpRequest {
   fs::path image;
-  fs::path transform;
+  std::vector<fs::path> transforms;
+  std::optional<Convention> from;
   fs::path ddf;
+  fs::path reference;
   fs::path points;
   fs::path out;
   PointSpace point_space = PointSpace::lps;
+  ResampleOptions sampling;
   bool is_label = false;
 };
 
-Image field_of(const WarpRequest& request, const Grid& image_grid) {
-  if (request.ddf.empty()) return read_field(request.transform);
-  return ddf_to_field(read_ddf(request.ddf, image_grid), image_grid);
+/// With the reference's grid, if there is one, in place of its own.
+StoredTransform chain_of(const WarpRequest& request, const std::optional<Grid>& moving) {
+  std::optional<Grid> fixed;
+  if (!request.reference.empty()) fixed = read_volume(request.reference).grid;
+  StoredTransform chain;
+  if (request.ddf.empty()) {
+    chain = read_transforms(request.transforms, request.from, {fixed, moving});
+  } else {
+    Image field = ddf_to_field(read_ddf(request.ddf, moving.value()), *moving);
+    chain.grid = field.grid;
+    chain.transform = Transform::displacement(std::move(field));
+  }
+  if (fixed) chain.grid = fixed;
+  if (chain.grid && moving) chain.transform = onto_slice(chain.transform, *chain.grid, *moving);
+  return chain;
+}
+
+Grid fixed_grid_of(const StoredTransform& chain) {
+  if (chain.grid) return *chain.grid;
+  throw InputError(
+      "a matrix does not say which grid the result is on\n  give the fixed scan with --reference");
 }
 
 void warp_image(const WarpRequest& request) {
-  Image image = read_volume(request.image);
-  Image field = field_of(request, image.grid);
-  const Grid fixed = field.grid;
-  if (!request.ddf.empty()) image = with_zero_border(image);
-  const auto interpolation = request.is_label ? Interpolation::nearest : Interpolation::linear;
+  const bool keeps_ids =
+      request.is_label || request.sampling.interpolation == Interpolation::nearest;
+  Image image = keeps_ids ? read_volume_with_ids(request.image) : read_volume(request.image);
+  const StoredTransform chain = chain_of(request, image.grid);
+  if (!request.ddf.empty()) image = with_border(image, request.sampling.fill);
   write_volume(request.out,
-               resample(image, Transform::displacement(std::move(field)), fixed, {interpolation}),
+               resample(image, chain.transform, fixed_grid_of(chain), request.sampling),
                request.is_label ? VolumeKind::label : VolumeKind::image);
 }
 
 void warp_points(const WarpRequest& request) {
   const bool in_millimetres =
       request.point_space == PointSpace::lps || request.point_space == PointSpace::ras;
-  if (request.image.empty() && !(in_millimetres && request.ddf.empty())) {
+  std::optional<Grid> moving;
+  if (!request.image.empty()) moving = read_volume(request.image).grid;
+  if (!moving && !(in_millimetres && request.ddf.empty())) {
     throw InputError(
         "points in voxels, and points with --ddf, need the grid of their image\n  give "
         "the moving image with --image");
   }
-  // Without their image, the points are read against a grid that holds any of them.
-  constexpr int kReachMm = 1'000'000;
-  const Grid grid = request.image.empty() ? Grid{Extent::cube(2 * kReachMm),
-                                                 Affine::translation(Vec3::all(-kReachMm))}
-                                          : read_volume(request.image).grid;
-  Image field = field_of(request, grid);
-  const Grid fixed = field.grid;
-  const Transform to_fixed = Transform::displacement(std::move(field)).inverse();
-  write_points(request.out, to_fixed(read_points(request.points, request.point_space, grid)),
-               request.point_space, fixed);
+  const StoredTransform chain = chain_of(request, moving);
+  PointTable table = read_points(request.points, request.point_space, moving, chain.axes);
+  table.points_lps = chain.transform.inverse()(table.points_lps);
+  if (chain.grid) {
+    warn_of_points_outside(request.points, table, *chain.grid, "land outside the fixed scan's grid",
+                           "no field is known there, so they follow its overall motion");
+  }
+  write_points(request.out, table, request.point_space,
+               in_millimetres ? Grid{} : fixed_grid_of(chain));
 }
 
 }  // namespace
@@ -64,21 +86,33 @@ void warp_points(const WarpRequest& request) {
 int run_warp(Flags& flags) {
   WarpRequest request;
   std::string point_space = "lps";
+  std::optional<std::string> from;
+  std::optional<std::string> interpolation;
+  double fill = 0;
   flags.add("--image,-i", request.image, "the moving image, or its label");
-  flags.add("--transform,-t", request.transform, "an ITK displacement field, as predict writes");
+  flags.add("--transform,-t", request.transforms,
+            "an ITK displacement field, as predict writes, or a matrix. A point goes through the "
+            "first one given, then the next");
+  flags.add("--from", from, "whose they are, if they do not say: itk, fsl, lta or niftyreg");
   flags.add("--ddf,-d", request.ddf, "a DeepReg field instead: 4D, in voxels along i, j, k");
+  flags.add("--reference,-r", request.reference,
+            "a scan with the result's grid (default: the field's)");
   flags.add("--label", request.is_label, "keep label ids, by taking the nearest voxel");
+  flags.add("--interpolation", interpolation,
+            "linear (default), nearest, cubic, or label for ids with smooth edges");
+  flags.add("--fill", fill, "the value beyond the image's edge (default 0)");
   flags.add("--points", request.points, "carry these points of the moving image instead: a CSV");
   flags.add("--points_space", point_space, "lps (default), ras, voxel0 or voxel1");
   flags.add("--out,-o", request.out, "default: warped.nii.gz, or warped_points.csv");
   flags.parse(
       "voxwarp warp --image organs.nii.gz --label --transform result/transform.nii.gz "
-      "--out warped_organs.nii.gz");
-  flags.allow_one_of({"--transform", "--ddf"});
-  flags.allow_one_of({"--label", "--points"});
+      "--out warped_organs.nii.gz\n"
+      "voxwarp warp --image ct.nii.gz -t first.nii.gz -t second.tfm --fill -1000 --out w.nii.gz");
+  flags.refuse_with("--ddf", {"--transform", "--from"});
+  flags.refuse_with("--points", {"--label", "--interpolation", "--fill"});
   request.point_space =
       static_cast<PointSpace>(position_among("--points_space", point_space, kPointSpaceNames));
-  if (request.transform.empty() && request.ddf.empty()) {
+  if (request.transforms.empty() && request.ddf.empty()) {
     throw InputError("there is no field to warp by\n  give --transform, or --ddf for DeepReg's");
   }
   const bool has_points = !request.points.empty();
@@ -88,13 +122,18 @@ int run_warp(Flags& flags) {
   if (flags.given("--points_space") && !has_points) {
     throw InputError("--points_space is for points\n  give --points, or leave it out");
   }
+  request.from = convention_in("--from", from);
+  const Interpolation chosen =
+      interpolation_in(interpolation.value_or(request.is_label ? "nearest" : "linear"));
+  if (request.is_label && (chosen == Interpolation::linear || chosen == Interpolation::cubic))
+    throw InputError(
+        "--label keeps ids, which --interpolation {} would blend\n  use nearest or label",
+        *interpolation);
+  request.is_label |= chosen == Interpolation::label;
+  request.sampling = {chosen, static_cast<float>(fill)};
   if (request.out.empty()) request.out = has_points ? "warped_points.csv" : "warped.nii.gz";
-  for (const fs::path& input : {request.image, request.transform, request.ddf, request.points}) {
-    std::error_code missing;
-    if (fs::equivalent(input, request.out, missing)) {
-      throw InputError("--out would replace the input {}\n  choose another name", input.string());
-    }
-  }
+  refuse_to_replace(request.out, request.transforms);
+  refuse_to_replace(request.out, {request.image, request.ddf, request.points, request.reference});
 
   if (!has_points) check_volume_output_name(request.out);
   make_output_folder(request.out.parent_path());

@@ -40,7 +40,12 @@ void print_line(const std::string& line, bool is_information) {
   Console& console = the_console();
   const std::lock_guard lock(console.mutex);
   if (is_information && !console.shows_information) return;
-  std::string text = line + "\n";
+  std::string text;
+  // A name from a file must not be able to steer the terminal.
+  for (const char letter : line + "\n") {
+    const bool is_control = std::iscntrl(static_cast<unsigned char>(letter)) != 0 && letter != '\n';
+    text += is_control ? fmt::format("\\x{:02x}", letter) : std::string(1, letter);
+  }
   const std::string record = local_time("%F %T") + "  " + text;
   if (!console.file.is_open()) {
     if (console.backlog.size() < kMaxBacklogBytes) console.backlog += record;

@@ -14,6 +14,7 @@ using Kind = Setting::Kind;
 // For each type of value: what a message calls it, and how it is read and written.
 
 std::string expected(int) { return "a whole number"; }
+std::string expected(Index) { return expected(0); }
 std::string expected(double) { return "a number"; }
 std::string expected(bool) { return "true or false"; }
 std::string expected(const std::string&) { return "text"; }
@@ -246,6 +247,7 @@ VOXWARP_OPTION_TYPE(double);
 VOXWARP_OPTION_TYPE(std::string);
 VOXWARP_OPTION_TYPE(Extent);
 VOXWARP_OPTION_TYPE(std::vector<int>);
+VOXWARP_OPTION_TYPE(std::vector<Index>);
 VOXWARP_OPTION_TYPE(std::vector<double>);
 VOXWARP_OPTION_TYPE(std::vector<std::string>);
 template void Keys::at_least(std::string_view, int&, int);

@@ -114,6 +114,14 @@ Tensor multiply_constants(const Tensor& a, const Tensor& b) {
   return out;
 }
 
+Tensor divide_voxels(const Tensor& x, const Tensor& weights) {
+  const OpScope op("arithmetic");
+  expect_shape("divide_voxels: weights", weights, x.shape().with_channels(1), x);
+  Tensor out = x.like();
+  launch(x.device(), x.shape(), kernels::DivideVoxels{x.data(), weights.data(), out.data()});
+  return out;
+}
+
 void add_into(const Tensor& total, const Tensor& a, const Tensor& b) {
   expect_shape("add_into: total", total, a.shape(), a);
   combine_into(total, a, 1, b, 1);

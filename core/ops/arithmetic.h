@@ -33,6 +33,9 @@ Tensor one_hot(const Tensor& indices, int classes);
 /// The product of two float32 tensors, without a gradient.
 Tensor multiply_constants(const Tensor& a, const Tensor& b);
 
+/// Every channel of `x` over the one of `weights`, or 0 where that is. It has no gradient.
+Tensor divide_voxels(const Tensor& x, const Tensor& weights);
+
 /// total = a + b, without a gradient. `total` may be either of them.
 void add_into(const Tensor& total, const Tensor& a, const Tensor& b);
 

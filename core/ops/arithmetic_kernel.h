@@ -99,6 +99,16 @@ struct Multiply {
   VOXWARP_HD void operator()(Index e) const { out[e] = a[e] * b[e]; }
 };
 
+struct DivideVoxels {
+  const float* x;
+  const float* weights;
+  float* out;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    out[at.element] = weights[at.voxel] > 0 ? x[at.element] / weights[at.voxel] : 0;
+  }
+};
+
 }  // namespace voxwarp::kernels
 
 namespace voxwarp {
@@ -111,6 +121,7 @@ VOXWARP_KERNEL(kernels::ScaleComponents);
 VOXWARP_KERNEL(kernels::Fill);
 VOXWARP_KERNEL(kernels::Indicate);
 VOXWARP_KERNEL(kernels::Multiply);
+VOXWARP_KERNEL(kernels::DivideVoxels);
 VOXWARP_KERNEL(kernels::OneHot);
 VOXWARP_TUNED_KERNEL(kernels::OneHot);
 }  // namespace voxwarp

@@ -31,10 +31,14 @@ class BandedMatrix {
       : axis_(axis), rows_(matrix.rows()) {
     std::vector<int> first(rows_);
     for (int row = 0; row < rows_; ++row) {
-      int last = matrix.columns() - 1;
-      while (last > 0 && matrix(row, last) == 0) --last;
-      while (first[row] < last && matrix(row, first[row]) == 0) ++first[row];
-      band_ = std::max(band_, last - first[row] + 1);
+      // An empty row reads where the one before it does, which is in the cache.
+      first[row] = first[std::max(row - 1, 0)];
+      bool has_begun = false;
+      for (const auto& [column, weight] : matrix.row(row)) {
+        if (weight == 0) continue;
+        if (!std::exchange(has_begun, true)) first[row] = column;
+        band_ = std::max(band_, column - first[row] + 1);
+      }
     }
     // Along i, a GPU's neighbouring threads read the same tap of neighbouring rows.
     const bool by_tap = device.kind() == DeviceKind::gpu && axis == 0;
@@ -43,9 +47,9 @@ class BandedMatrix {
     std::vector<float> weights(Index{rows_} * band_);
     for (int row = 0; row < rows_; ++row) {
       first[row] = std::min(first[row], matrix.columns() - band_);
-      for (int tap = 0; tap < band_; ++tap) {
-        weights[row * row_step_ + tap * tap_step_] =
-            static_cast<float>(matrix(row, first[row] + tap));
+      for (const auto& [column, weight] : matrix.row(row)) {
+        if (weight != 0)
+          weights[row * row_step_ + (column - first[row]) * tap_step_] = static_cast<float>(weight);
       }
     }
     first_ = Tensor::from_host(device, Shape::vector(rows_), first);
@@ -138,30 +142,32 @@ AxisMatrix AxisMatrix::nearest_resize(int from, int to) {
 }
 
 AxisMatrix AxisMatrix::transposed() const {
-  AxisMatrix result(columns_, rows_);
-  for (int row = 0; row < rows_; ++row) {
-    for (int column = 0; column < columns_; ++column) result(column, row) = (*this)(row, column);
+  AxisMatrix result(columns_, rows());
+  for (int row = 0; row < rows(); ++row) {
+    for (const auto& [column, weight] : entries_[row]) result(column, row) = weight;
   }
   return result;
 }
 
 AxisMatrix AxisMatrix::operator*(const AxisMatrix& first) const {
-  expect(columns_ == first.rows_, "matrix product: {} columns, {} rows", columns_, first.rows_);
-  AxisMatrix product(rows_, first.columns_);
-  for (int row = 0; row < rows_; ++row) {
-    for (int via = 0; via < columns_; ++via) {
-      const double weight = (*this)(row, via);
-      if (weight == 0) continue;
-      for (int column = 0; column < first.columns_; ++column) {
-        product(row, column) += weight * first(via, column);
-      }
+  expect(columns_ == first.rows(), "matrix product: {} columns, {} rows", columns_, first.rows());
+  AxisMatrix product(rows(), first.columns_);
+  for (int row = 0; row < rows(); ++row) {
+    for (const auto& [via, second] : entries_[row]) {
+      for (const auto& [column, weight] : first.row(via)) product(row, column) += second * weight;
     }
   }
   return product;
 }
 
 bool AxisMatrix::is_identity() const {
-  return rows_ == columns_ && entries_ == filter(rows_, {1.0}).entries_;
+  for (int row = 0; row < rows(); ++row) {
+    if (!entries_[row].contains(row)) return false;
+    for (const auto& [column, weight] : entries_[row]) {
+      if (weight != (column == row ? 1 : 0)) return false;
+    }
+  }
+  return rows() == columns_;
 }
 
 std::vector<double> gaussian_taps(double sigma, int reach) {

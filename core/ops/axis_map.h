@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -8,11 +9,10 @@
 
 namespace voxwarp {
 
-/// out[row] = sum over columns of (row, column) * in[column]
+/// out[row] = sum over columns of (row, column) * in[column]. It stores only what is set.
 class AxisMatrix {
  public:
-  AxisMatrix(int rows, int columns)
-      : rows_(rows), columns_(columns), entries_(static_cast<std::size_t>(rows) * columns) {}
+  AxisMatrix(int rows, int columns) : columns_(columns), entries_(rows) {}
 
   /// Correlation with an odd number of taps, with zeros beyond both ends. An axis of size 1 has no
   /// ends: the volume is constant along it.
@@ -22,10 +22,15 @@ class AxisMatrix {
   /// Output x takes input floor(x * from / to).
   static AxisMatrix nearest_resize(int from, int to);
 
-  int rows() const { return rows_; }
+  int rows() const { return static_cast<int>(entries_.size()); }
   int columns() const { return columns_; }
-  double& operator()(int row, int column) { return entries_[index(row, column)]; }
-  double operator()(int row, int column) const { return entries_[index(row, column)]; }
+  double& operator()(int row, int column) { return entries_[row][column]; }
+  double operator()(int row, int column) const {
+    const auto found = entries_[row].find(column);
+    return found == entries_[row].end() ? 0 : found->second;
+  }
+  /// By column.
+  const std::map<int, double>& row(int index) const { return entries_[index]; }
 
   AxisMatrix transposed() const;
   /// `first`, then this.
@@ -33,13 +38,8 @@ class AxisMatrix {
   bool is_identity() const;
 
  private:
-  std::size_t index(int row, int column) const {
-    return static_cast<std::size_t>(row) * columns_ + column;
-  }
-
-  int rows_;
   int columns_;
-  std::vector<double> entries_;
+  std::vector<std::map<int, double>> entries_;
 };
 
 /// exp(-x^2 / 2 sigma^2) for x in [-reach, reach], scaled to sum to one.

@@ -7,6 +7,8 @@ namespace voxwarp {
 
 void resample(Device& device, Extent extent, const kernels::Resample& kernel) {
   const OpScope op("resampling");
+  if (kernel.reading == kernels::Reading::cubic || kernel.reading == kernels::Reading::label)
+    return launch(device, {1, extent, 1}, kernels::ResampleWidely{kernel});
   launch(device, {1, extent, 1}, kernel);
 }
 

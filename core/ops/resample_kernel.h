@@ -110,6 +110,11 @@ enum class Reading {
   nearest,
   /// Linear in min(|value|, 1), so that every id of a label map counts as 1.
   mask,
+  // The rest are for ResampleWidely.
+  /// The volume holds the coefficients of a cubic B-spline, mirrored at its ends.
+  cubic,
+  /// The value with the most weight among the cell's corners; of equals, the lowest.
+  label,
 };
 
 /// out(x) = volume(chain(x)), or `fill` beyond the volume.
@@ -147,6 +152,71 @@ struct Resample {
   }
 };
 
+/// Resample for the readings that take many registers, which would slow the others.
+struct ResampleWidely {
+  Resample of;
+
+  VOXWARP_HD static int mirrored(int index, int size) {
+    const int period = greater(2 * size - 2, 1);
+    const int folded = (index < 0 ? -index : index) % period;
+    return folded < size ? folded : period - folded;
+  }
+
+  VOXWARP_HD static float spline(double distance) {
+    const auto x = static_cast<float>(fabs(distance));
+    const float outer = greater(0.0F, 2 - x);
+    const float inner = greater(0.0F, 1 - x);
+    return (outer * outer * outer - 4 * inner * inner * inner) / 6;
+  }
+
+  VOXWARP_HD float cubic(const Vec3& point, int c) const {
+    const Extent extent = of.shape.extent;
+    int index[3][4];
+    float weight[3][4];
+    for (int axis = 0; axis < 3; ++axis) {
+      const int first = static_cast<int>(floor(point[axis])) - 1;
+      for (int n = 0; n < 4; ++n) {
+        index[axis][n] = mirrored(first + n, extent[axis]);
+        weight[axis][n] = spline(point[axis] - (first + n));
+      }
+    }
+    float sum = 0;
+    for (int k = 0; k < 4; ++k) {
+      for (int j = 0; j < 4; ++j) {
+        const float* row = of.volume + of.shape.offset(0, 0, index[1][j], index[2][k], c);
+        float along = 0;
+        for (int i = 0; i < 4; ++i) along += weight[0][i] * row[index[0][i] * of.shape.channels];
+        sum += weight[2][k] * weight[1][j] * along;
+      }
+    }
+    return sum;
+  }
+
+  VOXWARP_HD float label(const Vec3& point, int c) const {
+    const Cell cell = cell_around(point, of.shape.extent);
+    float ids[8];
+    for (int corner = 0; corner < 8; ++corner)
+      ids[corner] = of.volume[cell.voxel(corner, of.shape.extent) * of.shape.channels + c];
+    float best = ids[0];
+    float most = 0;
+    for (const float id : ids) {
+      const float share = blend(cell, [&](int corner) { return ids[corner] == id ? 1.0F : 0.0F; });
+      if (share > most || (share == most && id < best)) best = id;
+      most = greater(most, share);
+    }
+    return best;
+  }
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    const Vec3 point = of.chain(Vec3::of(at.i, at.j, at.k));
+    for (int c = 0; c < of.channels; ++c) {
+      of.out[at.voxel * of.channels + c] = !is_within(point, of.shape.extent) ? of.fill
+                                           : of.reading == Reading::cubic     ? cubic(point, c)
+                                                                              : label(point, c);
+    }
+  }
+};
+
 /// out(x) = chain(x) - rest(x), as three channels.
 struct ChainDisplacement {
   VoxelChain chain;
@@ -163,6 +233,7 @@ struct ChainDisplacement {
 
 namespace voxwarp {
 VOXWARP_KERNEL(kernels::Resample);
+VOXWARP_KERNEL(kernels::ResampleWidely);
 VOXWARP_KERNEL(kernels::ChainDisplacement);
 VOXWARP_TUNED_KERNEL(kernels::Resample);
 VOXWARP_TUNED_KERNEL(kernels::ChainDisplacement);

@@ -147,16 +147,22 @@ std::string Split::pair_id(const PairItem& item) const {
 
 std::vector<std::string> Split::file_list() const {
   std::set<std::string> lines;
-  const auto add = [&](const std::optional<VolumeSource>& source) {
-    if (source) lines.insert(fmt::format("{} {}", to_string(*source), size_of(source->path)));
-  };
   for (const ScanFiles& scan : catalogue_of(*content_).scans) {
-    add(scan.image);
-    add(scan.label);
-    add(scan.mask);
-    add(scan.points);
+    for (const VolumeSource& source : sources_of(scan))
+      lines.insert(fmt::format("{} {}", to_string(source), size_of(source.path)));
   }
   return {lines.begin(), lines.end()};
+}
+
+std::vector<std::string> Split::checksums() const {
+  std::vector<std::string> lines;
+  for (int scan = 0; scan < scan_count(); ++scan) {
+    const std::vector<VolumeSource> sources = sources_of(scan_files(scan));
+    const std::vector<std::size_t>& sums = content_->survey.scans[scan].value().checksums;
+    for (std::size_t n = 0; n < sums.size(); ++n)
+      lines.push_back(fmt::format("{} {:016x}", to_string(sources[n]), sums[n]));
+  }
+  return lines;
 }
 
 bool Split::has_labels() const { return any_scan_has(*content_, &ScanFiles::label); }

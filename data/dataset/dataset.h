@@ -56,6 +56,8 @@ class Split {
   std::string pair_id(const PairItem& item) const;
   /// Every file that is read, each with its size in bytes ("path 1234"), sorted.
   std::vector<std::string> file_list() const;
+  /// The same with a checksum of what was read in place of the size.
+  std::vector<std::string> checksums() const;
 
   /// Whether any scan has one.
   bool has_labels() const;

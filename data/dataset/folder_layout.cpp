@@ -1,10 +1,10 @@
-#include "data/dataset/catalogue.h"
-
 #include <algorithm>
 
 #include "core/error.h"
 #include "core/log.h"
+#include "data/dataset/catalogue.h"
 #include "data/dataset/named_files.h"
+#include "data/io/limits.h"
 #include "data/io/volume_file.h"
 
 namespace voxwarp {
@@ -60,6 +60,11 @@ class ScanFolders {
   std::map<std::string, ScanFiles> scans(const NamedFiles& images) const {
     std::map<std::string, ScanFiles> scans;
     for (const auto& [name, image] : images) scans[name].image = image;
+    for (int channel = 2; channel <= kMostChannels; ++channel) {
+      for (const auto& [name, file] :
+           companions(images, fmt::format("images_{}", channel), FileKind::volume))
+        scans[name].more_channels.push_back(file);
+    }
     if (search_.labels) {
       for (const auto& [name, file] : companions(images, "labels", FileKind::volume)) {
         scans[name].label = file;

@@ -46,8 +46,11 @@ std::vector<fs::path> visible_entries(const fs::path& folder) {
 
 std::optional<std::string> stem_of(const fs::path& file, FileKind kind) {
   if (kind == FileKind::volume) return volume_name(file);
-  if (to_lower_case(file.extension().string()) != ".csv") return std::nullopt;
-  return file.stem().string();
+  const std::string name = file.filename().string();
+  for (const std::string_view ending : {".csv", ".fcsv", ".mrk.json"}) {
+    if (to_lower_case(name).ends_with(ending)) return name.substr(0, name.size() - ending.size());
+  }
+  return std::nullopt;
 }
 
 struct FolderWalk {

@@ -84,7 +84,7 @@ void write_scan(const fs::path& root, const std::string& prefix, const std::stri
   write_volume(root / (prefix + "labels") / file, *scan.label, VolumeKind::label);
   if (prefix.empty()) return;
   write_volume(root / (prefix + "masks") / file, *scan.mask, VolumeKind::label);
-  write_points(root / (prefix + "points") / (name + ".csv"), scan.points_lps, PointSpace::lps,
+  write_points(root / (prefix + "points") / (name + ".csv"), {scan.points_lps}, PointSpace::lps,
                scan.image.grid);
 }
 

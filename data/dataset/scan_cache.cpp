@@ -1,5 +1,6 @@
 #include "data/dataset/scan_cache.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,8 @@ namespace fs = std::filesystem;
 
 std::uint64_t memory_limit_bytes(const fs::path& root) {
   auto limit = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGE_SIZE);
+  if (rlimit own{}; getrlimit(RLIMIT_AS, &own) == 0)
+    limit = std::min<std::uint64_t>(limit, own.rlim_cur);
   std::ifstream memberships(root / "proc/self/cgroup");
   // Each line is id:controllers:path, and version 2 lists no controllers.
   for (std::string id, controllers, group; std::getline(memberships, id, ':') &&
@@ -56,6 +59,7 @@ std::string key_of(const ScanFiles& files) {
   for (const auto& volume : {files.label, files.mask}) {
     key += '\0' + (volume ? to_string(*volume) : "");
   }
+  for (const VolumeSource& channel : files.more_channels) key += '\0' + to_string(channel);
   return key + '\0' + files.points.value_or("").string();
 }
 

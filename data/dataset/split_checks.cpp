@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/log.h"
+#include "core/text.h"
 #include "data/dataset/survey.h"
 #include "data/statistics.h"
 
@@ -39,6 +40,24 @@ void check_counts(const SplitSurvey& split, Problems& problems) {
     check(pool, "masks in its label",
           [](const ScanSummary& scan) { return scan.label ? scan.label->masks : 0; });
     check(pool, "points", [](const ScanSummary& scan) { return scan.points; });
+  }
+}
+
+void check_images(const SplitSurvey& split, const Preprocessing& preprocessing,
+                  Problems& problems) {
+  for (const ScanSummary* scan : split.readable_scans()) {
+    const ScanOutline& outline = scan->outline;
+    if (std::ssize(outline.intensities) != preprocessing.channels) {
+      problems.push_back(fmt::format(
+          "{} has {}, and dataset.channels is {}\n  give every scan as many", outline.name,
+          counted(outline.intensities.size(), "channel"), preprocessing.channels));
+    }
+    if (scan->is_blanked) {
+      problems.push_back(fmt::format(
+          "every value of {} lies to one side of the window of dataset.intensity, which leaves it "
+          "blank\n  choose a window in the scan's own units, or percentiles",
+          outline.name));
+    }
   }
 }
 
@@ -78,6 +97,8 @@ void warn_of_other_grids(const SplitSurvey& split) {
 void settle_geometry(const SplitSurvey& split, const SplitOptions& options, Preprocessing& into) {
   const std::vector<const ScanSummary*> scans = split.readable_scans();
   if (scans.empty()) return;
+  if (into.channels == 1 && split.name == SplitName::train)
+    into.channels = static_cast<int>(scans.front()->outline.intensities.size());
   if (!into.orientation && options.h5 && !options.pairs) into.as_stored = true;
   if (!into.orientation && !into.as_stored) {
     into.orientation = orientation_of(scans.front()->outline.grid);
@@ -92,7 +113,7 @@ void settle_geometry(const SplitSurvey& split, const SplitOptions& options, Prep
 
 void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& problems) {
   constexpr std::size_t kMostLabels = 1000;
-  std::set<int> ids;
+  std::set<LabelId> ids;
   const ScanSummary* labelled = nullptr;
   const ScanSummary* with_masks = nullptr;
   for (const ScanSummary* scan : split.readable_scans()) {
@@ -106,7 +127,7 @@ void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& prob
   }
   if (labelled == nullptr || into.label_kind == LabelKind::masks) return;
   const std::string where = config_path(split.name);
-  const auto occurs = [&](int id) { return ids.contains(id); };
+  const auto occurs = [&](LabelId id) { return ids.contains(id); };
   if (into.label_kind == LabelKind::classes) {
     if (with_masks != nullptr) {
       problems.push_back(
@@ -117,7 +138,7 @@ void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& prob
       problems.push_back(fmt::format("no label of {} has any id of dataset.labels, such as {}",
                                      where, into.label_ids.front()));
     }
-  } else if (with_masks != nullptr || (into.fit == Fit::resize && ids == std::set{1})) {
+  } else if (with_masks != nullptr || (into.fit == Fit::resize && ids == std::set<LabelId>{1})) {
     // DeepReg resizes a binary mask linearly, which makes it a soft one.
     into.label_kind = LabelKind::masks;
     if (ids.size() > 1) {
@@ -157,6 +178,7 @@ void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing) 
 
 void check_split(const SplitSurvey& split, const SplitOptions& options,
                  const Preprocessing& preprocessing, Problems& problems) {
+  check_images(split, preprocessing, problems);
   check_counts(split, problems);
   check_labels_meet(split, options, problems);
   warn_of_other_grids(split);

@@ -4,40 +4,40 @@
 #include <atomic>
 #include <future>
 #include <set>
+#include <span>
 
 #include "core/error.h"
 
 namespace voxwarp {
 namespace {
 
-/// Throws if a label or mask is no part of its image's world, as when a tool dropped its header.
-void expect_overlap(const VolumeSource& source, const Grid& grid, const Scan& scan) {
-  const Grid& image = scan.image.grid;
-  if (image.contains_voxel(image.lps_to_voxel()(grid.centre_lps())) ||
-      grid.contains_voxel(grid.lps_to_voxel()(image.centre_lps()))) {
-    return;
-  }
-  throw InputError(
-      "{} lies {:.0f} mm away from its image {}\n  check that they belong together, and copy the "
-      "image's header to it",
-      to_string(source), length(grid.centre_lps() - image.centre_lps()), scan.name);
+template <class Plain>
+std::size_t hash_of(std::span<const Plain> values) {
+  return std::hash<std::string_view>{}(
+      {reinterpret_cast<const char*>(values.data()), values.size_bytes()});
 }
 
-ScanSummary summarise(const ScanFiles& files, const Scan& scan,
-                      const Preprocessing& preprocessing) {
-  const std::vector<float>& values = scan.image.values;
-  const std::string_view bytes(reinterpret_cast<const char*>(values.data()),
-                               values.size() * sizeof(float));
+std::size_t hash_of_grid(const Grid& grid) { return hash_of<Affine>({&grid.voxel_to_lps, 1}); }
+
+ScanSummary summarise(const Scan& scan, const Preprocessing& preprocessing) {
   ScanSummary summary{.outline = outline_of(scan, preprocessing),
                       .ranges = TrainingRanges::of(scan.image),
                       .points = scan.points_lps.size(),
                       .bytes = bytes_of(scan),
-                      .fingerprint = std::hash<std::string_view>{}(bytes)};
+                      .fingerprint = hash_of<float>(scan.image.values)};
+  summary.checksums = {summary.fingerprint ^ hash_of_grid(scan.image.grid)};
+  for (const auto* part : {&scan.label, &scan.mask}) {
+    if (*part)
+      summary.checksums.push_back(hash_of<float>((*part)->values) ^ hash_of_grid((*part)->grid));
+  }
+  if (!scan.points_lps.empty()) summary.checksums.push_back(hash_of<Vec3>(scan.points_lps));
+  const IntensityMap& intensity = summary.outline.intensities[0];
+  const ValueRange range = value_range(scan.image);
+  summary.is_blanked = range.low < range.high && intensity(range.low) == intensity(range.high);
   summary.outline.centre_of_mass_lps =
       centre_of_mass_lps(scan.image, summary.outline.intensities[0]);
-  if (scan.mask) expect_overlap(*files.mask, scan.mask->grid, scan);
+
   if (scan.label) {
-    expect_overlap(*files.label, scan.label->grid, scan);
     summary.label = {scan.label->grid, scan.label->channels};
     if (is_label_map(*scan.label)) summary.label->ids = label_ids(*scan.label);
   }
@@ -61,7 +61,7 @@ void read_scans(SplitSurvey& split, Survey& survey, int threads) {
   const auto read = [&](int scan) {
     const ScanFiles& files = catalogue.scans[scan];
     try {
-      split.scans[scan] = summarise(files, *survey.cache->get(files), survey.preprocessing);
+      split.scans[scan] = summarise(*survey.cache->get(files), survey.preprocessing);
     } catch (const InputError& error) {
       errors[scan] = error.what();
     }

@@ -16,7 +16,7 @@ struct LabelSummary {
   /// More than one for a stack.
   int masks = 1;
   /// Absent for a soft mask or a stack.
-  std::optional<std::vector<int>> ids;
+  std::optional<std::vector<LabelId>> ids;
 };
 
 /// What is remembered of a scan, whether or not its voxels stay in memory.
@@ -26,8 +26,12 @@ struct ScanSummary {
   std::optional<LabelSummary> label;
   std::size_t points = 0;
   std::uint64_t bytes = 0;
+  /// Whether dataset.intensity leaves it one value, though it has more.
+  bool is_blanked = false;
   /// Equal for images with the same values.
   std::size_t fingerprint = 0;
+  /// Of the values and the grid of each part, in the order of sources_of(), but for more channels.
+  std::vector<std::size_t> checksums;
 };
 
 struct SplitSurvey {

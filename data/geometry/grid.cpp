@@ -18,20 +18,8 @@ Matrix3 directions_of(const Grid& grid) {
   return directions;
 }
 
-// The orthogonal factor of the polar decomposition, by Newton's iteration Q <- (Q + Q^-T) / 2.
-Matrix3 orthogonal_factor(Matrix3 matrix) {
-  constexpr int kIterations = 40;
-  for (int iteration = 0; iteration < kIterations; ++iteration) {
-    const Matrix3 twin = matrix.inverse().transposed();
-    for (int axis = 0; axis < 3; ++axis) {
-      matrix.columns[axis] = 0.5 * (matrix.columns[axis] + twin.columns[axis]);
-    }
-  }
-  return matrix;
-}
-
 Grid centred_like(const Grid& model, Extent extent, const Matrix3& linear) {
-  Grid grid{extent, {linear, {}}};
+  Grid grid{extent, {linear, {}}, model.file_axes};
   grid.voxel_to_lps.offset = model.centre_lps() - grid.centre_lps();
   return grid;
 }
@@ -87,6 +75,38 @@ bool is_orthogonal(const Grid& grid) {
   const auto [i, j, k] = directions_of(grid).columns;
   return std::max({std::abs(dot(i, j)), std::abs(dot(j, k)), std::abs(dot(k, i))}) <=
          kRightAngleTolerance;
+}
+
+// The orthogonal factor of the polar decomposition, by Newton's iteration Q <- (Q + Q^-T) / 2.
+Matrix3 orthogonal_factor(Matrix3 matrix) {
+  constexpr int kIterations = 40;
+  for (int iteration = 0; iteration < kIterations; ++iteration) {
+    const Matrix3 twin = matrix.inverse().transposed();
+    for (int axis = 0; axis < 3; ++axis) {
+      matrix.columns[axis] = 0.5 * (matrix.columns[axis] + twin.columns[axis]);
+    }
+  }
+  return matrix;
+}
+
+double volume_mm3(const Grid& grid) {
+  return std::abs(grid.voxel_to_lps.linear.determinant()) *
+         static_cast<double>(grid.extent.voxels());
+}
+
+std::optional<int> thin_axis(const Grid& grid) {
+  constexpr int kMostSlices = 3;
+  for (int axis = 0; axis < 3; ++axis) {
+    const int others = std::min(grid.extent[(axis + 1) % 3], grid.extent[(axis + 2) % 3]);
+    if (grid.extent[axis] <= kMostSlices && grid.extent[axis] < others) return axis;
+  }
+  return std::nullopt;
+}
+
+Vec3 slice_normal(const Grid& grid, int axis) {
+  const auto& columns = grid.voxel_to_lps.linear.columns;
+  const Vec3 across = cross(columns[(axis + 1) % 3], columns[(axis + 2) % 3]);
+  return (1 / length(across)) * across;
 }
 
 Grid nearest_orthogonal(const Grid& grid) {

@@ -23,6 +23,16 @@ bool is_orthogonal(const Grid& grid);
 /// the same extent, spacing and centre; ITK opens no other kind.
 Grid nearest_orthogonal(const Grid& grid);
 
+/// The turn, or the mirror image, that is closest to `matrix`.
+Matrix3 orthogonal_factor(Matrix3 matrix);
+
+double volume_mm3(const Grid& grid);
+
+/// The axis along which a scan is a slice, or a slab of up to three, if it has one.
+std::optional<int> thin_axis(const Grid& grid);
+/// The unit vector at right angles to the slices along `axis`.
+Vec3 slice_normal(const Grid& grid, int axis);
+
 /// Another extent over the same block of space, with half-voxel centres.
 Grid resized(const Grid& grid, Extent extent);
 

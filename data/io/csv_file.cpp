@@ -117,10 +117,14 @@ CsvTable read_csv(const fs::path& path, const std::function<bool(const CsvLine&)
   const std::string text = read_text(path);
   for (const char separator : {'\t', ';', ',', '|', ' '}) {
     CsvTable table;
+    Index cells = 0;
     for (Splitter splitter(text, separator);
          !splitter.is_done() && table.title.size() <= kMostTitleLines;) {
       CsvLine line = splitter.next_line();
       if (line.cells.empty()) continue;
+      if ((cells += std::ssize(line.cells)) > kMostCsvCells)
+        throw InputError("{} is too large for a CSV: the limit is {} cells", path.string(),
+                         kMostCsvCells);
       const bool is_title = table.lines.empty() && !starts_table(line);
       (is_title ? table.title : table.lines).push_back(std::move(line));
     }

@@ -26,21 +26,6 @@ class Handle {
   hid_t id_;
 };
 
-// Locks the library and stops it printing its errors, which a host program may want afterwards.
-class QuietLibrary {
- public:
-  QuietLibrary() {
-    H5Eget_auto2(H5E_DEFAULT, &print_, &print_data_);
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  }
-  ~QuietLibrary() { H5Eset_auto2(H5E_DEFAULT, print_, print_data_); }
-
- private:
-  std::scoped_lock<std::mutex> lock_{hdf5_mutex()};
-  H5E_auto2_t print_ = nullptr;
-  void* print_data_ = nullptr;
-};
-
 Handle open_file(const std::filesystem::path& path) {
   check_readable(path);
   const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
@@ -87,13 +72,20 @@ void fill_transposed(Image& volume, const std::vector<float>& stored) {
 
 }  // namespace
 
-std::mutex& hdf5_mutex() {
+Hdf5Lock::Hdf5Lock() {
   static std::mutex mutex;
-  return mutex;
+  lock_ = std::unique_lock(mutex);
+  H5E_auto2_t print = nullptr;
+  void* print_data = nullptr;
+  H5Eget_auto2(H5E_DEFAULT, &print, &print_data);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  restore_ = [=] { H5Eset_auto2(H5E_DEFAULT, print, print_data); };
 }
 
+Hdf5Lock::~Hdf5Lock() { restore_(); }
+
 std::vector<std::string> list_h5_datasets(const std::filesystem::path& path) {
-  const QuietLibrary library;
+  const Hdf5Lock library;
   const Handle file = open_file(path);
   H5G_info_t group{};
   H5Gget_info(file, &group);
@@ -107,10 +99,10 @@ std::vector<std::string> list_h5_datasets(const std::filesystem::path& path) {
   return names;
 }
 
-StoredVolume read_hdf5(const VolumeSource& source) {
+StoredVolume read_hdf5(const VolumeSource& source, LargeIds* ids) {
   const std::string key = source.h5_dataset.empty() ? only_dataset(source.path) : source.h5_dataset;
   const std::string name = to_string(source);
-  const QuietLibrary library;
+  const Hdf5Lock library;
   const Handle file = open_file(source.path);
   const Handle dataset(H5Dopen2(file, key.c_str(), H5P_DEFAULT));
   if (dataset < 0) throw InputError("{} has no dataset \"{}\"", source.path.string(), key);
@@ -126,12 +118,18 @@ StoredVolume read_hdf5(const VolumeSource& source) {
   }
 
   std::vector<float> stored(value_count(volume));
-  if (H5Dread(dataset, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, stored.data()) < 0) {
+  const bool has_ids = ids != nullptr && H5Tget_class(Handle(H5Dget_type(dataset))) == H5T_INTEGER;
+  std::vector<std::int64_t> whole(has_ids ? stored.size() : 0);
+  if (H5Dread(dataset, has_ids ? H5T_NATIVE_INT64 : H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT,
+              has_ids ? static_cast<void*>(whole.data()) : stored.data()) < 0) {
     throw InputError(
         "cannot read the values of {}\n  they are damaged, not numbers, or compressed by a filter "
         "other than gzip, such as h5py's lzf",
         name);
   }
+  if (has_ids)
+    decode(reinterpret_cast<const char*>(whole.data()), {.type = NumberType::i64, .ids = ids},
+           stored);
   fill_transposed(volume, stored);
   return {std::move(volume)};
 }

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "data/io/csv_file.h"
+#include "data/io/limits.h"
 #include "data/io/warn_once.h"
 
 namespace voxwarp {
@@ -26,8 +27,18 @@ std::string pairs_column(std::string_view cell) {
   for (const std::string_view column : kColumns) {
     const std::string wanted = joined(std::string(column));
     if (joined(name) == wanted || joined(name) == wanted + "image") return std::string(column);
+    if (!name.empty() && joined(name) == wanted + name.back() &&
+        std::isdigit(static_cast<unsigned char>(name.back())) != 0)
+      return fmt::format("{}_{}", column, name.back());
   }
   return name;
+}
+
+/// Such as fixed_2, for the second channel.
+bool is_channel_column(std::string_view name) {
+  return name.size() > 2 && name.back() >= '2' && name.back() <= '0' + kMostChannels &&
+         (name.substr(0, name.size() - 1) == "fixed_" ||
+          name.substr(0, name.size() - 1) == "moving_");
 }
 
 bool is_header(const CsvLine& line) {
@@ -37,7 +48,7 @@ bool is_header(const CsvLine& line) {
 
 bool is_folder_name(std::string_view id) {
   constexpr std::size_t kLongest = 200;
-  const auto is_forbidden = [](unsigned char c) { return c < ' ' || c == '/' || c == '\\'; };
+  const auto is_forbidden = [](unsigned char c) { return c == '/' || c == '\\'; };
   return id.size() <= kLongest && !id.starts_with('.') && std::ranges::none_of(id, is_forbidden);
 }
 
@@ -68,7 +79,7 @@ class PairsTable {
   void add_column(const CsvLine& header, std::size_t column) {
     const std::string& cell = header.cells[column];
     const std::string name = pairs_column(cell);
-    if (std::ranges::count(kColumns, name) > 0) {
+    if (std::ranges::count(kColumns, name) > 0 || is_channel_column(name)) {
       if (columns_.emplace(name, column).second) return;
       throw InputError("{}: there are two columns {}\n  remove one", place(header), name);
     }
@@ -99,13 +110,25 @@ class PairsTable {
   ScanFiles scan(const CsvLine& line, const std::string& role) const {
     const std::optional<fs::path> image = file(line, role);
     if (!image) throw InputError("{}: this row names no {} image", place(line), role);
-    return {*image, file(line, role + "_label"), file(line, role + "_mask"),
-            file(line, role + "_points")};
+    ScanFiles files{*image, file(line, role + "_label"), file(line, role + "_mask"),
+                    file(line, role + "_points")};
+    for (int channel = 2; channel <= kMostChannels; ++channel) {
+      if (const auto more = file(line, fmt::format("{}_{}", role, channel)))
+        files.more_channels.emplace_back(*more);
+    }
+    return files;
   }
 
   std::string next_id(const CsvLine& line) {
     std::string id = cell(line, "id");
     if (id.empty()) id = fmt::format("pair_{}", id_lines_.size());
+    if (const auto control =
+            std::ranges::find_if(id, [](unsigned char c) { return c < ' ' || c == 0x7f; });
+        control != id.end()) {
+      throw InputError(
+          "{}: the id holds {} (U+{:04X}), which a folder's name should not\n  remove it",
+          place(line), *control == '\t' ? "a tab" : "a control character", int{*control});
+    }
     if (!is_folder_name(id)) {
       throw InputError(
           "{}: the id \"{}\" cannot be the name of the pair's folder\n"
@@ -138,6 +161,9 @@ std::vector<PairFiles> read_pairs(const fs::path& path) {
     throw InputError("{} has no header with the columns fixed and moving\n  the columns are {}",
                      path.string(), join_names(kColumns));
   }
+  if (std::ssize(lines) > kMostPairs + 1)
+    throw InputError("{} lists {} pairs, and the limit is {}\n  split it", path.string(),
+                     lines.size() - 1, kMostPairs);
   PairsTable table(path, lines.front());
   std::vector<PairFiles> pairs;
   for (std::size_t n = 1; n < lines.size(); ++n) {

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <charconv>
+#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "data/io/atomic_file.h"
 #include "data/io/csv_file.h"
+#include "data/io/limits.h"
+#include "data/io/paths.h"
 #include "data/io/warn_once.h"
 
 namespace voxwarp {
@@ -15,7 +18,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Columns = std::array<std::size_t, 3>;
+/// Of x, y and, unless the points lie in a slice, z.
+using Columns = std::vector<std::size_t>;
+
+/// With coordinates as the file has them.
+struct Listed {
+  PointTable table;
+  /// If the file says so.
+  std::optional<PointSpace> space;
+  bool lacks_z = false;
+};
 
 // With a decimal point or a decimal comma.
 std::optional<double> parse_number(std::string_view cell) {
@@ -38,22 +50,72 @@ bool is_comment(const CsvLine& line) {
 }
 
 // A unit may follow the letter, as in "X (mm)".
-std::optional<Columns> header_columns(const CsvLine& line) {
+std::optional<Columns> columns_named(const CsvLine& line, std::string_view letters) {
   // NumPy writes its header as a comment: "# x y z".
   const auto first = line.cells.begin() + (line.cells[0] == "#" && line.is_split_at_spaces ? 1 : 0);
-  Columns columns{};
-  for (int axis = 0; axis < 3; ++axis) {
+  Columns columns;
+  for (const char letter : letters) {
     const auto is_axis = [&](const std::string& cell) {
       std::string name = column_name(cell);
       std::erase_if(name,
                     [](char c) { return std::string_view("_()[]").find(c) != std::string::npos; });
-      const std::string letter(1, "xyz"[axis]);
-      return name == letter || name == letter + "mm";
+      return name == std::string(1, letter) || name == letter + std::string("mm");
     };
     if (std::ranges::count_if(line.cells, is_axis) != 1) return {};
-    columns[axis] = std::ranges::find_if(line.cells, is_axis) - first;
+    columns.push_back(std::ranges::find_if(line.cells, is_axis) - first);
   }
   return columns;
+}
+
+/// The columns, and the space if their names give it, as those of Slicer's tables do.
+std::optional<std::pair<Columns, std::optional<PointSpace>>> header_of(const CsvLine& line,
+                                                                       bool is_slice) {
+  if (const auto columns = columns_named(line, "xyz")) return {{*columns, std::nullopt}};
+  if (const auto columns = columns_named(line, "lps")) return {{*columns, PointSpace::lps}};
+  if (const auto columns = columns_named(line, "ras")) return {{*columns, PointSpace::ras}};
+  if (const auto columns = columns_named(line, "xy"); columns && is_slice)
+    return {{*columns, std::nullopt}};
+  return {};
+}
+
+/// What Slicer and elastix say above their points.
+std::optional<PointSpace> space_in(const std::vector<CsvLine>& title, const fs::path& path) {
+  for (const CsvLine& line : title) {
+    std::string text;
+    for (const std::string& cell : line.cells) text += to_lower_case(cell);
+    std::erase(text, ' ');
+    if (text == "point") return PointSpace::lps;
+    if (text == "index") return PointSpace::voxel0;
+    if (!text.starts_with("#coordinatesystem=")) continue;
+    const std::string system = text.substr(text.find('=') + 1);
+    if (system == "0" || system == "ras") return PointSpace::ras;
+    if (system == "1" || system == "lps") return PointSpace::lps;
+    throw InputError("{}:{}: the coordinate system is not LPS or RAS", path.string(), line.number);
+  }
+  return std::nullopt;
+}
+
+Listed read_markups(const fs::path& path) try {
+  const auto markups =
+      nlohmann::json::parse(read_input_file(path, "the points", kMostCsvBytes)).at("markups");
+  if (markups.size() != 1) {
+    throw InputError("{} has {} lists of points\n  save one in a file", path.string(),
+                     markups.size());
+  }
+  const nlohmann::json& list = markups.at(0);
+  Listed listed{
+      .table = {.others = {{"label"}}},
+      .space = list.value("coordinateSystem", "LPS") == "RAS" ? PointSpace::ras : PointSpace::lps};
+  const double mm = list.value("coordinateUnits", nlohmann::json("mm")) == "um" ? 1e-3 : 1;
+  for (const nlohmann::json& point : list.at("controlPoints")) {
+    const auto [x, y, z] = point.at("position").get<std::array<double, 3>>();
+    listed.table.points_lps.push_back(mm * Vec3{x, y, z});
+    listed.table.others.push_back({point.value("label", "")});
+  }
+  return listed;
+} catch (const nlohmann::json::exception&) {
+  throw InputError("{} is damaged, or not a list of Slicer's markups with every point placed",
+                   path.string());
 }
 
 [[noreturn]] void refuse_row(const fs::path& path, const CsvLine& line, std::string_view found) {
@@ -81,47 +143,80 @@ void check_one_decimal_sign(const fs::path& path, const std::vector<CsvLine>& li
   }
 }
 
-std::vector<Vec3> read_coordinates(const fs::path& path) {
-  CsvTable table = read_csv(path, [](const CsvLine& line) {
-    return header_columns(line) || (count_numbers(line) >= 3 && !is_comment(line));
+/// For a table with no header.
+void check_start(const fs::path& path, const CsvTable& table, bool has_count) {
+  // A first point with a typo must not pass for a title, which would shift every match.
+  for (const CsvLine& line : table.title) {
+    if (line.cells.size() <= 3 && count_numbers(line) > (has_count ? 1 : 0) && !is_comment(line))
+      refuse_row(path, line, "this row is neither a point nor a title");
+  }
+  if (!table.lines.empty() && table.lines[0].cells == CsvRow{"0", "1", "2"}) {
+    throw InputError(
+        "{}:{}: 0,1,2 may be a point, or the header that pandas gives an array\n  make the header "
+        "x,y,z",
+        path.string(), table.lines[0].number);
+  }
+}
+
+Listed read_table(const fs::path& path, bool is_slice) {
+  CsvTable table = read_csv(path, [&](const CsvLine& line) {
+    return header_of(line, is_slice) ||
+           (count_numbers(line) >= (is_slice ? 2 : 3) && !is_comment(line));
   });
   std::vector<CsvLine>& lines = table.lines;
+  Listed listed{.space = space_in(table.title, path)};
   Columns columns = {0, 1, 2};
-  std::size_t width = 3;
-  if (const auto named = lines.empty() ? std::nullopt : header_columns(lines[0])) {
-    columns = *named;
-    width = lines[0].cells.size();
+  CsvRow header(3);
+  if (const auto named = lines.empty() ? std::nullopt : header_of(lines[0], is_slice)) {
+    columns = named->first;
+    if (named->second) listed.space = named->second;
+    header = lines[0].cells;
+    if (header[0] == "#" && lines[0].is_split_at_spaces) header.erase(header.begin());
+    if (header[0].starts_with("# columns = ")) header[0].erase(0, header[0].find('=') + 2);
+    // Some versions of Slicer write two more cells than they name.
+    if (listed.space && !named->second) header.resize(header.size() + 2);
     lines.erase(lines.begin());
   } else {
-    // A first point with a typo must not pass for a title, which would shift every match.
-    for (const CsvLine& line : table.title) {
-      if (line.cells.size() <= 3 && count_numbers(line) > 0 && !is_comment(line)) {
-        refuse_row(path, line, "this row is neither a point nor a title");
-      }
+    check_start(path, table, listed.space.has_value());
+    if (is_slice && !lines.empty() && lines[0].cells.size() == 2) {
+      columns.pop_back();
+      header.pop_back();
     }
   }
+  listed.lacks_z = columns.size() == 2;
   std::erase_if(lines, is_comment);
-  if (lines.empty()) {
-    throw InputError("{} has no points\n  each row needs the three numbers x, y, z", path.string());
-  }
-
   check_one_decimal_sign(path, lines, columns);
-  std::vector<Vec3> points;
+
+  std::vector<bool> is_kept(header.size());
   for (const CsvLine& line : lines) {
-    if (line.cells.size() > width) {
-      refuse_row(path, line,
-                 fmt::format("this row has {} cells, not {}", line.cells.size(), width));
+    for (std::size_t n = 0; n < std::min(header.size(), line.cells.size()); ++n)
+      is_kept[n] = is_kept[n] || (!line.cells[n].empty() && std::ranges::count(columns, n) == 0);
+  }
+  const auto others_in = [&](const CsvLine& line) {
+    CsvRow cells;
+    for (std::size_t n = 0; n < header.size(); ++n) {
+      if (is_kept[n]) cells.emplace_back(line.cell(n));
     }
-    Vec3& point = points.emplace_back();
-    for (int axis = 0; axis < 3; ++axis) {
+    return cells;
+  };
+  listed.table.others = {others_in({.cells = header})};
+  for (const CsvLine& line : lines) {
+    if (line.cells.size() > header.size()) {
+      refuse_row(path, line,
+                 fmt::format("this row has {} cells, not {}", line.cells.size(), header.size()));
+    }
+    Vec3& point = listed.table.points_lps.emplace_back();
+    for (int axis = 0; axis < std::ssize(columns); ++axis) {
       const std::string_view cell = line.cell(columns[axis]);
       const std::optional<double> number = parse_number(cell);
       if (!number)
         refuse_row(path, line, fmt::format("{} is \"{}\", not a number", "xyz"[axis], cell));
       point[axis] = *number;
     }
+    listed.table.others.push_back(others_in(line));
   }
-  return points;
+  if (listed.table.others[0].empty()) listed.table.others.clear();
+  return listed;
 }
 
 }  // namespace
@@ -132,35 +227,71 @@ Affine point_space_to_lps(PointSpace space, const Grid& grid) {
   return grid.voxel_to_lps * Affine::translation(Vec3::all(space == PointSpace::voxel1 ? -1 : 0));
 }
 
-std::vector<Vec3> read_points(const fs::path& path, PointSpace space, const Grid& grid) {
-  std::vector<Vec3> points = read_coordinates(path);
-  std::ranges::transform(points, points.begin(), point_space_to_lps(space, grid));
+std::string PointTable::name_of(std::size_t point) const {
+  const bool is_named = !others.empty() && !others[point + 1][0].empty();
+  return fmt::format("point {}", point + 1) + (is_named ? " (" + others[point + 1][0] + ")" : "");
+}
+
+PointTable read_points(const fs::path& path, PointSpace space, const std::optional<Grid>& own,
+                       int axes) {
+  const Grid grid = own.value_or(Grid{});
+  Listed listed = to_lower_case(path.extension().string()) == ".json"
+                      ? read_markups(path)
+                      : read_table(path, own ? grid.extent.k == 1 : axes == 2);
+  std::vector<Vec3>& points = listed.table.points_lps;
+  if (points.empty()) {
+    throw InputError("{} has no points\n  each row needs the three numbers x, y, z", path.string());
+  }
+  space = listed.space.value_or(space);
+  if (!own && space == PointSpace::voxel0)
+    throw InputError("{} is in voxels, and so needs its image\n  give that with --image",
+                     path.string());
+  const Affine to_lps = point_space_to_lps(space, grid);
+  const Affine to_voxel = grid.lps_to_voxel();
+  for (Vec3& point : points) {
+    // The z at which it lies in the slice.
+    if (listed.lacks_z)
+      point.z = -to_voxel(to_lps(point)).z / (to_voxel * to_lps).linear.columns[2].z;
+    if (!std::isfinite(point.z))
+      throw InputError("{} has no z, and its image is not an axial slice\n  add that column",
+                       path.string());
+    point = to_lps(point);
+  }
+  if (own) {
+    warn_of_points_outside(
+        path, listed.table, grid, "are outside their image",
+        fmt::format("they were read as {}; --points_space or dataset.points_space names another",
+                    kPointSpaceNames[static_cast<int>(space)]));
+  }
+  // Those are the settings of another program's viewer, which mean nothing in a plain table.
+  if (listed.space) listed.table.others.clear();
+  return std::move(listed.table);
+}
+
+void warn_of_points_outside(const fs::path& path, const PointTable& table, const Grid& grid,
+                            std::string_view problem, std::string_view advice) {
+  const std::vector<Vec3>& points = table.points_lps;
   const auto is_outside = [&grid, to_voxel = grid.lps_to_voxel()](const Vec3& point) {
     return !grid.contains_voxel(to_voxel(point));
   };
-  if (const Index outside = std::ranges::count_if(points, is_outside); outside > 0) {
-    warn_once(
-        fmt::format("{}: {} of {} points are outside their image, the first being point {}\n"
-                    "  they were read as {}; --points_space or dataset.points_space names another",
-                    path.string(), outside, points.size(),
-                    std::ranges::find_if(points, is_outside) - points.begin() + 1,
-                    kPointSpaceNames[static_cast<int>(space)]));
-  }
-  return points;
+  const auto first = std::ranges::find_if(points, is_outside);
+  if (first == points.end()) return;
+  warn_once(fmt::format("{}: {} of {} points {}, the first being {}\n  {}", path.string(),
+                        std::ranges::count_if(points, is_outside), points.size(), problem,
+                        table.name_of(first - points.begin()), advice));
 }
 
-void write_points(const fs::path& path, const std::vector<Vec3>& points_lps, PointSpace space,
-                  const Grid& grid, const std::vector<double>& errors_mm) {
-  expect(errors_mm.empty() || errors_mm.size() == points_lps.size(),
-         "write_points: {} errors for {} points", errors_mm.size(), points_lps.size());
+void write_points(const fs::path& path, const PointTable& table, PointSpace space,
+                  const Grid& grid) {
   const Affine from_lps = point_space_to_lps(space, grid).inverse();
-  std::string text = errors_mm.empty() ? "x,y,z\n" : "x,y,z,error_mm\n";
-  for (std::size_t n = 0; n < points_lps.size(); ++n) {
-    const Vec3 point = from_lps(points_lps[n]);
-    text += fmt::format("{:.9g},{:.9g},{:.9g}", point.x, point.y, point.z);
-    text += errors_mm.empty() ? "\n" : fmt::format(",{:.9g}\n", errors_mm[n]);
+  std::vector<CsvRow> rows{{"x", "y", "z"}};
+  for (const Vec3& lps : table.points_lps) {
+    const Vec3 point = from_lps(lps);
+    rows.push_back({csv_number(point.x), csv_number(point.y), csv_number(point.z)});
   }
-  write_file_atomically(path, text);
+  for (std::size_t n = 0; n < table.others.size(); ++n)
+    rows.at(n).insert(rows.at(n).end(), table.others[n].begin(), table.others[n].end());
+  write_csv(path, rows);
 }
 
 }  // namespace voxwarp

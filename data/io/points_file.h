@@ -1,4 +1,4 @@
-// Landmarks: a CSV of x,y,z, with or without a header.
+// Landmarks: a CSV of x,y,z, with or without a header, or a file of Slicer's or elastix's.
 #pragma once
 
 #include <filesystem>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/geometry/grid.h"
+#include "data/io/csv_file.h"
 
 namespace voxwarp {
 
@@ -18,12 +19,27 @@ inline const std::vector<std::string_view> kPointSpaceNames = {"lps", "ras", "vo
 /// The map from coordinates in `space` to LPS millimetres, for points of an image on `grid`.
 Affine point_space_to_lps(PointSpace space, const Grid& grid);
 
-/// The points in LPS millimetres. Warns about those outside `grid`, the grid of their image.
-std::vector<Vec3> read_points(const std::filesystem::path& path, PointSpace space,
-                              const Grid& grid);
+struct PointTable {
+  std::vector<Vec3> points_lps;
+  /// The file's other columns: a header, and then a row for each point. Empty if it has none.
+  std::vector<CsvRow> others;
 
-/// Writes columns x, y and z in `space`, and error_mm if `errors_mm` is not empty.
-void write_points(const std::filesystem::path& path, const std::vector<Vec3>& points_lps,
-                  PointSpace space, const Grid& grid, const std::vector<double>& errors_mm = {});
+  /// For messages, such as `point 3 (apex)`.
+  std::string name_of(std::size_t point) const;
+};
+
+/// A file that says which space it is in overrules `space`. Warns about the points outside `grid`,
+/// the grid of their image, which points in voxels need. In a slice, or with `axes` of 2, two
+/// coordinates are enough.
+PointTable read_points(const std::filesystem::path& path, PointSpace space,
+                       const std::optional<Grid>& grid, int axes = 3);
+
+/// Names the first of them.
+void warn_of_points_outside(const std::filesystem::path& path, const PointTable& table,
+                            const Grid& grid, std::string_view problem, std::string_view advice);
+
+/// Writes columns x, y and z in `space`, and then the others.
+void write_points(const std::filesystem::path& path, const PointTable& table, PointSpace space,
+                  const Grid& grid);
 
 }  // namespace voxwarp

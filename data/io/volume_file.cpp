@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "core/error.h"
 #include "data/io/formats/formats.h"
@@ -45,8 +46,10 @@ bool round_if_nearly_whole(Image& label, float tolerance) {
 
 void check_ids(const Image& label_map, ValueRange range, const std::string& name) {
   if (std::max(-range.low, range.high) > kLargestLabelId) {
-    throw InputError("{} has ids from {:g} to {:g}, and the limit is {:.0f}\n  number them afresh",
-                     name, range.low, range.high, kLargestLabelId);
+    throw InputError(
+        "{} has values from {:g} to {:g}, which are not ids: at most {} whole numbers below 2^63\n"
+        "  is it an image, not a label?",
+        name, range.low, range.high, kMostLabelIds);
   }
   if (range.high - range.low < kMostLabelIds) return;
   if (const Index count = std::ssize(label_ids(label_map)); count > kMostLabelIds) {
@@ -56,6 +59,14 @@ void check_ids(const Image& label_map, ValueRange range, const std::string& name
 }
 
 NumberType smallest_type(const Image& label) {
+  if (const std::vector<LabelId>& ids = label.large_ids; !ids.empty()) {
+    const auto fit = [&]<class Number>(Number) {
+      return std::in_range<Number>(ids.front()) && std::in_range<Number>(ids.back());
+    };
+    return fit(std::int32_t{})    ? NumberType::i32
+           : fit(std::uint32_t{}) ? NumberType::u32
+                                  : NumberType::i64;
+  }
   const ValueRange range = value_range(label);
   const auto holds = [&](auto zero) {
     using Limits = std::numeric_limits<decltype(zero)>;
@@ -79,6 +90,15 @@ Image read_volume(const VolumeSource& source) {
   return volume;
 }
 
+Image read_volume_with_ids(const VolumeSource& source) {
+  LargeIds ids;
+  Image volume = read_stored_volume(source, &ids).volume;
+  if (ids.overflows()) return read_volume(source);
+  replace_not_finite(volume, to_string(source));
+  ids.renumber(volume);
+  return volume;
+}
+
 Image read_image(const VolumeSource& source) {
   StoredVolume stored = read_stored_volume(source);
   if (const int channels = stored.volume.channels; channels > 1) {
@@ -99,7 +119,8 @@ Image read_label(const VolumeSource& source) {
   constexpr float kMaskTolerance = 1e-4F;
   constexpr float kIdTolerance = 0.02F;
   const std::string name = to_string(source);
-  Image label = read_volume(source);
+  Image label = read_volume_with_ids(source);
+  if (!label.large_ids.empty() && label.channels == 1) return label;
   const ValueRange range = value_range(label);
   if (range.low >= -kMaskTolerance && range.high <= 1 + kMaskTolerance) {
     if (!has_whole_values(label) && !round_if_nearly_whole(label, kMaskTolerance)) {
@@ -141,8 +162,13 @@ void write_volume(const std::filesystem::path& path, const Image& volume, Volume
              std::max({extent.i, extent.j, extent.k, volume.channels}) <= kLongestAxis,
          "write_volume: {} values for {} channels of {}", volume.values.size(), volume.channels,
          to_string(extent));
-  const Storage storage{kind == VolumeKind::label ? smallest_type(volume) : NumberType::f32,
-                        kind == VolumeKind::vectors};
+  const bool is_label = kind == VolumeKind::label || !volume.large_ids.empty();
+  const Storage storage{is_label ? smallest_type(volume) : NumberType::f32,
+                        kind == VolumeKind::vectors     ? Channels::vectors
+                        : kind == VolumeKind::fsl_field ? Channels::fsl_field
+                        : kind == VolumeKind::niftyreg_displacements
+                            ? Channels::niftyreg_displacements
+                            : Channels::series};
   const std::string_view extension = extension_of(path).value().text;
   AtomicFile file(path);
   if (extension == ".nii.gz") append_gzip(file, nifti_bytes(volume, storage));

@@ -61,13 +61,20 @@ Image read_image(const VolumeSource& source);
 /// An integer label map, a mask with values in [0, 1] or a 4D stack of such masks.
 Image read_label(const VolumeSource& source);
 
+/// As read_volume, but whole numbers stay exact however large, unless it has more of those than a
+/// label map may.
+Image read_volume_with_ids(const VolumeSource& source);
+
 enum class VolumeKind {
   /// Stored as float32, with channels along the fourth axis as in DeepReg's fields.
   image,
   /// The same, but whole numbers are stored in the smallest integer type that holds them.
   label,
-  /// Three channels stored as an ITK vector image (see transform/field_file.h).
+  /// An ITK vector image: in NIfTI, dimensions X, Y, Z, 1, 3 and intent 1007.
   vectors,
+  /// These two only as NIfTI, with the intents that mark them.
+  fsl_field,
+  niftyreg_displacements,
 };
 
 /// An InputError unless write_volume knows the name's extension.
@@ -77,6 +84,10 @@ void check_volume_output_name(const std::filesystem::path& path);
 /// the geometry and nothing else.
 void write_volume(const std::filesystem::path& path, const Image& volume,
                   VolumeKind kind = VolumeKind::image);
+
+/// Stops the libraries behind ITK from printing, which can be whole headers with patients' names.
+/// It silences std::cout and std::cerr for the process, so only a program's own start may call it.
+void silence_libraries();
 
 /// The names of the datasets at the top of an HDF5 file, sorted.
 std::vector<std::string> list_h5_datasets(const std::filesystem::path& path);

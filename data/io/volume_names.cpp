@@ -49,7 +49,9 @@ std::optional<std::string> volume_name(const fs::path& path) {
     return {};
   }
   const std::string name = path.filename().string();
-  return name.substr(0, name.size() - extension->text.size());
+  // Slicer names the segmentation of a.nrrd a.seg.nrrd.
+  const bool is_slicers = to_lower_case(name).ends_with(".seg.nrrd");
+  return name.substr(0, name.size() - extension->text.size() - (is_slicers ? 4 : 0));
 }
 
 bool is_dicom_file(const fs::path& path) {

@@ -10,7 +10,7 @@ namespace voxwarp {
 
 struct LabelScore {
   /// The id in a label map, or the position of a mask in its stack.
-  int label = 0;
+  LabelId label = 0;
   /// 2 |A and B| / (|A| + |B|); empty if neither volume has the label.
   std::optional<double> dice;
   /// The larger of the two directed 95th percentiles of the distance from one surface's voxels to
@@ -20,7 +20,7 @@ struct LabelScore {
 
 struct ScoringOptions {
   /// For label maps, the ids to score; by default all that occur in either.
-  std::vector<int> ids;
+  std::vector<LabelId> ids;
   bool hd95 = true;
 };
 

@@ -54,7 +54,7 @@ struct Region {
   Surface surface;
 };
 
-using Regions = std::map<int, Region>;
+using Regions = std::map<LabelId, Region>;
 
 // Whether a face of the voxel touches another id, or the outside of the grid.
 bool is_on_surface(const Image& labels, int i, int j, int k) {
@@ -79,9 +79,9 @@ Regions find_regions(const Image& labels, const Image& other, bool with_surfaces
       for (int i = 0; i < extent.i; ++i) {
         const float id = labels.at(i, j, k);
         if (id == 0) continue;
-        if (id != region_id) region = &regions[static_cast<int>(region_id = id)];
+        if (id != region_id) region = &regions[labels.id_of(region_id = id)];
         ++region->voxels;
-        region->shared += other.at(i, j, k) == id ? 1 : 0;
+        region->shared += other.id_of(other.at(i, j, k)) == labels.id_of(id) ? 1 : 0;
         if (!with_surfaces || !is_on_surface(labels, i, j, k)) continue;
         const Vec3 mm = to_mm * Vec3::of(i, j, k);
         region->surface.push_back(
@@ -105,14 +105,14 @@ std::vector<LabelScore> score_maps(const Image& a, const Image& b, const Scoring
   for_both_sides([&](Index side) {
     regions[side] = find_regions(side == 0 ? a : b, side == 0 ? b : a, options.hd95);
   });
-  std::vector<int> ids = options.ids;
+  std::vector<LabelId> ids = options.ids;
   if (ids.empty()) {
     for (const auto& [id, region] : regions[1]) regions[0].try_emplace(id);
     for (const auto& [id, region] : regions[0]) ids.push_back(id);
   }
 
   std::vector<LabelScore> scores;
-  for (const int id : ids) {
+  for (const LabelId id : ids) {
     const std::array<const Region*, 2> pair = {&regions[0][id], &regions[1][id]};
     LabelScore score{id};
     if (const Index voxels = pair[0]->voxels + pair[1]->voxels; voxels > 0) {

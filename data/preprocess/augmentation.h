@@ -21,7 +21,7 @@ struct Distortion {
   /// The power to which intensities are raised, as fractions of their range.
   double gamma = 1;
   /// Pairs of label ids that change places.
-  std::vector<int> swapped_ids;
+  std::vector<LabelId> swapped_ids;
   Appearance appearance;
 
   /// Adds normal displacements to u, on control points that are stretched over a grid of `shape`.
@@ -64,7 +64,7 @@ struct Flip {
   std::vector<int> axes;
   double probability = 0.5;
   /// Pairs of label ids, one pair after another, which change places in a mirror image.
-  std::vector<int> swap_labels;
+  std::vector<LabelId> swap_labels;
 };
 
 struct Gamma {

@@ -37,26 +37,29 @@ void scale_channel(Image& image, int channel, const IntensityMap intensity, doub
 }
 
 /// n + 1 for ids[n], and 0 for any other value. `ids` are in rising order.
-Image to_classes(Image label_map, const std::vector<int>& ids) {
+Image to_classes(Image label_map, const std::vector<LabelId>& ids) {
   float id = 0;
   float its_class = 0;
   for (float& value : label_map.values) {
     if (value != id) {
       id = value;
-      const auto found = std::ranges::lower_bound(ids, static_cast<int>(id));
-      const bool is_used = found != ids.end() && static_cast<float>(*found) == id;
+      const auto found = std::ranges::lower_bound(ids, label_map.id_of(id));
+      const bool is_used =
+          found != ids.end() && *found == label_map.id_of(id) && id == std::round(id);
       its_class = is_used ? static_cast<float>(found - ids.begin() + 1) : 0;
     }
     value = its_class;
   }
+  label_map.large_ids.clear();
   return label_map;
 }
 
 /// `swapped` holds pairs of `ids`.
-void swap_classes(Image& classes, const std::vector<int>& ids, const std::vector<int>& swapped) {
+void swap_classes(Image& classes, const std::vector<LabelId>& ids,
+                  const std::vector<LabelId>& swapped) {
   std::vector<float> becomes(ids.size() + 1);
   std::iota(becomes.begin(), becomes.end(), 0.0F);
-  const auto class_of = [&](int id) { return std::ranges::find(ids, id) - ids.begin() + 1; };
+  const auto class_of = [&](LabelId id) { return std::ranges::find(ids, id) - ids.begin() + 1; };
   for (std::size_t n = 0; n < swapped.size(); n += 2)
     std::swap(becomes.at(class_of(swapped[n])), becomes.at(class_of(swapped[n + 1])));
   for (float& value : classes.values) value = becomes[static_cast<std::size_t>(value)];
@@ -87,7 +90,7 @@ PlacedScan place_scan(const Scan& scan, const std::vector<IntensityMap>& intensi
         .then(distort)
         .then(Transform(placement.voxel_to_lps * Affine::translation(Vec3::all(nudge))));
   };
-  const auto place_classes = [&](const Image& label_map, const std::vector<int>& ids) {
+  const auto place_classes = [&](const Image& label_map, const std::vector<LabelId>& ids) {
     // A point midway between two voxels takes the one further along the network's axis, and so the
     // same one however the file orders its own axes.
     constexpr double kNudge = 1e-3;

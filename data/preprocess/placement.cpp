@@ -45,9 +45,10 @@ void find_boxes(ScanOutline& outline, const Scan& scan, const Preprocessing& pre
   const auto nonzero = [](float value) { return value != 0; };
   if (scan.mask) outline.mask_box = box_around(*scan.mask, outline.boxes_to_lps(), nonzero);
   if (!scan.label) return;
-  const std::vector<int>& ids = preprocessing.label_ids;
+  const std::vector<LabelId>& ids = preprocessing.label_ids;
   outline.label_box = box_around(*scan.label, outline.boxes_to_lps(), [&](float value) {
-    return nonzero(value) && (ids.empty() || std::ranges::binary_search(ids, value));
+    return nonzero(value) &&
+           (ids.empty() || std::ranges::binary_search(ids, scan.label->id_of(value)));
   });
 }
 

@@ -91,9 +91,11 @@ struct Preprocessing {
   std::optional<Vec3> spacing_mm;
   /// Around the mask's box, when crop_to_mask has no spacing and so stretches that over the grid.
   double mask_margin_mm = 5;
+  /// Of each scan.
+  int channels = 1;
   IntensityScaling intensity;
   std::optional<LabelKind> label_kind;
-  std::vector<int> label_ids;
+  std::vector<LabelId> label_ids;
   std::optional<TrainingRanges> training_ranges;
 
   /// The foreground classes of a placed label: 1 for masks, and 0 if there are no labels.

@@ -86,7 +86,8 @@ FieldInverter::Sample FieldInverter::solve(const Vec3& moving_lps) const {
 }
 
 [[gnu::flatten]] FieldInverter::Sample FieldInverter::sample(const Vec3& voxel) const {
-  const auto& [extent, to_lps] = field_->lps_mm.grid;
+  const Extent& extent = field_->lps_mm.grid.extent;
+  const Affine& to_lps = field_->lps_mm.grid.voxel_to_lps;
   const auto [displacement, slopes] = field_->with_slopes(voxel);
   Vec3 inside = voxel;
   Matrix3 derivative = continuation_;

@@ -1,8 +1,6 @@
 // Between transforms and the fields of networks and optimisers, which hold (i, j, k) in voxels.
 #pragma once
 
-#include <filesystem>
-
 #include "core/cpu/threads.h"
 #include "core/tensor.h"
 #include "voxwarp/transform.h"
@@ -27,6 +25,9 @@ Image resample_mask(const Image& masks, int channel, const Transform& transform,
 /// What Transform::displacement was given, if the transform is no more than that. Otherwise null.
 const Image* dense_field_of(const Transform& transform);
 
+/// The linear maps at the start of a chain, as one.
+Affine leading_map(const Transform& transform);
+
 /// Calls `body(j, k)` for every row of voxels, on the calling thread's parallel_for.
 template <class Body>
 void for_each_row(Extent extent, const Body& body) {
@@ -38,13 +39,5 @@ void for_each_row(Extent extent, const Body& body) {
                       }
                     });
 }
-
-/// Reads a vector image as ITK 5.4 does: the vectors of a NIfTI file with intent 1006
-/// (displacement) are in RAS, and all others, such as intent 1007 (vector), are in LPS. A plain 4D
-/// file is refused, because nothing says what its units are.
-Image read_field(const std::filesystem::path& path);
-
-/// In NIfTI: dimensions X, Y, Z, 1, 3, intent 1007 and LPS vectors, which every ITK reads alike.
-void write_field(const std::filesystem::path& path, const Image& lps_mm);
 
 }  // namespace voxwarp

@@ -1,7 +1,7 @@
 // Everything that evaluates a transform on a whole grid.
 #include "core/ops/resample.h"
-
 #include "core/cpu/cpu_device.h"
+#include "core/error.h"
 #include "data/geometry/grid.h"
 #include "data/transform/chain.h"
 #include "data/transform/grid_transform.h"
@@ -27,8 +27,10 @@ Affine snapped(const Affine& map) {
 
 /// Rounded as a NIfTI header rounds it, so that the saved field warps exactly alike.
 Grid grid_of_field(const Grid& grid) {
-  return {grid.extent, rounded(nearest_orthogonal(grid).voxel_to_lps,
-                               [](double x) { return static_cast<float>(x); })};
+  return {grid.extent,
+          rounded(nearest_orthogonal(grid).voxel_to_lps,
+                  [](double x) { return static_cast<float>(x); }),
+          grid.file_axes};
 }
 
 /// The sampler solves for no inverse, and takes only so many fields.
@@ -53,6 +55,40 @@ Image field_point_by_point(const Chain& chain, const Grid& grid) {
     }
   });
   return field;
+}
+
+/// The recursive filter of Unser, Aldroubi and Eden (1993), on a line that is mirrored at its ends.
+void to_spline(std::vector<double>& line) {
+  const double pole = std::sqrt(3.0) - 2;
+  const Index size = std::ssize(line);
+  constexpr int kReach = 24;
+  double start = 0;
+  for (int n = kReach; n >= 0; --n)
+    start = pole * start + line[kernels::ResampleWidely::mirrored(n, static_cast<int>(size))];
+  line[0] = start;
+  for (Index n = 1; n < size; ++n) line[n] += pole * line[n - 1];
+  line[size - 1] = pole / (pole * pole - 1) * (line[size - 1] + pole * line[size - 2]);
+  for (Index n = size - 2; n >= 0; --n) line[n] = pole * (line[n + 1] - line[n]);
+  for (double& value : line) value *= 6;
+}
+
+Image spline_coefficients(Image image) {
+  check_image(image, "the image to resample");
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index size = image.extent()[axis];
+    const Index step = image.extent().stride(axis) * image.channels;
+    if (size == 1) continue;
+    cpu::parallel_for(std::ssize(image.values) / size, 64, [&](Index begin, Index end) {
+      std::vector<double> line(size);
+      for (Index n = begin; n < end; ++n) {
+        float* first = &image.values[n / step * step * size + n % step];
+        for (Index at = 0; at < size; ++at) line[at] = first[at * step];
+        to_spline(line);
+        for (Index at = 0; at < size; ++at) first[at * step] = static_cast<float>(line[at]);
+      }
+    });
+  }
+  return image;
 }
 
 /// A transform on a grid, ready for one device. The CPU uses images where they lie.
@@ -164,10 +200,21 @@ Image Transform::as_field(const Grid& grid, Device* device) const {
 
 Image resample(const Image& image, const Transform& transform, const Grid& grid,
                const ResampleOptions& options) {
-  const bool is_linear = options.interpolation == Interpolation::linear;
-  return Sampler(transform, grid, options.device)
-      .sample(image, 0, image.channels,
-              is_linear ? kernels::Reading::linear : kernels::Reading::nearest, options.fill);
+  using kernels::Reading;
+  constexpr std::array kReadings{Reading::linear, Reading::nearest, Reading::cubic, Reading::label};
+  const Reading reading = kReadings.at(static_cast<int>(options.interpolation));
+  if (!image.large_ids.empty() &&
+      (reading == Reading::linear || reading == Reading::cubic || options.fill != 0))
+    throw InputError(
+        "a label map with ids beyond 2^24 cannot be blended, or filled with other than 0");
+  Sampler sampler(transform, grid, options.device);
+  const auto sample = [&](const Image& values) {
+    return sampler.sample(values, 0, image.channels, reading, options.fill);
+  };
+  Image result = reading == Reading::cubic ? sample(spline_coefficients(image)) : sample(image);
+  result.large_ids = image.large_ids;
+  result.timing = image.timing;
+  return result;
 }
 
 Image resample_mask(const Image& masks, int channel, const Transform& transform, const Grid& grid,

@@ -170,6 +170,15 @@ Transform velocity_on(Image voxels, int squarings) {
   return holding({std::move(flow), Beyond::nearest, std::move(voxels), squarings});
 }
 
+Affine leading_map(const Transform& transform) {
+  Affine whole;
+  for (const Chain::Step& step : Chain::of(transform).steps) {
+    if (!std::holds_alternative<Affine>(step)) break;
+    whole = std::get<Affine>(step) * whole;
+  }
+  return whole;
+}
+
 const Image* dense_field_of(const Transform& transform) {
   const std::vector<Chain::Step>& steps = Chain::of(transform).steps;
   const auto* field = steps.size() == 1 ? std::get_if<SharedField>(steps.data()) : nullptr;

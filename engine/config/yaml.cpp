@@ -6,6 +6,7 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <sstream>
@@ -208,12 +209,40 @@ void emit(YAML::Emitter& out, const Setting& setting) {
   }
 }
 
+/// Text that is pasted from a web page or a document often has these, and YAML takes them for
+/// letters. Further into a value they may be meant, as in a file's name.
+void refuse_false_spaces(std::string_view text, const std::string& name) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kFalseSpaces{
+      {{"\u00a0", "a no-break space (U+00A0)"},
+       {"\u202f", "a narrow no-break space (U+202F)"},
+       {"\u200b", "a zero-width space (U+200B)"},
+       {"\u3000", "an ideographic space (U+3000)"}}};
+  std::istringstream lines{std::string(text)};
+  int number = 0;
+  for (std::string line; std::getline(lines, line);) {
+    ++number;
+    line.erase(std::min(line.find_first_of("#'\""), line.size()));
+    for (const auto& [bytes, what] : kFalseSpaces) {
+      const std::size_t at = line.find(bytes);
+      if (at == std::string::npos) continue;
+      const std::size_t before = line.substr(0, at).find_last_not_of(" -");
+      const std::size_t after = line.find_first_not_of(" \r", at + bytes.size());
+      if (before == std::string::npos || after == std::string::npos ||
+          std::string_view(":,[{").find(line[before]) != std::string_view::npos ||
+          line[after] == ':')
+        throw InputError("{}:{}: this line has {}\n  type a plain space in its place", name, number,
+                         what);
+    }
+  }
+}
+
 }  // namespace
 
 Setting parse_yaml(std::string_view text, const std::string& name) {
   if (text.size() > kMaxYamlBytes) {
     throw InputError("{} is too large: the limit is {} bytes", name, kMaxYamlBytes);
   }
+  refuse_false_spaces(text, name);
   std::istringstream stream{std::string(text)};
   try {
     YAML::Parser parser(stream);

@@ -51,7 +51,7 @@ std::string orientations_of(const Scans& scans) {
 }
 
 std::string labels_of(const Scans& scans) {
-  std::set<int> ids;
+  std::set<LabelId> ids;
   int labelled = 0;
   int most_masks = 0;
   for (const ScanSummary* scan : scans) {
@@ -111,13 +111,13 @@ class SplitAudit {
 
   void check_labels(bool ids_were_chosen) {
     const auto is_map = [](const ScanSummary& scan) { return scan.label && scan.label->ids; };
-    const std::vector<int>& used = preprocessing_.label_ids;
+    const std::vector<LabelId>& used = preprocessing_.label_ids;
     note_ids("labels that lack ids in use", [&](const ScanSummary& scan) {
-      return is_map(scan) ? without(used, *scan.label->ids) : std::vector<int>{};
+      return is_map(scan) ? without(used, *scan.label->ids) : std::vector<LabelId>{};
     });
     if (ids_were_chosen || used.empty()) return;
     note_ids("labels with ids that the training data lacks", [&](const ScanSummary& scan) {
-      return is_map(scan) ? without(*scan.label->ids, used) : std::vector<int>{};
+      return is_map(scan) ? without(*scan.label->ids, used) : std::vector<LabelId>{};
     });
   }
 
@@ -133,8 +133,9 @@ class SplitAudit {
   }
 
  private:
-  static std::vector<int> without(const std::vector<int>& ids, const std::vector<int>& others) {
-    std::vector<int> rest;
+  static std::vector<LabelId> without(const std::vector<LabelId>& ids,
+                                      const std::vector<LabelId>& others) {
+    std::vector<LabelId> rest;
     std::ranges::set_difference(ids, others, std::back_inserter(rest));
     return rest;
   }
@@ -158,7 +159,7 @@ class SplitAudit {
   void note_ids(const std::string& statement, const IdsOf& ids_of) {
     std::vector<std::string> cases;
     for (const ScanSummary* scan : scans_) {
-      const std::vector<int> ids = ids_of(*scan);
+      const std::vector<LabelId> ids = ids_of(*scan);
       if (ids.empty()) continue;
       cases.push_back(fmt::format("{} ({})", scan->outline.name, fmt::join(ids, " ")));
     }

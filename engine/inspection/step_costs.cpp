@@ -40,7 +40,7 @@ Image boxes(Extent extent, int classes, int shift) {
 }
 
 PlacedScan synthetic_scan(const DataSetup& data, Extent extent, int shift, RandomStream& random) {
-  PlacedScan scan{.image = Image::filled({extent, {}})};
+  PlacedScan scan{.image = Image::filled({extent, {}}, 0, data.channels)};
   for (float& value : scan.image.values) {
     value = static_cast<float>(random.uniform(data.lowest_intensity, data.highest_intensity));
   }
@@ -58,7 +58,11 @@ PairBatch synthetic_batch(Device& device, const DataSetup& data, Shard shard) {
   return upload_pairs(device, pairs, {.labels = data.labels.classes > 0});
 }
 
-constexpr double kMostVoxelsRun = 500'000;
+/// A dense segmentation keeps several volumes for each class.
+double most_voxels_run(const Recipe& recipe) {
+  return 500'000.0 /
+         (recipe.network.segments ? std::max(1.0, recipe.data.labels.classes / 25.0) : 1);
+}
 
 struct Measured {
   double voxels = 0;
@@ -88,9 +92,11 @@ Measured measure(Recipe recipe, Job& job, double most_voxels) {
 
 Measured measure_or_extrapolate(const Recipe& recipe, Job& job) {
   const auto voxels = static_cast<double>(recipe.data.fixed_extent.voxels());
-  Measured large = measure(recipe, job, kMostVoxelsRun);
+  Measured large = measure(recipe, job, most_voxels_run(recipe));
   if (large.voxels == voxels) return large;
-  const Measured small = measure(recipe, job, kMostVoxelsRun / 3);
+  const Measured small = measure(recipe, job, most_voxels_run(recipe) / 3);
+  if (small.voxels == large.voxels)
+    return {voxels, large.step_bytes * voxels / large.voxels, large.parameters};
   const double bytes_per_voxel =
       (large.step_bytes - small.step_bytes) / (large.voxels - small.voxels);
   large.step_bytes += bytes_per_voxel * (voxels - large.voxels);
@@ -207,7 +213,7 @@ MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const Survey& sur
 
 void expect_step_to_fit(const Recipe& recipe, Job& job) {
   if (job.device_kind() == DeviceKind::gpu ||
-      static_cast<double>(recipe.data.fixed_extent.voxels()) <= 2 * kMostVoxelsRun) {
+      static_cast<double>(recipe.data.fixed_extent.voxels()) <= 2 * most_voxels_run(recipe)) {
     return;
   }
   const double needed = measure_or_extrapolate(recipe, job).step_bytes * job.local_replicas();

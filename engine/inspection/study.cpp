@@ -11,6 +11,7 @@
 #include "data/dataset/sample_data.h"
 #include "data/statistics.h"
 #include "engine/inspection/inspection.h"
+#include "engine/optimisation/pyramid.h"
 #include "engine/optimisation/template.h"
 
 namespace voxwarp {
@@ -86,7 +87,7 @@ Align alignment_for(const Study& study) {
   };
   if (!study.has_own_pairs())
     return std::ranges::all_of(survey.splits[0].readable_scans(), is_volume) ? Align::to_template
-                                                                             : Align::affine;
+                                                                             : Align::mass;
   // Scans of one subject often share the scanner's coordinates, which no search would improve on.
   for (const SplitSurvey& split : survey.splits) {
     for (const auto& [moving, fixed] : split.readable_pairs()) {
@@ -96,6 +97,32 @@ Align alignment_for(const Study& study) {
     }
   }
   return Align::header;
+}
+
+/// Whether the template moves the scans hardly further than centring does, as when each was cropped
+/// around one structure. Centring then keeps their voxels as they are, which a turn would blur.
+bool are_cropped_alike(const Study& study) {
+  constexpr double kMostVoxels = 3;
+  const Scans scans = study.training().readable_scans();
+  const auto to_template = [](const ScanSummary* scan) {
+    return scan->outline.from_template.value().inverse();
+  };
+  Vec3 middle;
+  for (const ScanSummary* scan : scans)
+    middle = middle + (1 / static_cast<double>(scans.size())) *
+                          to_template(scan)(scan->outline.grid.centre_lps());
+  const auto moved_voxels = [&](const ScanSummary* scan) {
+    const Grid& grid = scan->outline.grid;
+    double total_mm = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      for (const double side : {-0.25, 0.25}) {
+        const Vec3 arm = side * grid.extent[axis] * grid.voxel_to_lps.linear.columns[axis];
+        total_mm += length(to_template(scan)(grid.centre_lps() + arm) - (middle + arm));
+      }
+    }
+    return total_mm / 6 / spacing_for(grid);
+  };
+  return median_of(scans, moved_voxels) < kMostVoxels;
 }
 
 /// From a scan's world to millimetres along the network's axes, from the middle of its grid.
@@ -146,7 +173,7 @@ Vec3 region_of(const Study& study) {
 }
 
 /// By id, with centres in the scan's world.
-using Landmasses = std::map<int, Landmass>;
+using Landmasses = std::map<LabelId, Landmass>;
 
 Landmasses landmasses_of(const Image& label) {
   Landmasses found;
@@ -156,7 +183,7 @@ Landmasses landmasses_of(const Image& label) {
   for (int k = 0; k < extent.k; ++k) {
     for (int j = 0; j < extent.j; ++j) {
       for (int i = 0; i < extent.i; ++i) {
-        const auto id = static_cast<int>(label.at(i, j, k));
+        const auto id = label.id_of(label.at(i, j, k));
         if (id == 0) continue;
         if (latest == nullptr || latest->id != id)
           latest = &found.try_emplace(id, Landmass{id}).first->second;
@@ -179,7 +206,7 @@ void study_labels(Study& study) {
   const SplitSurvey& split = study.training();
   const Preprocessing& preprocessing = study.survey.preprocessing;
   std::map<const ScanOutline*, Landmasses> by_scan;
-  std::map<int, std::vector<Landmass>> by_id;
+  std::map<LabelId, std::vector<Landmass>> by_id;
   for (std::size_t n = 0; n < split.scans.size(); ++n) {
     if (!split.scans[n].value().label) continue;
     const ScanOutline& outline = split.scans[n].value().outline;
@@ -224,7 +251,8 @@ int Study::sideways_axis() const {
   return static_cast<int>(std::ranges::find(axes, 0) - axes.begin());
 }
 
-std::optional<std::vector<int>> match_mirror_images(const std::vector<Landmass>& labels, int axis) {
+std::optional<std::vector<LabelId>> match_mirror_images(const std::vector<Landmass>& labels,
+                                                        int axis) {
   constexpr double kMostVolumeRatio = 1.7;
   double volume = 0;
   double midline = 0;
@@ -245,7 +273,7 @@ std::optional<std::vector<int>> match_mirror_images(const std::vector<Landmass>&
   }
   std::ranges::sort(candidates);
   std::vector<bool> is_matched(labels.size());
-  std::vector<int> swapped;
+  std::vector<LabelId> swapped;
   double matched = 0;
   for (const auto& [cost, a, b] : candidates) {
     if (is_matched[a] || is_matched[b]) continue;
@@ -277,9 +305,18 @@ Study examine(const std::string& dir, const StudyOptions& options, int threads) 
       outline.centre_of_mass_lps = centre_of_mass_lps(scan->image, outline.intensities[0]);
     }
   }
+  const auto seconds = [&] {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
+  study.seconds_to_prepare = seconds();
+  const Survey centred = survey;
   align_to_template(survey, threads);
-  study.seconds_to_prepare =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (preprocessing.align == Align::to_template && are_cropped_alike(study)) {
+    survey = centred;
+    preprocessing.align = Align::centre;
+  } else {
+    study.seconds_to_prepare = seconds();
+  }
 
   if (!study.has_labels()) study.mirrored_ids.emplace();
   if (study.has_labels() && preprocessing.label_kind == LabelKind::classes) study_labels(study);

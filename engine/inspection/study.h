@@ -33,7 +33,7 @@ struct Study {
   /// Absent without label maps.
   std::optional<Variation> variation;
   /// If a mirror image would pass for another subject: the pairs of ids that then change places.
-  std::optional<std::vector<int>> mirrored_ids;
+  std::optional<std::vector<LabelId>> mirrored_ids;
 
   const SplitSurvey& training() const { return survey.splits.front(); }
   bool has_labels() const;
@@ -51,13 +51,14 @@ Study examine(const std::string& dir, const StudyOptions& options, int threads);
 
 /// Where a label lies in a placed scan, in millimetres along the network's axes, and its size.
 struct Landmass {
-  int id = 0;
+  LabelId id = 0;
   Vec3 centre_mm;
   double volume_mm3 = 0;
 };
 
 /// Matches each label with the one at its mirror image along `axis`, which may be itself. Nothing
 /// unless nearly all of their volume finds a match of like size.
-std::optional<std::vector<int>> match_mirror_images(const std::vector<Landmass>& labels, int axis);
+std::optional<std::vector<LabelId>> match_mirror_images(const std::vector<Landmass>& labels,
+                                                        int axis);
 
 }  // namespace voxwarp

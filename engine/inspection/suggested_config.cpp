@@ -81,6 +81,8 @@ std::string split_lines(const DatasetOptions& options) {
 std::string alignment_lines(const Preprocessing& chosen) {
   if (chosen.align == Align::header)
     return "  align: header  # the scans of each pair already lie on each other\n";
+  if (chosen.align == Align::centre) return "  align: centre  # the scans are cropped alike\n";
+  if (chosen.align == Align::mass) return "  align: mass  # any two slices make a pair\n";
   if (chosen.align == Align::affine)
     return "  align: affine  # the scans of a pair may lie apart, so each pair is searched once\n";
   return fmt::format(
@@ -128,6 +130,10 @@ std::string backbone_for(Extent shape) {
 }
 
 bool has_label_maps(const Study& study) { return study.variation.has_value(); }
+
+/// Enough that the network learns what differs between subjects from them, and not from made-up
+/// ones.
+bool has_many_scans(const Study& study) { return study.training().scans.size() >= 100; }
 
 double half_size_mm(const Study& study) {
   return std::cbrt(study.region_mm.x * study.region_mm.y * study.region_mm.z) / 2;
@@ -180,7 +186,7 @@ std::string augmentation_lines(const Study& study, const Choice& choice, bool an
   const double reach_mm = own_mm * std::clamp(std::cbrt(64 / scans), 0.7, 2.0);
   const auto points = [&](int axis) { return std::min(shape[axis], 5); };
   std::string text;
-  if (study.mirrored_ids && !study.survey.preprocessing.as_stored) {
+  if (study.mirrored_ids && !has_many_scans(study) && !study.survey.preprocessing.as_stored) {
     text += fmt::format(
         "      # A mirror image would pass for another subject.\n      - {{name: flip, axes: "
         "[{}]{}}}\n",
@@ -189,8 +195,9 @@ std::string augmentation_lines(const Study& study, const Choice& choice, bool an
             ? ""
             : fmt::format(", swap_labels: [{}]", fmt::join(*study.mirrored_ids, ", ")));
   }
+  if (!has_many_scans(study))
+    text += "      - {name: affine, scale: 0.07, isotropic: true, shared: true}\n";
   text += fmt::format(
-      "      - {{name: affine, scale: 0.07, isotropic: true, shared: true}}\n"
       "      # In proportion to how far the scans of a pair differ: {:.2g} mm.\n"
       "      - {{name: affine, scale: {:.2g}, isotropic: true}}\n"
       "      - {{name: ddf, field_strength: {:.2g}, low_res_size: [{}, {}, {}], isotropic: true}}\n"
@@ -231,11 +238,11 @@ std::string refinement_lines(const Study& study, bool any_contrast) {
     loss:
       image: {}
 {}      regularization: {{name: diffusion, weight: {}}}
-)",
-      by_images ? 14 : 20, by_images ? 2 : 1, by_images ? 0.4 : 0.1,
+{})",
+      by_images ? 14 : 20, by_images ? (any_contrast ? 3 : 2) : 1, by_images ? 0.4 : 0.1,
       refinement_spacing_mm(study, by_images ? 3e6 : 1e6),
-      image_loss(any_contrast || study.mixes_modalities, by_images ? 1 : 0.1),
-      has_label_maps(study) ? label : "", by_images ? 0.4 : 0.5);
+      image_loss(study.mixes_modalities, by_images ? 1 : 0.1), has_label_maps(study) ? label : "",
+      by_images ? 0.4 : 0.5, any_contrast ? "    match_contrast: true  # --any_contrast\n" : "");
 }
 
 std::string config_text(const Study& study, const Choice& choice, bool any_contrast) {

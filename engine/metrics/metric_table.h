@@ -69,6 +69,9 @@ inline constexpr auto kMetrics = std::to_array<Metric>({
     {.name = "mean_squared_difference"},
     {.name = "inverse_residual_voxels", .is_scored = true, .title = "Inverse error (voxels)"},
     {.name = "seconds", .is_scored = true},
+    {.name = "local_correlation", .is_scored = true, .has_before = true, .better = Better::higher},
+    {.name = "overlap_percent", .is_scored = true, .better = Better::higher},
+    {.name = "volume_ratio", .is_scored = true},
 });
 
 /// Stands for every column of a run that is no metric: the losses and their sum.

@@ -28,6 +28,9 @@ class Scorer {
   Scores scores_;
 };
 
+/// "ok", or "doubtful: " and the doubts.
+std::string verdict_on(const Scores& scores);
+
 /// The distance between each point of `a` and its twin in `b`.
 std::vector<double> distances_mm(const Points& a, const Points& b);
 

@@ -1,4 +1,3 @@
-// The one loop that optimises a pair: stages, their levels, and steps of Adam.
 #include "engine/optimisation/optimise.h"
 
 #include <algorithm>
@@ -7,170 +6,113 @@
 #include "core/device.h"
 #include "core/error.h"
 #include "core/log.h"
-#include "core/ops/arithmetic.h"
-#include "core/optim/optimizer.h"
-#include "core/optim/update_rules.h"
-#include "core/tape.h"
 #include "data/scan.h"
-#include "engine/optimisation/parametrisation.h"
-#include "models/objective.h"
+#include "data/transform/grid_transform.h"
+#include "engine/optimisation/stages.h"
 
 namespace voxwarp {
 namespace {
 
-using Trial = Parametrisation::Trial;
+/// Coarse levels double it.
+constexpr int kMostSteps = 1 << 29;
 
-struct StoppingRule {
-  static constexpr int kStepsBetweenLooks = 10;
-  int steps;
-  double tolerance;
-};
-
-/// A stage's losses, on any level of its pyramid.
-class StageObjective {
- public:
-  StageObjective(const Losses& losses, const DataSetup& data)
-      : objective_(losses, data), data_(data) {
-    if (!losses.segmentation.empty()) throw InputError("a segmentation loss needs a network");
-    if (std::ranges::all_of(objective_.terms(), is_regulariser)) {
-      throw InputError(
-          "a stage needs a loss that compares the two scans, with a weight above zero");
-    }
-  }
-
-  Tensor operator()(const PairBatch& pair, const Trial& trial) const {
-    const Tensor mismatch = sum(pair, trial.field, false);
-    const Tensor roughness = trial.regularised ? sum(pair, trial.regularised, true) : Tensor();
-    return roughness ? add(mismatch, roughness) : mismatch;
-  }
-
- private:
-  static bool is_regulariser(const Objective::Term& term) {
-    return term.kind->name == "regularization";
-  }
-
-  Tensor sum(const PairBatch& pair, const Tensor& field, bool of_regularisers) const {
-    const Prediction prediction{.ddf = field};
-    LossInputs inputs(pair, prediction, data_);
-    Tensor total;
-    for (const Objective::Term& term : objective_.terms()) {
-      if (is_regulariser(term) == of_regularisers)
-        total = add_weighted(total, term.loss(inputs), term.weight);
-    }
-    return total;
-  }
-
-  Objective objective_;
-  DataSetup data_;
-};
-
-Tensor flat(const Tensor& tensor) {
-  return tensor.view(0, Shape::vector(static_cast<int>(tensor.elements())));
+bool subtracts_images(const Stage& stage) {
+  const auto has_ssd = [](const auto& own) {
+    if constexpr (requires { own.losses; })
+      return std::ranges::any_of(own.losses.image, [](const ImageLoss& loss) {
+        return holds_alternative<loss::Ssd>(loss);
+      });
+    return false;
+  };
+  return std::visit(has_ssd, stage);
 }
 
-/// Improves `candidate` on one level, and returns parameters that are zero again.
-Tensor descend(Parametrisation& candidate, const Level& level, const StageObjective& objective,
-               StoppingRule rule) {
-  Device& device = level.pair.fixed.image.device();
-  const auto [shape, step_size] = candidate.enter(level.grids, device);
-  Tensor parameters = Tensor::zeros(device, shape);
-  const Tensor gradient = Tensor::zeros(device, shape);
-  parameters.set_gradient_slot(std::make_shared<GradientSlot>(gradient));
-  // A voxel's gradient is about 1 / voxels, which Adam's usual epsilon would swamp.
-  Optimizer adam({Adam{.learning_rate = step_size, .beta_2 = 0.99, .epsilon = 1e-12}},
-                 flat(parameters), flat(gradient));
-  const Schedule decay{.decay = Schedule::Decay::cosine, .final_factor = 0.02};
+void check_stage(const PoseSearch&) {}
 
-  double earlier_loss = HUGE_VAL;
-  for (int step = 0; step < rule.steps; ++step) {
-    Tape tape;
-    const Tensor loss = objective(level.pair, candidate.trial(parameters));
-    if (rule.tolerance > 0 && step % StoppingRule::kStepsBetweenLooks == 0) {
-      const double now = loss.to_host()[0];
-      if (std::exchange(earlier_loss, now) - now < rule.tolerance * std::abs(now)) break;
-    }
-    tape.backward(loss, filled(device, loss.shape(), 1));
-    adam.step(step, decay.factor(step, rule.steps));
-  }
-  candidate.accept(parameters);
-  parameters.zero();
-  return parameters;
-}
-
-/// The best is judged over the whole fixed image, so that none can win by leaving little overlap.
-void keep_best_after_descent(StagePlan& plan, const Level& level, const StageObjective& objective,
-                             StoppingRule rule) {
-  PairBatch unmasked = level.pair;
-  unmasked.moving.mask = unmasked.fixed.mask = {};
-  std::vector<float> losses;
-  for (const auto& candidate : plan.candidates) {
-    const Tensor unchanged = descend(*candidate, level, objective, rule);
-    if (plan.candidates.size() == 1) return;
-    losses.push_back(objective(unmasked, candidate->trial(unchanged)).to_host()[0]);
-  }
-  std::swap(plan.candidates[0], plan.candidates[std::ranges::min_element(losses) - losses.begin()]);
-  plan.candidates.resize(1);
+template <class Descending>
+void check_stage(Descending stage) {
+  Keys keys;
+  describe_stage(keys, stage);
+  keys.fraction("tolerance", stage.tolerance);
 }
 
 }  // namespace
 
-Transform optimise(const Pair& pair, const Transform& start, const std::vector<Stage>& stages,
+void describe_stage(Keys& keys, AffineStage& stage) {
+  keys.between("affine_steps", stage.steps, 0, kMostSteps);
+}
+
+void describe_stage(Keys& keys, DeformableStage& stage) {
+  keys.between("steps", stage.steps, 0, kMostSteps);
+  keys.between("levels", stage.levels, 0, 8);
+  keys.positive("step_size", stage.step_size);
+  keys.between("blur", stage.blur, 0.0, 100.0);
+  if (keys.present("spacing", stage.spacing_mm)) keys.positive("spacing", *stage.spacing_mm);
+  if (keys.present("coarse_steps", stage.coarse_steps))
+    keys.between("coarse_steps", *stage.coarse_steps, 0, kMostSteps);
+  if (keys.has("detail_steps") || stage.detail_steps != 0)
+    keys.between("detail_steps", stage.detail_steps, 0, kMostSteps);
+  if (keys.has("symmetric") || stage.is_symmetric) keys.value("symmetric", stage.is_symmetric);
+  if (keys.has("match_contrast") || stage.matches_contrast)
+    keys.value("match_contrast", stage.matches_contrast);
+}
+
+const ImagePyramid& Workbench::linear_pyramid(bool is_swapped, const Losses& losses) {
+  const std::array kind{is_swapped, losses.label.empty(), losses.landmark.empty()};
+  if (std::exchange(pyramid_kind_, kind) != kind || !pyramid_) {
+    const WorkingPair own = is_swapped ? pair.swapped() : pair;
+    pyramid_.emplace(own, linear_grids(own, sampling_), losses, device,
+                     sampling_ == Sampling::precise ? Interpolation::cubic : Interpolation::linear);
+  }
+  return *pyramid_;
+}
+
+Optimised optimise(const Pair& pair, const Transform& start, const std::vector<Stage>& stages,
                    Device& device, const WorkingSpace& space) {
   check_pair(pair);
-  for (const Stage& stage : stages) check_stage(stage);
+  for (const Stage& stage : stages) std::visit([](const auto& own) { check_stage(own); }, stage);
   device.make_current();
-  Transform transform = start;
-  const auto run = [&](const auto& stage) {
-    if (stage.steps == 0) return;
-    StagePlan plan = plan_stage(stage, pair, transform, space);
-    const ImagePyramid pyramid(pair, plan.grids, stage.losses, space.intensity, device);
-    const StageObjective objective(stage.losses, pyramid.setup());
-    for (int level = 0; level < plan.levels; ++level) {
-      keep_best_after_descent(
-          plan, pyramid.level(plan.levels - 1 - level), objective,
-          {level < plan.long_levels ? 2 * stage.steps : stage.steps, stage.tolerance});
-    }
-    transform = plan.candidates[0]->transform();
-  };
-  for (const Stage& stage : stages) std::visit(run, stage);
-  return transform;
+  const bool subtracts = std::ranges::any_of(stages, subtracts_images);
+  const WorkingScan fixed(pair.fixed, space.intensity, subtracts);
+  const WorkingScan moving(pair.moving, space.intensity, subtracts);
+  Workbench bench({fixed, moving, space.intensity}, space, device);
+  Optimised found{start};
+  for (const Stage& stage : stages) {
+    const auto run = [&](const auto& own) { return run_stage(own, found.transform, bench); };
+    found.transform = std::visit(run, stage);
+    if (!holds_alternative<DeformableStage>(stage)) found.linear = leading_map(found.transform);
+  }
+  return found;
 }
 
 Transform optimise(const Pair& pair, const Transform& start, const std::vector<Stage>& stages,
                    Device& device) {
-  return optimise(pair, start, stages, device, {});
-}
-
-Affine translation_for(const Pair& pair, Alignment alignment) {
-  if (alignment == Alignment::header) return {};
-  const auto middle = [&](const Image& image) {
-    return alignment == Alignment::mass
-               ? centre_of_mass_lps(image, fit_intensity_maps(image, {})[0])
-               : image.grid.centre_lps();
-  };
-  return Affine::translation(middle(pair.moving.image) - middle(pair.fixed.image));
+  return optimise(pair, start, stages, device, {}).transform;
 }
 
 Transform align(const Pair& pair, Alignment alignment) {
   check_pair(pair);
-  return Transform(translation_for(pair, alignment));
+  const WorkingScan fixed(pair.fixed, {});
+  const WorkingScan moving(pair.moving, {});
+  return Transform(first_guess({fixed, moving}, alignment));
 }
 
 Affine find_affine(const Pair& pair, Device& device) {
-  return register_pair(pair, RegisterOptions{.deformable = {.steps = 0}}, device)
-      .as_affine()
-      .value();
+  const AffineStage stage{.restarts = {Alignment::header}};
+  return optimise(pair, align(pair, Alignment::centre), {stage}, device,
+                  {.sampling = Sampling::quick})
+      .linear.value();
 }
 
-void check_found_field(const Image& field, const Pair& pair) {
+void check_found_field(const Image& field, const Scan& fixed, const Scan& moving) {
   if (!std::ranges::all_of(field.values, [](float value) { return std::isfinite(value); })) {
-    throw RunError("the field from {} to {} is not finite\n  check their intensities",
-                   pair.fixed.name, pair.moving.name);
+    throw RunError("the field from {} to {} is not finite\n  check their intensities", fixed.name,
+                   moving.name);
   }
   if (std::ranges::all_of(field.values, [](float value) { return value == 0; })) {
     log_warning(
         "{} to {}: the field is zero everywhere, so the transform is only the pre-alignment",
-        pair.moving.name, pair.fixed.name);
+        moving.name, fixed.name);
   }
 }
 

@@ -13,46 +13,66 @@
 namespace voxwarp {
 namespace {
 
-void use_labels(const Pair& pair, Preprocessing& into) {
-  for (const Scan* scan : {&pair.fixed, &pair.moving}) {
+/// Twelve numbers need no fine grid.
+constexpr double kMostLinearVoxels = 400'000;
+
+void use_labels(const Scan& fixed, const Scan& moving, Preprocessing& into) {
+  for (const Scan* scan : {&fixed, &moving}) {
     if (!scan->label || scan->label->channels > 1) {
       throw InputError("{} has {}\n  a label loss needs a label map or one mask for each scan",
                        scan->name, scan->label ? "a stack of masks" : "no label");
     }
   }
-  const bool are_maps = is_label_map(*pair.fixed.label) && is_label_map(*pair.moving.label);
+  const bool are_maps = is_label_map(*fixed.label) && is_label_map(*moving.label);
   into.label_kind = are_maps ? LabelKind::classes : LabelKind::masks;
   if (!are_maps) return;
-  std::ranges::set_intersection(label_ids(*pair.fixed.label), label_ids(*pair.moving.label),
+  std::ranges::set_intersection(label_ids(*fixed.label), label_ids(*moving.label),
                                 std::back_inserter(into.label_ids));
   if (into.label_ids.empty()) {
     throw InputError("the labels of {} and {} share no id, so a label loss has nothing to match",
-                     pair.fixed.name, pair.moving.name);
+                     fixed.name, moving.name);
   }
 }
 
-PlacedScan place(const Scan& scan, const Placement& grid, const Preprocessing& preprocessing,
-                 Device& device) {
-  PlacedScan placed = place_scan(scan, fit_intensity_maps(scan.image, preprocessing.intensity),
-                                 grid, preprocessing, 0, {}, &device);
-  Image covered = resample(Image::filled(resized(scan.image.grid, {}), 1), {}, grid,
-                           {.interpolation = Interpolation::nearest, .device = &device});
-  if (placed.mask) {
-    std::ranges::transform(covered.values, placed.mask->values, covered.values.begin(),
-                           std::multiplies());
+/// A voxel is known if all that it is interpolated from is. The others are zero.
+PlacedScan place(const WorkingScan& scan, const Placement& grid, const Preprocessing& preprocessing,
+                 Interpolation interpolation, Device& device) {
+  PlacedScan placed =
+      place_scan(scan.scan(), scan.intensities(), grid, preprocessing, 0, {}, &device);
+  // A spline would spread unknown values, and gains nothing on a grid that skips voxels.
+  if (interpolation == Interpolation::cubic && !scan.known() &&
+      spacing_for(grid) < 1.3 * spacing_for(scan.grid())) {
+    placed.image = resample(scan.scan().image, {}, grid, {interpolation, 0, &device});
+    std::vector<float>& values = placed.image.values;
+    for (std::size_t n = 0; n < values.size(); ++n)
+      values[n] = scan.intensities()[n % scan.intensities().size()](values[n]);
   }
-  placed.mask = std::move(covered);
+  const Image whole = Image::filled(resized(scan.grid(), {}), 1);
+  Image known = resample(scan.known() ? *scan.known() : whole, {}, grid, {.device = &device});
+  Image& image = placed.image;
+  for (std::size_t voxel = 0; voxel < known.values.size(); ++voxel) {
+    known.values[voxel] = known.values[voxel] == 1 ? 1 : 0;
+    if (known.values[voxel] == 0)
+      std::fill_n(&image.values[voxel * image.channels], image.channels, 0);
+  }
+  placed.mask = std::move(known);
   return placed;
 }
 
-ScanBatch halved(ScanBatch scan, const LabelSetup& labels) {
+Extent coarser(Extent extent) {
   constexpr int kSmallestSide = 8;
-  Extent extent = scan.image.extent().halved();
+  Extent half = extent.halved();
   for (int axis = 0; axis < 3; ++axis) {
-    if (extent[axis] < kSmallestSide) extent[axis] = scan.image.extent()[axis];
+    if (half[axis] < kSmallestSide) half[axis] = extent[axis];
   }
-  scan.image = resize(scan.image, extent);
-  scan.mask = indicator(resize(scan.mask, extent), 0.5F, 2);
+  return half;
+}
+
+ScanBatch halved(ScanBatch scan, const LabelSetup& labels) {
+  const Extent extent = coarser(scan.image.extent());
+  const KnownMean mean(scan, [&](const Tensor& x) { return resize(x, extent); });
+  scan.mask = indicator(mean.share, 0.5F, 2);
+  scan.image = divide_voxels(mean.image, scan.mask);
   if (scan.label) scan.label = (labels.holds_indices ? resize_nearest : resize)(scan.label, extent);
   return scan;
 }
@@ -89,23 +109,60 @@ double spacing_for(const Grid& grid, double most_voxels) {
   return axes == 3 ? std::cbrt(volume) : std::pow(volume, 1.0 / axes);
 }
 
-ImagePyramid::ImagePyramid(const Pair& pair, const PairPlacement& finest, const Losses& losses,
-                           const IntensityScaling& intensity, Device& device) {
+PairPlacement linear_grids(const WorkingPair& pair, Sampling sampling) {
+  const double spacing_mm = spacing_for(pair.fixed.grid(), kMostLinearVoxels);
+  // On equal lattices, a shift of half a voxel would average every voxel's noise away at once, and
+  // so pass for a better match. A finer one, where it is affordable, also blurs less. A moving scan
+  // may cover far more than the fixed one, but not without bound.
+  const bool is_small = static_cast<double>(pair.fixed.grid().extent.voxels()) < kMostLinearVoxels;
+  const double finer = sampling == Sampling::quick ? 1 : is_small ? 0.63 : 0.87;
+  const Grid moving = reoriented(pair.moving.grid(), {});
+  const double moving_mm =
+      std::max(finer * spacing_mm, spacing_for(moving, 20 * kMostLinearVoxels) / 2);
+  return {at_spacing(moving, moving_mm), at_spacing(reoriented(pair.fixed.grid(), {}), spacing_mm)};
+}
+
+KnownMean::KnownMean(const ScanBatch& scan, const std::function<Tensor(const Tensor&)>& map)
+    : share(map(scan.mask)), image(divide_voxels(map(scan.image), share)) {}
+
+ImagePyramid::ImagePyramid(const WorkingPair& pair, const PairPlacement& finest,
+                           const Losses& losses, Device& device, Interpolation interpolation)
+    : known_share_(std::min(pair.fixed.known_mm3(), pair.moving.known_mm3()) /
+                   volume_mm3(pair.fixed.grid())) {
+  const Scan& fixed = pair.fixed.scan();
   Preprocessing preprocessing{.moving_shape = finest.moving.extent,
                               .fixed_shape = finest.fixed.extent,
-                              .intensity = intensity};
-  if (!losses.label.empty()) use_labels(pair, preprocessing);
+                              .channels = fixed.image.channels,
+                              .intensity = pair.intensity};
+  if (!losses.label.empty()) use_labels(fixed, pair.moving.scan(), preprocessing);
   if (!losses.landmark.empty()) {
-    moving_points_ = pair.moving.points_lps;
-    fixed_points_ = pair.fixed.points_lps;
-    if (fixed_points_.empty()) throw InputError("a landmark loss needs points for both scans");
+    moving_points_ = pair.moving.scan().points_lps;
+    fixed_points_ = fixed.points_lps;
+    if (fixed_points_.empty() || moving_points_.empty())
+      throw InputError("a landmark loss needs points for both scans");
   }
+  if (pair.plane_normal()) known_share_ = pair.fixed.known_mm3() / volume_mm3(pair.fixed.grid());
   setup_ = data_setup_of(preprocessing);
-  setup_.channels = pair.fixed.image.channels;
-  const PlacedPair placed{.moving = place(pair.moving, finest.moving, preprocessing, device),
-                          .fixed = place(pair.fixed, finest.fixed, preprocessing, device)};
+
+  const PlacedPair placed{
+      .moving = place(pair.moving, finest.moving, preprocessing, interpolation, device),
+      .fixed = place(pair.fixed, finest.fixed, preprocessing, interpolation, device)};
   finest_ = {upload_pairs(device, {&placed, 1}, {.labels = !losses.label.empty(), .masks = true}),
              finest};
+}
+
+double ImagePyramid::known_voxels(int halvings) const {
+  Extent extent = finest_.grids.fixed.extent;
+  for (int n = 0; n < halvings; ++n) extent = coarser(extent);
+  return known_share_ * static_cast<double>(extent.voxels());
+}
+
+int ImagePyramid::halvings_for(double fewest_voxels) const {
+  int halvings = 0;
+  while (known_voxels(halvings + 1) >= fewest_voxels &&
+         known_voxels(halvings + 1) < known_voxels(halvings))
+    ++halvings;
+  return halvings;
 }
 
 Level ImagePyramid::level(int halvings) const {

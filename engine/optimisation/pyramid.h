@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/preprocess/placement.h"
+#include "engine/optimisation/working_pair.h"
 #include "models/pair_batch.h"
 #include "voxwarp/losses.h"
 
@@ -14,6 +15,21 @@ Grid at_spacing(const Grid& grid, double spacing_mm);
 /// The mean spacing of those axes, or a wider one if there would be more than `most_voxels`.
 double spacing_for(const Grid& grid, double most_voxels = HUGE_VAL);
 
+/// How closely a linear stage looks. A network's scans are aligned quickly, as in its training.
+enum class Sampling { quick, precise };
+
+/// The finest grids of a linear stage or a search: along each scan's own axes, at like spacings.
+PairPlacement linear_grids(const WorkingPair& pair, Sampling sampling);
+
+/// A linear map of the known voxels alone, such as a blur, and the share of each result that is
+/// known. The unknown ones must be zero.
+struct KnownMean {
+  KnownMean(const ScanBatch& scan, const std::function<Tensor(const Tensor&)>& map);
+
+  Tensor share;
+  Tensor image;
+};
+
 struct Level {
   /// Each mask also leaves out what lies beyond its scan.
   PairBatch pair;
@@ -23,16 +39,21 @@ struct Level {
 class ImagePyramid {
  public:
   /// It takes the labels and the points only if `losses` use them.
-  ImagePyramid(const Pair& pair, const PairPlacement& finest, const Losses& losses,
-               const IntensityScaling& intensity, Device& device);
+  ImagePyramid(const WorkingPair& pair, const PairPlacement& finest, const Losses& losses,
+               Device& device, Interpolation interpolation = Interpolation::linear);
 
   const DataSetup& setup() const { return setup_; }
   /// With the grids halved `halvings` times. No axis is halved to fewer than eight voxels.
   Level level(int halvings) const;
+  /// The most halvings that leave this many known voxels, and still change the grid.
+  int halvings_for(double fewest_voxels) const;
+  /// About how many of that level's voxels are known, in the scan that has fewer.
+  double known_voxels(int halvings) const;
 
  private:
   DataSetup setup_;
   Level finest_;
+  double known_share_ = 1;
   Points moving_points_;
   Points fixed_points_;
 };

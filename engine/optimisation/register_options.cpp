@@ -1,63 +1,139 @@
-#include "engine/optimisation/optimise.h"
+#include "engine/optimisation/register_options.h"
 
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "engine/optimisation/pyramid.h"
 #include "models/losses/loss.h"
 
 namespace voxwarp {
 namespace {
 
-/// Coarse levels double it.
-constexpr int kMostSteps = 1 << 29;
+/// A list of words from `names`, as their positions. The key is recorded only if it is given.
+std::vector<std::size_t> positions_in(Keys& keys, std::string_view key,
+                                      const std::vector<std::string_view>& names) {
+  std::vector<std::string> words;
+  keys.value(key, words);
+  std::vector<std::size_t> positions;
+  for (const std::string& word : words) {
+    positions.push_back(std::ranges::find(names, word) - names.begin());
+    if (positions.back() == names.size())
+      keys.reject(key, did_you_mean(word, names) + "expected some of " + join_names(names));
+  }
+  return positions;
+}
+
+void describe_stages(Keys& keys, std::vector<StageName>& stages) {
+  if (!keys.has("stages")) return;
+  stages.clear();
+  for (const std::size_t position : positions_in(keys, "stages", kStageNames))
+    stages.push_back(static_cast<StageName>(position));
+  if (stages.empty() || std::ranges::adjacent_find(stages, std::greater_equal()) != stages.end())
+    keys.reject("stages", "expected one or more of " + join_names(kStageNames) + ", in that order");
+}
+
+void describe_guides(Keys& keys, RegisterOptions& options) {
+  if (!keys.has("guide")) return;
+  for (const std::size_t position : positions_in(keys, "guide", {"labels", "points"}))
+    (position == 0 ? options.follows_labels : options.follows_points) = true;
+}
+
+Losses guided(Losses losses, const RegisterOptions& options) {
+  if (options.follows_labels) losses.label = {loss::Dice{.squared = true}};
+  if (options.follows_points) losses.landmark = {loss::Ssd{.weight = 0.1}};
+  return losses;
+}
+
+/// Tissue shears more easily than it changes its volume, and far more easily where it slides.
+std::vector<Regularization> elasticity(const Losses& losses, bool slides) {
+  const double weight = weight_of(losses.regularization.at(0));
+  if (slides)
+    return {loss::TotalVariation{.knee = 0.2, .weight = 0.35 * weight},
+            loss::Divergence{4 * weight}};
+  return {loss::Diffusion{0.4 * weight}, loss::Divergence{0.7 * weight}};
+}
+
+/// All but the last only prepare the next, and stop at a coarse level. After a search or another
+/// stage, the very coarsest would lose more than it could find.
+std::vector<Stage> linear_stages(const RegisterOptions& options, bool searches) {
+  std::vector<Stage> stages;
+  if (options.linear_steps == 0 || options.stages.front() == StageName::deformable) return stages;
+  if (searches) stages.emplace_back(PoseSearch{});
+  for (const StageName name : options.stages) {
+    if (name == StageName::deformable) break;
+    const bool is_last = std::ranges::none_of(options.stages, [&](StageName other) {
+      return other > name && other != StageName::deformable;
+    });
+    stages.emplace_back(AffineStage{.losses = guided(options.deformable.losses, options),
+                                    .steps = options.linear_steps,
+                                    .tolerance = is_last ? 1e-4 : 1e-3,
+                                    .motion = static_cast<Motion>(name),
+                                    .fewest_voxels = stages.empty() ? 800.0 : 3000.0,
+                                    .most_voxels = is_last ? HUGE_VAL : 100'000,
+                                    .is_checked = name != options.stages.front() &&
+                                                  !options.follows_labels &&
+                                                  !options.follows_points});
+  }
+
+  return stages;
+}
 
 }  // namespace
 
-void describe_stage(Keys& keys, AffineStage& stage) {
-  keys.between("affine_steps", stage.steps, 0, kMostSteps);
-}
-
-void describe_stage(Keys& keys, DeformableStage& stage) {
-  keys.between("steps", stage.steps, 0, kMostSteps);
-  keys.between("levels", stage.levels, 1, 8);
-  keys.positive("step_size", stage.step_size);
-  keys.between("blur", stage.blur, 0.0, 100.0);
-  if (keys.present("spacing", stage.spacing_mm)) keys.positive("spacing", *stage.spacing_mm);
-}
-
 void describe(Keys& config, RegisterOptions& options) {
   Keys& keys = config.section("register");
-  // `best` starts from the centres and also tries the headers.
+  describe_stages(keys, options.stages);
+  // `best` starts from the centres, and searches.
   constexpr int kBest = 3;
-  int align = options.affine.restarts.empty() ? static_cast<int>(options.start) : kBest;
+  int align = options.searches ? kBest : static_cast<int>(options.start);
   keys.one_of("align", align, {"centre", "header", "mass", "best"});
-  if (align != kBest) {
-    options.start = static_cast<Alignment>(align);
-    options.affine.restarts.clear();
-  }
-  describe_stage(keys, options.affine);
+  options.searches = align == kBest;
+  if (align != kBest) options.start = static_cast<Alignment>(align);
+  AffineStage linear{.steps = options.linear_steps};
+  describe_stage(keys, linear);
+  options.linear_steps = linear.steps;
   describe_intensity(keys, options.space.intensity);
+  // The other defaults were tuned together with the default regularisers.
+  const Setting* losses = keys.peek("loss");
+  options.is_elastic = losses == nullptr || losses->find("regularization") == nullptr;
+  if (!options.is_elastic) options.deformable = {};
   describe_stage(keys, options.deformable);
   describe_pairwise(keys.section("loss"), options.deformable.losses);
-  options.affine.losses = options.deformable.losses;
+  describe_guides(keys, options);
+
+  if (keys.has("sliding")) keys.value("sliding", options.slides);
+  // Organs that slide also travel far.
+  if (options.slides && !keys.has("coarse_steps")) options.deformable.coarse_steps = 150;
+  if (options.slides && (!options.is_elastic || !options.deforms()))
+    keys.reject("sliding",
+                "this chooses the regularisers of the deformable stage; remove one or the other");
 }
 
-void check_stage(const Stage& stage) {
-  Keys keys;
-  std::visit(
-      [&](auto copy) {
-        describe_stage(keys, copy);
-        keys.fraction("tolerance", copy.tolerance);
-      },
-      stage);
+RegisterOptions register_options(std::string_view image_loss) {
+  RegisterOptions options;
+  options.deformable.losses = pairwise_losses(image_loss);
+  return options;
 }
 
-Transform register_pair(const Pair& pair, const RegisterOptions& options, Device& device) {
-  return optimise(pair, align(pair, options.start), {options.affine, options.deformable}, device,
+Optimised register_pair(const Pair& pair, const RegisterOptions& options, Device& device,
+                        const std::optional<Transform>& initial) {
+  const bool searches = options.searches && !initial;
+  std::vector<Stage> stages = linear_stages(options, searches);
+  if (options.deforms()) {
+    DeformableStage stage = options.deformable;
+    stage.losses = guided(stage.losses, options);
+    if (options.is_elastic) stage.losses.regularization = elasticity(stage.losses, options.slides);
+    // A linear stage that follows the organs of a breathing patient drags the still ribs along.
+    if (searches) stage.restarts = {Alignment::header};
+    stages.emplace_back(stage);
+  }
+  return optimise(pair, initial ? *initial : align(pair, options.start), stages, device,
                   options.space);
 }
 
 Transform register_pair(const Pair& pair, Device& device, std::string_view image_loss) {
-  RegisterOptions options;
-  options.affine.losses = options.deformable.losses = pairwise_losses(image_loss);
-  return register_pair(pair, options, device);
+  return register_pair(pair, register_options(image_loss), device).transform;
 }
 
 }  // namespace voxwarp

@@ -38,10 +38,10 @@ Affine search(const Image& mean, Image small, const Losses& losses, Device& devi
   const Pair pair{.fixed = {"the template", mean.channel(0), {}, mean.channel(1)},
                   .moving = {"a scan", std::move(small)}};
   const AffineStage stage{.losses = losses, .steps = 30, .restarts = {Alignment::centre}};
-  return optimise(pair, align(pair, Alignment::mass), {stage}, device,
-                  {{IntensityScaling::Kind::window, 0, 1}})
-      .as_affine()
-      .value();
+  return optimise(
+             pair, align(pair, Alignment::mass), {stage}, device,
+             {.intensity = {IntensityScaling::Kind::window, 0, 1}, .sampling = Sampling::quick})
+      .linear.value();
 }
 
 /// Rounded as a checkpoint stores it, so that a resumed run and a prediction search alike.

@@ -10,9 +10,9 @@ namespace {
 /// One mask at a time. In a label map, a voxel gets the id with the highest probability, if that
 /// reaches a half.
 Image predict_on(const Grid& grid, const Image& label, const NetworkView& view) {
-  const auto ids = is_label_map(label) ? label_ids(label) : std::vector<int>{};
+  const auto ids = is_label_map(label) ? label_ids(label) : std::vector<LabelId>{};
   // Training treats a binary map as a soft mask.
-  const LabelMasks masks(label, ids == std::vector{1} ? std::vector<int>{} : ids);
+  const LabelMasks masks(label, ids == std::vector<LabelId>{1} ? std::vector<LabelId>{} : ids);
   Image predicted = Image::filled(grid, 0, label.channels);
   std::vector<float> highest(ids.empty() ? 0 : predicted.values.size(), 0.5F);
   for (int n = 0; n < masks.count(); ++n) {
@@ -23,10 +23,11 @@ Image predict_on(const Grid& grid, const Image& label, const NetworkView& view) 
         predicted.values[voxel * label.channels + n] = probability.values[voxel];
       } else if (probability.values[voxel] >= highest[voxel]) {
         highest[voxel] = probability.values[voxel];
-        predicted.values[voxel] = static_cast<float>(ids[n]);
+        predicted.values[voxel] = static_cast<float>(label.large_ids.empty() ? ids[n] : n + 1);
       }
     }
   }
+  if (!label.large_ids.empty()) predicted.large_ids = ids;
   return predicted;
 }
 
@@ -37,7 +38,8 @@ Image LabelMasks::placed(int n, const Placement& placement) const {
     return resample_mask(label_, n, {}, placement);
   }
   Image mask = resample(label_, {}, placement, {Interpolation::nearest});
-  for (float& value : mask.values) value = value == static_cast<float>(ids_[n]) ? 1 : 0;
+  for (float& value : mask.values) value = label_.id_of(value) == ids_[n] ? 1 : 0;
+  mask.large_ids.clear();
   return mask;
 }
 

@@ -12,7 +12,7 @@ namespace voxwarp {
 /// each channel. The label must outlive this.
 class LabelMasks {
  public:
-  LabelMasks(const Image& label, std::vector<int> ids) : label_(label), ids_(std::move(ids)) {}
+  LabelMasks(const Image& label, std::vector<LabelId> ids) : label_(label), ids_(std::move(ids)) {}
 
   int count() const { return ids_.empty() ? label_.channels : static_cast<int>(ids_.size()); }
   /// Mask `n` with values in [0, 1], placed as in training: an id by nearest neighbour, and a
@@ -21,7 +21,7 @@ class LabelMasks {
 
  private:
   const Image& label_;
-  std::vector<int> ids_;
+  std::vector<LabelId> ids_;
 };
 
 // DeepReg's method `conditional`, whose network takes the moving label too, and predicts the fixed

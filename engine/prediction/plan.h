@@ -12,6 +12,7 @@ namespace voxwarp {
 
 // In a pair's folder.
 constexpr std::string_view kTransformFile = "transform.nii.gz";
+constexpr std::string_view kAffineFile = "affine.tfm";
 constexpr std::string_view kInverseFile = "inverse_transform.nii.gz";
 constexpr std::string_view kWarpedImageFile = "warped_image.nii.gz";
 constexpr std::string_view kWarpedLabelFile = "warped_label.nii.gz";
@@ -21,7 +22,7 @@ constexpr std::string_view kJacobianFile = "jacobian.nii.gz";
 constexpr std::string_view kRecordFile = ".result.json";
 inline constexpr std::array kPairOutputs = {kRecordFile,      kTransformFile,   kInverseFile,
                                             kWarpedImageFile, kWarpedLabelFile, kWarpedPointsFile,
-                                            kJacobianFile};
+                                            kJacobianFile,    kAffineFile};
 
 // In the prediction's folder.
 constexpr std::string_view kMetricsFile = "metrics.csv";

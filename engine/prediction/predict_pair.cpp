@@ -1,13 +1,40 @@
-#include "engine/prediction/prediction.h"
-
 #include <chrono>
+#include <cmath>
 
+#include "core/log.h"
 #include "data/metrics/metrics.h"
+#include "data/transform/files/transform_file.h"
 #include "data/transform/grid_transform.h"
 #include "engine/metrics/scorer.h"
+#include "engine/prediction/prediction.h"
 
 namespace voxwarp {
 namespace {
+
+void warn_if_sizes_differ(const Scan& fixed, const Scan& moving) {
+  constexpr double kMostRatio = 30;
+  const auto size_mm = [](const Grid& grid) {
+    return length(grid.voxel_to_lps.linear * Vec3::of(grid.extent));
+  };
+  const double ratio = size_mm(moving.image.grid) / size_mm(fixed.image.grid);
+  if (std::max(ratio, 1 / ratio) < kMostRatio) return;
+  log_warning("{} has {}, and {} has {}\n  check that both headers have the right units",
+              moving.name, to_string(moving.image.grid), fixed.name, to_string(fixed.image.grid));
+}
+
+/// Rounds a large field to a thousandth of a millimetre, or of a smaller voxel. The bits below are
+/// noise that nothing can compress, and half of its file.
+Image rounded(Image field) {
+  constexpr Index kLargeVoxels = 250'000;
+  if (field.extent().voxels() < kLargeVoxels) return field;
+  const Vec3 mm = field.grid.spacing_mm();
+  const float step =
+      std::ldexp(1.0F, std::ilogb(std::min({1.0, 1.9 * mm.x, 1.9 * mm.y, 1.9 * mm.z})) - 10);
+  // Adding this leaves no bit below the step, in any displacement of a plausible size.
+  const float shift = 0x1.8p23F * step;
+  for (float& value : field.values) value = (value + shift) - shift;
+  return field;
+}
 
 Pair read_pair(const PairFiles& files, PointSpace point_space) {
   Pair pair;
@@ -26,6 +53,7 @@ Pair read_pair(const PairFiles& files, PointSpace point_space) {
                      to_string(*files.moving.label), moving.label->channels,
                      to_string(*files.fixed.label), fixed.label->channels);
   }
+  warn_if_sizes_differ(fixed, moving);
   return pair;
 }
 
@@ -41,15 +69,20 @@ class ResultWriter {
         device_(device),
         output_(output),
         scorer_(pair, {registration.start, &device}) {
-    pair.moving.mask = pair.fixed.mask = std::nullopt;
+    pair.moving.mask.reset();
   }
 
   Scorer& scorer() { return scorer_; }
 
   /// All goes through the one dense field that is saved, so that it alone reproduces the other
   /// files. Only a matrix has a better inverse than that.
-  void write(const Transform& transform) {
-    const Transform saved = Transform::displacement(transform.as_field(fixed_grid_, &device_));
+  void write(const Transform& transform, const std::optional<Affine>& linear) {
+    if (linear) {
+      write_transform(output_.add(kAffineFile), Transform(*linear), Convention::itk, {},
+                      fixed_grid_.file_axes);
+    }
+    const Transform saved =
+        Transform::displacement(rounded(transform.as_field(fixed_grid_, &device_)));
     const Image& field = *dense_field_of(saved);
     const auto warped = [&](const Image& image, Interpolation interpolation) {
       return resample(image, saved, field.grid,
@@ -57,6 +90,7 @@ class ResultWriter {
     };
     scorer_.add_images(saved);
     pair_.fixed.image = {};
+    pair_.fixed.mask.reset();
     if (plan_.saved.warped_image) {
       const Image image = warped(std::exchange(pair_.moving.image, {}), Interpolation::linear);
       write_image(output_.add(kWarpedImageFile), image);
@@ -88,11 +122,14 @@ class ResultWriter {
 
   void write_way_back(const Transform& inverse, const Image& field) {
     if (const Points carried = inverse(pair_.moving.points_lps); !carried.empty()) {
-      write_points(output_.add(kWarpedPointsFile), carried, plan_.point_space, fixed_grid_,
-                   distances_mm(pair_.fixed.points_lps, carried));
+      PointTable table{carried};
+      for (const double mm : distances_mm(pair_.fixed.points_lps, carried))
+        table.others.push_back({csv_number(mm)});
+      if (!table.others.empty()) table.others.insert(table.others.begin(), {"error_mm"});
+      write_points(output_.add(kWarpedPointsFile), table, plan_.point_space, fixed_grid_);
     }
     if (!plan_.saved.inverse) return;
-    const Image back = inverse.as_field(moving_grid_, &device_);
+    const Image back = rounded(inverse.as_field(moving_grid_, &device_));
     scorer_.add(metric_named("inverse_residual_voxels"), inverse_residual_voxels(field, back));
     write_field(output_.add(kInverseFile), back);
   }
@@ -118,7 +155,7 @@ void predict_pair(const PredictionPlan& plan, const PairTask& task, const Regist
 
   ResultWriter writer(plan, pair, registration, device, output);
   if (registration.transform) {
-    writer.write(*registration.transform);
+    writer.write(*registration.transform, registration.linear);
   } else {
     writer.write_without_transform(registration.warped_label.value());
   }

@@ -13,8 +13,8 @@ namespace {
 /// The pair's images and masks, with predicted labels. Nothing if those have no class in common.
 std::optional<Pair> with_predicted_labels(const Pair& pair, const NetworkView& view) {
   auto [moving, fixed] = view.segment(view.grids);
-  const std::vector<int> in_moving = label_ids(moving);
-  const std::vector<int> in_fixed = label_ids(fixed);
+  const std::vector<LabelId> in_moving = label_ids(moving);
+  const std::vector<LabelId> in_fixed = label_ids(fixed);
   if (std::ranges::find_first_of(in_fixed, in_moving) == in_fixed.end()) return std::nullopt;
   return Pair{{pair.fixed.name, pair.fixed.image, std::move(fixed), pair.fixed.mask},
               {pair.moving.name, pair.moving.image, std::move(moving), pair.moving.mask}};
@@ -55,7 +55,8 @@ void refine(const Pair& pair, DeformableStage stage, Device& device, Registratio
   view = {view.grids, view.intensity};
   if (!guided && stage.losses.image.empty()) return;
   registration.transform = optimise(guided ? *guided : pair, registration.transform.value(),
-                                    {stage}, device, {view.intensity, view.grids});
+                                    {stage}, device, {view.intensity, view.grids})
+                               .transform;
 }
 
 }  // namespace voxwarp

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
-#include "engine/optimisation/optimise.h"
+#include "core/text.h"
+#include "data/io/input_file.h"
+#include "engine/optimisation/register_options.h"
 
 namespace voxwarp {
 
@@ -33,17 +35,46 @@ Setting with_defaults(Setting given, Setting resolved) {
   return given;
 }
 
+std::string identity_of(const Setting& config, const InitialTransform& initial) {
+  // The settings are spelled out over the defaults of version 0.1.0, so that --resume completes
+  // what any version began with the same command.
+  RegisterOptions spelled{.deformable = {}};
+  Keys keys(config);
+  describe(keys, spelled);
+  std::string identity = to_string(with_defaults(config, keys.resolved()));
+  for (const std::filesystem::path& file : initial.files) {
+    check_readable(file);
+    identity += fmt::format("\n{} {} {} {}", canonical(file).string(), file_size(file),
+                            last_write_time(file).time_since_epoch().count(),
+                            static_cast<int>(initial.from.value_or(Convention::itk)));
+  }
+  return identity;
+}
+
 }  // namespace
 
-RegistrationMethod optimisation_method(const Setting& config) {
+RegistrationMethod optimisation_method(const Setting& config, const InitialTransform& initial) {
   const auto options = from_config<RegisterOptions>(config);
-  return {fmt::format("affine and deformable optimisation of {}",
-                      name_of(options.deformable.losses.image.at(0))),
-          to_string(with_defaults(config, to_config(options))),
-          [options](Device& device) -> Registrar {
-            return [options, &device](const Pair& pair) {
-              return Registration{align(pair, options.start), register_pair(pair, options, device)};
-            };
+  std::vector<std::string_view> stages;
+  for (const StageName stage : options.stages)
+    stages.push_back(kStageNames[static_cast<int>(stage)]);
+  const auto run = [options, initial](const Pair& pair, Device& device) {
+    const Grid& fixed = pair.fixed.image.grid;
+    const Grid& moving = pair.moving.image.grid;
+    std::optional<Transform> start;
+    if (!initial.files.empty()) {
+      start = onto_slice(read_transforms(initial.files, initial.from, {fixed, moving}).transform,
+                         fixed, moving);
+    }
+    auto [transform, linear] = register_pair(pair, options, device, start);
+    return Registration{.start = start ? *start : align(pair, options.start),
+                        .transform = std::move(transform),
+                        .linear = linear};
+  };
+  return {fmt::format("optimisation of {}: {}", name_of(options.deformable.losses.image.at(0)),
+                      join_names(stages)),
+          identity_of(config, initial), [run](Device& device) -> Registrar {
+            return [run, &device](const Pair& pair) { return run(pair, device); };
           }};
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "data/preprocess/placement.h"
+#include "data/transform/files/transform_file.h"
 #include "voxwarp/registration.h"
 
 namespace voxwarp {
@@ -34,6 +35,8 @@ struct Registration {
   std::optional<Transform> transform;
   std::optional<Image> warped_label;
   std::optional<NetworkView> network;
+  /// What the linear stages gave, if there were any.
+  std::optional<Affine> linear;
 };
 
 using Registrar = std::function<Registration(const Pair&)>;
@@ -54,7 +57,13 @@ inline Transform starting_alignment(const PairPlacement& grids) {
                    grids.fixed.lps_to_voxel());
 }
 
+/// A chain of files to start from. Without any, the stages find their own start.
+struct InitialTransform {
+  std::vector<std::filesystem::path> files;
+  std::optional<Convention> from;
+};
+
 /// `voxwarp register`. An InputError for a key that is wrong or unknown.
-RegistrationMethod optimisation_method(const Setting& config);
+RegistrationMethod optimisation_method(const Setting& config, const InitialTransform& initial = {});
 
 }  // namespace voxwarp

@@ -7,9 +7,12 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "core/log.h"
+#include "core/text.h"
 #include "data/io/atomic_file.h"
 #include "data/io/csv_file.h"
 #include "engine/metrics/metric_table.h"
+#include "engine/metrics/scorer.h"
 
 namespace voxwarp {
 namespace {
@@ -36,6 +39,7 @@ Paths inputs_of(const PairTask& task) {
     paths.push_back(scan->label ? scan->label->path : "");
     paths.push_back(scan->mask ? scan->mask->path : "");
     paths.push_back(scan->points.value_or(""));
+    for (const VolumeSource& channel : scan->more_channels) paths.push_back(channel.path);
   }
   return paths;
 }
@@ -106,12 +110,15 @@ void write_metrics_table(const std::filesystem::path& file,
   }
   std::vector<CsvRow> rows{{"pair", "label"}};
   rows[0].insert(rows[0].end(), columns.begin(), columns.end());
+  rows[0].emplace_back("verdict");
   for (const PairRecord& record : records) {
+    const std::string verdict = verdict_on(record.scores);
     const auto add_row = [&](const std::string& label, Metrics metrics) {
       metrics.insert(record.scores.pair.begin(), record.scores.pair.end());
       CsvRow& row = rows.emplace_back(CsvRow{record.id, label});
       for (const std::string& name : columns)
         row.push_back(metrics.contains(name) ? csv_number(metrics[name]) : "");
+      row.push_back(verdict);
     };
     if (record.scores.labels.empty()) add_row("", {});
     for (const auto& [label, metrics] : record.scores.labels)
@@ -187,6 +194,24 @@ void ResultFolder::commit(const PairTask& task, PairOutput& output) const {
   Paths outdated = summaries();
   append(outdated, outputs_of(task));
   output.files.commit(outdated);
+}
+
+void ResultFolder::warn_of_other_pairs() const {
+  std::set<std::string> others;
+  std::error_code missing;
+  for (const fs::path& entry : fs::directory_iterator(plan_.folder, missing)) {
+    if (exists(entry / kRecordFile, missing)) others.insert(entry.filename());
+  }
+  for (const PairTask& task : plan_.pairs) others.erase(plan_.folder_of(task).filename());
+  if (others.empty()) return;
+  constexpr std::size_t kMostNamed = 20;
+  std::vector<std::string_view> names(others.begin(), others.end());
+  names.resize(std::min(names.size(), kMostNamed));
+  log_warning(
+      "{} also holds the earlier results of {}, which metrics.csv and the report leave out: {}{}\n"
+      "  remove those folders if they are not wanted",
+      plan_.folder.string(), counted(others.size(), "other pair"), join_names(names),
+      others.size() > kMostNamed ? " and more" : "");
 }
 
 void ResultFolder::begin_overwriting() const {

@@ -37,6 +37,9 @@ class ResultFolder {
   /// Replaces the pair's earlier files, and removes the summaries that this leaves out of date.
   void commit(const PairTask& task, PairOutput& output) const;
 
+  /// Those whose results lie in the folder, and that the plan does not have.
+  void warn_of_other_pairs() const;
+
   /// In between, the results of another method may be resumed over.
   void begin_overwriting() const;
   void end_overwriting() const;

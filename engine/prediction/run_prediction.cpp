@@ -69,6 +69,7 @@ class PredictionRun {
     if (failed_.empty() || (outcome.kept_tables && plan_.earlier == EarlierResults::overwrite))
       folder_.end_overwriting();
     if (outcome.kept_tables) return outcome;
+    folder_.warn_of_other_pairs();
     write_metrics_table(plan_.folder / kMetricsFile, outcome.records);
     for (PredictionObserver* observer : observers_) observer->on_summary(outcome);
     return outcome;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "core/device.h"
+#include "core/text.h"
 #include "data/dataset/dataset_options.h"
 #include "data/transform/grid_transform.h"
 #include "engine/batches.h"
@@ -50,6 +51,16 @@ TrainedNetwork::TrainedNetwork(FoundCheckpoint checkpoint, Setting config,
                   name_of(recipe_.network.backbone), checkpoint.content.training.position.epochs);
 }
 
+TrainedNetwork::TrainedNetwork(const FoundCheckpoint& checkpoint)
+    : TrainedNetwork(checkpoint, checkpoint.content.config,
+                     read_dataset_options(checkpoint.content.config).preprocessing) {
+  if (predicts_label()) {
+    throw InputError(
+        "the network of {} predicts a label, and no transform\n  use the program predict",
+        checkpoint.path.string());
+  }
+}
+
 RegistrationMethod TrainedNetwork::method(Precision precision, const Refinement& refinement) const {
   const Pass pass{.activations = activation_type(precision)};
   const DeformableStage stage = refinement_stage(recipe_, refinement_helps_, refinement);
@@ -72,6 +83,11 @@ RegistrationMethod TrainedNetwork::method(Precision precision, const Refinement&
 
 Registration TrainedNetwork::predict(const Network& network, const Pass& pass, const Pair& pair,
                                      Device& device) const {
+  for (const Scan* scan : {&pair.moving, &pair.fixed}) {
+    if (scan->image.channels == recipe_.data.channels) continue;
+    throw InputError("{} has {}, and the network takes {}", scan->name,
+                     counted(scan->image.channels, "channel"), recipe_.data.channels);
+  }
   warn_if_unlike_training(pair.moving, preprocessing_);
   warn_if_unlike_training(pair.fixed, preprocessing_);
   PlacingOptions placing{.device = &device};
@@ -95,7 +111,7 @@ Registration TrainedNetwork::predict(const Network& network, const Pass& pass, c
   }
   const Prediction prediction = network.forward(batch, pass);
   Image field = download_volume(prediction.ddf, 0, view.grids.fixed);
-  check_found_field(field, pair);
+  check_found_field(field, pair.fixed, pair.moving);
   registration.transform = displacement_between(std::move(field), view.grids.moving);
   if (recipe_.network.has_segmenter) {
     view.segment = [&network, prediction](const PairPlacement& grids) {
@@ -115,8 +131,7 @@ Registration TrainedNetwork::predict(const Network& network, const Pass& pass, c
 struct Model::Loaded {
   Loaded(const FoundCheckpoint& checkpoint, Device& on)
       : device(on),
-        network(checkpoint, checkpoint.content.config,
-                read_dataset_options(checkpoint.content.config).preprocessing),
+        network(checkpoint),
         registrar(network.method(Precision::float32).make_registrar(on)) {}
 
   Device& device;
@@ -126,22 +141,11 @@ struct Model::Loaded {
 
 Model Model::load(const std::filesystem::path& checkpoint, Device& device) {
   device.make_current();
-  auto loaded = std::make_shared<const Loaded>(open_checkpoint(checkpoint, Prefer::best), device);
-  if (loaded->network.predicts_label()) {
-    throw InputError(
-        "the network of {} predicts a label, and no transform\n  use the program predict",
-        checkpoint.string());
-  }
-  return Model(std::move(loaded));
+  return Model(std::make_shared<const Loaded>(open_checkpoint(checkpoint, Prefer::best), device));
 }
 
 Transform Model::predict(const Pair& pair) const {
   check_pair(pair);
-  const int channels = loaded_->network.recipe().data.channels;
-  if (pair.fixed.image.channels != channels) {
-    throw InputError("the scans have {} channels, and the network takes {}",
-                     pair.fixed.image.channels, channels);
-  }
   loaded_->device.make_current();
   return loaded_->registrar(pair).transform.value();
 }

@@ -14,6 +14,9 @@ class TrainedNetwork {
   /// or does not fit the weights.
   TrainedNetwork(FoundCheckpoint checkpoint, Setting config, Preprocessing preprocessing);
 
+  /// As it was trained, for a caller that needs transforms: an InputError if it gives none.
+  explicit TrainedNetwork(const FoundCheckpoint& checkpoint);
+
   const Recipe& recipe() const { return recipe_; }
   /// See Method.
   bool predicts_label() const { return recipe_.network.method.predicts_label; }

@@ -5,7 +5,6 @@
 #include <functional>
 #include <limits>
 #include <map>
-#include <ostream>
 
 #include "core/cpu/cpu_device.h"
 #include "core/ops/arithmetic.h"
@@ -173,22 +172,22 @@ double tolerance(Precision precision) {
 /// The CPU's results, each computed once.
 using Reference = std::map<const Trial*, TrialResult>;
 
-bool test_card(const gpu::Card& card, Reference& reference, std::ostream& out) {
+bool test_card(const gpu::Card& card, Reference& reference, std::FILE* out) {
   gpu::expect_usable(card);
   std::vector<Precision> precisions;
   for (const Precision precision : kPrecisions) {
     if (suitability(card, precision) != Suitability::impossible) precisions.push_back(precision);
   }
-  out << fmt::format("\n{}: relative error against the CPU\n  {:<24}", name_of(card), "");
-  for (const Precision precision : precisions) out << fmt::format("{:>16}", to_string(precision));
+  fmt::print(out, "\n{}: relative error against the CPU\n  {:<24}", name_of(card), "");
+  for (const Precision precision : precisions) fmt::print(out, "{:>16}", to_string(precision));
 
   bool passed = true;
   for (const Trial& trial : trials()) {
-    out << fmt::format("\n  {:<24}", trial.name);
+    fmt::print(out, "\n  {:<24}", trial.name);
     // If the card hangs or the process dies, the output shows where.
-    out.flush();
+    std::fflush(out);
     if (card.memory_bytes < trial.card_bytes) {
-      out << fmt::format("  left out: it needs a card of {} GiB", trial.card_bytes >> 30);
+      fmt::print(out, "  left out: it needs a card of {} GiB", trial.card_bytes >> 30);
       continue;
     }
     TrialResult& expected = reference[&trial];
@@ -198,25 +197,25 @@ bool test_card(const gpu::Card& card, Reference& reference, std::ostream& out) {
           run_trial(trial, *gpu::open(card, {precision}), activation_type(precision));
       const double error = relative_error(found, expected);
       const bool is_right = error <= tolerance(precision);
-      out << fmt::format("{:>16}", fmt::format("{}{:.1e}", is_right ? "" : "FAILED ", error));
+      fmt::print(out, "{:>16}", fmt::format("{}{:.1e}", is_right ? "" : "FAILED ", error));
       passed = passed && is_right;
     }
   }
-  out << "\n";
+  fmt::print(out, "\n");
   return passed;
 }
 
 // A job begins with sums whose answers are known.
-void test_links(const std::vector<gpu::Card>& cards, JobRequest request, std::ostream& out) {
+void test_links(const std::vector<gpu::Card>& cards, JobRequest request, std::FILE* out) {
   request.timeouts.collective = Seconds(60);
   for (const gpu::Card& card : cards) request.gpus.push_back(card.index);
   Job(request).run([](Device&, ReplicaGroup&) {});
-  out << fmt::format("\nSums over the {} GPUs are right.\n", cards.size());
+  fmt::print(out, "\nSums over the {} GPUs are right.\n", cards.size());
 }
 
 }  // namespace
 
-bool self_test(const std::vector<gpu::Card>& cards, const JobRequest& request, std::ostream& out) {
+bool self_test(const std::vector<gpu::Card>& cards, const JobRequest& request, std::FILE* out) {
   Reference reference;
   bool passed = true;
   for (const gpu::Card& card : cards) passed = test_card(card, reference, out) && passed;

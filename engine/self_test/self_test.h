@@ -1,6 +1,6 @@
 #pragma once
 
-#include <iosfwd>
+#include <cstdio>
 #include <vector>
 
 #include "core/cuda/gpu.h"
@@ -11,6 +11,6 @@ namespace voxwarp {
 /// Compares ops and their gradients on each card, in each precision that it has, with the CPU's.
 /// Then the cards sum known numbers together. Writes a table to `out`, and returns whether all
 /// passed.
-bool self_test(const std::vector<gpu::Card>& cards, const JobRequest& request, std::ostream& out);
+bool self_test(const std::vector<gpu::Card>& cards, const JobRequest& request, std::FILE* out);
 
 }  // namespace voxwarp

@@ -9,7 +9,7 @@
 #include "core/parallel/replica_group.h"
 #include "data/io/csv_file.h"
 #include "engine/metrics/metric_table.h"
-#include "engine/optimisation/optimise.h"
+#include "engine/optimisation/register_options.h"
 #include "engine/prediction/trained_network.h"
 
 namespace voxwarp {
@@ -31,18 +31,22 @@ Methods methods_on(Device& device, const TrainedNetwork& network, Precision prec
     return [registrar = network.method(precision, {steps}).make_registrar(device)](
                const Pair& pair) { return registrar(pair).transform.value(); };
   };
-  const RegisterOptions linear{
-      .affine = {.losses = pairwise_losses(loss), .restarts = {Alignment::header}},
-      .deformable = {.steps = 0}};
+  RegisterOptions whole = register_options(loss);
+  whole.deformable.matches_contrast = refinement && refinement->matches_contrast;
+  RegisterOptions linear = whole;
+  linear.stages.pop_back();
+  const auto by_stages = [&](const RegisterOptions& options) {
+    return
+        [=, &device](const Pair& pair) { return register_pair(pair, options, device).transform; };
+  };
   const bool by_headers = network.recipe().dataset.preprocessing.align == Align::header;
-  Methods methods{
-      {"none",
-       [=](const Pair& pair) {
-         return align(pair, by_headers ? Alignment::header : Alignment::centre);
-       }},
-      {"affine", [=, &device](const Pair& pair) { return register_pair(pair, linear, device); }},
-      {"register", [=, &device](const Pair& pair) { return register_pair(pair, device, loss); }},
-      {"network", by_network(0)}};
+  Methods methods{{"none",
+                   [=](const Pair& pair) {
+                     return align(pair, by_headers ? Alignment::header : Alignment::centre);
+                   }},
+                  {"affine", by_stages(linear)},
+                  {"register", by_stages(whole)},
+                  {"network", by_network(0)}};
   if (refinement) methods.emplace_back("refined", by_network(refinement->steps));
   return methods;
 }

@@ -29,6 +29,8 @@ using Clock = std::chrono::steady_clock;
 /// Looking at the metrics and the optimiser's counters waits for the device, so it is rare.
 constexpr int kStepsBetweenLooks = 25;
 constexpr int kMostFailuresInARow = 5;
+/// In place of a signal's number, from a replica that cannot load its pairs.
+constexpr int kLoadingFailed = -1;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
@@ -90,6 +92,11 @@ class ReplicaRun {
     if (plan_.start && at().epochs > 0 && at().steps_into_epoch == 0) save_after_epoch();
     while (at().epochs < options_.epochs && stopped_by_ == 0) run_epoch();
     if (stopped_by_ != 0) save({saves_.latest()});
+    if (stopped_by_ == kLoadingFailed) {
+      if (writes()) log_info("saved {}; continue with --resume", saves_.latest().string());
+      barrier(group_);
+      if (loading_error_) std::rethrow_exception(loading_error_);
+    }
     return {at(), state_.best, stopped_by_};
   }
 
@@ -130,12 +137,10 @@ class ReplicaRun {
   }
 
   void record_epoch(const std::vector<MetricsRow>& rows) {
-    if (is_periodic_epoch() && !observers_.empty()) {
-      const Snapshot snapshot = take_snapshot();
-      for (TrainingObserver* observer : observers_) observer->on_snapshot(snapshot);
-    }
+    if (is_periodic_epoch() && !observers_.empty()) show_snapshot();
     history_.insert(history_.end(), rows.begin(), rows.end());
-    write_metrics(plan_.folder.metrics(), history_, learner_.metric_names());
+    if (!append_metrics(plan_.folder.metrics(), rows, columns_))
+      columns_ = write_metrics(plan_.folder.metrics(), history_, learner_.metric_names());
     for (TrainingObserver* observer : observers_) observer->on_epoch(rows, history_);
     if (!has_warned_of_zero_field_) has_warned_of_zero_field_ = warn_if_field_is_zero(rows[0]);
   }
@@ -160,10 +165,9 @@ class ReplicaRun {
     MetricSums last_recorded = state_.metrics;
 
     while (at().steps_into_epoch < steps) {
+      const std::vector<PairBatch> shards = load_shards(feed);
       if (must_stop(batches)) return look_at_steps(batches);
-      for (int part = 0; part < options_.accumulate; ++part) {
-        learner_.learn_from(feed.next(device_), totals_);
-      }
+      for (const PairBatch& shard : shards) learner_.learn_from(shard, totals_);
       const std::int64_t scheduled = std::int64_t{at().epochs} * steps + at().steps_into_epoch;
       learner_.update(at().steps, options_.schedule.factor(scheduled, steps));
       ++at().steps;
@@ -180,13 +184,26 @@ class ReplicaRun {
     }
   }
 
+  /// This replica's part of a batch. If a file has gone, the next must_stop() says so to all of
+  /// them, and the run saves before it ends.
+  std::vector<PairBatch> load_shards(PairFeed& feed) {
+    std::vector<PairBatch> shards;
+    try {
+      for (int part = 0; part < options_.accumulate; ++part) shards.push_back(feed.next(device_));
+    } catch (const InputError&) {
+      loading_error_ = std::current_exception();
+    }
+    return shards;
+  }
+
   /// Every pair counts once, however the batches fall: a replica with none sits a batch out.
   Metrics validate(const Split& split) {
     const Batches batches = in_batches(validation_items(plan_), options_.batch_size);
     PairFeed feed(split, batches, options_, group_, loaders_);
-    for (std::size_t n = 0; n < batches.size() && !must_stop({}); ++n) {
-      for (int part = 0; part < options_.accumulate; ++part) {
-        const PairBatch shard = feed.next(device_);
+    for (std::size_t n = 0; n < batches.size(); ++n) {
+      const std::vector<PairBatch> shards = load_shards(feed);
+      if (must_stop({})) break;
+      for (const PairBatch& shard : shards) {
         if (shard.fixed.image) learner_.evaluate(shard, totals_);
       }
     }
@@ -199,7 +216,7 @@ class ReplicaRun {
   /// `batches`, it also saves the rolling checkpoint when replica 0's clock says so.
   bool must_stop(const Batches& batches) {
     std::vector<double> votes(group_.size() + 1);
-    votes[group_.rank()] = stop_ ? stop_() : 0;
+    votes[group_.rank()] = loading_error_ ? kLoadingFailed : stop_ ? stop_() : 0;
     const bool is_due = seconds_since(last_rolling_save_) >= 60 * options_.checkpoint_minutes;
     votes.back() = writes() && is_due && !batches.empty() && at().steps > 0 ? 1 : 0;
     group_.all_reduce_on_host(votes);
@@ -287,6 +304,13 @@ class ReplicaRun {
     }
   }
 
+  void show_snapshot() try {
+    const Snapshot snapshot = take_snapshot();
+    for (TrainingObserver* observer : observers_) observer->on_snapshot(snapshot);
+  } catch (const InputError& error) {
+    log_warning("this epoch has no pictures: {}", error.what());
+  }
+
   Snapshot take_snapshot() {
     const Split& split = plan_.validation ? *plan_.validation : plan_.training;
     const PlacedPair pair = split.load(plan_.validation ? split.evaluation_items()[0]
@@ -323,16 +347,27 @@ class ReplicaRun {
   MetricTotals totals_;
   TrainingState state_;
   std::vector<MetricsRow> history_;
+  /// Of metrics.csv, once this process has written it.
+  std::vector<std::string> columns_;
   bool has_warned_of_zero_field_ = false;
   Clock::time_point last_rolling_save_ = Clock::now();
   int stopped_by_ = 0;
+  std::exception_ptr loading_error_;
 };
 
 void begin_folder(const RunPlan& plan) {
   write_file_atomically(plan.folder.config(), to_yaml(to_config(plan.recipe)));
-  std::vector<std::string> files = plan.training.file_list();
-  if (plan.validation) std::ranges::copy(plan.validation->file_list(), std::back_inserter(files));
-  record_file_list(plan.folder, std::move(files));
+  const auto listed = [&](std::vector<std::string> (Split::*list)() const) {
+    std::vector<std::string> lines = (plan.training.*list)();
+    if (plan.validation) std::ranges::copy((*plan.validation.*list)(), std::back_inserter(lines));
+    return lines;
+  };
+  const bool have_same_sizes =
+      record_file_list(plan.folder.file_list(), listed(&Split::file_list), "sizes in bytes");
+  // A file of another size has been named already.
+  if (!have_same_sizes) std::filesystem::remove(plan.folder.checksums());
+  record_file_list(plan.folder.checksums(), listed(&Split::checksums),
+                   "checksums of their contents");
 }
 
 void announce(const RunPlan& plan, const Job& job) {
@@ -347,6 +382,11 @@ void announce(const RunPlan& plan, const Job& job) {
 }  // namespace
 
 RunOutcome Trainer::run(const StopRequest& stop, const std::vector<TrainingObserver*>& observers) {
+  if (has_nothing_to_do()) {
+    log_info("there is nothing left to train, so {} stays as it is", plan_->folder.path.string());
+    const TrainingState& state = plan_->start.value().training;
+    return {state.position, state.best};
+  }
   if (job_->writes()) begin_folder(*plan_);
   announce(*plan_, *job_);
   RunOutcome outcome;

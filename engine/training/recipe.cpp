@@ -27,10 +27,10 @@ void check_label_use(const Recipe& recipe, const Split& training) {
   if (recipe.train.refinement && !recipe.train.refinement->losses.label.empty() &&
       !training.has_labels())
     throw InputError("train.refine has a label loss, but the training data has no labels to learn");
-  const std::vector<int>& ids = recipe.dataset.preprocessing.label_ids;
+  const std::vector<LabelId>& ids = recipe.dataset.preprocessing.label_ids;
   for (const AugmentationStep& step : recipe.train.augmentation) {
     const auto* flip = std::get_if<augment::Flip>(&step);
-    for (const int id : flip != nullptr ? flip->swap_labels : std::vector<int>{}) {
+    for (const LabelId id : flip != nullptr ? flip->swap_labels : std::vector<LabelId>{}) {
       if (!std::ranges::binary_search(ids, id))
         throw InputError("swap_labels has the id {}, which is not among dataset.labels", id);
     }
@@ -58,7 +58,8 @@ void check_losses(const Recipe& recipe, const Split& training) {
 constexpr std::array kFixedForARun = {
     "train.method",        "train.backbone",  "train.optimizer.name",       "dataset.image_shape",
     "dataset.fit",         "dataset.spacing", "dataset.moving_image_shape", "dataset.intensity",
-    "dataset.orientation", "dataset.labels",  "dataset.fixed_image_shape",  "dataset.align_loss"};
+    "dataset.orientation", "dataset.labels",  "dataset.fixed_image_shape",  "dataset.align",
+    "dataset.channels"};
 
 using Values = std::map<std::string, std::string>;
 
@@ -94,7 +95,8 @@ DataSetup data_setup_of(const Preprocessing& preprocessing) {
           preprocessing.fixed_shape,
           {preprocessing.classes(), preprocessing.label_kind == LabelKind::classes},
           intensities.low,
-          intensities.high};
+          intensities.high,
+          preprocessing.channels};
 }
 
 void describe(Keys& config, Recipe& recipe) {
@@ -167,6 +169,31 @@ Recipe fit_to_data(Recipe recipe, const Dataset& dataset) {
     log_warning("train.best_by is not used: there is no validation split");
   if (validation && !best_by) best_by = validation->has_labels() ? "metric/dice_binary" : "loss";
   return recipe;
+}
+
+void warn_of_traps(const Setting& config) {
+  const auto leaves_out = [&](std::initializer_list<std::string_view> path, std::string_view name,
+                              std::string_view key) {
+    const Setting* place = &config;
+    for (const std::string_view step : path) place = place != nullptr ? place->find(step) : nullptr;
+    if (place == nullptr) return false;
+    return std::ranges::any_of(
+        place->kind == Setting::Kind::list ? place->children : std::vector{*place},
+        [&](const Setting& entry) {
+          return text_at(entry, "name", "") == name && text_at(entry, key, "").empty();
+        });
+  };
+  if (leaves_out({"train", "backbone"}, "pyramid", "steps")) {
+    log_warning(
+        "train.backbone.steps is left at 0, so nothing keeps the pyramid's field from folding\n"
+        "  set it to 2, or to 0 to say that this is meant");
+  }
+  if (leaves_out({"train", "loss", "image"}, "lncc", "smooth_nr")) {
+    log_warning(
+        "lncc's smooth_nr is left at DeepReg's 1e-5, which scores a blank window as a perfect "
+        "match\n"
+        "  set it to 0, or to 1.0e-5 to say that this is meant");
+  }
 }
 
 void inherit_geometry(Setting& config, const Setting& trained) {

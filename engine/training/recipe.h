@@ -46,4 +46,7 @@ void inherit_geometry(Setting& config, const Setting& trained);
 /// that names `source`. Any other gets a warning, train.epochs aside.
 void check_config_changes(const Recipe& before, const Recipe& now, const std::string& source);
 
+/// Some defaults are poor choices that old configs rely on. Warns of those that `config` leaves.
+void warn_of_traps(const Setting& config);
+
 }  // namespace voxwarp

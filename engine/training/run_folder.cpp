@@ -35,6 +35,14 @@ std::string describe_extra(const Lines& some, const Lines& others, std::string_v
 
 const CsvRow kLeadingColumns = {"epoch", "step", "split", "seconds"};
 
+CsvRow cells_of(const MetricsRow& row, const Lines& columns) {
+  CsvRow cells{std::to_string(row.epoch), std::to_string(row.step), row.split,
+               fmt::format("{:.3f}", row.seconds)};
+  for (const std::string& name : columns)
+    cells.push_back(row.metrics.contains(name) ? csv_number(row.metrics.at(name)) : "");
+  return cells;
+}
+
 std::optional<MetricsRow> parse_row(const CsvRow& header, const CsvRow& cells) {
   if (cells.size() != header.size()) return {};
   const auto epoch = to_number<int>(cells[0]);
@@ -55,7 +63,8 @@ std::optional<std::vector<MetricsRow>> parse_rows(std::istream& file) {
   const auto next_cells = [&] {
     std::string line;
     std::getline(file, line);
-    return split_at_commas(line);
+    // A process that is killed as it appends leaves a last line with no end.
+    return file.eof() ? CsvRow{} : split_at_commas(line);
   };
   const CsvRow header = next_cells();
   if (std::ranges::mismatch(kLeadingColumns, header).in1 != kLeadingColumns.end()) return {};
@@ -78,21 +87,24 @@ bool RunFolder::holds_a_run() const {
          (fs::exists(saves().path, absent) && !fs::is_empty(saves().path, absent));
 }
 
-void record_file_list(const RunFolder& folder, Lines files) {
+bool record_file_list(const fs::path& path, Lines files, std::string_view figures) {
+  bool is_new = true;
   for (std::string& file : files) std::ranges::replace(file, '\n', ' ');
   std::ranges::sort(files);
   files.erase(std::unique(files.begin(), files.end()), files.end());
-  if (std::ifstream stored(folder.file_list()); stored) {
+  if (std::ifstream stored(path); stored) {
     Lines before;
     for (std::string line; std::getline(stored, line);) before.push_back(line);
     std::ranges::sort(before);
-    if (before == files) return;
+    if (before == files) return true;
+    is_new = false;
     log_warning(
         "the data files have changed since this run began, so it will differ from an unbroken "
-        "one (sizes in bytes){}{}",
-        describe_extra(before, files, "before"), describe_extra(files, before, "now"));
+        "one ({}){}{}",
+        figures, describe_extra(before, files, "before"), describe_extra(files, before, "now"));
   }
-  write_file_atomically(folder.file_list(), fmt::format("{}\n", fmt::join(files, "\n")));
+  write_file_atomically(path, fmt::format("{}\n", fmt::join(files, "\n")));
+  return is_new;
 }
 
 std::vector<MetricsRow> read_metrics(const fs::path& path, int epochs) {
@@ -110,8 +122,20 @@ std::vector<MetricsRow> read_metrics(const fs::path& path, int epochs) {
   return {};
 }
 
-void write_metrics(const fs::path& path, const std::vector<MetricsRow>& rows,
-                   const std::vector<std::string>& metric_names) {
+bool append_metrics(const fs::path& path, const std::vector<MetricsRow>& rows,
+                    const Lines& columns) {
+  std::string text;
+  for (const MetricsRow& row : rows) {
+    const auto is_held = [&](const std::string& name) { return row.metrics.contains(name); };
+    if (columns.empty() || std::ranges::count_if(columns, is_held) < std::ssize(row.metrics))
+      return false;
+    text += csv_line(cells_of(row, columns));
+  }
+  return exists(path) && (std::ofstream(path, std::ios::app) << text).flush();
+}
+
+Lines write_metrics(const fs::path& path, const std::vector<MetricsRow>& rows,
+                    const std::vector<std::string>& metric_names) {
   std::set<std::string> held;
   for (const MetricsRow& row : rows) {
     for (const auto& metric : row.metrics) held.insert(metric.first);
@@ -124,14 +148,9 @@ void write_metrics(const fs::path& path, const std::vector<MetricsRow>& rows,
 
   std::vector<CsvRow> lines{kLeadingColumns};
   lines[0].insert(lines[0].end(), columns.begin(), columns.end());
-  for (const MetricsRow& row : rows) {
-    CsvRow& line = lines.emplace_back(CsvRow{std::to_string(row.epoch), std::to_string(row.step),
-                                             row.split, fmt::format("{:.3f}", row.seconds)});
-    for (const std::string& name : columns) {
-      line.push_back(row.metrics.contains(name) ? csv_number(row.metrics.at(name)) : "");
-    }
-  }
+  for (const MetricsRow& row : rows) lines.push_back(cells_of(row, columns));
   write_csv(path, lines);
+  return columns;
 }
 
 }  // namespace voxwarp

@@ -21,11 +21,15 @@ struct RunFolder {
   std::filesystem::path report() const { return path / "report.html"; }
   std::filesystem::path file_list() const { return path / "files.txt"; }
 
+  std::filesystem::path checksums() const { return path / "checksums.txt"; }
+
   bool holds_a_run() const;
 };
 
-/// Stores the run's list of data files, after a warning if it differs from the one stored before.
-void record_file_list(const RunFolder& folder, std::vector<std::string> files);
+/// Stores a list of data files, each with a figure. If it differs from the one stored before, it
+/// warns first, and returns false.
+bool record_file_list(const std::filesystem::path& path, std::vector<std::string> files,
+                      std::string_view figures);
 
 // A run's metrics.csv.
 
@@ -44,8 +48,14 @@ struct MetricsRow {
 /// write_metrics() left it is moved aside, with a warning.
 std::vector<MetricsRow> read_metrics(const std::filesystem::path& path, int epochs);
 
-/// Has a column for each of `metric_names` that some row holds, and then for any others.
-void write_metrics(const std::filesystem::path& path, const std::vector<MetricsRow>& rows,
-                   const std::vector<std::string>& metric_names);
+/// Has a column for each of `metric_names` that some row holds, and then for any others. Returns
+/// those.
+std::vector<std::string> write_metrics(const std::filesystem::path& path,
+                                       const std::vector<MetricsRow>& rows,
+                                       const std::vector<std::string>& metric_names);
+
+/// False if the file has to be written whole instead, as when `columns` lack one.
+bool append_metrics(const std::filesystem::path& path, const std::vector<MetricsRow>& rows,
+                    const std::vector<std::string>& columns);
 
 }  // namespace voxwarp

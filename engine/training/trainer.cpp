@@ -68,6 +68,24 @@ Checkpoint adopt(Start start, const RunPlan& plan) {
   return std::move(checkpoint);
 }
 
+/// Saving latest.safetensors ends the last epoch, and only the comparison follows it.
+bool is_finished(const RunPlan& plan) {
+  const std::filesystem::path latest = plan.folder.saves().latest();
+  if (!plan.start || plan.start->training.position.epochs < plan.recipe.train.epochs ||
+      !exists(latest))
+    return false;
+  const Checkpoint& start = *plan.start;
+  const TrainOptions trained = read_recipe(start.config).train;
+  const bool owes_comparison = trained.compare_pairs > 0 && plan.validation &&
+                               trained.epochs == start.training.position.epochs &&
+                               !exists(plan.folder.comparison());
+  try {
+    return !owes_comparison && read_checkpoint(latest).training.position == start.training.position;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 RunPlan make_plan(Recipe recipe, const Job& job, RunFolder folder) {
   // The resolved config records the precision that the devices chose, if it named none.
   if (!recipe.train.precision) recipe.train.precision = job.precision();
@@ -116,6 +134,7 @@ Trainer::Trainer(Recipe recipe, RunRequest request) {
                                  fmt::join(job_->device_names(), " + "));
   plan.profile = request.profile;
   if (request.start) plan.start = adopt(std::move(*request.start), plan);
+  has_nothing_to_do_ = is_finished(plan);
   with_memory_advice(plan.recipe, *job_, [&] { expect_step_to_fit(plan.recipe, *job_); });
 }
 

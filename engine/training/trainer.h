@@ -77,12 +77,16 @@ class Trainer {
   /// Opens the devices, reads the data once and checks all that can be checked. It writes nothing.
   Trainer(Recipe recipe, RunRequest request);
 
+  /// Whether the folder holds this run, finished and with all its files.
+  bool has_nothing_to_do() const { return has_nothing_to_do_; }
+
   /// Trains to the last epoch, or until `stop` says so.
   RunOutcome run(const StopRequest& stop, const std::vector<TrainingObserver*>& observers);
 
  private:
   std::unique_ptr<Job> job_;
   std::optional<RunPlan> plan_;
+  bool has_nothing_to_do_ = false;
 };
 
 /// The weights at the end of an epoch, and one pair as the network then sees it.

@@ -56,12 +56,23 @@ void announce_replicas(const Job& job, const TrainOptions& train) {
   }
 }
 
+std::optional<std::string> advice_on_labels(const Recipe& recipe) {
+  constexpr int kManyClasses = 16;
+  if (!recipe.network.segments || recipe.data.labels.classes < kManyClasses) return std::nullopt;
+  return fmt::format(
+      "train.loss.segmentation: dice keeps volumes for each of the {} labels: use {{name: "
+      "sampled}}, or "
+      "fewer dataset.labels",
+      recipe.data.labels.classes);
+}
+
 void with_memory_advice(const Recipe& recipe, const Job& job, const std::function<void()>& work) {
   try {
     work();
   } catch (const OutOfMemory& error) {
     const TrainOptions& train = recipe.train;
     std::vector<std::string> remedies;
+    if (const auto advice = advice_on_labels(recipe)) remedies.push_back(*advice);
     if (train.most_replicas() > job.replicas()) {
       remedies.push_back(fmt::format("lower train.preprocess.batch_size ({})", train.batch_size));
       remedies.push_back(fmt::format("raise train.accumulate ({})", train.accumulate));

@@ -55,4 +55,7 @@ class PairFeed {
   Prefetcher prefetcher_;
 };
 
+/// If the labels are what takes the memory, what to do about it.
+std::optional<std::string> advice_on_labels(const Recipe& recipe);
+
 }  // namespace voxwarp

@@ -13,12 +13,10 @@ int main(int argc, char** argv) {
     const Pair pair{.fixed = read_scan(argv[1]), .moving = read_scan(argv[2])};
     const auto device = open_device();
 
-    const Transform start = align(pair, Alignment::centre);
-    const AffineStage affine{.restarts = {Alignment::header}};
-    const Transform transform = optimise(pair, start, {affine, DeformableStage{}}, *device);
+    const Transform transform = register_pair(pair, *device);
     write_transform(argv[3], transform, pair.fixed.image.grid);
 
-    const Scores scores = score(pair, transform, {.start = start});
+    const Scores scores = score(pair, transform, {.start = align(pair, Alignment::centre)});
     std::cout << "correlation: " << scores["correlation"] << " (" << scores["correlation_before"]
               << " before)\nfolded: " << scores["folded_percent"] << "%\n";
   } catch (const std::exception& error) {

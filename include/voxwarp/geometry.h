@@ -83,6 +83,8 @@ constexpr Affine operator*(const Affine& second, const Affine& first) {
 struct Grid {
   Extent extent;
   Affine voxel_to_lps;
+  /// 2 for one slice that its file stores without a third axis, as its results then are.
+  int file_axes = 3;
 
   Affine lps_to_voxel() const { return voxel_to_lps.inverse(); }
   Vec3 spacing_mm() const;

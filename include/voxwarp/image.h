@@ -10,12 +10,27 @@
 
 namespace voxwarp {
 
-/// An image, a label map, a stack of masks or a field, laid out as
-/// [k][j][i][channel]. Label ids are whole numbers, which a float holds exactly up to 2^24.
+using LabelId = std::int64_t;
+
+/// Of a series, whose frames are the channels.
+struct Timing {
+  enum class Unit { unknown, seconds, milliseconds, microseconds, hertz, ppm, radians_per_second };
+
+  /// From one frame to the next: the repetition time.
+  double step = 1;
+  double start = 0;
+  Unit unit = Unit::unknown;
+};
+
+/// An image, a label map, a stack of masks or a field, laid out as [k][j][i][channel].
 struct Image {
   Grid grid;
   int channels = 1;
   std::vector<float> values;
+  /// Empty unless this is a label map with ids beyond 2^24, which a float cannot hold. Then it has
+  /// all the ids but 0 in rising order, and the value n + 1 stands for large_ids[n].
+  std::vector<LabelId> large_ids;
+  Timing timing;
 
   static Image filled(const Grid& grid, float value = 0, int channels = 1) {
     return {grid, channels, std::vector<float>(grid.extent.voxels() * channels, value)};
@@ -27,6 +42,11 @@ struct Image {
   }
   float& at(int i, int j, int k, int channel = 0) {
     return values[grid.extent.offset(i, j, k) * channels + channel];
+  }
+  /// The id that a value of a label map stands for.
+  LabelId id_of(float value) const {
+    const auto whole = static_cast<LabelId>(value);
+    return large_ids.empty() || whole == 0 ? whole : large_ids[whole - 1];
   }
   /// A copy of one channel.
   Image channel(int index) const;

@@ -103,6 +103,20 @@ struct Diffusion {
   double weight = 1;
 };
 
+/// The square of the divergence, which resists changes of volume and no shear.
+struct Divergence {
+  static constexpr std::string_view name = "divergence";
+  double weight = 1;
+};
+
+/// Diffusion for slopes below `knee`, and only in proportion to those above. A sharp step then
+/// costs no more than a gradual one, so organs can slide along each other.
+struct TotalVariation {
+  static constexpr std::string_view name = "total_variation";
+  double knee = 0.1;
+  double weight = 1;
+};
+
 /// The mean of max(0, margin - Jacobian determinant).
 struct Fold {
   static constexpr std::string_view name = "fold";
@@ -125,7 +139,8 @@ struct SegmentationDice {
 
 using ImageLoss = std::variant<loss::Lncc, loss::Gncc, loss::Gmi, loss::Ssd, loss::Mind>;
 using LabelLoss = std::variant<loss::Dice, loss::Jaccard, loss::CrossEntropy, loss::LabelSsd>;
-using Regularization = std::variant<loss::Bending, loss::Gradient, loss::Diffusion, loss::Fold>;
+using Regularization = std::variant<loss::Bending, loss::Gradient, loss::Diffusion, loss::Fold,
+                                    loss::Divergence, loss::TotalVariation>;
 /// Of each scan by itself, from a network's features.
 using SegmentationLoss = std::variant<loss::SegmentationDice, loss::SegmentationSampled>;
 /// Of the points' positions, in voxels.

@@ -19,10 +19,18 @@ namespace voxwarp {
 /// headers give them, or their centres of mass.
 enum class Alignment { centre, header, mass };
 
-/// That guess, which is a translation.
+/// That guess. It is a translation, and for two slices also the turn that makes them parallel.
 Transform align(const Pair& pair, Alignment alignment);
 
-/// Optimises twelve numbers, from a coarse resolution to one of about 400,000 voxels.
+/// Tries every turn and shift on thumbnails, by how well their edges line up, whatever the
+/// contrast. The transform so far must be linear, and its pose stays unless another is clearly
+/// better.
+struct PoseSearch {};
+
+/// What a linear stage may add to its start: turns and shifts, also one scale, or any linear map.
+enum class Motion { rigid, similarity, affine };
+
+/// Optimises up to twelve numbers, from a coarse resolution to a finer one.
 struct AffineStage {
   /// The regularisers play no part.
   Losses losses = pairwise_losses();
@@ -32,30 +40,53 @@ struct AffineStage {
   double tolerance = 0;
   /// Also tried at the coarsest level, in place of the transform so far. The best goes on.
   std::vector<Alignment> restarts;
+  Motion motion = Motion::affine;
+  /// The levels that are used, by how many of the smaller scan's voxels they have. None has more
+  /// than 400,000.
+  double fewest_voxels = 800;
+  double most_voxels = HUGE_VAL;
+  /// Keeps the start, and says so, if the scans' local correlation ends up clearly lower. A global
+  /// loss can gain by stretching a brain over a whole head.
+  bool is_checked = false;
 };
 
 /// Optimises a smooth stationary velocity on a grid of half the images' resolution. The
 /// regularisers see that velocity.
 struct DeformableStage {
   Losses losses = pairwise_losses();
-  /// At the finest level. Coarser ones, which cost little, take twice as many.
+  /// At the finest level.
   int steps = 40;
   /// As in AffineStage.
   double tolerance = 0;
-  /// Each has half the resolution of the next.
+  /// Each has half the resolution of the next. Zero for as many as leave 1,000 voxels.
   int levels = 3;
   /// Of the finest level. By default the fixed scan's mean, widened beyond 8 million voxels.
   std::optional<double> spacing_mm;
   /// In voxels of the velocity's grid: how far a step moves it, and the Gaussian that smooths it.
   double step_size = 0.3;
   double blur = 0.5;
+  /// At each of the coarser levels, which cost little. By default twice `steps`.
+  std::optional<int> coarse_steps;
+  /// In the end, of a small displacement at each voxel of the finest level, which is added to the
+  /// velocity's flow and kept from folding it.
+  int detail_steps = 0;
+  /// Also tried at the coarser levels, in place of a linear start that lies near. The best goes on.
+  std::vector<Alignment> restarts;
+  /// At the coarser levels, also compares the images the other way round, through the inverse.
+  bool is_symmetric = false;
+  /// Multiplies the image losses, which are means over the overlap, by its share of the grid. A
+  /// small overlap would otherwise outweigh the regularisers, and be stretched anywhere.
+  bool weighs_overlap = false;
+  /// Before each level, gives one scan the contrast of the other, if that makes them more alike. It
+  /// is for lncc between scans whose tissues differ in their order of brightness.
+  bool matches_contrast = false;
 };
 
-using Stage = std::variant<AffineStage, DeformableStage>;
+using Stage = std::variant<AffineStage, DeformableStage, PoseSearch>;
 
 /// Improves `start` by each stage in turn, with Adam. Only voxels that both scans and their masks
-/// cover count, and labels and points count only if a stage has a loss for them. An axis of one
-/// voxel is left alone. The same input gives the same bits.
+/// cover count, and labels and points count only if a stage has a loss for them. Two scans of up to
+/// three slices move within their plane. The same input gives the same bits.
 Transform optimise(const Pair& pair, const Transform& start, const std::vector<Stage>& stages,
                    Device& device);
 
@@ -84,10 +115,12 @@ using Metrics = std::map<std::string, double, std::less<>>;
 struct Scores {
   Metrics pair;
   /// By the id in a label map, or the position of a mask in its stack.
-  std::map<int, Metrics> labels;
+  std::map<LabelId, Metrics> labels;
 
   /// The pair's value, or the mean over the labels that have one; NaN if there is none.
   double operator[](std::string_view name) const;
+  /// Each reason not to trust the result, such as "folded".
+  std::vector<std::string> doubts() const;
 };
 
 struct ScoreOptions {

@@ -56,7 +56,14 @@ class Transform {
   std::shared_ptr<const Chain> chain_;
 };
 
-enum class Interpolation { linear, nearest };
+enum class Interpolation {
+  linear,
+  nearest,
+  /// A cubic B-spline through the voxels, as in ITK.
+  cubic,
+  /// The id that weighs most among the eight nearest voxels, which keeps a label's edges smooth.
+  label,
+};
 
 struct ResampleOptions {
   Interpolation interpolation = Interpolation::linear;
@@ -72,8 +79,11 @@ struct ResampleOptions {
 Image resample(const Image& image, const Transform& transform, const Grid& grid,
                const ResampleOptions& options = {});
 
-/// An ITK displacement field, as voxwarp, ITK and ANTs write it.
+/// A matrix or a field in a file that says which convention it follows: ITK's and ANTs', an .lta,
+/// or a field of FSL's or NiftyReg's that needs no other image.
 Transform read_transform(const std::filesystem::path& path);
+/// Writes a linear map as ITK's .tfm, .txt, .mat or .h5.
+void write_transform(const std::filesystem::path& path, const Affine& map);
 /// Writes transform.as_field(grid) as .nii, .nii.gz, .nrrd or .mha, which ITK reads.
 void write_transform(const std::filesystem::path& path, const Transform& transform,
                      const Grid& grid);

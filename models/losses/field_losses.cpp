@@ -14,6 +14,10 @@ Tensor roughness(const loss::Diffusion&, const Tensor& ddf) { return diffusion_e
 Tensor roughness(const loss::Gradient& own, const Tensor& ddf) {
   return gradient_energy(ddf, own.l1 ? Norm::l1 : Norm::squared);
 }
+Tensor roughness(const loss::Divergence&, const Tensor& ddf) { return divergence_energy(ddf); }
+Tensor roughness(const loss::TotalVariation& own, const Tensor& ddf) {
+  return total_variation(ddf, own.knee);
+}
 Tensor roughness(const loss::Fold& own, const Tensor& ddf) {
   return fold_penalty(ddf, static_cast<float>(own.margin));
 }

@@ -68,6 +68,9 @@ void describe_own(Keys& keys, loss::CrossEntropy& own) {
 
 void describe_own(Keys& keys, loss::LabelSsd& own) { describe_blurs(keys, own); }
 void describe_own(Keys& keys, loss::Gradient& own) { keys.value("l1", own.l1); }
+void describe_own(Keys& keys, loss::TotalVariation& own) {
+  keys.between("knee", own.knee, 1e-6, 100.0);
+}
 void describe_own(Keys& keys, loss::Fold& own) { keys.fraction("margin", own.margin); }
 
 template <class Variant>

@@ -1,14 +1,15 @@
 #include "report/pages/pair_views.h"
 
-#include <yaml-cpp/binary.h>
-
 #include <fmt/ranges.h>
+#include <yaml-cpp/binary.h>
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "data/geometry/grid.h"
 #include "data/metrics/metrics.h"
+#include "data/statistics.h"
 #include "report/pictures/picture.h"
 
 namespace voxwarp {
@@ -57,6 +58,11 @@ Extent choose_slices(const Pair& pair, const Registration& registration, const G
   const std::optional<Image> label = pair.fixed.label
                                          ? shown_label(pair.fixed.label, {}, coarsened(grid, 64))
                                          : label_after(pair, registration, coarsened(grid, 64));
+  for (int axis = 0; axis < 3 && !pair.fixed.points_lps.empty(); ++axis) {
+    const double middle = median_of(pair.fixed.points_lps,
+                                    [&](const Vec3& at) { return grid.lps_to_voxel()(at)[axis]; });
+    slices[axis] = static_cast<int>(std::lround(std::clamp(middle, 0.0, grid.extent[axis] - 1.0)));
+  }
   if (!label) return slices;
   const Extent coarse = label->extent();
   for (int axis = 0; axis < 3; ++axis) {
@@ -95,7 +101,7 @@ std::string data_url(const Picture& picture) {
 std::string image_json(const Image& image, const std::optional<Transform>& transform,
                        const Grid& grid, ValueRange range) {
   if (!transform) return "null";
-  const Image plane = resample(image, *transform, grid, {.fill = range.low});
+  const Image plane = resample(image, *transform, grid, {.fill = range.low}).channel(0);
   Picture picture = blank_picture(grid.extent.i, grid.extent.j);
   std::ranges::transform(plane.values, picture.pixels.begin(),
                          [&](float value) { return tissue_grey_level(value, range); });
@@ -162,6 +168,40 @@ std::string lattice_json(const Transform& start, const Transform& transform, con
                      fmt::join(shifts, ","));
 }
 
+/// The fixed points, and where the moving ones lie in the fixed scan before and after.
+struct Landmarks {
+  Landmarks(const Pair& pair, const Registration& registration) {
+    if (pair.fixed.points_lps.empty() || !registration.transform) return;
+    fixed = pair.fixed.points_lps;
+    before = registration.start.inverse()(pair.moving.points_lps);
+    after = registration.transform->inverse()(pair.moving.points_lps);
+  }
+
+  /// Those nearest to the plane, as seen along its normal.
+  std::string json(const Grid& plane) const {
+    constexpr std::size_t kMost = 16;
+    const Affine to_pixel = Affine::translation({0.5, 0.5, 0}) * plane.lps_to_voxel();
+    std::vector<std::size_t> nearest(fixed.size());
+    std::iota(nearest.begin(), nearest.end(), 0);
+    std::ranges::stable_sort(nearest, {},
+                             [&](std::size_t n) { return std::abs(to_pixel(fixed[n]).z); });
+    nearest.resize(std::min(nearest.size(), kMost));
+    std::vector<std::string> rows;
+    for (const std::size_t n : nearest) {
+      const auto at = [&](const Points& points) {
+        return fmt::format("[{:.1f},{:.1f}]", to_pixel(points[n]).x, to_pixel(points[n]).y);
+      };
+      rows.push_back(fmt::format(R"({{"fixed":{},"before":{},"after":{}}})", at(fixed), at(before),
+                                 at(after)));
+    }
+    return rows.empty() ? "" : fmt::format(R"(,"points":[{}])", fmt::join(rows, ","));
+  }
+
+  Points fixed;
+  Points before;
+  Points after;
+};
+
 }  // namespace
 
 std::string pair_views_json(const Pair& pair, const Registration& registration,
@@ -173,7 +213,10 @@ std::string pair_views_json(const Pair& pair, const Registration& registration,
   const ValueRange moving_range = display_range(pair.moving.image);
 
   std::vector<std::string> views;
+  const Landmarks landmarks(pair, registration);
   for (const View& view : kViews) {
+    if (thin_axis(grid) && std::min(grid.extent[view.axes[0]], grid.extent[view.axes[1]]) == 1)
+      continue;
     const int slice = slices[view.axes[2]];
     const Grid plane = coarsened(slab_of(grid, view, slice, 1), most_pixels);
     const Vec3 size_mm = Matrix3::diagonal(plane.spacing_mm()) * Vec3::of(plane.extent);
@@ -198,7 +241,7 @@ std::string pair_views_json(const Pair& pair, const Registration& registration,
                           jacobian_json(transform->as_field(slab), slice - first),
                           lattice_json(registration.start, *transform, plane, size_mm));
     }
-    views.push_back(json + "}");
+    views.push_back(json + landmarks.json(plane) + "}");
   }
   return fmt::format("[{}]", fmt::join(views, ","));
 }

@@ -3,6 +3,7 @@
 //   pixels, mm       the width and height
 //   images, labels   each {fixed, before, after}, or null where there is none. An image is a data
 //                    URL. A label is [id, run length, id, run length, ...], row by row.
+//   points           for some landmarks, {fixed, before, after}, each [x, y] in pixels
 //   jacobian         a data URL
 //   lattice          columns and rows of nodes at the centres of equal cells, and each node's shift
 //                    (x, y) in fiftieths of a cell
@@ -59,6 +60,15 @@ function contours(view, stage) {
     : svgElement('path', {class: 'contour', d, stroke: LABEL_COLOURS[Math.abs(id - 1) % 6]}))];
 }
 
+// Each moving landmark as a dot, on a line from its fixed twin.
+function landmarks({points = []}, stage) {
+  const path = (name, piece) => svgElement('path', {class: name, d: points.map(piece).join('')});
+  const dots = (name, of) => path(name, point => `M${point[of]}h0`);
+  const targets = [dots('landmark halo', 'fixed'), dots('landmark target', 'fixed')];
+  if (stage === 'fixed') return targets;
+  return [...targets, path('miss', point => `M${point.fixed}L${point[stage]}`), dots('landmark', stage)];
+}
+
 // The lattice with `share` of its shifts.
 function latticePath({pixels: [width, height], lattice: {columns, rows, shifts}}, share) {
   const point = (i, j) => {
@@ -90,9 +100,11 @@ function panel(view, ...layers) {
 // The columns, each a title and a function that draws it for one view.
 function columnsFor({images, jacobian}) {
   const stage = (view, name) => layer(view, name, view.images[name] ?? view.images.fixed,
-                                      ...contours(view, 'fixed'), ...contours(view, name));
+                                      ...contours(view, 'fixed'), ...contours(view, name),
+                                      ...landmarks(view, name));
   const columns = [
-    ['Fixed', view => panel(view, layer(view, '', view.images.fixed, ...contours(view, 'fixed')))],
+    ['Fixed', view => panel(view, layer(view, '', view.images.fixed, ...contours(view, 'fixed'),
+                                        ...landmarks(view, 'fixed')))],
     ['Moving', view => panel(view, stage(view, 'before'))],
     [images.after ? 'Warped' : 'Predicted label',
      view => panel(view, stage(view, 'before'), stage(view, 'after'), element('div', 'wipe'))],
@@ -104,10 +116,12 @@ function columnsFor({images, jacobian}) {
           ['Jacobian', view => panel(view, layer(view, '', view.jacobian))]];
 }
 
-function legendFor({labels, jacobian}) {
+function legendFor({labels, points, jacobian}) {
   const entry = (key, text) => element('span', '', element('i', key), text);
   return [labels.fixed && entry('key-target', 'fixed label'),
           labels.before && entry('key-moving', 'moving labels'),
+          points && entry('key-fixed-point', 'fixed landmarks near the slice'),
+          points && entry('key-moving-point', 'moving landmarks'),
           jacobian && element('span', '', 'volume ×½', element('i', 'key-jacobian'), '×2'),
           jacobian && entry('key-folded', 'folded')].filter(Boolean);
 }

@@ -14,7 +14,7 @@ ValueRange display_range(const Image& volume) {
   constexpr std::size_t kSamples = 100'000;
   std::vector<float> sample;
   // An odd stride does not keep to a few columns of a volume whose sides are powers of two.
-  const std::size_t stride = (volume.values.size() / kSamples) | 1;
+  const std::size_t stride = (volume.extent().voxels() / kSamples | 1) * volume.channels;
   for (std::size_t n = 0; n < volume.values.size(); n += stride) sample.push_back(volume.values[n]);
   const auto ranked = [&](std::size_t rank) {
     std::ranges::nth_element(sample, sample.begin() + static_cast<std::ptrdiff_t>(rank));
@@ -28,10 +28,10 @@ ValueRange display_range(const Image& volume) {
 
 std::uint8_t tissue_grey_level(float value, ValueRange range) {
   if (!looks_like_ct(range.low)) return grey_level(value, range);
-  constexpr ValueRange kLungs{-1000, -150};
-  constexpr ValueRange kSoftTissue{kLungs.high, 350};
+  constexpr ValueRange kLungs{-1024, -600};
+  constexpr ValueRange kSoftTissue{-150, 350};
   return static_cast<std::uint8_t>(
-      (grey_level(value, kLungs) + 4 * grey_level(value, kSoftTissue)) / 5);
+      (2 * grey_level(value, kLungs) + 3 * grey_level(value, kSoftTissue)) / 5);
 }
 
 Picture scaled(const Picture& picture, int width, int height) {

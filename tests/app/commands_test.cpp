@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "data/io/volume_file.h"
+#include "data/transform/files/transform_file.h"
 #include "data/transform/grid_transform.h"
 #include "tests/app/scans.h"
 #include "tests/support/messages.h"
@@ -55,7 +56,7 @@ TEST_F(Commands, WarpReproducesWhatPredictWroteAndLabelsDoNotChangeTheTransform)
   EXPECT_TRUE(read_file(folder_ / "bare/transform.nii.gz") ==
               read_file(folder_ / "out/transform.nii.gz"));
   EXPECT_TRUE(same_grid(read("out/warped_image.nii.gz").grid, fixed_grid_));
-  EXPECT_EQ(label_ids(read("out/warped_label.nii.gz")), (std::vector{17, 53}));
+  EXPECT_EQ(label_ids(read("out/warped_label.nii.gz")), (std::vector<LabelId>{17, 53}));
 
   const Arguments warp{"warp", "--transform", "out/transform.nii.gz"};
   ASSERT_TRUE(
@@ -71,7 +72,7 @@ TEST_F(Commands, PredictNamesBadInput) {
   const auto refuses = [&](const Arguments& more, std::initializer_list<std::string_view> parts) {
     return exits_with(predict(good + more), 2, parts);
   };
-  EXPECT_TRUE(refuses({"--moving", "none.nii"}, {"none.nii"}));
+  EXPECT_TRUE(refuses({"--moving", "none.nii", "--fixed", "none.nii"}, {"none.nii"}));
   EXPECT_TRUE(refuses({"-k", "nowhere"}, {"no checkpoint", "nowhere"}));
   EXPECT_TRUE(refuses({"--set", "train.backbone.num_channel_initial=3"}, {"ckpt-20"}));
   EXPECT_TRUE(refuses({"--set", "dataset.fitt=resize"}, {"fitt"}));

@@ -79,7 +79,7 @@ class KnownField : public testing::Test {
         ddf.at(at.i, at.j, at.k, axis) = static_cast<float>(shift[axis]);
       }
     });
-    check_found_field(ddf, pair);
+    check_found_field(ddf, pair.fixed, pair.moving);
     return {starting_alignment(grids), displacement_between(std::move(ddf), grids.moving)};
   }
 

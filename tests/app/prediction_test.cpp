@@ -4,6 +4,7 @@
 #include <set>
 
 #include "data/io/paths.h"
+#include "data/transform/files/transform_file.h"
 #include "data/transform/grid_transform.h"
 #include "tests/app/known_field.h"
 
@@ -154,10 +155,14 @@ TEST_F(KnownField, ReplacesNothingThatItWasNotAskedTo) {
   EXPECT_TRUE(fails_with([&] { predict_pair(); }, {"earlier results", "--overwrite"}));
   EXPECT_TRUE(fails_with(
       [&] {
-        predict_pair({"--overwrite", "--moving", "out/warped_image.nii.gz"});
+        predict_pair({"--overwrite", "--moving", "out/warped_image.nii.gz", "--fixed", "f.nii"});
       },
       {"replace the input"}));
-  EXPECT_TRUE(fails_with([&] { predict_pair({"--overwrite", "--fixed", "typo.nii"}); }, {"typo"}));
+  EXPECT_TRUE(fails_with(
+      [&] {
+        predict_pair({"--overwrite", "--fixed", "typo.nii", "--moving", "m.nii"});
+      },
+      {"typo"}));
   EXPECT_EQ(figure("dice"), 1);
   EXPECT_TRUE(fs::exists("out/transform.nii.gz"));
   ASSERT_EQ(predict_pair({"--overwrite"}), 0);

@@ -75,9 +75,9 @@ TEST(PairViews, ShowThePatientsLeftOnTheRightHoweverTheScanIsStored) {
 TEST(PairViews, ShowTheSoftTissueOfCtInMiddleGreysAndOtherScansLinearly) {
   const auto ct = [](float hounsfield) { return int{tissue_grey_level(hounsfield, {-1024, 400})}; };
   EXPECT_EQ(ct(-1024), 0);
-  EXPECT_EQ(ct(-700), 18);  // Lung.
-  EXPECT_EQ(ct(-100), 71);  // Fat.
-  EXPECT_EQ(ct(40), 128);   // Muscle.
+  EXPECT_EQ(ct(-700), 78);   // Lung.
+  EXPECT_EQ(ct(-100), 117);  // Fat.
+  EXPECT_EQ(ct(40), 160);    // Muscle.
   EXPECT_EQ(ct(1000), 255);
   EXPECT_EQ(tissue_grey_level(40, {0, 200}), 51);
 }
@@ -166,7 +166,7 @@ TEST_F(PredictionPage, SortsChoosesAndSlidesInABrowser) {
       say(stageAt(0.25), stageAt(0.75), all('.lattice')[0].getBBox().x);
     })");
   EXPECT_EQ(said,
-            "case9 case11 case10 case1 case9 got worse\n"
+            "case9 case11 case10 case1 case9 no better than its start\n"
             "case10 case11 case9 case1\n"
             "case10 case11 case9 case1\n"
             "case1 case9 case10 case11\n"

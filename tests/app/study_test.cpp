@@ -1,10 +1,10 @@
 // Templates, and what `voxwarp init` reads from labels.
-#include "engine/inspection/study.h"
-
 #include <gtest/gtest.h>
 
 #include "data/dataset/sample_data.h"
+#include "engine/inspection/study.h"
 #include "engine/optimisation/template.h"
+#include "tests/support/files.h"
 #include "voxwarp/registration.h"
 
 namespace voxwarp::test {
@@ -16,7 +16,7 @@ TEST(Study, SidesAreMatchedAboutTheirOwnMidline) {
                                     {26, {20, 9, 0}, 500},
                                     {49, {2, -24, 1}, 7500},
                                     {58, {20, 2, 0}, 550}};
-  EXPECT_EQ(match_mirror_images(brain, 1), (std::vector{26, 58, 10, 49}));
+  EXPECT_EQ(match_mirror_images(brain, 1), (std::vector<LabelId>{26, 58, 10, 49}));
   const std::vector<Landmass> abdomen{{1, {-60, 0, 0}, 1.5e6},
                                       {2, {-60, 40, -80}, 1.5e5},
                                       {3, {60, 40, -80}, 1.5e5},
@@ -24,10 +24,24 @@ TEST(Study, SidesAreMatchedAboutTheirOwnMidline) {
   EXPECT_FALSE(match_mirror_images(abdomen, 0));
 }
 
+TEST(Study, ScansThatLieAnywhereInTheirGridsGetATemplate) {
+  const TemporaryFolder folder;
+  for (int n = 0; n < 4; ++n) {
+    const Image scan = make_phantom(7, n).image;
+    const Grid wider{
+        {47, 45, 43},
+        scan.grid.voxel_to_lps * Affine::translation(Vec3::of(-5 * n, -12 * (n % 2), -3))};
+    write_image(folder / ("images/" + std::to_string(n) + ".nii"), resample(scan, {}, wider));
+  }
+  EXPECT_EQ(examine(folder.path(), {}, 2).survey.preprocessing.align, Align::to_template);
+}
+
 TEST(Study, AScanFindsTheSamePlaceInTheTemplateWhereverItLiesAndHoweverBright) {
-  const Study study = examine("builtin:unpaired/test", {}, 2);
-  const Preprocessing& preprocessing = study.survey.preprocessing;
-  ASSERT_EQ(preprocessing.align, Align::to_template);
+  Study study = examine("builtin:unpaired/test", {}, 2);
+  Preprocessing& preprocessing = study.survey.preprocessing;
+  EXPECT_EQ(preprocessing.align, Align::centre) << "these phantoms are cropped alike";
+  preprocessing.align = Align::to_template;
+  align_to_template(study.survey, 2);
   const auto device = open_device();
   const auto map_of = [&](const Image& image) {
     return align_to_template(image, fit_intensity_maps(image, preprocessing.intensity)[0],

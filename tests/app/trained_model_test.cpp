@@ -57,7 +57,7 @@ TEST_F(TrainedModel, AConditionalModelGivesALabelWithItsIdsAndNoTransform) {
   EXPECT_TRUE(exits_with(predict(labelled + Arguments{"--inverse"}), 2, {"no transform"}));
   ASSERT_TRUE(exits_with(predict(labelled), 0));
   EXPECT_FALSE(fs::exists(folder / "out/transform.nii.gz"));
-  const std::vector<int> ids = label_ids(read_label(folder / "out/warped_label.nii.gz"));
+  const std::vector<LabelId> ids = label_ids(read_label(folder / "out/warped_label.nii.gz"));
   EXPECT_FALSE(ids.empty());
   EXPECT_TRUE(std::ranges::includes(std::set{17, 53}, ids));
   EXPECT_EQ(read_table(folder / "out/metrics.csv").at(1).at("dice_before"), "1");

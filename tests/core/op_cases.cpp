@@ -5,6 +5,7 @@
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/convolution.h"
+#include "core/ops/linear_change.h"
 #include "core/ops/losses/correlation.h"
 #include "core/ops/losses/mean.h"
 #include "core/ops/losses/mutual_information.h"
@@ -213,6 +214,13 @@ void add_resampling(Cases& cases) {
        {"integrate", {[](T x) { return integrate(x[0], 4); }, {waves(kField, 7, 0.35, 0.6)}}},
        {"affine_field",
         {[](T x) { return affine_field(x[0], kGrid); }, {noise(Shape::per_sample(2, 12), 8)}}},
+       {"linear_change",
+        {[](T x) {
+           const Affine before{Matrix3{{{{1.5, 0.2, 0}, {-0.3, 2, 0.1}, {0, 0.4, 2.5}}}},
+                               {-3, 1, 2}};
+           return linear_change(x[0], {before, before, 4, {}, 0.3, 0.3});
+         },
+         {noise(Shape::vector(12), 8)}}},
        {"mind", {[](T x) { return mind_descriptor(x[0], {}); }, {noise(kImage, 9, 0, 1)}}},
        {"mind_masked",
         {[](T x) { return mind_descriptor(x[0], {}, x[1]); },
@@ -304,6 +312,8 @@ void add_regularisers(Cases& cases) {
           0,
           5e-2},
          {"diffusion" + on, {[](T x) { return diffusion_energy(x[0]); }, {field}}},
+         {"divergence" + on, {[](T x) { return divergence_energy(x[0]); }, {field}}},
+         {"total_variation" + on, {[](T x) { return total_variation(x[0], 0.3); }, {field}}},
          {"fold" + on,
           {[](T x) { return fold_penalty(x[0], 0.1F); }, {noise(shape, 2, -2, 2)}},
           0,

@@ -16,11 +16,12 @@ cudaError_t run_threads(cudaStream_t stream, Index count, const Body& body) {
   Body cleaned = body;
   // Stale bytes in the padding could look like pointers.
 #if __has_builtin(__builtin_clear_padding)
-  // In an object that holds a large array of structs, GCC 12 clears the wrong bytes. The only such
-  // kernels have a VoxelChain, and no padding.
-  if constexpr (requires { cleaned.kernel.chain; }) {
+  // In an object that holds arrays of structs, GCC 12 clears the wrong bytes. The only such kernels
+  // have a VoxelChain or a LinearChange, and no padding.
+  if constexpr (
+      requires { cleaned.kernel.chain; } || requires { cleaned.kernel.of.chain; }) {
     __builtin_clear_padding(&cleaned.site_of);
-  } else {
+  } else if constexpr (!requires { cleaned.kernel.of.before; }) {
     __builtin_clear_padding(&cleaned);
   }
 #endif

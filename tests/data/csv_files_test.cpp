@@ -24,7 +24,7 @@ class CsvFiles : public testing::Test {
   }
   std::vector<Vec3> points(const std::string& text, PointSpace space = PointSpace::lps) const {
     test::write_file(folder / "points.csv", text);
-    return read_points(folder / "points.csv", space, grid);
+    return read_points(folder / "points.csv", space, grid).points_lps;
   }
 
   const test::TemporaryFolder folder;
@@ -128,13 +128,28 @@ TEST_F(CsvFiles, PointsInEverySpaceAndOutsideTheirImage) {
                                                                   {PointSpace::voxel1, "2,3,4"}};
   for (const auto& [space, row] : spaces) {
     EXPECT_EQ(points(row, space), lps);
-    write_points(folder / "out.csv", lps, space, grid, {0.25});
+    write_points(folder / "out.csv", {lps, {{"error_mm"}, {"0.25"}}}, space, grid);
     EXPECT_EQ(test::read_file(folder / "out.csv"), "x,y,z,error_mm\n" + row + ",0.25\n");
   }
   EXPECT_EQ(log.text(), "");
   points("0,0,0\n9,0,0");
   EXPECT_TRUE(mentions(log.text(), {"points.csv", "1 of 2 points are outside", "point 2",
                                     "read as lps", "dataset.points_space"}));
+}
+
+TEST_F(CsvFiles, OtherProgramsPointsLieWhereTheirFilesSay) {
+  const std::vector<Vec3> lps{{-8, -6, -1}};
+  EXPECT_EQ(
+      points("# Markups\n# CoordinateSystem = 0\n# columns = id,x,y,z,label\nn1,8,6,-1,F-1,2,0\n"),
+      lps);
+  EXPECT_EQ(points("label,r,a,s,defined\nF-1,8,6,-1,1\n"), lps);
+  EXPECT_EQ(points("point\n1\n-8 -6 -1\n", PointSpace::ras), lps);
+  EXPECT_EQ(points("index\n1\n1 2 3\n"), lps);
+  test::write_file(
+      folder / "F.mrk.json",
+      R"({"markups": [{"coordinateSystem": "RAS", "controlPoints": [{"position": [8, 6, -1]}]}]})");
+  EXPECT_EQ(read_points(folder / "F.mrk.json", PointSpace::lps, grid).points_lps, lps);
+  EXPECT_TRUE(test::fails_with([&] { points("0,1,2\n-8,-6,-1\n"); }, {"pandas"}));
 }
 
 }  // namespace

@@ -105,6 +105,51 @@ class Dicom : public testing::Test {
   const test::TemporaryFolder folder;
 };
 
+/// An enhanced MR file with a frame at each of `ys`, whose pixels are 0 to 5 and whose slope is y
+/// + 5.
+Tags enhanced(const std::vector<double>& ys) {
+  Tags tags = slice(0);
+  const auto group = [&](std::uint32_t tag) {
+    return sequence_of(encoded({{tag, tags.extract(tag).mapped()}}));
+  };
+  tags[0x52009229] =
+      sequence_of(encoded({{0x00209116, group(kOrientation)}, {0x00289110, group(0x00280030)}}));
+  for (const std::uint32_t tag : {kPosition, 0x00281052U, 0x00281053U}) tags.erase(tag);
+  std::string frames = "SQ";
+  std::string pixels = "OW";
+  for (const double& y : ys) {
+    const std::string item = sequence_of(encoded(
+        {{0x00209113, sequence_of(encoded({{kPosition, fmt::format("DS10\\{}\\30", y)}}))},
+         {0x00289145,
+          sequence_of(encoded({{0x00281052, "DS1"}, {0x00281053, fmt::format("DS{}", y + 5)}}))}}));
+    frames += item.substr(2, item.size() - (&y == &ys.back() ? 2 : 10));
+    pixels += tags[kPixels].substr(2);
+  }
+  tags[0x00080016] = "UI1.2.840.10008.5.1.4.1.1.4.1";
+  tags[0x00280008] = fmt::format("IS{}", ys.size());
+  tags[0x52009230] = frames;
+  tags[kPixels] = pixels;
+  return tags;
+}
+
+TEST_F(Dicom, TheFramesOfAnEnhancedFileLieAtTheirOwnPositionsWithTheirOwnSlopes) {
+  save("more/interleaved.dcm", enhanced({0, -4, -2}));
+  const Image image = read_image(folder / "more/interleaved.dcm");
+  EXPECT_EQ(image.grid.voxel_to_lps({2, 1, 1}), (Vec3{11.5, -2, 29.5}));
+  EXPECT_EQ((std::vector{image.at(2, 1, 0), image.at(2, 1, 1), image.at(2, 1, 2)}),
+            (std::vector<float>{6, 16, 26}));
+
+  const auto refused = [&](const Tags& tags, std::string_view part) {
+    save("more/bad.dcm", tags);
+    return test::fails_with([&] { read_image(folder / "more/bad.dcm"); }, {part});
+  };
+  EXPECT_TRUE(refused(enhanced({0, 0, 2, 2}), "a time series"));
+  EXPECT_TRUE(refused(enhanced({0, 2, 6, 8}), "missing"));
+  Tags cine = enhanced({0, 2});
+  cine.erase(0x52009230);
+  EXPECT_TRUE(refused(cine, "frames in time are no volume"));
+}
+
 TEST_F(Dicom, SlicesAreStackedByPositionAmongOtherFiles) {
   test::write_file(folder / "notes.txt", "scanned twice");
   test::write_file(folder / "._a.ima", "a resource fork");

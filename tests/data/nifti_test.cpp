@@ -6,6 +6,7 @@
 
 #include "data/io/atomic_file.h"
 #include "data/io/volume_file.h"
+#include "data/transform/files/transform_file.h"
 #include "data/transform/grid_transform.h"
 #include "tests/data/volumes.h"
 #include "tests/support/files.h"

@@ -4,6 +4,7 @@
 #include "data/geometry/grid.h"
 #include "data/io/volume_file.h"
 #include "data/metrics/metrics.h"
+#include "data/transform/files/transform_file.h"
 #include "data/transform/grid_transform.h"
 #include "tests/data/volumes.h"
 #include "tests/support/files.h"
@@ -62,7 +63,7 @@ TEST_F(Transforms, TheSavedFieldWarpsALabelIdenticallyHereAndInItk) {
   write_volume(folder / "label.nrrd", label, VolumeKind::label);
   write_field(folder / "field.nii.gz", field);
   const Image warped = warp_volume(label, field, Interpolation::nearest);
-  EXPECT_EQ(label_ids(warped), (std::vector{10, 200}));
+  EXPECT_EQ(label_ids(warped), (std::vector<LabelId>{10, 200}));
   const Image saved = read_field(folder / "field.nii.gz");
   EXPECT_EQ(saved.grid.voxel_to_lps, field.grid.voxel_to_lps);
   EXPECT_TRUE(same_volume(warp_volume(label, saved, Interpolation::nearest), warped));

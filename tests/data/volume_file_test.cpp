@@ -1,5 +1,3 @@
-#include "data/io/volume_file.h"
-
 #include <hdf5.h>
 #include <png.h>
 #include <sys/resource.h>
@@ -10,7 +8,9 @@
 
 #include "core/cpu/threads.h"
 #include "data/io/formats/formats.h"
+#include "data/io/volume_file.h"
 #include "data/picture.h"
+#include "data/transform/files/transform_file.h"
 #include "tests/data/volumes.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
@@ -117,12 +117,13 @@ TEST_F(VolumeFile, LabelsGetTheSmallestTypeThatHoldsThem) {
 }
 
 TEST_F(VolumeFile, LabelsAreIdsOrMasks) {
-  EXPECT_EQ(label_ids(as_label({0, 53.001F, 16.998F})), (std::vector{17, 53}));
+  EXPECT_EQ(label_ids(as_label({0, 53.001F, 16.998F})), (std::vector<LabelId>{17, 53}));
   EXPECT_TRUE(is_label_map(as_label({0, 0.99999F})));
   EXPECT_EQ(as_label({-1e-6F, 0.3F, 1.00001F, 0}, 2).values, (std::vector<float>{0, 0.3F, 1, 0}));
   EXPECT_TRUE(fails_with([&] { as_label({0, 1.5F, 2}); }, {"label.nii", "nearest neighbour"}));
   EXPECT_TRUE(fails_with([&] { as_label({0, 255}, 2); }, {"stack of 2", "0 to 255"}));
-  EXPECT_TRUE(fails_with([&] { as_label({0, 1e9}); }, {"16777216"}));
+  EXPECT_EQ(label_ids(as_label({0, 1e9, 3})), (std::vector<LabelId>{3, 1'000'000'000}));
+  EXPECT_TRUE(fails_with([&] { as_label({0, 1e30F}); }, {"below 2^63"}));
   std::vector<float> ramp(5000);
   std::iota(ramp.begin(), ramp.end(), 0);
   EXPECT_TRUE(fails_with([&] { as_label(ramp); }, {"4999 different ids", "4096"}));
@@ -367,6 +368,23 @@ TEST_F(VolumeFile, Minc1IsReadAsNibabelReadsItUnlessCutShort) {
                        {"voxel_to_ras", {{2, 0, 0, -20}, {0, 2, 0, -20}, {0, 0, 2, -10}}},
                        {"mean", 0.6060282},
                        {"max", 0.7490196}});
+}
+
+TEST_F(VolumeFile, ANrrdsSpaceAndUnitsApplyToItsOriginAndItsVectors) {
+  const auto save = [&](const std::string& kind) {
+    test::write_file(
+        folder / "a.nrrd",
+        "NRRD0005\ntype: uint8\ndimension: 4\nspace: left-anterior-superior\nsizes: 3 1 1 1\n"
+        "space directions: none (1,0,0) (0,2,0) (0,0,3)\nspace units: \"cm\" \"cm\" \"cm\"\n"
+        "space origin: (4,5,6)\nencoding: raw\nkinds: " +
+            kind + " domain domain domain\n\n\1\2\3");
+  };
+  save("vector");
+  const Image field = read_field(folder / "a.nrrd");
+  EXPECT_EQ(field.grid.voxel_to_lps({1, 1, 1}), (Vec3{50, -70, 90}));
+  EXPECT_EQ(field.values, (std::vector<float>{10, -20, 30}));
+  save("list");
+  EXPECT_TRUE(fails_with([&] { read_field(folder / "a.nrrd"); }, {"not a vector image"}));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "engine/config/yaml.h"
-#include "engine/optimisation/optimise.h"
+#include "engine/optimisation/register_options.h"
 #include "engine/training/recipe.h"
 #include "models/losses/loss.h"
 #include "tests/support/files.h"

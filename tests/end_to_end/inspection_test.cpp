@@ -149,7 +149,7 @@ TEST_F(Inspection, InitLeavesOutLabelsOrContrastOnRequest) {
   const Setting changed = init({"builtin:paired/test", "--no_labels", "--any_contrast"});
   EXPECT_EQ(value_at(changed, {"dataset", "train", "labeled"}), "false");
   EXPECT_EQ(value_at(changed, {"train", "loss", "label"}), "absent");
-  EXPECT_EQ(value_at(changed, {"train", "refine", "loss", "image", "name"}), "mind");
+  EXPECT_EQ(value_at(changed, {"train", "refine", "match_contrast"}), "true");
   EXPECT_TRUE(mentions(value_at(changed, {"train", "preprocess"}), {"contrast"}));
   for (const char* minutes : {"0", "0.0001"}) {
     EXPECT_TRUE(exits_with(

@@ -19,7 +19,7 @@ dataset:
 train:
   backbone: {name: local, num_channel_initial: 1, extract_levels: [0, 1]}
   loss:
-    image: {name: lncc, kernel_size: 3, weight: 0.1}
+    image: {name: lncc, kernel_size: 3, smooth_nr: 1e-5, weight: 0.1}
     label: {name: dice}
     regularization: {name: bending, weight: 0.5}
   optimizer: {name: Adam, learning_rate: 1e-2}

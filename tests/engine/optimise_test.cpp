@@ -120,7 +120,7 @@ TEST_F(Stages, EachChannelCounts) {
 TEST_F(Stages, WhatIsWrongIsNamed) {
   Pair pair = balls(oblique({9, 8, 7}), Affine{});
   const auto with = [&](const Stage& stage) { return [&, stage] { run(pair, {stage}); }; };
-  EXPECT_TRUE(fails_with(with(DeformableStage{.levels = 0}), {"levels"}));
+  EXPECT_TRUE(fails_with(with(DeformableStage{.levels = 9}), {"levels"}));
   EXPECT_TRUE(fails_with(with(DeformableStage{.spacing_mm = NAN}), {"spacing"}));
   EXPECT_TRUE(fails_with(with(DeformableStage{.tolerance = -1}), {"tolerance"}));
   EXPECT_TRUE(fails_with(with(AffineStage{.losses = {.image = {loss::Lncc{.kernel_size = 4}}}}),

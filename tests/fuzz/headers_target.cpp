@@ -17,6 +17,10 @@ std::vector<std::string> seeds(const std::filesystem::path& folder) {
   for (const std::string& element : {"\x10\0"s, "\x11\0"s, "\0\1"s, "\1\1"s}) {
     dicom += "\x28\0"s + element + "US\2\0\x08\0"s;
   }
+  // The functional groups of one frame, with its position.
+  dicom += "\0\x52\x30\x92SQ\0\0\x32\0\0\0\xfe\xff\0\xe0\x2a\0\0\0"s +
+           "\x20\0\x13\x91SQ\0\0\x1e\0\0\0\xfe\xff\0\xe0\xff\xff\xff\xff"s + "\x20\0\x32\0DS\6\0"s +
+           R"(4\5\6 )" + "\xfe\xff\x0d\xe0\0\0\0\0"s;
   dicom += "\xe0\x7f\x10\0OW\0\0\x40\0\0\0"s + std::string(64, 'x');
 
   std::vector<std::string> files = {mgh, dicom, "CDF\1" + std::string(64, '\0')};
@@ -32,10 +36,10 @@ std::vector<std::string> seeds(const std::filesystem::path& folder) {
 
 void parse(const std::filesystem::path& file) {
   accept_refusal([&] { read_label(file); });
-  accept_refusal([&] { read_mgh(file); });
+  accept_refusal([&] { read_mgh(file, nullptr); });
   accept_refusal([&] { read_dicom_header(file); });
   accept_refusal([&] { minc_version(file); });
-  most_value_bytes(file);
+  read_text_header(file);
 }
 
 }  // namespace voxwarp::fuzz

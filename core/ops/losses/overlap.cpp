@@ -22,10 +22,10 @@ kernels::Coverage coverage_of(Device& device, Extent extent, const std::vector<d
   const auto make = [&] {
     std::vector<float> factors;
     for (int axis = 0; axis < 3; ++axis) {
-      const AxisMatrix blur = AxisMatrix::filter(extent[axis], taps);
-      for (int column = 0; column < blur.columns(); ++column) {
+      const AxisMatrix spread = AxisMatrix::filter(extent[axis], taps).transposed();
+      for (int voxel = 0; voxel < spread.rows(); ++voxel) {
         double kept = 0;
-        for (int row = 0; row < blur.rows(); ++row) kept += blur(row, column);
+        for (const auto& [to, weight] : spread.row(voxel)) kept += weight;
         factors.push_back(static_cast<float>(kept));
       }
     }

@@ -17,6 +17,21 @@ Shape voxels_of(const Tensor& field) {
   return field.shape().with_channels(1);
 }
 
+/// `sum` points into `field` and `kept`.
+template <class Sum>
+Tensor mean_over_voxels(const Tensor& field, const Tensor& kept, const Sum& sum) {
+  const WeightedMean mean(reduce(field.device(), kept.shape(), sum));
+  Tensor value = mean.value;
+  record(value, field, [=](const Tensor& value_gradient) {
+    const Tensor upstream = mean.gradient_of_sum(value_gradient);
+    Tensor gradient = field.like();
+    launch(field.device(), kept.shape(),
+           kernels::SlopePenaltyGradient<Sum>{sum, upstream.data(), gradient.data()});
+    return gradient;
+  });
+  return value;
+}
+
 }  // namespace
 
 Tensor bending_energy(const Tensor& field) {
@@ -37,6 +52,18 @@ Tensor diffusion_energy(const Tensor& field) {
     penalty.axis_weight[axis] = size > 1 ? size / (size - 1) / 3 : 0;
   }
   return mean_penalty(field, penalty);
+}
+
+Tensor divergence_energy(const Tensor& field) {
+  const OpScope op("smoothness");
+  const Tensor kept = field.like(voxels_of(field));
+  return mean_over_voxels(field, kept, kernels::SumDivergence{{view_of(field)}, kept.data()});
+}
+
+Tensor total_variation(const Tensor& field, double knee) {
+  const OpScope op("smoothness");
+  const Tensor kept = field.like(voxels_of(field));
+  return mean_over_voxels(field, kept, kernels::SumVariation{{view_of(field)}, knee, kept.data()});
 }
 
 Tensor fold_penalty(const Tensor& field, float margin) {

@@ -19,6 +19,12 @@ Tensor gradient_energy(const Tensor& field, Norm norm);
 /// checkerboard.
 Tensor diffusion_energy(const Tensor& field);
 
+/// (div u)^2 / 9 by forward differences, which puts it on the scale of diffusion_energy().
+Tensor divergence_energy(const Tensor& field);
+
+/// diffusion_energy() where the slopes are well below `knee`, and linear in them above it.
+Tensor total_variation(const Tensor& field, double knee);
+
 // The Jacobian determinant det(I + du/dx) of a field, by central differences on interior voxels.
 // Along an axis of one or two voxels, all are interior and the derivatives count as zero.
 

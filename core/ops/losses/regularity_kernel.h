@@ -143,6 +143,77 @@ struct Diffusion {
   }
 };
 
+/// Forward differences at a voxel, which are zero at the far end of an axis.
+struct Slopes {
+  FieldView view;
+
+  VOXWARP_HD float ahead(const Site& at, int axis, int c) const {
+    const float* u = view.field + 3 * at.voxel + c;
+    return u[at.along(axis) + 1 < view.extent[axis] ? view.step(axis) : 0] - u[0];
+  }
+  /// The voxel before, or this one at the near end.
+  VOXWARP_HD Index before(const Site& at, int axis) const {
+    return at.voxel - Index{at.along(axis) > 0} * view.extent.stride(axis);
+  }
+};
+
+// These two run over the voxels. The reduction keeps one number of each for the gradient.
+
+struct SumDivergence {
+  Slopes slopes;
+  float* kept;
+
+  VOXWARP_HD Sums<2> operator()(const Site& at) const {
+    kept[at.voxel] = slopes.ahead(at, 0, 0) + slopes.ahead(at, 1, 1) + slopes.ahead(at, 2, 2);
+    return {{squared(kept[at.voxel]) / 9, 1}};
+  }
+
+  VOXWARP_HD float derivative(const Site& at, int c) const {
+    const float behind = at.along(c) > 0 ? kept[slopes.before(at, c)] : 0;
+    const float here = at.along(c) + 1 < slopes.view.extent[c] ? kept[at.voxel] : 0;
+    return 2.0F / 9 * (behind - here);
+  }
+};
+
+/// 2 knee (sqrt(knee^2 + s) - knee) / 9, where s is the sum of the nine squared slopes.
+struct SumVariation {
+  Slopes slopes;
+  double knee;
+  float* kept;
+
+  VOXWARP_HD Sums<2> operator()(const Site& at) const {
+    const auto bend = static_cast<float>(knee);
+    float sum = squared(bend);
+    for (int a = 0; a < 3; ++a) {
+      for (int c = 0; c < 3; ++c) sum += squared(slopes.ahead(at, a, c));
+    }
+    kept[at.voxel] = bend / sqrtf(sum);
+    return {{2.0F / 9 * bend * (sqrtf(sum) - bend), 1}};
+  }
+
+  VOXWARP_HD float derivative(const Site& at, int c) const {
+    const float* u = slopes.view.field + c;
+    float sum = 0;
+    for (int a = 0; a < 3; ++a) {
+      const Index before = slopes.before(at, a);
+      sum += kept[before] * (u[3 * at.voxel] - u[3 * before]) -
+             kept[at.voxel] * slopes.ahead(at, a, c);
+    }
+    return 2.0F / 9 * sum;
+  }
+};
+
+template <class Sum>
+struct SlopePenaltyGradient {
+  Sum sum;
+  const float* upstream;
+  float* gradient;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    for (int c = 0; c < 3; ++c) gradient[3 * at.voxel + c] = upstream[at.n] * sum.derivative(at, c);
+  }
+};
+
 /// entry[c][a] is the derivative of position c along axis a.
 struct Jacobian {
   float entry[3][3];
@@ -240,6 +311,10 @@ VOXWARP_TUNED_REDUCTION(kernels::Bending);
 VOXWARP_TUNED_REDUCTION(kernels::CentralGradient);
 VOXWARP_TUNED_REDUCTION(kernels::Diffusion);
 
+VOXWARP_REDUCTION(kernels::SumDivergence);
+VOXWARP_REDUCTION(kernels::SumVariation);
+VOXWARP_KERNEL(kernels::SlopePenaltyGradient<kernels::SumDivergence>);
+VOXWARP_KERNEL(kernels::SlopePenaltyGradient<kernels::SumVariation>);
 VOXWARP_REDUCTION(kernels::SumShortfall);
 VOXWARP_KERNEL(kernels::ShortfallGradient);
 VOXWARP_REDUCTION(kernels::SumDisplacement);

@@ -1,5 +1,5 @@
-// ITK's series reader stacks whatever it is given at an average distance. Here the slices are
-// checked first, and ITK decodes each one.
+// ITK's series reader stacks whatever it is given at an average distance. Here the slices and
+// frames are checked and placed, and ITK decodes their pixels.
 #include <algorithm>
 #include <map>
 
@@ -12,14 +12,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Slice = DicomHeader;
+struct Slice : DicomFrame {
+  const DicomHeader* file;
+  std::size_t frame;
 
-std::vector<Slice> only_series(const fs::path& folder) {
+  std::string name() const {
+    const std::string own = file->path.filename().string();
+    return file->frames.size() > 1 ? fmt::format("frame {} of {}", frame + 1, own) : own;
+  }
+};
+
+std::vector<DicomHeader> only_series(const fs::path& folder) {
   std::error_code error;
   std::vector<fs::path> files(fs::directory_iterator(folder, error), {});
   if (error) throw InputError("cannot read {}: {}", folder.string(), error.message());
   std::ranges::sort(files);
-  std::map<std::string, std::vector<Slice>> series;
+  std::map<std::string, std::vector<DicomHeader>> series;
   for (const fs::path& file : files) {
     if (is_hidden(file) || !is_dicom_file(file)) continue;
     if (const auto slice = read_dicom_header(file)) series[slice->series].push_back(*slice);
@@ -42,25 +50,30 @@ std::vector<Slice> only_series(const fs::path& folder) {
       folder.string(), series.size(), list);
 }
 
-void check_parallel(const fs::path& folder, const std::vector<Slice>& slices) {
+void check_alike(const fs::path& source, const std::vector<Slice>& slices) {
+  const Slice& first = slices[0];
   for (const Slice& slice : slices) {
-    if (slice.frames > 1) {
-      throw InputError(
-          "{} holds {} DICOM files with several frames each: a time series, or a volume in "
-          "parts\n  give one of the files, or convert them with dcm2niix",
-          folder.string(), slices.size());
+    const auto refuse = [&](std::string_view problem, std::string_view remedy) {
+      throw InputError("{}: {} {}\n  {}", source.string(), slice.name(), problem, remedy);
+    };
+    if (!slice.position_lps || slice.directions.empty()) {
+      refuse("does not say where in the patient it lies",
+             "frames in time are no volume; or export the original series, with Image Position and "
+             "Image Orientation");
     }
-    if (!slice.position_lps || slice.directions.size() != 6) {
-      throw InputError(
-          "{} does not say where in the patient it lies\n"
-          "  export the original series, with Image Position and Image Orientation",
-          slice.path.string());
+    if (slice.spacing_mm.empty()) {
+      refuse("does not say how large its pixels are",
+             "export the original series, with Pixel Spacing");
     }
     const auto is_close = [](double a, double b) { return std::abs(a - b) < 1e-3; };
-    if (!std::ranges::equal(slice.directions, slices[0].directions, is_close)) {
-      throw InputError(
-          "{} is not parallel to {}\n  move localisers and other views out of the folder",
-          slice.path.string(), slices[0].path.filename().string());
+    if (!std::ranges::equal(slice.directions, first.directions, is_close)) {
+      refuse("is not parallel to " + first.name(),
+             "move localisers and other views out of the folder");
+    }
+    if (slice.file->extent != first.file->extent ||
+        !std::ranges::equal(slice.spacing_mm, first.spacing_mm, is_close)) {
+      refuse("differs from " + first.name() + " in its size or pixel spacing",
+             "keep one volume's slices in the folder");
     }
   }
 }
@@ -80,8 +93,7 @@ Vec3 stack_evenly(const fs::path& folder, std::vector<Slice>& slices) {
   for (std::size_t n = 0; n < gaps.size(); ++n) gaps[n] = height(slices[n + 1]) - height(slices[n]);
   const auto neighbours = [&](auto gap) {
     const std::size_t n = gap - gaps.begin();
-    return fmt::format("{} and {}", slices[n].path.filename().string(),
-                       slices[n + 1].path.filename().string());
+    return fmt::format("{} and {}", slices[n].name(), slices[n + 1].name());
   };
   const auto [smallest, largest] = std::ranges::minmax_element(gaps);
   if (*smallest < kSamePlaceMm) {
@@ -104,45 +116,49 @@ Vec3 stack_evenly(const fs::path& folder, std::vector<Slice>& slices) {
   return step;
 }
 
-}  // namespace
-
-StoredVolume read_dicom_file(const fs::path& path) {
-  const std::optional<Slice> slice = read_dicom_header(path);
-  if (!slice) throw InputError("{} is a DICOM file that holds no image", path.string());
-  if (slice->frames == 1) {
-    throw InputError("{} is one DICOM slice\n  give the folder that holds its whole series",
-                     path.string());
-  }
-  return read_with_itk(path, Format::dicom);
+std::vector<DicomHeader> only_file(const fs::path& path) {
+  const std::optional<DicomHeader> header = read_dicom_header(path);
+  if (!header) throw InputError("{} is a DICOM file that holds no image", path.string());
+  return {*header};
 }
 
-StoredVolume read_dicom_folder(const fs::path& folder) {
-  std::vector<Slice> slices = only_series(folder);
-  if (slices.size() == 1) return read_dicom_file(slices[0].path);
-  check_parallel(folder, slices);
-  const Vec3 step = stack_evenly(folder, slices);
+}  // namespace
 
-  Image volume;
-  for (const Slice& slice : slices) {
-    const Image plane = read_with_itk(slice.path, Format::dicom).volume;
-    const Extent extent = plane.extent();
-    if (volume.values.empty()) {
-      volume = volume_of_sizes(folder.string(), {extent.i, extent.j, std::ssize(slices)});
-      volume.grid.voxel_to_lps = plane.grid.voxel_to_lps;
-      volume.values.reserve(value_count(volume));
-    }
-    const Vec3 spacing_change = plane.grid.spacing_mm() - volume.grid.spacing_mm();
-    if (extent.i != volume.extent().i || extent.j != volume.extent().j || plane.channels != 1 ||
-        std::hypot(spacing_change.x, spacing_change.y) > 1e-3) {
-      throw InputError(
-          "{} differs from {} in its size or pixel spacing\n  keep one volume's slices in the "
-          "folder",
-          slice.path.string(), slices[0].path.filename().string());
-    }
-    volume.values.insert(volume.values.end(), plane.values.begin(), plane.values.end());
+StoredVolume read_dicom(const fs::path& path) {
+  const std::vector<DicomHeader> files = is_directory(path) ? only_series(path) : only_file(path);
+  std::vector<Slice> slices;
+  for (const DicomHeader& file : files) {
+    for (std::size_t n = 0; n < file.frames.size(); ++n)
+      slices.push_back({file.frames[n], &file, n});
   }
-  volume.grid.voxel_to_lps.linear.columns[2] = step;
-  volume.grid.voxel_to_lps.offset = *slices[0].position_lps;
+  if (slices.size() == 1) {
+    throw InputError("{} is one DICOM slice\n  give the folder that holds its whole series",
+                     files[0].path.string());
+  }
+  check_alike(path, slices);
+  const Vec3 step = stack_evenly(path, slices);
+
+  const Extent plane = files[0].extent;
+  Image volume = volume_of_sizes(path.string(), {plane.i, plane.j, std::ssize(slices)});
+  const std::vector<double>& d = slices[0].directions;
+  const std::vector<double>& mm = slices[0].spacing_mm;
+  const auto along = [&](int first, double size_mm) {
+    const Vec3 direction{d[first], d[first + 1], d[first + 2]};
+    return (size_mm / length(direction)) * direction;
+  };
+  volume.grid.voxel_to_lps = {{{along(0, mm[1]), along(3, mm[0]), step}}, *slices[0].position_lps};
+  volume.values.reserve(value_count(volume));
+  const DicomHeader* decoded = nullptr;
+  std::vector<float> pixels;
+  for (const Slice& slice : slices) {
+    if (std::exchange(decoded, slice.file) != slice.file) pixels = read_dicom_pixels(decoded->path);
+    if (std::ssize(pixels) != plane.voxels() * std::ssize(decoded->frames))
+      refuse_cut_short(decoded->path);
+    for (const float pixel :
+         std::span(pixels).subspan(slice.frame * plane.voxels(), plane.voxels()))
+      volume.values.push_back(
+          static_cast<float>(slice.slope * std::round(pixel) + slice.intercept));
+  }
   return {std::move(volume)};
 }
 

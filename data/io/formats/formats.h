@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -15,15 +16,26 @@
 namespace voxwarp {
 
 /// What a file says that its channels are.
-enum class Channels { series, lps_vector, ras_vector };
+enum class Channels {
+  series,
+  /// Displacements in millimetres, if it is a field.
+  vectors,
+  fsl_field,
+  niftyreg_displacements,
+  niftyreg_positions,
+  /// Of a spline or a velocity, from FSL or NiftyReg.
+  coefficients,
+};
 
 struct StoredVolume {
   Image volume;
   Channels channels = Channels::series;
+  /// For Channels::vectors.
+  Matrix3 vectors_to_lps;
 };
 
 /// Chooses the reader, and checks the geometry. Values that are not finite stay as they are.
-StoredVolume read_stored_volume(const VolumeSource& source);
+StoredVolume read_stored_volume(const VolumeSource& source, LargeIds* ids = nullptr);
 
 Index count_not_finite(const Image& volume);
 
@@ -33,24 +45,37 @@ bool is_usable(const Affine& voxel_to_world);
 [[noreturn]] void refuse_colour(const std::filesystem::path& path);
 
 /// NIfTI-1, NIfTI-2 and Analyze, as one file or as either file of a .hdr/.img pair.
-StoredVolume read_nifti(const std::filesystem::path& path);
-StoredVolume read_mgh(const std::filesystem::path& path);
-/// NRRD, MetaImage, MINC, or one DICOM file.
-StoredVolume read_with_itk(const std::filesystem::path& path, Format format);
-StoredVolume read_dicom_file(const std::filesystem::path& path);
-StoredVolume read_dicom_folder(const std::filesystem::path& folder);
+StoredVolume read_nifti(const std::filesystem::path& path, LargeIds* ids);
+StoredVolume read_mgh(const std::filesystem::path& path, LargeIds* ids);
+/// NRRD, MetaImage or MINC.
+StoredVolume read_with_itk(const std::filesystem::path& path, Format format, LargeIds* ids);
+/// A file of several frames, or a folder of slices.
+StoredVolume read_dicom(const std::filesystem::path& path);
+/// The frames of a DICOM file as it stores them: in its order, and without slope and intercept.
+std::vector<float> read_dicom_pixels(const std::filesystem::path& path);
 /// Without a dataset's name, the file's only one.
-StoredVolume read_hdf5(const VolumeSource& source);
+StoredVolume read_hdf5(const VolumeSource& source, LargeIds* ids);
 
-/// Guards the HDF5 library, which most builds leave unsafe for threads. MINC uses it too.
-std::mutex& hdf5_mutex();
+/// Locks the HDF5 library, which most builds leave unsafe for threads, and stops it printing its
+/// errors, which a host program may want afterwards. MINC and ITK's transforms use it too.
+class Hdf5Lock {
+ public:
+  Hdf5Lock();
+  Hdf5Lock(const Hdf5Lock&) = delete;
+  Hdf5Lock& operator=(const Hdf5Lock&) = delete;
+  ~Hdf5Lock();
+
+ private:
+  std::unique_lock<std::mutex> lock_;
+  std::function<void()> restore_;
+};
 
 // ITK's writers are not used: they compress on one thread, need a second copy of the values, do not
 // all notice a failed write, and call every stack in NRRD a vector image.
 
 struct Storage {
   NumberType type = NumberType::f32;
-  bool is_vector = false;
+  Channels channels = Channels::series;
 };
 
 /// NIfTI-1, with the sform and the qform in agreement. A sheared grid gets the sform alone.
@@ -61,14 +86,23 @@ void write_metaimage(AtomicFile& file, const Image& volume, const Storage& stora
 
 // What is read of a file before ITK opens it, since the libraries behind ITK trust its header.
 
-/// What is needed to place a DICOM image among others.
-struct DicomHeader {
-  std::filesystem::path path;
-  std::string series;
-  Index frames = 1;
+/// Where one frame of a DICOM file lies, and what its pixels mean.
+struct DicomFrame {
   std::optional<Vec3> position_lps;
   /// Of a row and then of a column.
   std::vector<double> directions;
+  /// Between rows, and then between columns.
+  std::vector<double> spacing_mm;
+  double slope = 1;
+  double intercept = 0;
+};
+
+struct DicomHeader {
+  std::filesystem::path path;
+  std::string series;
+  /// Of one frame.
+  Extent extent;
+  std::vector<DicomFrame> frames;
 };
 
 /// Empty for a DICOM file that is no image, such as an index, a report or a set of contours. An
@@ -79,9 +113,19 @@ std::optional<DicomHeader> read_dicom_header(const std::filesystem::path& path);
 /// file that is cut short, whose library would make up the missing values.
 int minc_version(const std::filesystem::path& path);
 
-/// The most bytes of values that a NRRD or MetaImage file, or the data file that it names, can
-/// hold; empty if they are in many files. ITK allocates before it finds out, and misses damage to
-/// compressed values. An InputError for that, a missing data file or an encoding that ITK lacks.
-std::optional<Index> most_value_bytes(const std::filesystem::path& header_path);
+/// What ITK misses in the header of a NRRD or MetaImage file.
+struct TextHeader {
+  /// The most bytes of values that the file, or the data file that it names, can hold; empty if
+  /// they are in many files. ITK allocates before it finds out.
+  std::optional<Index> most_bytes;
+  /// From a NRRD file's own fields, which ITK converts for only some spaces and no units.
+  std::optional<Affine> voxel_to_lps;
+  Matrix3 vectors_to_lps;
+  /// Whether the axis that is not in space is no vector, but time or a list.
+  bool is_series = false;
+};
+
+/// An InputError for damaged compressed values, a missing data file or an encoding that ITK lacks.
+TextHeader read_text_header(const std::filesystem::path& path);
 
 }  // namespace voxwarp

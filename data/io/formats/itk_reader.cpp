@@ -1,8 +1,11 @@
-// The only file that includes ITK's own classes. It uses the ImageIOs directly, with no factory.
+// ITK's ImageIOs, used directly and with no factory.
 #include <itkGDCMImageIO.h>
 #include <itkMINCImageIO.h>
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
+
+#include <cstdlib>
+#include <iostream>
 
 #include "core/error.h"
 #include "data/io/formats/formats.h"
@@ -24,15 +27,14 @@ typename MincIo::Pointer make_minc_io() {
 itk::ImageIOBase::Pointer make_io(Format format) {
   if (format == Format::nrrd) return itk::NrrdImageIO::New().GetPointer();
   if (format == Format::metaimage) return itk::MetaImageIO::New().GetPointer();
-  if (format == Format::minc) return make_minc_io<itk::MINCImageIO>().GetPointer();
-  return itk::GDCMImageIO::New().GetPointer();
+  return make_minc_io<itk::MINCImageIO>().GetPointer();
 }
 
 // The NRRD library keeps its errors in a global.
 std::unique_lock<std::mutex> lock_library(Format format) {
   static std::mutex nrrd_mutex;
   if (format == Format::nrrd) return std::unique_lock(nrrd_mutex);
-  if (format == Format::minc) return std::unique_lock(hdf5_mutex());
+
   return {};
 }
 
@@ -62,6 +64,7 @@ Image describe(const itk::ImageIOBase& io) {
     sizes[axis] = static_cast<Index>(io.GetDimensions(axis));
   if (io.GetNumberOfComponents() != 1) sizes.push_back(io.GetNumberOfComponents());
   Image volume = volume_of_sizes(io.GetFileName(), sizes);
+  volume.grid.file_axes = rank < 3 ? 2 : 3;
 
   Affine& to_world = volume.grid.voxel_to_lps;
   const int space_axes = static_cast<int>(std::min(rank, 3U));
@@ -75,29 +78,63 @@ Image describe(const itk::ImageIOBase& io) {
   return volume;
 }
 
-void read_values(itk::ImageIOBase& io, Image& volume) {
+/// `encoding` has all but the type.
+void read_values(itk::ImageIOBase& io, Encoding encoding, Image& volume) {
   itk::ImageIORegion whole(io.GetNumberOfDimensions());
   for (unsigned axis = 0; axis < whole.GetImageDimension(); ++axis) {
     whole.SetSize(axis, io.GetDimensions(axis));
   }
   io.SetIORegion(whole);
 
-  const NumberType type = number_type(io);
+  const NumberType type = encoding.type = number_type(io);
   const auto bytes = std::make_unique_for_overwrite<char[]>(value_count(volume) * size_of(type));
   io.Read(bytes.get());
   volume.values.resize(value_count(volume));
-  decode(bytes.get(), {type}, volume.values);
+  decode(bytes.get(), encoding, volume.values);
   const int components = static_cast<int>(io.GetNumberOfComponents());
   interleave_planes(volume, volume.channels / components);
 }
 
+/// ITK's own message can quote the header, and so name the patient.
+[[noreturn]] void refuse_damaged(std::string_view part, const fs::path& path) {
+  throw InputError(
+      "cannot read the {} of {}\n  it is cut short, damaged or not in the format that its name "
+      "says; copy or export it again",
+      part, path.string());
+}
+
 }  // namespace
 
-StoredVolume read_with_itk(const fs::path& path, Format format) {
+void silence_libraries() {
+  std::cout.rdbuf(nullptr);
+  std::cerr.rdbuf(nullptr);
+  setenv("MINC_LOGFILE", "/dev/null", /*replace=*/0);
+}
+
+std::vector<float> read_dicom_pixels(const fs::path& path) try {
+  const auto io = itk::GDCMImageIO::New();
+  io->SetFileName(path.string());
+  io->ReadImageInformation();
+  Image frames = describe(*io);
+  // ITK applies one slope to all the frames, and for some kinds of file none.
+  const double slope = io->GetRescaleSlope();
+  read_values(*io, {.slope = 1 / slope, .intercept = -io->GetRescaleIntercept() / slope}, frames);
+  return std::move(frames.values);
+} catch (const InputError&) {
+  throw;
+} catch (const std::bad_alloc&) {
+  throw;
+} catch (const std::exception&) {
+  refuse_damaged("values", path);
+}
+
+StoredVolume read_with_itk(const fs::path& path, Format format, LargeIds* ids) {
   const bool has_text_header = format == Format::nrrd || format == Format::metaimage;
-  const std::optional<Index> most_bytes = has_text_header ? most_value_bytes(path) : std::nullopt;
+  const TextHeader text = has_text_header ? read_text_header(path) : TextHeader{};
   const bool is_minc1 = format == Format::minc && minc_version(path) == 1;
   const auto lock = lock_library(format);
+  std::optional<Hdf5Lock> hdf5;
+  if (format == Format::minc) hdf5.emplace();
   const itk::ImageIOBase::Pointer io = make_io(format);
   io->SetFileName(path.string());
   std::string_view part = "header";
@@ -107,13 +144,15 @@ StoredVolume read_with_itk(const fs::path& path, Format format) {
     if (pixel == itk::IOPixelEnum::RGB || pixel == itk::IOPixelEnum::RGBA) refuse_colour(path);
     Image volume = describe(*io);
     if (format == Format::minc) volume.grid.voxel_to_lps = kRasToLps * volume.grid.voxel_to_lps;
-    if (most_bytes && value_count(volume) * size_of(number_type(*io)) > *most_bytes) {
+    if (text.voxel_to_lps) volume.grid.voxel_to_lps = *text.voxel_to_lps;
+    if (text.most_bytes && value_count(volume) * size_of(number_type(*io)) > *text.most_bytes) {
       refuse_cut_short(path);
     }
     part = "values";
-    read_values(*io, volume);
-    const bool is_vector = io->GetNumberOfComponents() > 1;
-    return {std::move(volume), is_vector ? Channels::lps_vector : Channels::series};
+    read_values(*io, {.ids = ids}, volume);
+    const bool is_vector = io->GetNumberOfComponents() > 1 && !text.is_series;
+    return {std::move(volume), is_vector ? Channels::vectors : Channels::series,
+            text.vectors_to_lps};
   } catch (const itk::ExceptionObject&) {
     if (is_minc1) {
       throw InputError(
@@ -121,11 +160,7 @@ StoredVolume read_with_itk(const fs::path& path, Format format) {
           "mincconvert -2",
           path.string());
     }
-    // ITK's own message can quote the header, and so name the patient.
-    throw InputError(
-        "cannot read the {} of {}\n  it is cut short, damaged or not in the format that its name "
-        "says; copy or export it again",
-        part, path.string());
+    refuse_damaged(part, path);
   }
 }
 

@@ -42,7 +42,7 @@ Affine voxel_to_ras(const std::string& header, Extent extent) {
 
 }  // namespace
 
-StoredVolume read_mgh(const std::filesystem::path& path) {
+StoredVolume read_mgh(const std::filesystem::path& path, LargeIds* ids) {
   InputFile file(path);
   const std::string header = file.read_up_to(kHeaderBytes);
   if (header.size() < kHeaderBytes || numbers_at<1>(header.data(), NumberType::i32)[0] != 1) {
@@ -53,7 +53,8 @@ StoredVolume read_mgh(const std::filesystem::path& path) {
   Image volume = volume_of_sizes(
       path.string(), {std::lround(i), std::lround(j), std::lround(k), std::lround(frames)});
   volume.grid.voxel_to_lps = kRasToLps * voxel_to_ras(header, volume.extent());
-  read_planes(file, {number_type(path.string(), std::lround(type)), std::endian::big}, volume);
+  read_planes(file, {number_type(path.string(), std::lround(type)), std::endian::big, 1, 0, ids},
+              volume);
   return {std::move(volume)};
 }
 

@@ -46,10 +46,12 @@ struct Nifti2Header {
     };
     read_from(12, datatype);
     read_from(16, dim);
+    read_from(80, intent_p1);
+    read_from(216, toffset);
     read_from(104, pixdim, vox_offset, scl_slope, scl_inter);
     read_from(344, qform_code, sform_code, quatern_b, quatern_c, quatern_d, qoffset_x, qoffset_y,
               qoffset_z, srow_x, srow_y, srow_z);
-    read_from(500, xyzt_units, intent_code);
+    read_from(500, xyzt_units, intent_code, intent_name);
   }
 
   std::int16_t datatype;
@@ -62,6 +64,8 @@ struct Nifti2Header {
   double qoffset_x, qoffset_y, qoffset_z;
   double srow_x[4], srow_y[4], srow_z[4];
   std::int32_t xyzt_units, intent_code;
+  char intent_name[16];
+  double intent_p1, toffset;
 };
 
 // What a header says about the geometry, in RAS millimetres.
@@ -213,9 +217,31 @@ nifti_1_header read_version_1(InputFile& file, std::endian order) {
   return header;
 }
 
+// FSL's codes, from its fslio.h. The three after the first are coefficients.
+constexpr short kFnirtField = 2006;
+constexpr std::string_view kNiftyRegName = "NREG_TRANS";
+/// NIfTI counts the units of the fourth axis in eights, in the order of Timing::Unit.
+constexpr int kTimeUnitStep = 8;
+
+template <class Header>
+Channels channels_of(const Header& header, int channels) {
+  const int intent = header.intent_code;
+  if (intent == kFnirtField) return Channels::fsl_field;
+  if (intent > kFnirtField && intent <= kFnirtField + 3) return Channels::coefficients;
+  if (header.dim[0] < 5 || header.dim[5] != channels ||
+      (intent != NIFTI_INTENT_VECTOR && intent != NIFTI_INTENT_DISPVECT))
+    return Channels::series;
+  if (!std::string_view(header.intent_name, sizeof header.intent_name).starts_with(kNiftyRegName))
+    return Channels::vectors;
+  return header.intent_p1 == 0   ? Channels::niftyreg_positions
+         : header.intent_p1 == 1 ? Channels::niftyreg_displacements
+                                 : Channels::coefficients;
+}
+
 // `file` has been read up to the end of `header`.
 template <class Header>
-StoredVolume read_after(const Header& header, InputFile& file, std::endian order, bool is_pair) {
+StoredVolume read_after(const Header& header, InputFile& file, std::endian order, bool is_pair,
+                        LargeIds* ids) {
   const std::string name = file.path().string();
   const auto dim = std::to_array(header.dim);
   if (dim[0] < 1 || dim[0] > 7) {
@@ -228,12 +254,18 @@ StoredVolume read_after(const Header& header, InputFile& file, std::endian order
   if (intent == NIFTI_INTENT_RGB_VECTOR || intent == NIFTI_INTENT_RGBA_VECTOR) {
     refuse_colour(file.path());
   }
-  if (dim[0] >= 5 && dim[5] == volume.channels) {
-    if (intent == NIFTI_INTENT_VECTOR) stored.channels = Channels::lps_vector;
-    if (intent == NIFTI_INTENT_DISPVECT) stored.channels = Channels::ras_vector;
+  stored.channels = channels_of(header, volume.channels);
+  if (intent == NIFTI_INTENT_DISPVECT) stored.vectors_to_lps = kRasToLps.linear;
+  if (stored.channels != Channels::series && volume.channels == 2 && volume.extent().k == 1)
+    volume.grid.file_axes = 2;
+  if (dim[0] == 4 && std::isfinite(header.pixdim[4] + header.toffset)) {
+    const int unit = std::min(XYZT_TO_TIME(header.xyzt_units), NIFTI_UNITS_RADS);
+    volume.timing = {header.pixdim[4], header.toffset,
+                     static_cast<Timing::Unit>(unit / kTimeUnitStep)};
   }
 
-  const Encoding encoding = encoding_of(header, file.path(), order);
+  Encoding encoding = encoding_of(header, file.path(), order);
+  encoding.ids = ids;
   const auto offset = static_cast<double>(header.vox_offset);
   std::optional<InputFile> image_file;
   InputFile& values = is_pair ? image_file.emplace(pair_member(file.path(), ".img")) : file;
@@ -241,7 +273,7 @@ StoredVolume read_after(const Header& header, InputFile& file, std::endian order
                       ? offset
                       : std::max(offset, static_cast<double>(file.position() + kExtenderBytes)));
   read_planes(values, encoding, volume);
-  volume.grid = choose_grid(name, volume.extent(), forms_of(header));
+  volume.grid.voxel_to_lps = choose_grid(name, volume.extent(), forms_of(header)).voxel_to_lps;
   return stored;
 }
 
@@ -271,15 +303,29 @@ std::string header_bytes(const Image& volume, const Storage& storage) {
   std::ranges::fill(header.pixdim, 1);
   for (int axis = 0; axis < 3; ++axis)
     header.dim[axis + 1] = static_cast<short>(volume.extent()[axis]);
-  header.dim[0] = storage.is_vector ? 5 : volume.channels > 1 ? 4 : 3;
-  header.dim[storage.is_vector ? 5 : 4] = static_cast<short>(volume.channels);
-  header.intent_code = storage.is_vector ? NIFTI_INTENT_VECTOR : NIFTI_INTENT_NONE;
+  const bool is_fsl = storage.channels == Channels::fsl_field;
+  const bool is_vector = storage.channels != Channels::series && !is_fsl;
+  header.dim[0] = static_cast<short>(is_vector             ? 5
+                                     : volume.channels > 1 ? 4
+                                                           : volume.grid.file_axes);
+  header.dim[is_vector ? 5 : 4] = static_cast<short>(volume.channels);
+  header.intent_code = is_fsl ? kFnirtField : is_vector ? NIFTI_INTENT_VECTOR : NIFTI_INTENT_NONE;
+  if (storage.channels == Channels::niftyreg_displacements) {
+    std::ranges::copy(kNiftyRegName, header.intent_name);
+    header.intent_p1 = 1;
+  }
   header.datatype = kDatatypes[static_cast<int>(storage.type)];
   header.bitpix = static_cast<short>(8 * size_of(storage.type));
   header.vox_offset = sizeof header + kExtenderBytes;
   header.scl_slope = 1;
   set_geometry(header, volume.grid);
-  if (storage.is_vector) std::ranges::copy(kFieldNote, header.descrip);
+  if (header.dim[0] == 4) {
+    header.pixdim[4] = static_cast<float>(volume.timing.step);
+    header.toffset = static_cast<float>(volume.timing.start);
+    header.xyzt_units =
+        static_cast<char>(NIFTI_UNITS_MM + kTimeUnitStep * static_cast<int>(volume.timing.unit));
+  }
+  if (storage.channels == Channels::vectors) std::ranges::copy(kFieldNote, header.descrip);
   std::ranges::copy(std::string_view("n+1"), header.magic);
   return std::string(reinterpret_cast<const char*>(&header), sizeof header)
       .append(kExtenderBytes, '\0');
@@ -287,7 +333,7 @@ std::string header_bytes(const Image& volume, const Storage& storage) {
 
 }  // namespace
 
-StoredVolume read_nifti(const fs::path& path) {
+StoredVolume read_nifti(const fs::path& path, LargeIds* ids) {
   const bool is_pair = extension_of(path).value().format == Format::nifti_pair;
   InputFile file(is_pair ? pair_member(path, ".hdr") : path);
   std::string size_field = file.read_up_to(sizeof(int));
@@ -296,11 +342,11 @@ StoredVolume read_nifti(const fs::path& path) {
     float size = 0;
     decode(size_field.data(), {NumberType::i32, order}, {&size, 1});
     if (size == sizeof(nifti_1_header)) {
-      return read_after(read_version_1(file, order), file, order, is_pair);
+      return read_after(read_version_1(file, order), file, order, is_pair, ids);
     }
     if (size == Nifti2Header::kBytes) {
       const Nifti2Header header(rest_of_header(file, Nifti2Header::kBytes), order);
-      return read_after(header, file, order, is_pair);
+      return read_after(header, file, order, is_pair, ids);
     }
   }
   throw InputError(

@@ -8,30 +8,30 @@
 namespace voxwarp {
 namespace {
 
-StoredVolume read_by_format(const VolumeSource& source) {
+StoredVolume read_by_format(const VolumeSource& source, LargeIds* ids) {
   const std::filesystem::path& path = source.path;
   std::error_code error;
-  if (!source.h5_dataset.empty()) return read_hdf5(source);
-  if (std::filesystem::is_directory(path, error)) return read_dicom_folder(path);
+  if (!source.h5_dataset.empty()) return read_hdf5(source, ids);
+  if (std::filesystem::is_directory(path, error)) return read_dicom(path);
   check_readable(path);
   if (const std::optional<Extension> extension = extension_of(path)) {
     switch (extension->format) {
       case Format::nifti:
       case Format::nifti_pair:
-        return read_nifti(path);
+        return read_nifti(path, ids);
       case Format::nrrd:
       case Format::metaimage:
       case Format::minc:
-        return read_with_itk(path, extension->format);
+        return read_with_itk(path, extension->format, ids);
       case Format::mgh:
-        return read_mgh(path);
+        return read_mgh(path, ids);
       case Format::hdf5:
-        return read_hdf5(source);
+        return read_hdf5(source, ids);
       case Format::dicom:
         break;
     }
   }
-  if (is_dicom_file(path)) return read_dicom_file(path);
+  if (is_dicom_file(path)) return read_dicom(path);
   throw InputError(
       "{} is not a volume in a format that voxwarp reads\n"
       "  those are .nii, .nii.gz, .hdr, .nrrd, .nhdr, .mha, .mhd, .mnc, .mgz, .h5 and DICOM "
@@ -41,10 +41,10 @@ StoredVolume read_by_format(const VolumeSource& source) {
 
 }  // namespace
 
-StoredVolume read_stored_volume(const VolumeSource& source) {
+StoredVolume read_stored_volume(const VolumeSource& source, LargeIds* ids) {
   StoredVolume stored;
   try {
-    stored = read_by_format(source);
+    stored = read_by_format(source, ids);
   } catch (const std::bad_alloc&) {
     throw RunError("there is not enough memory to read {}", to_string(source));
   }
@@ -54,6 +54,10 @@ StoredVolume read_stored_volume(const VolumeSource& source) {
         "finite\n  correct its header",
         to_string(source));
   }
+  // ITK's two-dimensional world has no room for a tilted slice.
+  Grid& grid = stored.volume.grid;
+  const auto& [i, j, k] = grid.voxel_to_lps.linear.columns;
+  if (std::abs(i.z) + std::abs(j.z) > 1e-6 * length(i)) grid.file_axes = 3;
   return stored;
 }
 

@@ -1,4 +1,8 @@
 // NRRD and MetaImage, whose headers are text.
+#include <algorithm>
+#include <iomanip>
+#include <map>
+#include <sstream>
 #include <utility>
 
 #include "core/error.h"
@@ -16,6 +20,8 @@ struct Fields {
   /// Whether something else comes before the values, in their file.
   bool has_gap = false;
   Index header_bytes = 0;
+  /// By their keys, in lower case and without spaces.
+  std::map<std::string, std::string> all;
 };
 
 std::string read_line(InputFile& file) {
@@ -44,6 +50,7 @@ Fields read_fields(InputFile& file) {
     std::string key = to_lower_case(trimmed(line.substr(0, split)));
     std::erase(key, ' ');
     const std::string value(trimmed(line.substr(split + 1)));
+    fields.all[key] = to_lower_case(value);
     if (key == "encoding") fields.encoding = to_lower_case(value);
     if (key == "compresseddata" && value.find_first_of("Tt1") == 0) fields.encoding = "gzip";
     if (key == "binarydata" && value.find_first_of("Ff0") == 0) fields.encoding = "text";
@@ -75,14 +82,61 @@ constexpr auto kTypeNames = std::to_array<TypeNames>({
     {"double", "MET_DOUBLE"},
 });
 
-std::string spaced(const Vec3& v) { return fmt::format("{} {} {}", v.x, v.y, v.z); }
-std::string bracketed(const Vec3& v) { return fmt::format("({},{},{})", v.x, v.y, v.z); }
+std::string spaced(const Vec3& v, int axes) {
+  return fmt::format("{} {}", v.x, v.y) + (axes == 3 ? fmt::format(" {}", v.z) : "");
+}
 
-}  // namespace
+std::string bracketed(const Vec3& v, int axes) {
+  std::string numbers = spaced(v, axes);
+  std::ranges::replace(numbers, ' ', ',');
+  return "(" + numbers + ")";
+}
 
-std::optional<Index> most_value_bytes(const std::filesystem::path& header_path) {
-  InputFile header(header_path);
-  const Fields fields = read_fields(header);
+/// Those in a NRRD field such as "none (1,0,0) (0,1,0)" that have three or more components.
+std::vector<Vec3> vectors_in(std::string text) {
+  std::ranges::replace(text, ',', ' ');
+  std::vector<Vec3> vectors;
+  for (std::size_t at = 0; (at = text.find('(', at)) != std::string::npos;) {
+    Vec3 v;
+    if (std::istringstream(text.substr(++at, 200)) >> v.x >> v.y >> v.z) vectors.push_back(v);
+  }
+  return vectors;
+}
+
+double millimetres_in(const std::string& units, const std::filesystem::path& path) {
+  static const std::map<std::string, double> known = {
+      {"", 1},          {"mm", 1},         {"millimeter", 1},    {"millimeters", 1},
+      {"cm", 10},       {"m", 1e3},        {"um", 1e-3},         {"\u00b5m", 1e-3},
+      {"micron", 1e-3}, {"microns", 1e-3}, {"micrometer", 1e-3}, {"nm", 1e-6}};
+  std::string first;
+  std::istringstream(units) >> std::quoted(first);
+  if (known.contains(first)) return known.at(first);
+  throw InputError("{} has space units that are not mm, cm, m, um or nm\n  correct its header",
+                   path.string());
+}
+
+void read_nrrd_space(std::map<std::string, std::string> fields, const std::filesystem::path& path,
+                     TextHeader& into) {
+  const std::string& space = fields["space"];
+  const bool is_ras = space.starts_with("right-anterior") || space.starts_with("ras");
+  const bool is_las = space.starts_with("left-anterior") || space.starts_with("las");
+  const Matrix3 to_lps =
+      Matrix3::diagonal(millimetres_in(fields["spaceunits"], path) *
+                        Vec3{is_ras ? -1.0 : 1.0, is_ras || is_las ? -1.0 : 1.0, 1});
+  if (const std::vector<Vec3> axes = vectors_in(fields["spacedirections"]); axes.size() >= 3) {
+    std::vector<Vec3> origin = vectors_in(fields["spaceorigin"]);
+    origin.resize(1);
+    into.voxel_to_lps = Affine{to_lps, {}} * Affine{{{axes[0], axes[1], axes[2]}}, origin[0]};
+  }
+  const std::vector<Vec3> frame = vectors_in(fields["measurementframe"]);
+  into.vectors_to_lps =
+      frame.size() == 3 ? to_lps * Matrix3{{frame[0], frame[1], frame[2]}} : to_lps;
+  into.is_series =
+      fields.contains("dimension") && fields["kinds"].find("vector") == std::string::npos;
+}
+
+std::optional<Index> most_value_bytes(const Fields& fields,
+                                      const std::filesystem::path& header_path) {
   if (fields.encoding == "bz2" || fields.encoding == "bzip2") {
     throw InputError(
         "{} is compressed with bzip2, which ITK does not read\n"
@@ -105,36 +159,54 @@ std::optional<Index> most_value_bytes(const std::filesystem::path& header_path) 
   return fields.encoding == "raw" ? size : size * kBestCompression;
 }
 
+}  // namespace
+
+TextHeader read_text_header(const std::filesystem::path& path) {
+  InputFile file(path);
+  const Fields fields = read_fields(file);
+  TextHeader header{most_value_bytes(fields, path)};
+  read_nrrd_space(fields.all, path, header);
+  return header;
+}
+
 void write_nrrd(AtomicFile& file, const Image& volume, const Storage& storage) {
   const Affine& to_lps = volume.grid.voxel_to_lps;
-  std::string sizes = spaced(Vec3::of(volume.extent()));
-  std::string kinds = "domain domain domain";
+  const int axes = volume.grid.file_axes;
+  std::string sizes = spaced(Vec3::of(volume.extent()), axes);
+  std::string kinds;
   std::string directions;
-  for (const Vec3& axis : to_lps.linear.columns) directions += " " + bracketed(axis);
   if (volume.channels > 1) {
     sizes = fmt::format("{} {}", volume.channels, sizes);
-    kinds.insert(0, storage.is_vector ? "vector " : "list ");
-    directions.insert(0, " none");
+    kinds = storage.channels == Channels::vectors ? " vector" : " list";
+    directions = " none";
+  }
+  for (int axis = 0; axis < axes; ++axis) {
+    kinds += " domain";
+    directions += " " + bracketed(to_lps.linear.columns[axis], axes);
   }
   file.append(fmt::format(
-      "NRRD0004\ntype: {}\ndimension: {}\nspace: left-posterior-superior\nsizes: {}\n"
-      "space directions:{}\nkinds: {}\nendian: little\nencoding: gzip\nspace origin: {}\n\n",
-      kTypeNames[static_cast<int>(storage.type)].nrrd, volume.channels > 1 ? 4 : 3, sizes,
-      directions, kinds, bracketed(to_lps.offset)));
+      "NRRD0004\ntype: {}\ndimension: {}\n{}\nsizes: {}\n"
+      "space directions:{}\nkinds:{}\nendian: little\nencoding: gzip\nspace origin: {}\n\n",
+      kTypeNames[static_cast<int>(storage.type)].nrrd, axes + (volume.channels > 1 ? 1 : 0),
+      axes == 3 ? "space: left-posterior-superior" : "space dimension: 2", sizes, directions, kinds,
+      bracketed(to_lps.offset, axes)));
   append_gzip(file, encode(volume, storage.type, /*as_planes=*/false));
 }
 
 void write_metaimage(AtomicFile& file, const Image& volume, const Storage& storage) {
   const Affine& to_lps = volume.grid.voxel_to_lps;
+  const int axes = volume.grid.file_axes;
   std::string directions;
-  for (const Vec3& axis : to_lps.linear.columns)
-    directions += " " + spaced(1 / length(axis) * axis);
+  for (int axis = 0; axis < axes; ++axis) {
+    const Vec3& along = to_lps.linear.columns[axis];
+    directions += " " + spaced(1 / length(along) * along, axes);
+  }
   file.append(fmt::format(
-      "ObjectType = Image\nNDims = 3\nBinaryData = True\nBinaryDataByteOrderMSB = False\n"
+      "ObjectType = Image\nNDims = {}\nBinaryData = True\nBinaryDataByteOrderMSB = False\n"
       "CompressedData = False\nTransformMatrix ={}\nOffset = {}\nElementSpacing = {}\n"
       "DimSize = {}\nElementNumberOfChannels = {}\nElementType = {}\nElementDataFile = LOCAL\n",
-      directions, spaced(to_lps.offset), spaced(volume.grid.spacing_mm()),
-      spaced(Vec3::of(volume.extent())), volume.channels,
+      axes, directions, spaced(to_lps.offset, axes), spaced(volume.grid.spacing_mm(), axes),
+      spaced(Vec3::of(volume.extent()), axes), volume.channels,
       kTypeNames[static_cast<int>(storage.type)].metaimage));
   append_plain(file, encode(volume, storage.type, /*as_planes=*/false));
 }

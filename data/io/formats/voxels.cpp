@@ -36,6 +36,7 @@ void decode_as(const char* bytes, const Encoding& encoding, std::span<float> val
   const bool is_swapped = encoding.order != std::endian::native;
   const double slope = encoding.slope;
   const double intercept = encoding.intercept;
+  const bool keeps_ids = encoding.ids != nullptr && slope == 1 && intercept == 0;
   for (float& value : values) {
     std::array<char, sizeof(Number)> stored;
     std::memcpy(stored.data(), bytes, sizeof(Number));
@@ -44,10 +45,37 @@ void decode_as(const char* bytes, const Encoding& encoding, std::span<float> val
     std::ranges::reverse(stored);
     const Number swapped = is_swapped ? std::bit_cast<Number>(stored) : number;
     value = static_cast<float>(slope * static_cast<double>(swapped) + intercept);
+    if constexpr (sizeof(Number) >= sizeof(float)) {
+      const double size = std::abs(static_cast<double>(swapped));
+      if (keeps_ids && size > kLargestLabelId && size < 0x1p63)
+        value = encoding.ids->stand_in(static_cast<LabelId>(swapped));
+    }
   }
 }
 
 }  // namespace
+
+float LargeIds::stand_in(LabelId id) {
+  // Floats lie four apart here, and no id keeps a value so large.
+  const float next = 2 * kLargestLabelId + 4 * static_cast<float>(stand_ins_.size());
+  return overflows() ? next : stand_ins_.try_emplace(id, next).first->second;
+}
+
+bool LargeIds::overflows() const { return stand_ins_.size() > kMostLabelIds; }
+
+void LargeIds::renumber(Image& label) const {
+  if (stand_ins_.empty()) return;
+  std::map<LabelId, float> values = stand_ins_;
+  for (const float value : label.values) {
+    if (value != 0 && std::abs(value) <= kLargestLabelId) values[std::lround(value)] = value;
+  }
+  std::map<float, float> positions;
+  for (const auto& [id, value] : values) {
+    label.large_ids.push_back(id);
+    positions[value] = static_cast<float>(label.large_ids.size());
+  }
+  for (float& value : label.values) value = positions[value];
+}
 
 int size_of(NumberType type) {
   return with_type(type, [](auto zero) { return static_cast<int>(sizeof zero); });
@@ -62,6 +90,7 @@ Image volume_of_sizes(const std::string& name, std::vector<Index> sizes) {
   if (std::ranges::any_of(sizes, [](Index size) { return size < 1; })) {
     throw InputError("{} is empty or damaged: its header gives it a size of {}", name, shape);
   }
+  const int file_axes = sizes.size() < 3 ? 2 : 3;
   if (sizes.size() < 4) sizes.resize(4, 1);
   double values = 1;
   double channels = 1;
@@ -76,6 +105,7 @@ Image volume_of_sizes(const std::string& name, std::vector<Index> sizes) {
         name, shape, kLongestAxis, kMostValues);
   }
   Image volume;
+  volume.grid.file_axes = file_axes;
   for (int axis = 0; axis < 3; ++axis) volume.grid.extent[axis] = static_cast<int>(sizes[axis]);
   volume.channels = static_cast<int>(channels);
   return volume;
@@ -100,6 +130,13 @@ void read_planes(InputFile& file, const Encoding& encoding, Image& volume) {
   const int width = size_of(encoding.type);
   if (count * width > file.most_bytes() - file.position()) refuse_cut_short(file.path());
   std::vector<float>& planes = volume.values;
+  // A compressed file may yet be cut short, so a large claim is checked before it takes memory.
+  constexpr Index kMostUnchecked = Index{1} << 29;
+  if (count > kMostUnchecked) {
+    InputFile whole(file.path());
+    whole.verify();
+    if (whole.position() > 0 && count * width > whole.position()) refuse_cut_short(file.path());
+  }
   planes.reserve(count);
   std::vector<char> bytes;
   for (Index first = 0; first < count; first += kValuesPerBlock) {
@@ -122,9 +159,12 @@ Blocks encode(const Image& volume, NumberType type, bool as_planes) {
     const Index count = std::min(kValuesPerBlock, plane_values - first);
     const float* const values = &volume.values[first * planes + block / plane_blocks];
     std::string bytes(count * size_of(type), '\0');
-    with_type(type, [=, out = bytes.data()](auto number) {
+    const bool has_large_ids = !volume.large_ids.empty();
+    with_type(type, [=, &volume, out = bytes.data()](auto number) {
       for (Index n = 0; n < count; ++n) {
-        number = static_cast<decltype(number)>(values[n * planes]);
+        using Number = decltype(number);
+        number = has_large_ids ? static_cast<Number>(volume.id_of(values[n * planes]))
+                               : static_cast<Number>(values[n * planes]);
         std::memcpy(out + n * sizeof number, &number, sizeof number);
       }
     });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,12 +17,28 @@ enum class NumberType { u8, i8, u16, i16, u32, i32, u64, i64, f32, f64 };
 
 int size_of(NumberType type);
 
+/// Keeps the ids of a label map that are too large for a float, while its values are decoded.
+class LargeIds {
+ public:
+  /// A float that stands for `id` until renumber().
+  float stand_in(LabelId id);
+  /// Whether there were more of them than a label map may have.
+  bool overflows() const;
+  /// Gives `label` its large_ids, if there were any.
+  void renumber(Image& label) const;
+
+ private:
+  std::map<LabelId, float> stand_ins_;
+};
+
 /// How a file holds its values: value = slope * number + intercept.
 struct Encoding {
   NumberType type = NumberType::f32;
   std::endian order = std::endian::native;
   double slope = 1;
   double intercept = 0;
+  /// Null unless the values are read as ids.
+  LargeIds* ids = nullptr;
 };
 
 /// Fills `values` from as many numbers at `bytes`.

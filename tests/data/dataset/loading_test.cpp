@@ -49,7 +49,7 @@ TEST_F(Loading, DefaultsComeFromTheTrainingDataAndAreRecorded) {
   const Preprocessing recorded = from_config<DatasetOptions>(to_config(options)).preprocessing;
   EXPECT_EQ(recorded.orientation, stored);
   EXPECT_EQ(recorded.spacing_mm, (Vec3{2, 1, 0.8}));
-  EXPECT_EQ(recorded.label_ids, (std::vector{17, 53}));
+  EXPECT_EQ(recorded.label_ids, (std::vector<LabelId>{17, 53}));
   EXPECT_NEAR(recorded.training_ranges->voxel_mm.high, std::cbrt(6.0), 0.01);
 }
 
@@ -216,7 +216,7 @@ TEST_F(SampleData, EveryTypeHasFourLabelsThatOverlapOnlyInPart) {
     const CapturedLog log;
     const Dataset dataset = open_with({"type=" + type, "valid.dir=builtin:" + type + "/valid"});
     const Split& split = *dataset.split(SplitName::valid);
-    EXPECT_EQ(dataset.preprocessing.label_ids, (std::vector{1, 2, 3, 4}));
+    EXPECT_EQ(dataset.preprocessing.label_ids, (std::vector<LabelId>{1, 2, 3, 4}));
     EXPECT_EQ(split.has_masks() && split.has_points(), type == "paired");
     double dice = 0;
     for (const PairItem& item : split.evaluation_items()) {

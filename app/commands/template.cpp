@@ -1,0 +1,71 @@
+// voxwarp template: the unbiased mean of some scans, and the transform to each.
+#include "app/common_flags.h"
+#include "app/console/console.h"
+#include "app/prediction.h"
+#include "app/program.h"
+#include "core/cpu/threads.h"
+#include "core/error.h"
+#include "data/io/paths.h"
+#include "deepreg/checkpoint.h"
+#include "engine/groups/unbiased_template.h"
+#include "engine/prediction/result_folder.h"
+#include "engine/prediction/trained_network.h"
+
+namespace voxwarp {
+
+int run_template(Flags& flags) {
+  std::vector<std::filesystem::path> images;
+  std::filesystem::path out;
+  std::filesystem::path checkpoint;
+  bool overwrite = false;
+  DeviceFlags devices;
+  flags.require("IMAGE", images, "the scans");
+  flags.require("--out,-o", out, "the folder for the results");
+  flags.add("--ckpt_path,-k", checkpoint,
+            "a trained network, to use in place of the deformable stage");
+  flags.add("--overwrite", overwrite, "replace earlier results");
+  const StageFlags stage_flags(flags);
+  declare_device_flags(flags, devices);
+  flags.parse("voxwarp template scans/*.nii.gz --out template");
+  const auto options = from_config<RegisterOptions>(stage_flags.config());
+  PredictionPlan plan = plan_template(images, out);
+  if (overwrite) plan.earlier = EarlierResults::overwrite;
+
+  std::optional<TrainedNetwork> network;
+  if (!checkpoint.empty()) {
+    flags.allow_one_of({"--ckpt_path", "--sliding"});
+    network.emplace(open_any_checkpoint(checkpoint, Prefer::best));
+    if (options.stages.back() != StageName::deformable)
+      throw InputError(
+          "--ckpt_path takes the place of the deformable stage, which --stages leaves out");
+  }
+  std::optional<UnbiasedTemplate> mean;
+  const RegistrationMethod method{
+      "the unbiased template as the fixed scan of each", "template", [&](Device&) -> Registrar {
+        return [&](const Pair& pair) { return mean->registration_of(pair); };
+      }};
+
+  Job job = job_of_one(devices, "template");
+  const FolderLock lock(out, "--out");
+  // What would stop the results from being written should not wait until they are found.
+  const ResultFolder checked(plan, method, {});
+  if (!overwrite && exists(out / kTemplateFile))
+    throw InputError("{} holds a template already\n  choose another folder, or give --overwrite",
+                     out.string());
+  job.run([&](Device& device, ReplicaGroup&) {
+    cpu::use_threads(job.threads_per_replica());
+    std::optional<Progress> progress;
+    mean.emplace(plan, options,
+                 network ? network->method(Precision::float32).make_registrar(device) : Registrar(),
+                 device, [&](int done, int registrations) {
+                   done == 1 ? void(progress.emplace("registrations", registrations))
+                             : progress->advance();
+                 });
+  });
+  write_image(out / kTemplateFile, mean.value().image());
+  const int status = predict_in_locked_folder(plan, method, job);
+  mean.reset();
+  return status;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,66 @@
+// voxwarp transform: joins, inverts and converts the files of transforms.
+#include "app/common_flags.h"
+#include "app/program.h"
+#include "core/cpu/threads.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "data/io/paths.h"
+#include "data/io/volume_file.h"
+
+namespace voxwarp {
+
+int run_transform(Flags& flags) {
+  namespace fs = std::filesystem;
+  std::vector<fs::path> files;
+  fs::path out;
+  fs::path reference;
+  fs::path moving;
+  bool inverts = false;
+  std::optional<std::string> from;
+  std::optional<std::string> to;
+  flags.require("TRANSFORM", files,
+                "one, or a chain: a point goes through the first, then the next");
+  flags.require("--out,-o", out,
+                "a matrix (.tfm, .txt, .mat, .h5, .lta) or a field (.nii.gz, .nrrd)");
+  flags.add("--invert", inverts, "write the way back");
+  flags.add("--reference,-r", reference,
+            "the result's fixed scan, on whose grid a field is written");
+  flags.add("--moving,-m", moving,
+            "its moving scan. With --invert --from fsl, both are the input's");
+  flags.add("--from", from, "whose the files are, if they do not say: itk, fsl, lta or niftyreg");
+  flags.add("--to", to, "whose the result is to be (default: itk, or lta for .lta)");
+  flags.parse(
+      "voxwarp transform first.tfm second.nii.gz --reference f.nii.gz --out both.nii.gz\n"
+      "voxwarp transform result/affine.tfm --invert --out back.tfm\n"
+      "voxwarp transform flirt.mat --from fsl --reference f.nii.gz --moving m.nii.gz --out a.tfm");
+  refuse_to_replace(out, files);
+  refuse_to_replace(out, {reference, moving});
+  const std::optional<Convention> source = convention_in("--from", from);
+  const Convention target =
+      convention_in("--to", to)
+          .value_or(to_lower_case(out.extension().string()) == ".lta" ? Convention::lta
+                                                                      : Convention::itk);
+  make_output_folder(out.parent_path());
+  cpu::use_threads(cpu::available_cores());
+
+  PairGrids grids;
+  if (!reference.empty()) grids.fixed = read_volume(reference).grid;
+  if (!moving.empty()) grids.moving = read_volume(moving).grid;
+  const bool describe_input = !inverts || source == Convention::fsl;
+  const StoredTransform stored =
+      read_transforms(files, source, describe_input ? grids : PairGrids{grids.moving, grids.fixed});
+  if (inverts && describe_input) std::swap(grids.fixed, grids.moving);
+  // A field's grid is the fixed scan of the chain.
+  if (std::optional<Grid>& own = inverts ? grids.moving : grids.fixed; !own) own = stored.grid;
+  if (!grids.fixed && grids.moving && inverts && names_field(out) && target != Convention::fsl) {
+    grids.fixed = grids.moving;
+    log_info("without --reference, the inverse lies on the grid of {}",
+             (moving.empty() ? files[0] : moving).string());
+  }
+  write_transform(out, inverts ? stored.transform.inverse() : stored.transform, target, grids,
+                  stored.axes);
+  log_info("wrote {}", out.string());
+  return kExitDone;
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,146 @@
+#include "engine/groups/series.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/error.h"
+#include "data/io/csv_file.h"
+#include "data/io/formats/formats.h"
+#include "data/scan.h"
+#include "data/transform/files/transform_file.h"
+#include "engine/metrics/scorer.h"
+#include "engine/prediction/plan.h"
+
+namespace voxwarp {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr double kDegree = std::numbers::pi / 180;
+constexpr std::string_view kCorrectedFile = "corrected.nii.gz";
+constexpr std::string_view kMotionFile = "motion.csv";
+
+fs::path folder_of(const SeriesRequest& request, int frame) {
+  return request.folder / fmt::format("frame_{:04}", frame);
+}
+
+/// An InputError if there are any that may not be replaced.
+std::vector<fs::path> earlier_results(const SeriesRequest& request) {
+  std::vector<fs::path> files{request.folder / kMotionFile, request.folder / kCorrectedFile};
+  for (int frame = 0; exists(folder_of(request, frame)); ++frame) {
+    for (const std::string_view name : {kAffineFile, kTransformFile})
+      files.push_back(folder_of(request, frame) / name);
+  }
+  std::erase_if(files, [](const fs::path& file) { return !exists(file); });
+  for (const fs::path& file : files) {
+    if (std::error_code missing; equivalent(file, request.series, missing))
+      throw InputError("the results would replace the input {}\n  choose another folder for them",
+                       file.string());
+    if (!request.overwrites) {
+      throw InputError(
+          "there are earlier results, such as {}\n  choose another folder, or give --overwrite",
+          file.string());
+    }
+  }
+  return files;
+}
+
+Image read_series(const SeriesRequest& request) {
+  Image series = read_volume(request.series);
+  if (series.channels == 1) {
+    throw InputError(
+        "{} is one volume\n  --series takes a 4D file; register two volumes with --fixed and "
+        "--moving",
+        request.series.string());
+  }
+  if (request.reference_frame < 0 || request.reference_frame >= series.channels) {
+    throw InputError("--reference_frame is {}, and {} has the frames 0 to {}",
+                     request.reference_frame, request.series.string(), series.channels - 1);
+  }
+  return series;
+}
+
+void write_motion(const fs::path& path, const std::vector<CorrectedFrame>& frames) {
+  const Metric& likeness = metric_named("local_correlation");
+  std::vector<CsvRow> rows{{"frame", "shift_x_mm", "shift_y_mm", "shift_z_mm", "turn_x_degrees",
+                            "turn_y_degrees", "turn_z_degrees", "framewise_displacement_mm",
+                            likeness.name_before(), std::string(likeness.name), "verdict"}};
+  for (const auto& [motion, framewise_mm, scores] : frames) {
+    CsvRow& row = rows.emplace_back(CsvRow{std::to_string(rows.size() - 1)});
+    const auto& [shift, turn] = motion;
+    for (const double value : {shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, framewise_mm,
+                               scores[likeness.name_before()], scores[likeness.name]})
+      row.push_back(csv_number(value));
+    row.push_back(verdict_on(scores));
+  }
+  write_csv(path, rows);
+}
+
+}  // namespace
+
+RigidMotion RigidMotion::of(const Affine& map, const Vec3& about) {
+  const auto [x, y, z] = orthogonal_factor(map.linear).columns;
+  return {map(about) - about,
+          (1 / kDegree) * Vec3{std::atan2(y.z, z.z), std::asin(std::clamp(-x.z, -1.0, 1.0)),
+                               std::atan2(x.y, x.x)}};
+}
+
+double RigidMotion::distance_mm(const RigidMotion& other) const {
+  constexpr double kHeadRadiusMm = 50;
+  double sum = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    sum += std::abs(shift_mm[axis] - other.shift_mm[axis]) +
+           kHeadRadiusMm * kDegree * std::abs(degrees[axis] - other.degrees[axis]);
+  }
+  return sum;
+}
+
+std::vector<CorrectedFrame> correct_series(const SeriesRequest& request, Device& device,
+                                           const std::function<void(int, int)>& on_progress) {
+  const std::vector<fs::path> outdated = earlier_results(request);
+  Image series = read_series(request);
+  const Grid& grid = series.grid;
+  const int count = series.channels;
+  const auto frame_at = [&](int frame) {
+    return Scan{fmt::format("frame {} of {}", frame, request.series.string()),
+                series.channel(frame)};
+  };
+  Pair pair{frame_at(request.reference_frame)};
+  if (request.mask) pair.fixed.mask = read_mask(*request.mask, pair.fixed);
+
+  StagedFiles files;
+  std::vector<CorrectedFrame> frames(count);
+  for (int frame = 0; frame < count; ++frame) {
+    on_progress(frame, count);
+    pair.moving = frame_at(frame);
+    // Each frame starts where it lies, so that a spoiled one misleads no other.
+    const auto [transform, linear] =
+        frame == request.reference_frame
+            ? Optimised{{}, Affine{}}
+            : register_pair(pair, request.options, device, Transform());
+    const auto write = [&](std::string_view name, const Transform& own) {
+      write_transform(files.stage(folder_of(request, frame) / name), own, Convention::itk, {grid},
+                      grid.file_axes);
+    };
+    if (request.options.stages.front() != StageName::deformable)
+      write(kAffineFile, Transform(linear.value_or(Affine{})));
+    if (request.options.deforms()) write(kTransformFile, transform);
+    frames[frame] = {RigidMotion::of(linear.value_or(Affine{}), grid.centre_lps()), 0,
+                     score(pair, transform, {Transform(), &device})};
+    if (frame > 0)
+      frames[frame].framewise_mm = frames[frame].motion.distance_mm(frames[frame - 1].motion);
+    if (frame == request.reference_frame) continue;
+    const Image corrected =
+        resample(pair.moving.image, transform, grid, {request.interpolation, 0, &device});
+    for (std::size_t n = 0; n < corrected.values.size(); ++n)
+      series.values[n * count + frame] = corrected.values[n];
+  }
+  on_progress(count, count);
+  write_volume(files.stage(request.folder / kCorrectedFile), series);
+  write_motion(files.stage(request.folder / kMotionFile), frames);
+  files.commit(outdated);
+  return frames;
+}
+
+}  // namespace voxwarp

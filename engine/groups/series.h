@@ -1,0 +1,46 @@
+// Motion correction: each frame of a 4D file is registered to one of them.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include "engine/optimisation/register_options.h"
+
+namespace voxwarp {
+
+struct SeriesRequest {
+  std::filesystem::path series;
+  std::filesystem::path folder;
+  /// Counted from 0.
+  int reference_frame = 0;
+  /// Of the reference frame.
+  std::optional<std::filesystem::path> mask;
+  RegisterOptions options;
+  Interpolation interpolation = Interpolation::cubic;
+  bool overwrites = false;
+};
+
+/// A rigid motion about a point: the shift of that point, and turns about the LPS axes through it,
+/// first x, then y, then z.
+struct RigidMotion {
+  Vec3 shift_mm;
+  Vec3 degrees;
+
+  /// Of the rigid part of `map`.
+  static RigidMotion of(const Affine& map, const Vec3& about);
+  /// The framewise displacement of Power et al. (2012): shifts, and turns on a sphere of 50 mm.
+  double distance_mm(const RigidMotion& other) const;
+};
+
+struct CorrectedFrame {
+  RigidMotion motion;
+  double framewise_mm = 0;
+  Scores scores;
+};
+
+/// Writes corrected.nii.gz, motion.csv and a folder for each frame's transform, all or nothing.
+std::vector<CorrectedFrame> correct_series(
+    const SeriesRequest& request, Device& device,
+    const std::function<void(int done, int frames)>& on_progress);
+
+}  // namespace voxwarp

@@ -1,0 +1,45 @@
+// What the stages know of a pair before they choose any grid.
+#pragma once
+
+#include "data/preprocess/preprocessing.h"
+#include "voxwarp/registration.h"
+
+namespace voxwarp {
+
+class WorkingScan {
+ public:
+  /// `scan` must outlive it. Two masks that hold different tissues give their scans different
+  /// scales, so a loss that subtracts one scan from the other needs `scales_beyond_mask`.
+  WorkingScan(const Scan& scan, const IntensityScaling& intensity, bool scales_beyond_mask = false);
+
+  const Scan& scan() const { return scan_; }
+  const Grid& grid() const { return scan_.image.grid; }
+  /// On the image's grid, 1 where its values count: in its mask, and not in a CT's padding. Absent
+  /// if they all do.
+  const std::optional<Image>& known() const { return known_; }
+
+  const std::vector<IntensityMap>& intensities() const { return intensities_; }
+  double known_mm3() const { return known_share_ * volume_mm3(grid()); }
+
+ private:
+  const Scan& scan_;
+  std::optional<Image> known_;
+  double known_share_ = 1;
+  std::vector<IntensityMap> intensities_;
+};
+
+struct WorkingPair {
+  const WorkingScan& fixed;
+  const WorkingScan& moving;
+  IntensityScaling intensity;
+
+  WorkingPair swapped() const { return {moving, fixed, intensity}; }
+  /// If both scans are slices or thin slabs: the normal of the fixed one, along which nothing
+  /// moves.
+  std::optional<Vec3> plane_normal() const;
+};
+
+/// See align().
+Affine first_guess(const WorkingPair& pair, Alignment alignment);
+
+}  // namespace voxwarp
