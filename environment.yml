@@ -34,6 +34,7 @@ dependencies:
   - libhwy
   - libitk-devel=5.4
   - libjpeg-turbo
+  - libonnx
   - libpng
   - libprotobuf
   - nanoflann

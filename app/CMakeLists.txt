@@ -2,13 +2,15 @@ find_package(CLI11 REQUIRED)
 
 voxwarp_add_layer(app EXCLUDE "^app/main\\.cpp$")
 voxwarp_optimise_lightly(voxwarp_app)
-target_link_libraries(voxwarp_app PUBLIC voxwarp_report voxwarp_deepreg PRIVATE CLI11::CLI11)
+target_link_libraries(voxwarp_app PUBLIC voxwarp_report voxwarp_deepreg voxwarp_export
+                      PRIVATE CLI11::CLI11)
 
 # main() alone: a program is this and a GPU back end.
 include(Version.cmake)
-add_library(voxwarp_main OBJECT main.cpp "${version_source}")
-add_dependencies(voxwarp_main voxwarp_version)
-target_link_libraries(voxwarp_main PUBLIC voxwarp_app)
+add_library(voxwarp_version_text STATIC "${version_source}")
+add_dependencies(voxwarp_version_text voxwarp_version)
+add_library(voxwarp_main OBJECT main.cpp)
+target_link_libraries(voxwarp_main PUBLIC voxwarp_app voxwarp_version_text)
 
 add_executable(voxwarp)
 target_link_libraries(voxwarp PRIVATE voxwarp_main voxwarp_gpu)

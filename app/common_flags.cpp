@@ -54,9 +54,12 @@ std::vector<int> parse_gpus(std::string_view list) {
 
 }  // namespace
 
-fs::path shipped_config_folder() {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/voxwarp/configs";
+fs::path& install_prefix() {
+  static fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  return prefix;
 }
+
+fs::path shipped_config_folder() { return install_prefix() / "share/voxwarp/configs"; }
 
 Setting load_config(const std::vector<std::string>& names,
                     const std::vector<std::string>& assignments, Setting base) {
@@ -98,6 +101,11 @@ std::optional<Convention> convention_in(std::string_view flag,
   return static_cast<Convention>(position_among(flag, to_lower_case(*value), kConventionNames));
 }
 
+Convention convention_for(const fs::path& out, std::optional<Convention> asked) {
+  return asked.value_or(to_lower_case(out.extension().string()) == ".lta" ? Convention::lta
+                                                                          : Convention::itk);
+}
+
 Interpolation interpolation_in(const std::string& value) {
   return static_cast<Interpolation>(position_among("--interpolation", to_lower_case(value),
                                                    {"linear", "nearest", "cubic", "label"}));
@@ -132,7 +140,10 @@ void declare_device_flags(Flags& flags, DeviceFlags& devices) {
 }
 
 JobRequest to_job_request(const DeviceFlags& flags) {
-  JobRequest request = launched_job_request();
+  return to_job_request(flags, launched_job_request());
+}
+
+JobRequest to_job_request(const DeviceFlags& flags, JobRequest request) {
   if (flags.gpu) request.gpus = parse_gpus(*flags.gpu);
   if (flags.replicas) {
     if (*flags.replicas < 1 || *flags.replicas > kMostReplicas) {

@@ -19,7 +19,10 @@ Setting load_config(const std::vector<std::string>& names,
                     const std::vector<std::string>& assignments = {},
                     Setting base = Setting::map());
 
-/// share/voxwarp/configs beside the program's bin/, in a build tree, install prefix or bundle.
+/// The folder that holds the program's bin/: a build tree, an install prefix or a bundle. A host
+/// that is another program sets it.
+std::filesystem::path& install_prefix();
+/// Its share/voxwarp/configs.
 std::filesystem::path shipped_config_folder();
 
 /// The section `register` of a config, from the flags of `register` and `template`.
@@ -47,6 +50,8 @@ Setting list_of(const std::vector<std::string>& values);
 /// The value of --from or --to, if it was given.
 std::optional<Convention> convention_in(std::string_view flag,
                                         const std::optional<std::string>& value);
+/// The one that was asked for, or else the one that the name of the file `out` implies.
+Convention convention_for(const std::filesystem::path& out, std::optional<Convention> asked);
 Interpolation interpolation_in(const std::string& value);
 
 /// An InputError if `out` is one of the `inputs`.
@@ -76,6 +81,8 @@ void declare_device_flags(Flags& flags, DeviceFlags& devices);
 /// Throws InputError. The caller adds what its config says: precision, determinism and the most
 /// replicas that it has work for.
 JobRequest to_job_request(const DeviceFlags& flags);
+/// The same from `request`, rather than from how this process was launched.
+JobRequest to_job_request(const DeviceFlags& flags, JobRequest request);
 
 /// For work that one device does in float32, which `what` names if the flags ask for more.
 Job job_of_one(const DeviceFlags& flags, std::string_view what);

@@ -16,22 +16,6 @@
 namespace voxwarp {
 namespace {
 
-/// Naming any of the volumes that are written by default leaves out the others.
-SavedVolumes read_saved_volumes(const std::string& list) {
-  const std::vector<std::string_view> names{"transform", "warped_image", "warped_label",
-                                            "jacobian"};
-  const std::vector<std::string> named = split_at_commas(list);
-  for (const std::string& name : named) position_among("--save", name, names);
-  const auto has = [&](std::string_view name) { return std::ranges::count(named, name) > 0; };
-  if (!has("transform") && !has("warped_image") && !has("warped_label")) {
-    return {.jacobian = has("jacobian")};
-  }
-  return {.transform = has("transform"),
-          .warped_image = has("warped_image"),
-          .warped_label = has("warped_label"),
-          .jacobian = has("jacobian")};
-}
-
 class PredictionConsole final : public PredictionObserver {
  public:
   explicit PredictionConsole(std::size_t pairs) : pairs_(pairs) {}
@@ -63,6 +47,21 @@ class PredictionConsole final : public PredictionObserver {
 };
 
 }  // namespace
+
+SavedVolumes read_saved_volumes(const std::string& list) {
+  const std::vector<std::string_view> names{"transform", "warped_image", "warped_label",
+                                            "jacobian"};
+  const std::vector<std::string> named = split_at_commas(list);
+  for (const std::string& name : named) position_among("--save", name, names);
+  const auto has = [&](std::string_view name) { return std::ranges::count(named, name) > 0; };
+  if (!has("transform") && !has("warped_image") && !has("warped_label")) {
+    return {.jacobian = has("jacobian")};
+  }
+  return {.transform = has("transform"),
+          .warped_image = has("warped_image"),
+          .warped_label = has("warped_label"),
+          .jacobian = has("jacobian")};
+}
 
 void Doubts::note(const std::string& name, const Scores& scores) {
   if (!scores.doubts().empty() && ++count_ <= kMostNamed)

@@ -13,6 +13,10 @@ namespace voxwarp {
 
 struct SeriesRequest;
 
+/// The value of --save. Naming any of the volumes that are written by default leaves out the
+/// others.
+SavedVolumes read_saved_volumes(const std::string& list);
+
 /// The flags that `predict` and `register` share: the pairs, and what to write.
 class PredictionFlags {
  public:

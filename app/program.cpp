@@ -82,6 +82,7 @@ const std::vector<Command>& commands() {
       {"warp", "applies a transform to an image, a label or points", run_warp},
       {"transform", "joins, inverts and converts transforms", run_transform},
       {"template", "builds the unbiased mean of some scans", run_template},
+      {"export", "writes a trained network as an ONNX model", run_export},
       {"vis", "draws slices and warps as GIF, PNG or JPEG", run_vis},
       {"init", "prints a config that suits a folder of scans", run_init},
       {"check", "audits a config and its data, and estimates memory", run_check},

@@ -1,5 +1,5 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET protobuf-lite)
+pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET protobuf)
 find_program(PROTOC_PROGRAM protoc REQUIRED)
 
 # Compiles <name>.proto of the current folder into `target`, which may include "<name>.pb.h".

@@ -33,7 +33,11 @@ void Tape::append(Tensor& output, Backward backward) {
 
 void Tape::backward(const Tensor& output, Tensor seed) {
   expect_shape("backward: seed", seed, output.shape(), output);
-  if (output.gradient_slot()) output.gradient_slot()->add(std::move(seed));
+  backward(output.gradient_slot(), std::move(seed));
+}
+
+void Tape::backward(const GradientSink& output, Tensor seed) {
+  if (output) output->add(std::move(seed));
   while (!entries_.empty()) {
     const Entry entry = std::move(entries_.back());
     entries_.pop_back();

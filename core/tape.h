@@ -63,6 +63,8 @@ class Tape {
   /// Sends `seed`, the gradient with respect to `output`, back to every slot. Each op's saved
   /// tensors are freed as soon as it has run, so a tape plays once.
   void backward(const Tensor& output, Tensor seed);
+  /// The same from the output's slot, for a caller that has let its values go.
+  void backward(const GradientSink& output, Tensor seed);
 
   /// Null if there is none.
   static Tape* current();

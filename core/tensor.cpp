@@ -38,6 +38,15 @@ Tensor Tensor::zeros(Device& device, const Shape& shape, DType dtype) {
   return tensor;
 }
 
+Tensor Tensor::borrowed(Device& device, const Shape& shape, const float* data) {
+  Tensor tensor;
+  tensor.device_ = &device;
+  tensor.shape_ = shape;
+  // With no owner at all, it is never the sole one.
+  tensor.data_ = {std::shared_ptr<void>(), reinterpret_cast<std::byte*>(const_cast<float*>(data))};
+  return tensor;
+}
+
 Tensor Tensor::view(Index offset, const Shape& shape) const {
   expect(offset >= 0 && offset + shape.elements() <= elements(),
          "view: {} elements from {} do not lie within {}", shape.elements(), offset, elements());

@@ -28,6 +28,9 @@ class Tensor {
     tensor.upload(std::span<const T>(values));
     return tensor;
   }
+  /// Float32 elements that someone else owns, and that no op will overwrite. On the CPU, the
+  /// kReadableBytesPastEnd after them must be readable too.
+  static Tensor borrowed(Device& device, const Shape& shape, const float* data);
   /// Uninitialised, on this tensor's device and of its type.
   Tensor like(const Shape& shape) const { return uninitialised(*device_, shape, dtype_); }
   Tensor like() const { return like(shape_); }
@@ -78,6 +81,8 @@ class Tensor {
   void set_gradient_slot(std::shared_ptr<GradientSlot> slot) { gradient_slot_ = std::move(slot); }
 
  private:
+  friend class Trace;
+
   void expect_dtype(DType wanted) const;
   void upload_bytes(std::span<const std::byte> values) const;
   void download_bytes(void* host) const;
@@ -87,6 +92,8 @@ class Tensor {
   Shape shape_;
   DType dtype_ = DType::float32;
   std::shared_ptr<GradientSlot> gradient_slot_;
+  /// Its number in a Trace, or -1.
+  int traced_as_ = -1;
 };
 
 /// Checks an op's argument: that it exists, has this shape and is on the device of `peer`.

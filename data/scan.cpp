@@ -1,6 +1,7 @@
 #include "data/scan.h"
 
 #include <algorithm>
+#include <span>
 
 #include "core/error.h"
 #include "data/io/formats/formats.h"
@@ -10,7 +11,8 @@ namespace voxwarp {
 namespace {
 
 /// Throws if a part is not in its image's world, as when a tool dropped its header.
-void expect_overlap(const VolumeSource& source, const Grid& grid, const Scan& scan) {
+void expect_overlap(const NamedImage& part, const Scan& scan) {
+  const Grid& grid = part.image.grid;
   const auto holds_middle_of = [](const Grid& outer, const Grid& inner) {
     return outer.contains_voxel(outer.lps_to_voxel()(inner.centre_lps()));
   };
@@ -19,22 +21,35 @@ void expect_overlap(const VolumeSource& source, const Grid& grid, const Scan& sc
   throw InputError(
       "{} lies {:.0f} mm away from its image {}\n  check that they belong together, and copy the "
       "image's header to it",
-      to_string(source), length(grid.centre_lps() - image.centre_lps()), scan.name);
+      part.name, length(grid.centre_lps() - image.centre_lps()), scan.name);
 }
 
 /// On the grid of the first. Beyond its own, a channel has its lowest value.
-Image with_channels(const Scan& scan, const std::vector<VolumeSource>& more) {
+Image with_channels(const Scan& scan, std::span<NamedImage> more) {
   Image all = Image::filled(scan.image.grid, 0, 1 + static_cast<int>(more.size()));
   for (int c = 0; c < all.channels; ++c) {
-    Image own = c == 0 ? scan.image : read_image(more[c - 1]);
-    if (!same_grid(own.grid, all.grid)) {
-      expect_overlap(more[c - 1], own.grid, scan);
+    if (c > 0) expect_overlap(more[c - 1], scan);
+    Image own = c == 0 ? scan.image : std::move(more[c - 1].image);
+    if (!same_grid(own.grid, all.grid))
       own = resample(own, {}, all.grid, {.fill = value_range(own).low});
-    }
     for (std::size_t n = 0; n < own.values.size(); ++n)
       all.values[n * all.channels + c] = own.values[n];
   }
   return all;
+}
+
+Image as_mask(NamedImage mask, const Scan& scan) {
+  std::vector<float>& values = mask.image.values;
+  for (float& value : values) value = value != 0 ? 1.0F : 0.0F;
+  if (std::ranges::find(values, 1.0F) == values.end())
+    throw InputError(
+        "the mask {} is zero everywhere\n  a mask is nonzero where voxels are included", mask.name);
+  expect_overlap(mask, scan);
+  return std::move(mask.image);
+}
+
+NamedImage named_image(const VolumeSource& source) {
+  return {to_string(source), read_image(source)};
 }
 
 void check_part(const Image& image, std::string_view side, std::string_view part) {
@@ -71,15 +86,7 @@ void check_pair(const Pair& pair) {
 }
 
 Image read_mask(const VolumeSource& source, const Scan& scan) {
-  Image mask = read_image(source);
-  for (float& value : mask.values) value = value != 0 ? 1.0F : 0.0F;
-  if (std::ranges::find(mask.values, 1.0F) == mask.values.end()) {
-    throw InputError(
-        "the mask {} is zero everywhere\n  a mask is nonzero where voxels are included",
-        to_string(source));
-  }
-  expect_overlap(source, mask.grid, scan);
-  return mask;
+  return as_mask(named_image(source), scan);
 }
 
 std::vector<VolumeSource> sources_of(const ScanFiles& files) {
@@ -91,12 +98,26 @@ std::vector<VolumeSource> sources_of(const ScanFiles& files) {
   return sources;
 }
 
+Scan assemble_scan(std::vector<NamedImage> channels, std::optional<NamedImage> label,
+                   std::optional<NamedImage> mask) {
+  Scan scan{.name = channels.at(0).name, .image = std::move(channels[0].image)};
+  if (channels.size() > 1) scan.image = with_channels(scan, std::span(channels).subspan(1));
+  if (label) {
+    expect_overlap(*label, scan);
+    scan.label = std::move(label->image);
+  }
+  if (mask) scan.mask = as_mask(std::move(*mask), scan);
+  return scan;
+}
+
 Scan read_scan(const ScanFiles& files, PointSpace point_space) {
-  Scan scan{.name = to_string(files.image), .image = read_image(files.image)};
-  if (!files.more_channels.empty()) scan.image = with_channels(scan, files.more_channels);
-  if (files.label)
-    expect_overlap(*files.label, scan.label.emplace(read_label(*files.label)).grid, scan);
-  if (files.mask) scan.mask = read_mask(*files.mask, scan);
+  std::vector<NamedImage> channels;
+  channels.push_back(named_image(files.image));
+  for (const VolumeSource& source : files.more_channels) channels.push_back(named_image(source));
+  std::optional<NamedImage> label;
+  if (files.label) label = {to_string(*files.label), read_label(*files.label)};
+  Scan scan = assemble_scan(std::move(channels), std::move(label),
+                            files.mask ? std::optional(named_image(*files.mask)) : std::nullopt);
   if (files.points)
     scan.points_lps = read_points(*files.points, point_space, scan.image.grid).points_lps;
   return scan;

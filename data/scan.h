@@ -24,6 +24,16 @@ std::vector<VolumeSource> sources_of(const ScanFiles& files);
 /// 1 where the file is not zero. It must lie where the scan does.
 Image read_mask(const VolumeSource& source, const Scan& scan);
 
+struct NamedImage {
+  /// For messages.
+  std::string name;
+  Image image;
+};
+
+/// A scan from parts that have been read, each placed by its own grid. The mask is as in a file.
+Scan assemble_scan(std::vector<NamedImage> channels, std::optional<NamedImage> label,
+                   std::optional<NamedImage> mask);
+
 Scan read_scan(const ScanFiles& files, PointSpace point_space = PointSpace::lps);
 
 /// For a pair that was made in memory: an InputError unless it is as sound as one from files.

@@ -69,13 +69,6 @@ Preprocessing plan_requested_split(const SplitRequest& split, const Setting& con
   return plan_split(name, read_dataset_options(config), threads, plan);
 }
 
-void check_refinement(const Refinement& refinement) {
-  if (refinement.steps.value_or(0) < 0)
-    throw InputError("--refine {}: expected 0 or more", *refinement.steps);
-  if (refinement.spacing_mm.value_or(1) <= 0)
-    throw InputError("--refine_spacing takes millimetres above zero");
-}
-
 void check_label_prediction(const Method& method, const PredictionPlan& plan,
                             const Refinement& refinement) {
   const auto has_points = [](const PairTask& pair) { return pair.files.moving.points.has_value(); };

@@ -3,7 +3,7 @@
 #include "app/program.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
-#include "core/text.h"
+
 #include "data/io/paths.h"
 #include "data/io/volume_file.h"
 
@@ -36,10 +36,7 @@ int run_transform(Flags& flags) {
   refuse_to_replace(out, files);
   refuse_to_replace(out, {reference, moving});
   const std::optional<Convention> source = convention_in("--from", from);
-  const Convention target =
-      convention_in("--to", to)
-          .value_or(to_lower_case(out.extension().string()) == ".lta" ? Convention::lta
-                                                                      : Convention::itk);
+  const Convention target = convention_for(out, convention_in("--to", to));
   make_output_folder(out.parent_path());
   cpu::use_threads(cpu::available_cores());
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -27,6 +28,8 @@ struct Console {
   std::ofstream file;
   /// What was logged before the file was named.
   std::string backlog;
+  std::atomic<bool> holds_lines = false;
+  std::vector<ConsoleLine> held;
 };
 
 Console& the_console() {
@@ -51,6 +54,11 @@ void print_line(const std::string& line, bool is_information) {
     if (console.backlog.size() < kMaxBacklogBytes) console.backlog += record;
   } else if (console.file && !(console.file << record).flush()) {
     text += fmt::format("warning: the log file stops here: {}\n", std::strerror(errno));
+  }
+  if (console.holds_lines) {
+    using Kind = ConsoleLine::Kind;
+    console.held.push_back({is_information ? Kind::information : Kind::warning, text});
+    return;
   }
   put(console.status_line.empty() ? text : kEraseLine + text + console.status_line);
 }
@@ -77,6 +85,19 @@ void append_log_to(const std::filesystem::path& file) {
   }
 }
 
+void restart_log() {
+  const std::lock_guard lock(the_console().mutex);
+  the_console().file = {};
+  the_console().backlog.clear();
+}
+
+void hold_lines() { the_console().holds_lines = true; }
+
+std::vector<ConsoleLine> take_held_lines() {
+  const std::lock_guard lock(the_console().mutex);
+  return std::exchange(the_console().held, {});
+}
+
 void hide_information() {
   const std::lock_guard lock(the_console().mutex);
   the_console().shows_information = false;
@@ -85,6 +106,7 @@ void hide_information() {
 void print_error(const std::string& message) { print_line("error: " + message, false); }
 
 int terminal_columns() {
+  if (the_console().holds_lines) return 100;
   const char* kind = std::getenv("TERM");
   winsize size{};
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return 0;
@@ -97,7 +119,8 @@ void show_status_line(std::string line) {
   const std::lock_guard lock(console.mutex);
   if (!console.shows_information || line == console.status_line) return;
   console.status_line = std::move(line);
-  put(kEraseLine + console.status_line);
+  if (!console.holds_lines) return put(kEraseLine + console.status_line);
+  console.held.push_back({ConsoleLine::Kind::status, console.status_line});
 }
 
 Progress::Progress(std::string title, std::int64_t total, std::int64_t done)

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <mutex>
 #include <string>
+#include <vector>
 
 namespace voxwarp {
 
@@ -16,6 +17,21 @@ void log_to_console();
 /// Also appends the log to `file`, with times, from the first line that this process logged to
 /// the error that ends it, if there is one.
 void append_log_to(const std::filesystem::path& file);
+
+/// Closes that file, and drops what the next one would have begun with.
+void restart_log();
+
+struct ConsoleLine {
+  /// A status replaces the one before it, and an empty one removes it.
+  enum class Kind { information, warning, status };
+  Kind kind;
+  std::string text;
+};
+
+/// For a host with a console of its own. From now on nothing is printed, and the lines wait for
+/// take_held_lines().
+void hold_lines();
+std::vector<ConsoleLine> take_held_lines();
 
 /// Leaves only warnings and errors: for all processes of a job but the first.
 void hide_information();

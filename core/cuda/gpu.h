@@ -59,6 +59,8 @@ struct Numerics {
 
 /// The device is current on the calling thread.
 std::unique_ptr<Device> open(const Card& card, const Numerics& numerics);
+/// The same, with its work queued on a cudaStream_t that the caller owns and that outlives it.
+std::unique_ptr<Device> open_on_stream(const Card& card, void* stream);
 
 struct Component {
   std::string name;

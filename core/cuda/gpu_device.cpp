@@ -48,18 +48,19 @@ class CardMemory final : public MemorySource {
   const GpuDevice& device_;
 };
 
-Stream make_stream_on(const Card& card) {
+Stream enter_card(const Card& card, bool makes_stream) {
   check(cudaSetDevice(card.index), "cudaSetDevice");
-  return make_stream();
+  return makes_stream ? make_stream() : Stream();
 }
 
 }  // namespace
 
-GpuDevice::GpuDevice(const Card& card, const Numerics& numerics)
+GpuDevice::GpuDevice(const Card& card, const Numerics& numerics, std::optional<cudaStream_t> stream)
     : Device(DeviceKind::gpu),
       card_(card),
       numerics_(numerics),
-      stream_(make_stream_on(card)),
+      own_stream_(enter_card(card, !stream)),
+      stream_(stream.value_or(own_stream_.get())),
       source_(std::make_unique<CardMemory>(*this)),
       pool_(*source_, smallest_segment(card)) {}
 
@@ -126,6 +127,10 @@ void check_launch(cudaError_t code) { check(code, "the launch of a kernel"); }
 
 std::unique_ptr<Device> open(const Card& card, const Numerics& numerics) {
   return std::make_unique<GpuDevice>(card, numerics);
+}
+
+std::unique_ptr<Device> open_on_stream(const Card& card, void* stream) {
+  return std::make_unique<GpuDevice>(card, Numerics{}, static_cast<cudaStream_t>(stream));
 }
 
 }  // namespace voxwarp::gpu

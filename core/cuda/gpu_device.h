@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "core/cuda/gpu.h"
 #include "core/cuda/runtime.h"
@@ -23,7 +24,8 @@ class WaitObserver {
 /// One stream on one card.
 class GpuDevice final : public Device {
  public:
-  GpuDevice(const Card& card, const Numerics& numerics);
+  /// Without a `stream`, it makes its own.
+  GpuDevice(const Card& card, const Numerics& numerics, std::optional<cudaStream_t> stream = {});
   ~GpuDevice() override;
 
   /// `device` must be a GPU.
@@ -31,7 +33,7 @@ class GpuDevice final : public Device {
 
   const Card& card() const { return card_; }
   const Numerics& numerics() const { return numerics_; }
-  cudaStream_t stream() const { return stream_.get(); }
+  cudaStream_t stream() const { return stream_; }
 
   /// Null for none.
   void set_wait_observer(WaitObserver* observer) { observer_ = observer; }
@@ -53,7 +55,8 @@ class GpuDevice final : public Device {
 
   Card card_;
   Numerics numerics_;
-  Stream stream_;
+  Stream own_stream_;
+  cudaStream_t stream_;
   std::unique_ptr<MemorySource> source_;
   MemoryPool pool_;
   std::unique_ptr<Uploader> uploader_;

@@ -7,7 +7,8 @@
 
 namespace voxwarp::gpu {
 
-/// Loads the file `name` from LD_LIBRARY_PATH, or else from `folders`, or else from the system's.
+/// Unless the process has the file `name` already, loads it from LD_LIBRARY_PATH, the host's
+/// folders, `folders` or the system's, in that order.
 SharedLibrary find_library(const std::string& name,
                            const std::vector<std::filesystem::path>& folders);
 

@@ -4,6 +4,7 @@
 #include "core/ops/activation_kernel.h"
 #include "core/profile.h"
 #include "core/tape.h"
+#include "core/trace.h"
 
 namespace voxwarp {
 namespace {
@@ -38,6 +39,8 @@ Tensor add_bias(Tensor x, const Tensor& bias, Rectifier rectifier) {
     launch(x.device(), x.shape(),
            kernels::AddBias<T>{x.data<T>(), bias.data(), rectifier.slope, out.data<T>()});
   });
+  trace(out, {&x}, traced::AddBias{bias});
+  trace(out, {&out}, traced::Rectify{rectifier.slope});
   const GradientSink to_x = sink_of(x);
   const GradientSink to_bias = sink_of(bias);
   const Tensor rectified = rectifier.slope != 1 ? out : Tensor();

@@ -4,6 +4,7 @@
 #include "core/ops/arithmetic_kernel.h"
 #include "core/profile.h"
 #include "core/tape.h"
+#include "core/trace.h"
 
 namespace voxwarp {
 namespace {
@@ -23,6 +24,7 @@ Tensor combine(const Tensor& a, float a_weight, const Tensor& b, float b_weight)
   const OpScope op("arithmetic");
   Tensor out = a.like();
   combine_into(out, a, a_weight, b, b_weight);
+  trace(out, {&a, &b}, traced::Combine{{a_weight, b_weight}});
   const GradientSink to_a = sink_of(a);
   const GradientSink to_b = sink_of(b);
   record(out, to_a || to_b, [=](const Tensor& gradient) {
@@ -41,6 +43,7 @@ Tensor scale(const Tensor& x, float factor) {
   with_activation_type(x.dtype(), [&]<class T>() {
     launch(x.device(), x.shape(), kernels::Scale<T>{x.data<T>(), factor, out.data<T>()});
   });
+  trace(out, {&x}, traced::Combine{{factor}});
   record(out, x, [=](const Tensor& gradient) { return scale(gradient, factor); });
   return out;
 }
@@ -67,6 +70,7 @@ Tensor scale_components(const Tensor& field, const std::array<float, 3>& factors
   Tensor out = field.like();
   launch(field.device(), field.shape().with_channels(1),
          kernels::ScaleComponents{field.data(), {factors[0], factors[1], factors[2]}, out.data()});
+  trace(out, {&field}, traced::ScaleComponents{factors});
   record(out, field, [=](const Tensor& gradient) { return scale_components(gradient, factors); });
   return out;
 }

@@ -11,6 +11,7 @@
 #include "core/profile.h"
 #include "core/shape.h"
 #include "core/tape.h"
+#include "core/trace.h"
 
 namespace voxwarp {
 namespace {
@@ -186,6 +187,8 @@ Tensor map_axes(const Tensor& x, const std::string& name,
                                       [&] { return make_map(x.device(), x.extent(), matrix_of); });
   if (map.forward.empty()) return x;
   Tensor out = run_passes(x, map.forward);
+  if (Trace::current() != nullptr)
+    trace(out, {&x}, traced::MapAxes{{matrix_of(0), matrix_of(1), matrix_of(2)}});
   record(out, x, [&map](Tensor gradient) { return run_passes(std::move(gradient), map.backward); });
   return out;
 }

@@ -5,6 +5,7 @@
 #include "core/ops/arithmetic.h"
 #include "core/profile.h"
 #include "core/tape.h"
+#include "core/trace.h"
 
 namespace voxwarp {
 namespace {
@@ -64,6 +65,7 @@ Tensor convolve(const Tensor& x, const Tensor& weights, const ConvolutionOptions
   const ConvolutionProblem problem = problem_for(x.shape(), weights, x.dtype(), options);
   expect_shape("convolve: weights", weights, problem.weights(), x);
   Tensor out = forward(problem, x, weights);
+  trace(out, {&x}, traced::Convolve{problem, weights});
   const GradientSink to_x = sink_of(x);
   const GradientSink to_weights = sink_of(weights);
   record(out, to_x || to_weights,
@@ -81,6 +83,7 @@ Tensor convolve_transposed(const Tensor& x, const Tensor& weights, Extent extent
       problem_for({x.batch(), extent, weights.channels()}, weights, x.dtype(), options);
   expect_shape("convolve_transposed: input", x, problem.output, weights);
   Tensor out = data_gradient(problem, x, weights);
+  trace(out, {&x}, traced::Convolve{problem, weights, true});
   const GradientSink to_x = sink_of(x);
   const GradientSink to_weights = sink_of(weights);
   record(out, to_x || to_weights,

@@ -6,6 +6,7 @@
 #include "core/parallel/replica_group.h"
 #include "core/profile.h"
 #include "core/tape.h"
+#include "core/trace.h"
 
 namespace voxwarp {
 namespace {
@@ -129,6 +130,15 @@ Tensor normalize(const Tensor& x, const Normalization& norm, const ScopedSums& s
   return out;
 }
 
+Tensor with_trace(Tensor out, const Tensor& x, const Normalization& norm,
+                  const RunningStatistics& running = {}) {
+  trace(out, {&x},
+        traced::Normalize{norm.weight, norm.bias, norm.epsilon, running.mean, running.variance});
+  if (norm.residual) trace(out, {&out, &norm.residual}, traced::Combine{{1, 1}});
+  trace(out, {&out}, traced::Rectify{norm.rectifier.slope});
+  return out;
+}
+
 void expect_running_statistics(const RunningStatistics& running, const Tensor& x) {
   expect_shape("batch_norm: running mean", running.mean, Shape::vector(x.channels()), x);
   expect_shape("batch_norm: running variance", running.variance, Shape::vector(x.channels()), x);
@@ -140,7 +150,7 @@ void expect_running_statistics(const RunningStatistics& running, const Tensor& x
 // NOLINTBEGIN(performance-unnecessary-value-param): owning `x` is what lets it be overwritten.
 Tensor instance_norm(Tensor x, const Normalization& norm) {
   const OpScope op("instance norm");
-  return normalize(x, norm, sum_statistics(x, {}), {});
+  return with_trace(normalize(x, norm, sum_statistics(x, {}), {}), x, norm);
 }
 
 Tensor batch_norm(Tensor x, const Normalization& norm, const RunningStatistics& running,
@@ -163,7 +173,7 @@ Tensor batch_norm_frozen(Tensor x, const Normalization& norm, const RunningStati
   launch(x.device(), moments.first.shape(),
          kernels::MomentsFromRunning{running.mean.data(), running.variance.data(), norm.epsilon,
                                      moments.first.data(), moments.second.data()});
-  return apply(x, moments, norm, reuse(x));
+  return with_trace(apply(x, moments, norm, reuse(x)), x, norm, running);
 }
 // NOLINTEND(performance-unnecessary-value-param)
 

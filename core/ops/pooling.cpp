@@ -4,6 +4,7 @@
 #include "core/ops/pooling_kernel.h"
 #include "core/profile.h"
 #include "core/tape.h"
+#include "core/trace.h"
 
 namespace voxwarp {
 
@@ -16,6 +17,7 @@ Tensor max_pool(const Tensor& x) {
     launch(x.device(), out.shape(),
            kernels::MaxPool<T>{x.data<T>(), input, out.data<T>(), winner.data<std::uint8_t>()});
   });
+  trace(out, {&x}, traced::MaxPool{});
   record(out, x, [=](const Tensor& out_gradient) {
     Tensor gradient = out_gradient.like(input);
     with_activation_type(gradient.dtype(), [&]<class T>() {

@@ -5,6 +5,7 @@
 #include "core/ops/rearrange_kernel.h"
 #include "core/profile.h"
 #include "core/tape.h"
+#include "core/trace.h"
 
 namespace voxwarp {
 namespace {
@@ -31,6 +32,7 @@ Tensor join_channels(const Tensor& a, const Tensor& b) {
   Tensor out = a.like(a.shape().with_channels(first + second));
   copy_channels(a, 0, out, 0, first);
   copy_channels(b, 0, out, first, second);
+  trace(out, {&a, &b}, traced::JoinChannels{});
   const GradientSink to_a = sink_of(a);
   const GradientSink to_b = sink_of(b);
   record(out, to_a || to_b, [=](const Tensor& gradient) {
@@ -61,6 +63,7 @@ Tensor sum_channel_halves(const Tensor& x) {
     launch(x.device(), out.shape(),
            kernels::SumChannelHalves<T>{x.data<T>(), out.channels(), out.data<T>()});
   });
+  trace(out, {&x}, traced::SumChannelHalves{});
   record(out, x, [=](const Tensor& gradient) { return join_channels(gradient, gradient); });
   return out;
 }
@@ -72,6 +75,7 @@ Tensor join_samples(const Tensor& a, const Tensor& b) {
   Tensor out = a.like(a.shape().with_batch(first + second));
   view_samples(out, 0, first).copy_from(a);
   view_samples(out, first, second).copy_from(b);
+  trace(out, {&a, &b}, traced::JoinSamples{});
   const GradientSink to_a = sink_of(a);
   const GradientSink to_b = sink_of(b);
   record(out, to_a || to_b, [=](const Tensor& gradient) {
@@ -84,6 +88,7 @@ Tensor join_samples(const Tensor& a, const Tensor& b) {
 Tensor slice_samples(const Tensor& x, int first, int count) {
   const OpScope op("rearranging");
   Tensor out = view_samples(x, first, count);
+  trace(out, {&x}, traced::SliceSamples{first});
   record(out, x, [=, whole = x.shape()](const Tensor& out_gradient) {
     Tensor gradient = Tensor::zeros(out_gradient.device(), whole, out_gradient.dtype());
     view_samples(gradient, first, count).copy_from(out_gradient);

@@ -8,6 +8,7 @@
 #include "core/ops/warp_kernel.h"
 #include "core/profile.h"
 #include "core/tape.h"
+#include "core/trace.h"
 
 namespace voxwarp {
 namespace {
@@ -57,6 +58,7 @@ Tensor warp(const Tensor& volume, const Tensor& field, Outside outside) {
         volume.device(), field.shape().with_channels(1),
         kernels::Warp<T>{{field.data(), volume.shape(), outside}, volume.data<T>(), out.data<T>()});
   });
+  trace(out, {&volume, &field}, traced::Warp{outside == Outside::zero});
   const GradientSink to_volume = sink_of(volume);
   const GradientSink to_field = sink_of(field);
   record(out, to_volume || to_field, [=](const Tensor& gradient) {
@@ -85,6 +87,7 @@ Tensor affine_field(const Tensor& theta, Extent extent) {
   expect_shape("affine_field: theta", theta, matrices, theta);
   Tensor field = theta.like({theta.batch(), extent, 3});
   launch(theta.device(), field.shape(), kernels::AffineField{theta.data(), field.data()});
+  trace(field, {&theta}, traced::AffineField{});
   record(field, theta, [=](const Tensor& field_gradient) {
     Device& device = field_gradient.device();
     const Tensor sums =

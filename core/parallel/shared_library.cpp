@@ -11,6 +11,15 @@ namespace voxwarp {
 SharedLibrary::SharedLibrary(const std::string& name)
     : handle_(dlopen(name.c_str(), RTLD_LAZY | RTLD_GLOBAL)), failure_(handle_ ? "" : dlerror()) {}
 
+bool SharedLibrary::is_in_process(const std::string& name) {
+  return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+}
+
+std::vector<std::filesystem::path>& host_library_folders() {
+  static std::vector<std::filesystem::path> folders;
+  return folders;
+}
+
 std::filesystem::path SharedLibrary::path() const {
   link_map* map = nullptr;
   dlinfo(handle_, RTLD_DI_LINKMAP, &map);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace voxwarp {
 
@@ -11,6 +12,9 @@ class SharedLibrary {
  public:
   /// A bare file name is searched for as the system's loader would. Check `is_loaded` afterwards.
   explicit SharedLibrary(const std::string& name);
+
+  /// Whether the process has one of that file name already, from whichever folder.
+  static bool is_in_process(const std::string& name);
 
   bool is_loaded() const { return handle_ != nullptr; }
   /// The loader's reason.
@@ -30,5 +34,8 @@ class SharedLibrary {
   void* handle_;
   std::string failure_;
 };
+
+/// More folders in which to look for NVIDIA's libraries. A host fills it before it opens a GPU.
+std::vector<std::filesystem::path>& host_library_folders();
 
 }  // namespace voxwarp

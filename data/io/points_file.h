@@ -28,11 +28,11 @@ struct PointTable {
   std::string name_of(std::size_t point) const;
 };
 
-/// A file that says which space it is in overrules `space`. Warns about the points outside `grid`,
+/// A file that says which space it is in overrules `space`. Warns about the points outside `own`,
 /// the grid of their image, which points in voxels need. In a slice, or with `axes` of 2, two
 /// coordinates are enough.
 PointTable read_points(const std::filesystem::path& path, PointSpace space,
-                       const std::optional<Grid>& grid, int axes = 3);
+                       const std::optional<Grid>& own, int axes = 3);
 
 /// Names the first of them.
 void warn_of_points_outside(const std::filesystem::path& path, const PointTable& table,

@@ -116,10 +116,13 @@ Image read_image(const VolumeSource& source) {
 }
 
 Image read_label(const VolumeSource& source) {
+  return checked_label(read_volume_with_ids(source), to_string(source));
+}
+
+Image checked_label(Image label, const std::string& name) {
   constexpr float kMaskTolerance = 1e-4F;
   constexpr float kIdTolerance = 0.02F;
-  const std::string name = to_string(source);
-  Image label = read_volume_with_ids(source);
+
   if (!label.large_ids.empty() && label.channels == 1) return label;
   const ValueRange range = value_range(label);
   if (range.low >= -kMaskTolerance && range.high <= 1 + kMaskTolerance) {

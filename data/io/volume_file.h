@@ -60,6 +60,8 @@ Image read_image(const VolumeSource& source);
 
 /// An integer label map, a mask with values in [0, 1] or a 4D stack of such masks.
 Image read_label(const VolumeSource& source);
+/// `label` as one of those, with rounding errors taken out, or else an InputError about `name`.
+Image checked_label(Image label, const std::string& name);
 
 /// As read_volume, but whole numbers stay exact however large, unless it has more of those than a
 /// label map may.

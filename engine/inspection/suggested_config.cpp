@@ -224,25 +224,34 @@ double refinement_spacing_mm(const Study& study, double most_voxels) {
                                3);
 }
 
+/// Where details correspond, the images add what the network's grid is too coarse for. Elsewhere
+/// the field is only nudged towards the predicted labels.
 std::string refinement_lines(const Study& study, bool any_contrast) {
   const bool by_images = details_correspond(study);
+  const std::string_view steps = !by_images ? "levels: 1\n    steps: 20\n    step_size: 0.1"
+                                 : any_contrast
+                                     ? "levels: 3\n    coarse_steps: 40\n    steps: 10\n    "
+                                       "detail_steps: 12\n    step_size: 0.45\n    blur: 0.7"
+                                     : "levels: 2\n    coarse_steps: 24\n    steps: 3\n    "
+                                       "detail_steps: 9\n    step_size: 0.55\n    blur: 0.7";
   const std::string label = fmt::format(
       "      label: {{name: dice, squared: true, weight: {}}}  # as the network predicts them\n",
-      by_images ? 0.4 : 1);
+      !by_images     ? 1
+      : any_contrast ? 0.1
+                     : 0.3);
   return fmt::format(
       R"(  refine:  # what predict does after the network, unless validation finds it to be worse
-    steps: {}
-    levels: {}
-    step_size: {}
+    {}
     spacing: {}
     loss:
       image: {}
-{}      regularization: {{name: diffusion, weight: {}}}
+{}      regularization: {}
 {})",
-      by_images ? 14 : 20, by_images ? (any_contrast ? 3 : 2) : 1, by_images ? 0.4 : 0.1,
-      refinement_spacing_mm(study, by_images ? 3e6 : 1e6),
+      steps, refinement_spacing_mm(study, by_images ? 3e6 : 1e6),
       image_loss(study.mixes_modalities, by_images ? 1 : 0.1), has_label_maps(study) ? label : "",
-      by_images ? 0.4 : 0.5, any_contrast ? "    match_contrast: true  # --any_contrast\n" : "");
+      by_images ? "[{name: diffusion, weight: 0.12}, {name: divergence, weight: 0.25}]"
+                : "{name: diffusion, weight: 0.5}",
+      any_contrast ? "    match_contrast: true  # --any_contrast\n" : "");
 }
 
 std::string config_text(const Study& study, const Choice& choice, bool any_contrast) {

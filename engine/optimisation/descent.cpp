@@ -8,6 +8,7 @@
 #include "core/optim/optimizer.h"
 #include "core/optim/update_rules.h"
 #include "core/tape.h"
+#include "engine/optimisation/step_watcher.h"
 
 namespace voxwarp {
 namespace {
@@ -66,6 +67,7 @@ Tensor sum_of(std::initializer_list<Tensor> terms) {
 
 void descend(Parametrisation& transform, Level level, StoppingRule rule) {
   Device& device = level.pair.fixed.image.device();
+  const Extent grid = level.grids.fixed.extent;
   const auto [shape, step_size] = transform.enter(std::move(level));
   Tensor parameters = Tensor::zeros(device, shape);
   const Tensor gradient = Tensor::zeros(device, shape);
@@ -79,6 +81,7 @@ void descend(Parametrisation& transform, Level level, StoppingRule rule) {
   int end = rule.steps;
   double settling = 1;
   for (int step = 0; step < end; ++step) {
+    StepWatcher::tell(grid, step, end);
     Tape tape;
     const Tensor loss = transform.loss(parameters);
     if (end < rule.steps) {

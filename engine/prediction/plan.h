@@ -3,6 +3,7 @@
 
 #include <array>
 #include <filesystem>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -44,6 +45,8 @@ struct PairTask {
   PairFiles files;
   /// Only for a split: see PairItem.
   std::vector<int> indices;
+  /// The pair itself, if the caller has it in memory. Predicting uses it up.
+  std::shared_ptr<Pair> scans;
 };
 
 enum class EarlierResults { refuse, resume, overwrite };

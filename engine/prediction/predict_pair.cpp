@@ -53,7 +53,6 @@ Pair read_pair(const PairFiles& files, PointSpace point_space) {
                      to_string(*files.moving.label), moving.label->channels,
                      to_string(*files.fixed.label), fixed.label->channels);
   }
-  warn_if_sizes_differ(fixed, moving);
   return pair;
 }
 
@@ -76,13 +75,13 @@ class ResultWriter {
 
   /// All goes through the one dense field that is saved, so that it alone reproduces the other
   /// files. Only a matrix has a better inverse than that.
-  void write(const Transform& transform, const std::optional<Affine>& linear) {
-    if (linear) {
+  Transform write(const Transform& transform, const std::optional<Affine>& linear) {
+    const bool has_folder = !output_.folder.empty();
+    if (linear && has_folder) {
       write_transform(output_.add(kAffineFile), Transform(*linear), Convention::itk, {},
                       fixed_grid_.file_axes);
     }
-    const Transform saved =
-        Transform::displacement(rounded(transform.as_field(fixed_grid_, &device_)));
+    Transform saved = Transform::displacement(field_to_save(transform, fixed_grid_, &device_));
     const Image& field = *dense_field_of(saved);
     const auto warped = [&](const Image& image, Interpolation interpolation) {
       return resample(image, saved, field.grid,
@@ -103,9 +102,10 @@ class ResultWriter {
     scorer_.add_field(field);
     if (plan_.saved.transform) write_field(output_.add(kTransformFile), field);
     if (plan_.saved.jacobian) write_image(output_.add(kJacobianFile), jacobian_determinants(field));
-    if (plan_.saved.inverse || !pair_.moving.points_lps.empty()) {
+    if (plan_.saved.inverse || (has_folder && !pair_.moving.points_lps.empty())) {
       write_way_back((transform.as_affine() ? transform : saved).inverse(), field);
     }
+    return saved;
   }
 
   void write_without_transform(const Image& warped_label) {
@@ -129,7 +129,7 @@ class ResultWriter {
       write_points(output_.add(kWarpedPointsFile), table, plan_.point_space, fixed_grid_);
     }
     if (!plan_.saved.inverse) return;
-    const Image back = rounded(inverse.as_field(moving_grid_, &device_));
+    const Image back = field_to_save(inverse, moving_grid_, &device_);
     scorer_.add(metric_named("inverse_residual_voxels"), inverse_residual_voxels(field, back));
     write_field(output_.add(kInverseFile), back);
   }
@@ -145,17 +145,23 @@ class ResultWriter {
 
 }  // namespace
 
+Image field_to_save(const Transform& transform, const Grid& grid, Device* device) {
+  return rounded(transform.as_field(grid, device));
+}
+
 void predict_pair(const PredictionPlan& plan, const PairTask& task, const Registrar& registrar,
                   const PredictionObservers& observers, Device& device, PairOutput& output) {
   const auto start = std::chrono::steady_clock::now();
-  Pair pair = read_pair(task.files, plan.point_space);
+  Pair pair = task.scans ? std::move(*task.scans) : read_pair(task.files, plan.point_space);
+  warn_if_sizes_differ(pair.fixed, pair.moving);
   const Registration registration = registrar(pair);
   for (const PredictionObserver* observer : observers)
     observer->on_pair(task, pair, registration, device, output);
 
   ResultWriter writer(plan, pair, registration, device, output);
   if (registration.transform) {
-    writer.write(*registration.transform, registration.linear);
+    const Transform saved = writer.write(*registration.transform, registration.linear);
+    for (const PredictionObserver* observer : observers) observer->on_saved(saved);
   } else {
     writer.write_without_transform(registration.warped_label.value());
   }

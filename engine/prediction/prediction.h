@@ -24,6 +24,7 @@ struct PairRecord {
 
 /// What one pair leaves on disk. None of it appears unless all of it does.
 struct PairOutput {
+  /// Without one, only the record is wanted.
   std::filesystem::path folder;
   PairRecord record;
   StagedFiles files;
@@ -56,6 +57,8 @@ class PredictionObserver {
   virtual void on_pair(const PairTask& /*task*/, const Pair& /*pair*/,
                        const Registration& /*registration*/, Device& /*device*/,
                        PairOutput& /*output*/) const {}
+  /// The transform as its file holds it.
+  virtual void on_saved(const Transform& /*saved*/) const {}
   virtual void on_failure(const PairTask& /*task*/, const std::string& /*cause*/) const {}
 
   // Only in the process that writes.
@@ -66,6 +69,9 @@ class PredictionObserver {
 };
 
 using PredictionObservers = std::vector<PredictionObserver*>;
+
+/// transform.as_field(grid), rounded as it is saved.
+Image field_to_save(const Transform& transform, const Grid& grid, Device* device = nullptr);
 
 /// One pair's way from files to files: it is read, registered, shown to the observers, warped and
 /// scored, and all is written to `output`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/error.h"
 #include "core/log.h"
 #include "engine/optimisation/optimise.h"
 #include "engine/optimisation/pyramid.h"
@@ -21,6 +22,13 @@ std::optional<Pair> with_predicted_labels(const Pair& pair, const NetworkView& v
 }
 
 }  // namespace
+
+void check_refinement(const Refinement& refinement) {
+  if (refinement.steps.value_or(0) < 0)
+    throw InputError("--refine {}: expected 0 or more", *refinement.steps);
+  if (!(refinement.spacing_mm.value_or(1) > 0))
+    throw InputError("--refine_spacing takes millimetres above zero");
+}
 
 DeformableStage refinement_stage(const Recipe& recipe, bool helps, const Refinement& asked) {
   const std::vector<ImageLoss>& image = recipe.losses.image;

@@ -15,6 +15,9 @@ struct Refinement {
   std::optional<double> spacing_mm;
 };
 
+/// An InputError if it is out of range.
+void check_refinement(const Refinement& refinement);
+
 /// train.refine as `asked` changes it. A recipe without that gets one level, with the image loss
 /// that it was trained with (lncc if it had none), and by default no steps.
 DeformableStage refinement_stage(const Recipe& recipe, bool helps, const Refinement& asked);

@@ -62,6 +62,7 @@ RegistrationMethod optimisation_method(const Setting& config, const InitialTrans
     const Grid& fixed = pair.fixed.image.grid;
     const Grid& moving = pair.moving.image.grid;
     std::optional<Transform> start;
+    if (initial.in_memory) start = onto_slice(*initial.in_memory, fixed, moving);
     if (!initial.files.empty()) {
       start = onto_slice(read_transforms(initial.files, initial.from, {fixed, moving}).transform,
                          fixed, moving);

@@ -61,6 +61,8 @@ inline Transform starting_alignment(const PairPlacement& grids) {
 struct InitialTransform {
   std::vector<std::filesystem::path> files;
   std::optional<Convention> from;
+  /// In place of the files.
+  std::optional<Transform> in_memory;
 };
 
 /// `voxwarp register`. An InputError for a key that is wrong or unknown.

@@ -101,8 +101,7 @@ std::optional<PairRecord> read_pair_record(const std::filesystem::path& file) tr
   return std::nullopt;
 }
 
-void write_metrics_table(const std::filesystem::path& file,
-                         const std::vector<PairRecord>& records) {
+std::vector<CsvRow> metrics_table(const std::vector<PairRecord>& records) {
   CsvRow columns;
   for (const Metric& metric : kMetrics) {
     if (metric.has_before) columns.push_back(metric.name_before());
@@ -124,7 +123,7 @@ void write_metrics_table(const std::filesystem::path& file,
     for (const auto& [label, metrics] : record.scores.labels)
       add_row(std::to_string(label), metrics);
   }
-  write_csv(file, rows);
+  return rows;
 }
 
 std::string digest_of(std::string_view bytes) {

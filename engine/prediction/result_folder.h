@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "data/io/csv_file.h"
 #include "engine/prediction/prediction.h"
 #include "voxwarp/registration.h"
 
@@ -13,7 +14,7 @@ void write_pair_record(const std::filesystem::path& file, const PairRecord& reco
 std::optional<PairRecord> read_pair_record(const std::filesystem::path& file);
 
 /// metrics.csv: a row for each pair and label.
-void write_metrics_table(const std::filesystem::path& file, const std::vector<PairRecord>& records);
+std::vector<CsvRow> metrics_table(const std::vector<PairRecord>& records);
 
 /// Sixteen hexadecimal digits.
 std::string digest_of(std::string_view bytes);

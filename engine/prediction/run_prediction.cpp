@@ -70,7 +70,7 @@ class PredictionRun {
       folder_.end_overwriting();
     if (outcome.kept_tables) return outcome;
     folder_.warn_of_other_pairs();
-    write_metrics_table(plan_.folder / kMetricsFile, outcome.records);
+    write_csv(plan_.folder / kMetricsFile, metrics_table(outcome.records));
     for (PredictionObserver* observer : observers_) observer->on_summary(outcome);
     return outcome;
   }

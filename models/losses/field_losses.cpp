@@ -24,9 +24,12 @@ Tensor roughness(const loss::Fold& own, const Tensor& ddf) {
 
 }  // namespace
 
+Tensor roughness_of(const Regularization& chosen, const Tensor& ddf) {
+  return std::visit([&](const auto& own) { return roughness(own, ddf); }, chosen);
+}
+
 Tensor evaluate_loss(const Regularization& chosen, LossInputs& inputs) {
-  return std::visit([&](const auto& own) { return roughness(own, inputs.prediction().ddf); },
-                    chosen);
+  return roughness_of(chosen, inputs.prediction().ddf);
 }
 
 // The mean squared distance of the landmarks, in voxels.

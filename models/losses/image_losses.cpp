@@ -24,38 +24,42 @@ std::vector<double> window_of(const loss::Lncc& own) {
   return taps;
 }
 
-Tensor mismatch(const loss::Lncc& own, LossInputs& inputs) {
+Tensor mismatch(const loss::Lncc& own, const ComparedImages& images) {
   const LnccOptions options{window_of(own), static_cast<float>(own.smooth_nr),
                             static_cast<float>(own.smooth_dr)};
-  return lncc(inputs.fixed_image(), inputs.warped_image(), options, inputs.mask());
+  return lncc(images.fixed, images.warped, options, images.mask);
 }
 
-Tensor mismatch(const loss::Gncc&, LossInputs& inputs) {
-  return gncc(inputs.fixed_image(), inputs.warped_image(), inputs.mask());
+Tensor mismatch(const loss::Gncc&, const ComparedImages& images) {
+  return gncc(images.fixed, images.warped, images.mask);
 }
 
-Tensor mismatch(const loss::Gmi& own, LossInputs& inputs) {
+Tensor mismatch(const loss::Gmi& own, const ComparedImages& images) {
   const MutualInformationOptions gmi{own.num_bins, static_cast<float>(own.sigma_ratio),
-                                     inputs.data().lowest_intensity,
-                                     inputs.data().highest_intensity};
-  return mutual_information_loss(inputs.fixed_image(), inputs.warped_image(), gmi, inputs.mask());
+                                     images.lowest_intensity, images.highest_intensity};
+  return mutual_information_loss(images.fixed, images.warped, gmi, images.mask);
 }
 
-Tensor mismatch(const loss::Ssd&, LossInputs& inputs) {
-  return mean_squared_difference(inputs.fixed_image(), inputs.warped_image(), inputs.mask());
+Tensor mismatch(const loss::Ssd&, const ComparedImages& images) {
+  return mean_squared_difference(images.fixed, images.warped, images.mask);
 }
 
-Tensor mismatch(const loss::Mind& own, LossInputs& inputs) {
+Tensor mismatch(const loss::Mind& own, const ComparedImages& images) {
   const MindOptions mind{own.radius, own.dilation};
-  const Tensor fixed = mind_descriptor(inputs.fixed_image(), mind, inputs.mask());
-  return mean_squared_difference(fixed, mind_descriptor(inputs.warped_image(), mind, inputs.mask()),
-                                 inputs.mask());
+  const Tensor fixed = mind_descriptor(images.fixed, mind, images.mask);
+  return mean_squared_difference(fixed, mind_descriptor(images.warped, mind, images.mask),
+                                 images.mask);
 }
 
 }  // namespace
 
+Tensor compare_images(const ImageLoss& chosen, const ComparedImages& images) {
+  return std::visit([&](const auto& own) { return mismatch(own, images); }, chosen);
+}
+
 Tensor evaluate_loss(const ImageLoss& chosen, LossInputs& inputs) {
-  return std::visit([&](const auto& own) { return mismatch(own, inputs); }, chosen);
+  return compare_images(chosen, {inputs.fixed_image(), inputs.warped_image(), inputs.mask(),
+                                 inputs.data().lowest_intensity, inputs.data().highest_intensity});
 }
 
 }  // namespace voxwarp

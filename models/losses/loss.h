@@ -96,7 +96,18 @@ void describe(Keys& keys, Regularization& chosen);
 /// image loss of the config or else of `losses`. Losses that need labels or points are refused.
 void describe_pairwise(Keys& keys, Losses& losses);
 
+struct ComparedImages {
+  Tensor fixed;
+  Tensor warped;
+  /// Optional.
+  Tensor mask;
+  float lowest_intensity = 0;
+  float highest_intensity = 1;
+};
+
 // One unweighted value for each sample. They take options that describe() has checked.
+Tensor compare_images(const ImageLoss& chosen, const ComparedImages& images);
+Tensor roughness_of(const Regularization& chosen, const Tensor& ddf);
 Tensor evaluate_loss(const ImageLoss& chosen, LossInputs& inputs);
 Tensor evaluate_loss(const LabelLoss& chosen, LossInputs& inputs);
 Tensor evaluate_loss(const Regularization& chosen, LossInputs& inputs);

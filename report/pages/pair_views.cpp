@@ -98,14 +98,21 @@ std::string data_url(const Picture& picture) {
       YAML::EncodeBase64(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()));
 }
 
-std::string image_json(const Image& image, const std::optional<Transform>& transform,
-                       const Grid& grid, ValueRange range) {
-  if (!transform) return "null";
-  const Image plane = resample(image, *transform, grid, {.fill = range.low}).channel(0);
+Picture drawn(const Image& image, const Transform& transform, const Grid& grid, ValueRange range) {
+  const Image plane = resample(image, transform, grid, {.fill = range.low}).channel(0);
   Picture picture = blank_picture(grid.extent.i, grid.extent.j);
   std::ranges::transform(plane.values, picture.pixels.begin(),
                          [&](float value) { return tissue_grey_level(value, range); });
-  return data_url(picture);
+  return picture;
+}
+
+std::string image_json(const Image& image, const std::optional<Transform>& transform,
+                       const Grid& grid, ValueRange range) {
+  return transform ? data_url(drawn(image, *transform, grid, range)) : "null";
+}
+
+bool is_edge_on(const View& view, const Grid& grid) {
+  return thin_axis(grid) && std::min(grid.extent[view.axes[0]], grid.extent[view.axes[1]]) == 1;
 }
 
 std::string label_json(const std::optional<Image>& plane) {
@@ -204,6 +211,31 @@ struct Landmarks {
 
 }  // namespace
 
+Picture pair_picture(const Pair& pair, const Registration& registration) {
+  constexpr int kMostPixels = 240;
+  const Grid grid = reoriented(nearest_orthogonal(pair.fixed.image.grid), kLeftBackFeet);
+  const Extent slices = choose_slices(pair, registration, grid);
+  const Vec3 size_mm = Matrix3::diagonal(grid.spacing_mm()) * Vec3::of(grid.extent);
+  const auto pixels = [&](int axis) {
+    return std::max(1, static_cast<int>(kMostPixels * size_mm[axis] /
+                                        std::max({size_mm.x, size_mm.y, size_mm.z})));
+  };
+  const ValueRange fixed_range = display_range(pair.fixed.image);
+  const ValueRange moving_range = display_range(pair.moving.image);
+  std::vector<Picture> pictures;
+  for (const View& view : kViews) {
+    if (is_edge_on(view, grid)) continue;
+    const Grid plane = resized(slab_of(grid, view, slices[view.axes[2]], 1),
+                               {pixels(view.axes[0]), pixels(view.axes[1]), 1});
+    pictures.push_back(drawn(pair.fixed.image, {}, plane, fixed_range));
+    pictures.push_back(drawn(pair.moving.image, registration.start, plane, moving_range));
+    pictures.push_back(
+        drawn(pair.moving.image, registration.transform.value(), plane, moving_range));
+  }
+  if (pictures.empty()) return blank_picture(1, 1);
+  return tile(pictures, 3, {"fixed", "moving, before", "moving, after"});
+}
+
 std::string pair_views_json(const Pair& pair, const Registration& registration,
                             const ViewOptions& options) {
   const int most_pixels = options.is_one_of_many ? 160 : 320;
@@ -215,8 +247,7 @@ std::string pair_views_json(const Pair& pair, const Registration& registration,
   std::vector<std::string> views;
   const Landmarks landmarks(pair, registration);
   for (const View& view : kViews) {
-    if (thin_axis(grid) && std::min(grid.extent[view.axes[0]], grid.extent[view.axes[1]]) == 1)
-      continue;
+    if (is_edge_on(view, grid)) continue;
     const int slice = slices[view.axes[2]];
     const Grid plane = coarsened(slab_of(grid, view, slice, 1), most_pixels);
     const Vec3 size_mm = Matrix3::diagonal(plane.spacing_mm()) * Vec3::of(plane.extent);

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "data/picture.h"
 #include "data/scan.h"
 #include "engine/prediction/registration.h"
 
@@ -21,5 +22,8 @@ struct ViewOptions {
 /// describes and draws. Each passes through the most labelled voxels, or else through the middle.
 std::string pair_views_json(const Pair& pair, const Registration& registration,
                             const ViewOptions& options);
+
+/// Those slices in rows, each as the fixed scan has it, and the moving scan before and after.
+Picture pair_picture(const Pair& pair, const Registration& registration);
 
 }  // namespace voxwarp

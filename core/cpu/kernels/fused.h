@@ -24,6 +24,10 @@ struct LocalCorrelation {
 /// kernels::CorrelateWindows. No axis may have size 1.
 Tensor correlate_windows(Device& device, const LocalCorrelation& problem);
 
+/// Filters the kernel's factors by the window and applies it, in one pass of the same kind.
+void gather_lncc_gradient(Device& device, const Shape& shape, std::span<const float> taps,
+                          const kernels::LnccGradient& kernel);
+
 /// The gradient of a warp with respect to its volume. Each thread owns planes of the volume and
 /// adds what falls into them in the order of the field's voxels, so it needs neither atomics nor
 /// fixed point. Returns false, with nothing done, for a type or a shape that it does not cover.

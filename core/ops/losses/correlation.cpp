@@ -13,6 +13,11 @@
 namespace voxwarp {
 namespace {
 
+bool runs_fused(const Tensor& image) {
+  return runs_tuned_cpu_kernels(image.device()) &&
+         std::min({image.extent().i, image.extent().j, image.extent().k}) > 1;
+}
+
 /// Reduces the terms of the loss, and fills `factors` if there is such a tensor.
 Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& mask,
                  const LnccOptions& options, const Tensor& factors) {
@@ -24,8 +29,7 @@ Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& ma
                              std::vector<float>(window.begin(), window.end()));
   });
   const kernels::VoxelMoments voxels{truth.data(), prediction.data(), {mask.data()}};
-  if (runs_tuned_cpu_kernels(device) &&
-      std::min({shape.extent.i, shape.extent.j, shape.extent.k}) > 1) {
+  if (runs_fused(truth)) {
     return cpu::correlate_windows(device, {shape,
                                            voxels,
                                            {taps.data(), window.size()},
@@ -70,14 +74,19 @@ Tensor lncc(const Tensor& truth, const Tensor& prediction, const LnccOptions& op
   Tensor value = mean.value;
   record(value, !!to_prediction, [=, window = options.window](const Tensor& value_gradient) {
     const Tensor upstream = mean.gradient_of_sum(value_gradient);
-    const Tensor gathered = filter(factors, window);
+    const Tensor gathered = runs_fused(truth) ? factors : filter(factors, window);
     Tensor gradient = prediction.like();
-    launch(gradient.device(), gradient.shape(),
-           kernels::LnccGradient{{truth.data(), prediction.data(), {mask.data()}},
-                                 gathered.data(),
-                                 gradient.elements(),
-                                 upstream.data(),
-                                 gradient.data()});
+    const kernels::LnccGradient kernel{{truth.data(), prediction.data(), {mask.data()}},
+                                       gathered.data(),
+                                       gradient.elements(),
+                                       upstream.data(),
+                                       gradient.data()};
+    if (runs_fused(truth)) {
+      cpu::gather_lncc_gradient(gradient.device(), gradient.shape(),
+                                std::vector<float>(window.begin(), window.end()), kernel);
+    } else {
+      launch(gradient.device(), gradient.shape(), kernel);
+    }
     to_prediction->add(std::move(gradient));
   });
   return value;

@@ -1,0 +1,232 @@
+// One pair through the engine's prediction, with or without a folder for its files.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "app/common_flags.h"
+#include "app/console/console.h"
+#include "app/prediction.h"
+#include "core/cpu/threads.h"
+#include "core/log.h"
+#include "data/dataset/dataset_options.h"
+#include "data/io/paths.h"
+#include "data/io/volume_file.h"
+#include "deepreg/checkpoint.h"
+#include "engine/optimisation/step_watcher.h"
+#include "engine/prediction/trained_network.h"
+#include "python/native/bindings.h"
+#include "python/native/errand.h"
+#include "python/native/settings.h"
+#include "report/pages/pair_views.h"
+#include "report/prediction_page.h"
+
+namespace voxwarp::python {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The volumes are used up.
+struct ScanParts {
+  std::vector<Volume*> channels;
+  Volume* label;
+  Volume* mask;
+  std::optional<fs::path> points_file;
+  std::vector<std::array<double, 3>> points;
+
+  /// Those that are files, which no result may replace.
+  ScanFiles files() const {
+    ScanFiles all{.image = channels.at(0)->path, .points = points_file};
+    for (const Volume* channel : std::span(channels).subspan(1))
+      all.more_channels.emplace_back(channel->path);
+    if (label != nullptr) all.label = label->path;
+    if (mask != nullptr) all.mask = mask->path;
+    return all;
+  }
+
+  Scan assemble(PointSpace space) const {
+    const auto image_of = [](Volume& volume) {
+      return NamedImage{volume.name,
+                        volume.path.empty() ? std::move(volume.image) : read_image(volume.path)};
+    };
+    std::vector<NamedImage> images;
+    for (Volume* channel : channels) images.push_back(image_of(*channel));
+    std::optional<NamedImage> ids;
+    if (label != nullptr)
+      ids = {label->name, label->path.empty() ? checked_label(std::move(label->image), label->name)
+                                              : read_label(label->path)};
+    Scan scan = assemble_scan(std::move(images), std::move(ids),
+                              mask != nullptr ? std::optional(image_of(*mask)) : std::nullopt);
+    if (points_file) scan.points_lps = read_points(*points_file, space, scan.image.grid).points_lps;
+    for (const auto& [x, y, z] : points)
+      scan.points_lps.push_back(point_space_to_lps(space, scan.image.grid)({x, y, z}));
+    return scan;
+  }
+};
+
+struct PairRequest {
+  ScanParts fixed;
+  ScanParts moving;
+  std::string points_space;
+  std::optional<fs::path> out;
+  std::string save;
+  bool inverse;
+  bool overwrite;
+  DeviceFlags devices;
+};
+
+struct Found final : PredictionObserver {
+  void on_pair(const PairTask&, const Pair& pair, const Registration& registration, Device&,
+               PairOutput&) const override {
+    fixed = pair.fixed.image.grid;
+    moving = pair.moving.image.grid;
+    if (registration.linear) linear = Transform(*registration.linear);
+    if (registration.transform.value().as_affine()) matrix = registration.transform;
+    png = encode_png(pair_picture(pair, registration));
+  }
+  void on_saved(const Transform& transform) const override { saved = transform; }
+
+  // There is one pair, and so one thread.
+  mutable Grid fixed;
+  mutable Grid moving;
+  mutable Transform saved;
+  /// The whole transform, if it is linear.
+  mutable std::optional<Transform> matrix;
+  mutable std::optional<Transform> linear;
+  mutable std::string png;
+  std::vector<CsvRow> table;
+  std::vector<std::string> doubts;
+};
+
+PredictionPlan plan_of(const PairRequest& request) {
+  PredictionPlan plan{
+      .folder = request.out.value_or(""), .is_lone_pair = true, .saved = {false, false, false}};
+  plan.point_space = static_cast<PointSpace>(
+      position_among("points_space", request.points_space, kPointSpaceNames));
+  if (request.out) plan.saved = read_saved_volumes(request.save);
+  plan.saved.inverse = request.inverse;
+  if (request.overwrite) plan.earlier = EarlierResults::overwrite;
+  const auto pair = std::make_shared<Pair>(
+      Pair{request.fixed.assemble(plan.point_space), request.moving.assemble(plan.point_space)});
+  check_pair(*pair);
+  plan.pairs.push_back(
+      {.files = {"pair_0", request.moving.files(), request.fixed.files()}, .scans = pair});
+  return plan;
+}
+
+PairRecord carry_out(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
+                     Found& found) {
+  if (!plan.folder.empty()) {
+    const FolderLock lock(plan.folder, "out");
+    PredictionPage page(plan, method.description);
+    return run_prediction(plan, method, job, {&found, &page}).records.at(0);
+  }
+  PairOutput output{.record = {.id = plan.pairs[0].files.id}};
+  job.run([&](Device& device, ReplicaGroup&) {
+    cpu::use_threads(job.threads_per_replica());
+    predict_pair(plan, plan.pairs[0], method.make_registrar(device), {&found}, device, output);
+  });
+  return output.record;
+}
+
+/// Shows the steps on the status line, and gives up when the errand is asked to.
+class Steps {
+ public:
+  explicit Steps(const Errand& errand)
+      : watcher_([&errand](Extent grid, int step, int steps) {
+          if (errand.is_asked_to_stop()) throw Errand::GivenUp();
+          show_status_line(
+              fmt::format("optimising at {}: step {}/{}", to_string(grid), step + 1, steps));
+        }) {}
+  Steps(const Steps&) = delete;
+  Steps& operator=(const Steps&) = delete;
+  ~Steps() { show_status_line({}); }
+
+ private:
+  StepWatcher watcher_;
+};
+
+Found find(const PairRequest& request, JobRequest devices,
+           const std::function<RegistrationMethod(Precision)>& method_in) {
+  Found found;
+  Errand errand;
+  errand.run([&] {
+    devices = to_job_request(request.devices, devices);
+    if (devices.gpus.size() > 1) throw InputError("one pair uses one device\n  name one GPU");
+    devices.most_replicas = 1;
+    Job job(devices);
+    const RegistrationMethod method = method_in(job.precision());
+    const Steps steps(errand);
+    const PairRecord record = carry_out(plan_of(request), method, job, found);
+    found.table = metrics_table({record});
+    found.doubts = record.scores.doubts();
+    Doubts().note("the result", record.scores);
+  });
+  return found;
+}
+
+Found register_pair(const PairRequest& request, const std::vector<std::string>& files,
+                    const std::optional<std::string>& json,
+                    const std::vector<std::string>& assignments,
+                    const std::vector<fs::path>& initial_files,
+                    const std::optional<std::string>& from,
+                    const std::optional<Transform>& initial) {
+  return find(request, {.precision = Precision::float32}, [&](Precision) {
+    return optimisation_method(
+        load_config(files, assignments, config_in(json).value_or(Setting::map())),
+        {initial_files, convention_in("convention", from), initial});
+  });
+}
+
+TrainedNetwork load_network(const fs::path& path, const std::vector<std::string>& assignments) {
+  return run_errand([&] {
+    FoundCheckpoint checkpoint = open_any_checkpoint(path, Prefer::best);
+    checkpoint.content.config = load_config({}, assignments, checkpoint.content.config);
+    return TrainedNetwork(checkpoint);
+  });
+}
+
+Found predict(const TrainedNetwork& network, const PairRequest& request, std::optional<int> steps,
+              std::optional<double> spacing_mm) {
+  const Refinement refinement{steps, spacing_mm};
+  check_refinement(refinement);
+  const TrainOptions& train = network.recipe().train;
+  return find(request, {.precision = train.precision, .deterministic = train.deterministic},
+              [&](Precision precision) { return network.method(precision, refinement); });
+}
+
+}  // namespace
+
+void bind_registration(nb::module_& module) {
+  using nb::arg;
+  nb::class_<DeviceFlags>(module, "Devices")
+      .def(nb::init<>())
+      .def_rw("gpu", &DeviceFlags::gpu)
+      .def_rw("replicas", &DeviceFlags::replicas)
+      .def_rw("num_workers", &DeviceFlags::num_workers)
+      .def_rw("replica_timeout", &DeviceFlags::replica_timeout);
+  nb::class_<ScanParts>(module, "Scan")
+      .def(nb::init<std::vector<Volume*>, Volume*, Volume*, std::optional<fs::path>,
+                    std::vector<std::array<double, 3>>>(),
+           arg(), arg().none(), arg().none(), arg().none(), arg());
+  nb::class_<PairRequest>(module, "PairRequest")
+      .def(nb::init<ScanParts, ScanParts, std::string, std::optional<fs::path>, std::string, bool,
+                    bool, DeviceFlags>());
+  nb::class_<Found>(module, "Found")
+      .def_prop_ro("fixed", [](const Found& found) { return found.fixed; })
+      .def_prop_ro("moving", [](const Found& found) { return found.moving; })
+      .def_prop_ro("saved", [](const Found& found) { return found.saved; })
+      .def_prop_ro("matrix", [](const Found& found) { return found.matrix; })
+      .def_prop_ro("linear", [](const Found& found) { return found.linear; })
+      .def_prop_ro("png",
+                   [](const Found& found) { return nb::bytes(found.png.data(), found.png.size()); })
+      .def_ro("table", &Found::table)
+      .def_ro("doubts", &Found::doubts);
+  nb::class_<TrainedNetwork>(module, "Network")
+      .def_static("load", load_network)
+      .def("predict", predict);
+  module.def("register", register_pair);
+}
+
+}  // namespace voxwarp::python

@@ -1,0 +1,25 @@
+"""Starts the programs that the wheel carries."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+PACKAGE = Path(__file__).resolve().parent
+
+
+def nvidia_folders() -> list[Path]:
+    """Where NVIDIA's own wheels have put cuDNN and NCCL."""
+    folders = (Path(root, "nvidia", name, "lib") for root in sys.path for name in ("cudnn", "nccl"))
+    return [folder.resolve() for folder in folders if folder.is_dir()]
+
+
+def main() -> NoReturn:
+    """Replaces this process with the program, which takes its command from the name it ran as."""
+    folders = [os.environ.get("LD_LIBRARY_PATH", ""), *map(str, nvidia_folders())]
+    if any(folders):
+        os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+    # Python ignores it, and the program would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(PACKAGE / "bin/voxwarp", sys.argv)
