@@ -1,6 +1,7 @@
 #include "core/memory_pool.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace voxwarp {
 namespace {
@@ -13,7 +14,7 @@ MemoryPool::MemoryPool(MemorySource& source, std::size_t smallest_segment)
     : source_(source), smallest_segment_(smallest_segment) {}
 
 MemoryPool::~MemoryPool() {
-  for (const auto& [segment, bytes] : segments_) source_.release(segment, bytes);
+  for (const auto& [start, segment] : segments_) source_.release(start, segment.bytes);
 }
 
 std::byte* MemoryPool::allocate(std::size_t bytes) {
@@ -31,6 +32,9 @@ std::byte* MemoryPool::allocate(std::size_t bytes) {
   }
   block.bytes = bytes;
   block.is_free = false;
+  std::size_t& reached = segments_.at(block.segment).reached;
+  const std::size_t end = std::max<std::size_t>(reached, start + bytes - block.segment);
+  use_.reached += end - std::exchange(reached, end);
   use_.in_use += bytes;
   use_.peak_in_use = std::max(use_.peak_in_use, use_.in_use);
   return start;
@@ -63,7 +67,7 @@ void MemoryPool::grow(std::size_t bytes) {
     throw OutOfMemory("out of memory on {}: needed {} MiB more with {} MiB already in use",
                       source_.describe(), mebibytes(bytes), mebibytes(use_.in_use));
   }
-  segments_.emplace(segment, size);
+  segments_.emplace(segment, Segment{size});
   blocks_.emplace(segment, Block{size, segment, true});
   free_by_size_.emplace(size, segment);
   use_.reserved += size;
@@ -72,7 +76,8 @@ void MemoryPool::grow(std::size_t bytes) {
 
 void MemoryPool::release_idle_segments() {
   for (auto segment = segments_.begin(); segment != segments_.end();) {
-    const auto [start, bytes] = *segment;
+    std::byte* start = segment->first;
+    const auto [bytes, reached] = segment->second;
     if (free_by_size_.erase({bytes, start}) == 0) {
       ++segment;
       continue;
@@ -80,6 +85,7 @@ void MemoryPool::release_idle_segments() {
     blocks_.erase(start);
     source_.release(start, bytes);
     use_.reserved -= bytes;
+    use_.reached -= reached;
     segment = segments_.erase(segment);
   }
 }

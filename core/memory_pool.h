@@ -31,6 +31,8 @@ struct MemoryUse {
   std::size_t peak_in_use = 0;
   std::size_t reserved = 0;
   std::size_t peak_reserved = 0;
+  /// How far into the segments blocks have reached, with the gaps between them.
+  std::size_t reached = 0;
 };
 
 /// Carves blocks out of large segments, by best fit, and merges them again when they come back.
@@ -70,7 +72,12 @@ class MemoryPool {
 
   MemorySource& source_;
   std::size_t smallest_segment_;
-  std::map<std::byte*, std::size_t> segments_;
+  struct Segment {
+    std::size_t bytes;
+    std::size_t reached = 0;
+  };
+
+  std::map<std::byte*, Segment> segments_;
   Blocks blocks_;
   std::set<std::pair<std::size_t, std::byte*>> free_by_size_;
   MemoryUse use_;

@@ -37,7 +37,10 @@ Console& the_console() {
   return console;
 }
 
-void put(const std::string& text) { std::fputs(text.c_str(), stderr); }
+/// Readers of MINC point stderr elsewhere for a while.
+std::FILE* const kStream = stderr;
+
+void put(const std::string& text) { std::fputs(text.c_str(), kStream); }
 
 void print_line(const std::string& line, bool is_information) {
   Console& console = the_console();

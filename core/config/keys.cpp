@@ -151,10 +151,13 @@ void Keys::fraction(std::string_view key, double& member) {
 std::size_t Keys::position_of(std::string_view key, std::string& word,
                               const std::vector<std::string_view>& names) {
   value(key, word);
-  const auto found = std::ranges::find(names, word);
+  const auto found = std::ranges::find(names, to_lower_case(word), [](std::string_view name) {
+    return to_lower_case(std::string(name));
+  });
   if (found == names.end()) {
     reject(key, fmt::format("{}expected one of {}", did_you_mean(word, names), join_names(names)));
   }
+  if (*found != word) record(key, Setting::scalar(word = *found));
   return found - names.begin();
 }
 

@@ -77,7 +77,7 @@ class Keys {
     std::string word(names.at(static_cast<std::size_t>(member)));
     member = static_cast<Enum>(position_of(key, word, names));
   }
-  /// Binds a word that must be among `names`, and returns its position.
+  /// Binds a word that must be among `names` in any letter case, and returns its position.
   std::size_t position_of(std::string_view key, std::string& word,
                           const std::vector<std::string_view>& names);
   /// Binds `name` to `key`, and chooses that component. One that is new starts from its defaults.

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <optional>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/text.h"
 #include "data/io/atomic_file.h"
 #include "data/io/csv_file.h"
@@ -241,6 +243,12 @@ PointTable read_points(const fs::path& path, PointSpace space, const std::option
   std::vector<Vec3>& points = listed.table.points_lps;
   if (points.empty()) {
     throw InputError("{} has no points\n  each row needs the three numbers x, y, z", path.string());
+  }
+  const Vec3 sum = std::accumulate(points.begin(), points.end() - 1, Vec3{},
+                                   [](const Vec3& a, const Vec3& b) { return a + b; });
+  if (points.size() > 3 && length(sum - points.back()) < 1e-6 * length(sum)) {
+    log_warning("{}: the last point is the sum of the others\n  remove that row if it holds totals",
+                path.string());
   }
   space = listed.space.value_or(space);
   if (!own && space == PointSpace::voxel0)

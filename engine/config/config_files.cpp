@@ -16,7 +16,11 @@ using Kind = Setting::Kind;
 constexpr std::ptrdiff_t kMaxKeysInAssignment = 32;
 
 Setting read_config_file(const fs::path& path) {
-  Setting config = parse_yaml(read_input_file(path, "config", kMaxYamlBytes), path.string());
+  std::string text = read_input_file(path, "config", kMaxYamlBytes);
+  // YAML allows these line ends, and yaml-cpp does not.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  refuse_false_spaces(text, path.string());
+  Setting config = parse_yaml(text, path.string());
   if (config.kind != Kind::map) {
     throw InputError(
         "{} is not a config\n  expected YAML keys such as dataset: and train:, found {}",

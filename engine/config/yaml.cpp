@@ -25,6 +25,12 @@ constexpr std::size_t kMaxKeysInMap = 2'000;
 /// YAML allows a key 1,024 characters, and escaping a byte can take four.
 constexpr std::size_t kMaxKeyBytes = 200;
 
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kFalseSpaces{
+    {{"\u00a0", "a no-break space (U+00A0)"},
+     {"\u202f", "a narrow no-break space (U+202F)"},
+     {"\u200b", "a zero-width space (U+200B)"},
+     {"\u3000", "an ideographic space (U+3000)"}}};
+
 /// Builds the tree from the parser's events. yaml-cpp's own tree would hide duplicate keys.
 class TreeBuilder final : public YAML::EventHandler {
  public:
@@ -178,7 +184,14 @@ bool needs_float_tag(std::string_view number) {
 /// list, a key. No more is quoted, as inside quotes it alters bytes that are not UTF-8.
 bool needs_quotes(std::string_view text) {
   const bool is_ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
-  return text.starts_with(':') || (is_ascii && text.find_first_of("0123456789+-.=<") == 0);
+  // These would pass for a byte-order mark, or for a slip that refuse_false_spaces() names.
+  const bool misleads = text.starts_with('\xfe') || text.starts_with('\xff') ||
+                        text.starts_with("\ufeff") ||
+                        std::ranges::any_of(kFalseSpaces, [&](const auto& space) {
+                          return text.find(space.first) != std::string_view::npos;
+                        });
+  return misleads || text.starts_with(':') ||
+         (is_ascii && text.find_first_of("0123456789+-.=<") == 0);
 }
 
 void emit_scalar(YAML::Emitter& out, const std::string& text) {
@@ -209,14 +222,9 @@ void emit(YAML::Emitter& out, const Setting& setting) {
   }
 }
 
-/// Text that is pasted from a web page or a document often has these, and YAML takes them for
-/// letters. Further into a value they may be meant, as in a file's name.
+}  // namespace
+
 void refuse_false_spaces(std::string_view text, const std::string& name) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kFalseSpaces{
-      {{"\u00a0", "a no-break space (U+00A0)"},
-       {"\u202f", "a narrow no-break space (U+202F)"},
-       {"\u200b", "a zero-width space (U+200B)"},
-       {"\u3000", "an ideographic space (U+3000)"}}};
   std::istringstream lines{std::string(text)};
   int number = 0;
   for (std::string line; std::getline(lines, line);) {
@@ -236,13 +244,10 @@ void refuse_false_spaces(std::string_view text, const std::string& name) {
   }
 }
 
-}  // namespace
-
 Setting parse_yaml(std::string_view text, const std::string& name) {
   if (text.size() > kMaxYamlBytes) {
     throw InputError("{} is too large: the limit is {} bytes", name, kMaxYamlBytes);
   }
-  refuse_false_spaces(text, name);
   std::istringstream stream{std::string(text)};
   try {
     YAML::Parser parser(stream);

@@ -17,6 +17,10 @@ constexpr std::size_t kMaxYamlBytes = 4 << 20;
 /// values with its aliases expanded) are InputErrors.
 Setting parse_yaml(std::string_view text, const std::string& name);
 
+/// For what a user wrote. Text that is pasted from a page often has spaces that YAML takes for
+/// letters, which are an InputError beside a key or at an end of a bare value.
+void refuse_false_spaces(std::string_view text, const std::string& name);
+
 /// Block-style YAML that parse_yaml() reads back unchanged, and in which YAML 1.1 readers such as
 /// PyYAML see numbers, booleans and text where Keys does. In text that needs quotes, bytes that are
 /// not UTF-8 become U+FFFD.

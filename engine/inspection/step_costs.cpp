@@ -86,7 +86,8 @@ Measured measure(Recipe recipe, Job& job, double most_voxels) {
   // The host backs a page only once it is touched; a GPU gives all that is reserved.
   const bool on_gpu = job.device_kind() == DeviceKind::gpu;
   return {static_cast<double>(recipe.data.fixed_extent.voxels()),
-          static_cast<double>(on_gpu ? costs.memory.peak_reserved : costs.memory.peak_in_use),
+          static_cast<double>(on_gpu ? costs.memory.peak_reserved
+                                     : std::max(costs.memory.peak_in_use, costs.memory.reached)),
           static_cast<double>(costs.parameters)};
 }
 

@@ -25,6 +25,8 @@ constexpr int kSquarings = 5;
 // The detail has eight times the velocity's parameters, and no flow to keep it from folding. So it
 // takes smaller steps, against a firmer regulariser and a penalty.
 constexpr double kDetailStep = 0.6;
+/// With more, its few steps would end while it still swings.
+constexpr double kDetailMomentum = 0.8;
 constexpr double kDetailBlur = 0.5;
 constexpr float kDetailStiffness = 4;
 constexpr float kFoldMargin = 0.5F;
@@ -113,7 +115,7 @@ class Deformation final : public Parametrisation {
   }
 
   Freedom enter(Level level) override {
-    if (flow_) return {flow_.shape(), kDetailStep * stage_.step_size};
+    if (flow_) return {flow_.shape(), kDetailStep * stage_.step_size, kDetailMomentum};
     level_ = std::move(level);
     const auto& [moving, fixed] = level_.grids;
     const Shape shape{1, fixed.extent.halved(), 3};

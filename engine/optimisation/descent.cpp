@@ -68,13 +68,14 @@ Tensor sum_of(std::initializer_list<Tensor> terms) {
 void descend(Parametrisation& transform, Level level, StoppingRule rule) {
   Device& device = level.pair.fixed.image.device();
   const Extent grid = level.grids.fixed.extent;
-  const auto [shape, step_size] = transform.enter(std::move(level));
+  const auto [shape, step_size, momentum] = transform.enter(std::move(level));
   Tensor parameters = Tensor::zeros(device, shape);
   const Tensor gradient = Tensor::zeros(device, shape);
   parameters.set_gradient_slot(std::make_shared<GradientSlot>(gradient));
   // A voxel's gradient is about 1 / voxels, which Adam's usual epsilon would swamp.
-  Optimizer adam({Adam{.learning_rate = step_size, .beta_2 = 0.99, .epsilon = 1e-12}},
-                 flat(parameters), flat(gradient));
+  Optimizer adam(
+      {Adam{.learning_rate = step_size, .beta_1 = momentum, .beta_2 = 0.99, .epsilon = 1e-12}},
+      flat(parameters), flat(gradient));
   const Schedule decay{.decay = Schedule::Decay::cosine, .final_factor = 0.02};
 
   double earlier_loss = HUGE_VAL;

@@ -13,6 +13,8 @@ class Parametrisation {
     Shape shape;
     /// How far one step moves a parameter.
     double step_size;
+    /// Adam's beta_1.
+    double momentum = 0.9;
   };
 
   virtual ~Parametrisation() = default;

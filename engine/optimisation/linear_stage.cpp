@@ -117,9 +117,9 @@ Transform run_stage(const AffineStage& stage, const Transform& start, Workbench&
   before.enter(best->level());
   if (best->local_correlation() > 0.95F * before.local_correlation())
     return turned(best->transform());
-  log_warning(
-      "{} to {}: stretching matched the scans' details worse, so the linear map stays as it was",
-      bench.pair.moving.scan().name, bench.pair.fixed.scan().name);
+  log_warning("{} to {}: {} matched the scans' details worse, so the linear map stays as it was",
+              bench.pair.moving.scan().name, bench.pair.fixed.scan().name,
+              stage.motion == Motion::affine ? "stretching" : "scaling");
   return start;
 }
 

@@ -60,20 +60,21 @@ std::vector<Stage> linear_stages(const RegisterOptions& options, bool searches) 
   std::vector<Stage> stages;
   if (options.linear_steps == 0 || options.stages.front() == StageName::deformable) return stages;
   if (searches) stages.emplace_back(PoseSearch{});
-  for (const StageName name : options.stages) {
-    if (name == StageName::deformable) break;
-    const bool is_last = std::ranges::none_of(options.stages, [&](StageName other) {
-      return other > name && other != StageName::deformable;
-    });
-    stages.emplace_back(AffineStage{.losses = guided(options.deformable.losses, options),
-                                    .steps = options.linear_steps,
-                                    .tolerance = is_last ? 1e-4 : 1e-3,
-                                    .motion = static_cast<Motion>(name),
-                                    .fewest_voxels = stages.empty() ? 800.0 : 3000.0,
-                                    .most_voxels = is_last ? HUGE_VAL : 100'000,
-                                    .is_checked = name != options.stages.front() &&
-                                                  !options.follows_labels &&
-                                                  !options.follows_points});
+  std::vector<StageName> names = options.stages;
+  std::erase(names, StageName::deformable);
+  // A rigid fit tilts a small subject to fill a large one, and twelve numbers would keep that tilt.
+  if (names == std::vector{StageName::rigid, StageName::affine})
+    names.insert(names.begin() + 1, StageName::similarity);
+  for (const StageName name : names) {
+    const bool is_last = name == names.back();
+    stages.emplace_back(AffineStage{
+        .losses = guided(options.deformable.losses, options),
+        .steps = options.linear_steps,
+        .tolerance = is_last ? 1e-4 : 1e-3,
+        .motion = static_cast<Motion>(name),
+        .fewest_voxels = stages.empty() ? 800.0 : 3000.0,
+        .most_voxels = is_last ? HUGE_VAL : 100'000,
+        .is_checked = name != names.front() && !options.follows_labels && !options.follows_points});
   }
 
   return stages;
@@ -104,7 +105,7 @@ void describe(Keys& config, RegisterOptions& options) {
 
   if (keys.has("sliding")) keys.value("sliding", options.slides);
   // Organs that slide also travel far.
-  if (options.slides && !keys.has("coarse_steps")) options.deformable.coarse_steps = 150;
+  if (options.slides && !keys.has("coarse_steps")) options.deformable.coarse_steps = 100;
   if (options.slides && (!options.is_elastic || !options.deforms()))
     keys.reject("sliding",
                 "this chooses the regularisers of the deformable stage; remove one or the other");

@@ -80,6 +80,17 @@ c: []
 )");
 }
 
+TEST(Yaml, StoresTextThatWouldPassForASlipOrAByteOrderMark) {
+  for (const char* text : {"scans\u00a0", "\u3000scans", "\ufeffscans"}) {
+    Setting config = Setting::map();
+    config.set(text, Setting::scalar(text));
+    EXPECT_NO_THROW(refuse_false_spaces(to_yaml(config), "written"));
+    EXPECT_EQ(to_string(parse_yaml(to_yaml(config), "written")), to_string(config));
+  }
+  // As version 0.1.0 stored it.
+  EXPECT_EQ(parse_yaml("dir: scans\u00a0\n", "stored").find("dir")->text, "scans\u00a0");
+}
+
 TEST(Yaml, KeepsThePathsOfOtherEncodings) {
   const Setting config = parse_yaml("dir: [2024_M\xfcller, /data/M\xfcller]", "a.yaml");
   EXPECT_EQ(to_yaml(config), "dir: [2024_M\xfcller, /data/M\xfcller]\n");

@@ -79,6 +79,30 @@ TEST_F(Accidents, WhatWouldPassUnnoticedIsSaid) {
       exits_with(train("a", {"--config", "pasted.yaml"}), 2, {"pasted.yaml:2", "no-break space"}));
 }
 
+TEST_F(Accidents, LetterCaseAndLineEndsChangeNoConfigAndARowOfTotalsIsNamed) {
+  const std::string pair =
+      "voxwarp register --fixed scans/images/0.nii --moving scans/images/1.nii --stages rigid";
+  write_file(folder / "clean.yaml", "register:\n  align: mass\n  loss: {image: {name: gncc}}\n");
+  write_file(folder / "typed.yaml", "register:\r  align: Mass\r  loss: {image: {name: GNCC}}\r");
+  ASSERT_TRUE(
+      exits_with(shell(pair + " -c clean.yaml -o a && " + pair + " -c typed.yaml -o b"), 0));
+  EXPECT_EQ(read_file(folder / "a/affine.tfm"), read_file(folder / "b/affine.tfm"));
+
+  write_file(folder / "p.csv", "name,x,y,z\na,1,2,3\nb,0.5,-4,1\nc,2,2,2\nTotal,3.5,0,6\n");
+  EXPECT_TRUE(
+      exits_with(shell("voxwarp warp --points p.csv -t a/affine.tfm"), 0, {"p.csv", "totals"}));
+}
+
+TEST_F(Accidents, NoLibraryPrintsAroundOurMessage) {
+  write_file(folder / "bad.mnc", "\x89HDF\r\n\x1a\n" + std::string(3000, 'x'));
+  write_file(folder / "bad.mha", "NDims = 3\nDimSize = 4 4\nElementDataFile = LOCAL\n");
+  for (const std::string name : {"bad.mnc", "bad.mha"}) {
+    const ProcessResult result = shell("voxwarp warp -t none.tfm -i " + name);
+    EXPECT_TRUE(exits_with(result, 2, {name}));
+    EXPECT_TRUE(result.err.starts_with("error: ") && result.out.empty()) << result.err;
+  }
+}
+
 TEST_F(Accidents, APairThatCannotBeRightIsNamed) {
   const Arguments command = {"voxwarp", "register",    "--gpu", "", "--stages",
                              "rigid",   "--overwrite", "--out", "o"};

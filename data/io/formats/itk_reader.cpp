@@ -4,8 +4,10 @@
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <utility>
 
 #include "core/error.h"
 #include "data/io/formats/formats.h"
@@ -29,6 +31,21 @@ itk::ImageIOBase::Pointer make_io(Format format) {
   if (format == Format::metaimage) return itk::MetaImageIO::New().GetPointer();
   return make_minc_io<itk::MINCImageIO>().GetPointer();
 }
+
+/// Set by silence_libraries().
+std::FILE* nowhere = nullptr;
+
+/// MINC and netCDF print through C's stderr, and have no switch for that. Hold the HDF5 lock.
+class MutedStderr {
+ public:
+  MutedStderr() : usual_(std::exchange(stderr, nowhere)) {}
+  MutedStderr(const MutedStderr&) = delete;
+  MutedStderr& operator=(const MutedStderr&) = delete;
+  ~MutedStderr() { stderr = usual_; }
+
+ private:
+  std::FILE* usual_;
+};
 
 // The NRRD library keeps its errors in a global.
 std::unique_lock<std::mutex> lock_library(Format format) {
@@ -108,7 +125,7 @@ void read_values(itk::ImageIOBase& io, Encoding encoding, Image& volume) {
 void silence_libraries() {
   std::cout.rdbuf(nullptr);
   std::cerr.rdbuf(nullptr);
-  setenv("MINC_LOGFILE", "/dev/null", /*replace=*/0);
+  nowhere = std::fopen("/dev/null", "we");
 }
 
 std::vector<float> read_dicom_pixels(const fs::path& path) try {
@@ -135,6 +152,8 @@ StoredVolume read_with_itk(const fs::path& path, Format format, LargeIds* ids) {
   const auto lock = lock_library(format);
   std::optional<Hdf5Lock> hdf5;
   if (format == Format::minc) hdf5.emplace();
+  std::optional<MutedStderr> muted;
+  if (hdf5 && nowhere != nullptr) muted.emplace();
   const itk::ImageIOBase::Pointer io = make_io(format);
   io->SetFileName(path.string());
   std::string_view part = "header";
