@@ -184,9 +184,10 @@ bool needs_float_tag(std::string_view number) {
 /// list, a key. No more is quoted, as inside quotes it alters bytes that are not UTF-8.
 bool needs_quotes(std::string_view text) {
   const bool is_ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
-  // These would pass for a byte-order mark, or for a slip that refuse_false_spaces() names.
-  const bool misleads = text.starts_with('\xfe') || text.starts_with('\xff') ||
-                        text.starts_with("\ufeff") ||
+  // These would pass for a line end, for a byte-order mark, or for a slip that
+  // refuse_false_spaces() names.
+  const bool misleads = text.find('\r') != std::string_view::npos || text.starts_with('\xfe') ||
+                        text.starts_with('\xff') || text.starts_with("\ufeff") ||
                         std::ranges::any_of(kFalseSpaces, [&](const auto& space) {
                           return text.find(space.first) != std::string_view::npos;
                         });

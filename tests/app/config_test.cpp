@@ -80,8 +80,8 @@ c: []
 )");
 }
 
-TEST(Yaml, StoresTextThatWouldPassForASlipOrAByteOrderMark) {
-  for (const char* text : {"scans\u00a0", "\u3000scans", "\ufeffscans"}) {
+TEST(Yaml, StoresTextThatWouldPassForASlipOrForMarkup) {
+  for (const char* text : {"scans\u00a0", "\u3000scans", "\ufeffscans", "scans\r"}) {
     Setting config = Setting::map();
     config.set(text, Setting::scalar(text));
     EXPECT_NO_THROW(refuse_false_spaces(to_yaml(config), "written"));

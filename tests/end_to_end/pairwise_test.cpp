@@ -177,7 +177,7 @@ TEST_F(Pairwise, BadOptionsAreNamed) {
       exits_with(with({"--set", "register.loss.label.name=dice"}), 2, {"only for scoring"}));
 }
 
-/// In voxels, beyond the errors in docs/accuracy.md: they are rounded, and processors differ.
+/// In voxels, beyond the errors that were measured: they are rounded, and processors differ.
 constexpr double kMargin = 0.02;
 
 TEST_F(Pairwise, RegisterRecovers25MillimetresAnd15DegreesOfARealCt) {
