@@ -12,13 +12,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from scans import Size, write_scan
 
-ROOT = Path(__file__).resolve().parent.parent
-SPEED_UP_GOALS = {"local16": 3, "local4": 6, "unet16": 2.2, "voxelmorph": 2, "pyramid": 4}
+BENCH = Path(__file__).resolve().parent
+WORKLOADS = ("local16", "local4", "unet16", "voxelmorph", "pyramid")
 LARGE: Size = (160, 192, 224)
 # voxwarp's own kernels follow the first, as oneDNN does. The others limit the rest of PyTorch.
 AVX2_ONLY = {
@@ -40,14 +41,24 @@ class Cost:
 @dataclass(frozen=True)
 class Setup:
     voxwarp: Path
-    peer: Path
+    peer: Path | None
+    compiles: bool
     python: str
     hippocampus: Path | None
     rounds: int
     scratch: Path
 
     def workload(self, name: str) -> Path:
-        return self.peer / "workloads" / f"{name}.yaml"
+        return (self.peer or BENCH) / "workloads" / f"{name}.yaml"
+
+    def peer_command(self) -> list[Word]:
+        if self.peer is None:
+            return [self.python, BENCH / "torch_step.py"]
+        return [self.python, self.peer / "run.py", "bench"]
+
+    def peer_modes(self) -> dict[str, list[str]]:
+        """The flags of each way to run the peer."""
+        return {"eager": [], "compiled": ["--compile"]} if self.compiles else {"eager": []}
 
 
 def run(command: Sequence[Word], limits: dict[str, str] | None = None) -> tuple[str, Cost]:
@@ -84,9 +95,7 @@ def our_step(
 def peer_step(
     setup: Setup, workload: str, *flags: Word, limits: dict[str, str] | None = None
 ) -> Cost:
-    return step_cost(
-        [setup.python, setup.peer / "run.py", "bench", setup.workload(workload), *flags], limits
-    )
+    return step_cost([*setup.peer_command(), setup.workload(workload), *flags], limits)
 
 
 def median_cost(costs: Sequence[Cost]) -> Cost:
@@ -139,61 +148,45 @@ def print_table(heading: Row, rows: Iterable[Row]) -> None:
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-COMPARISON = (
-    "workload",
-    "PyTorch, s",
-    "voxwarp, s",
-    "speed-up",
-    "goal",
-    "PyTorch, MB",
-    "voxwarp, MB",
-    "share",
-)
+def comparison_heading(setup: Setup) -> Row:
+    times = (*(f"PyTorch {mode}, s" for mode in setup.peer_modes()), "voxwarp, s", "speed-up")
+    return "workload", *times, "PyTorch, MB", "voxwarp, MB", "share"
 
 
-def comparison(name: str, peer: Cost, ours: Cost, goal: str) -> Row:
-    times = (
-        f"{peer.seconds:.3g}",
-        f"{ours.seconds:.3g}",
-        f"{peer.seconds / ours.seconds:.1f}×",
-        goal,
+def comparison(
+    setup: Setup, workload: str, *flags: Word, limits: dict[str, str] | None = None
+) -> Row:
+    """The speed-up is over the peer's faster mode. Its memory is that of its leaner one, since the
+    peak of a compiled run includes the compiler's."""
+    modes = setup.peer_modes().values()
+    *peers, ours = in_turn(
+        setup,
+        *(partial(peer_step, setup, workload, *flags, *mode, limits=limits) for mode in modes),
+        partial(our_step, setup, workload, *flags, limits=limits),
     )
+    peer_mb = min(peer.peak_mb for peer in peers)
     return (
-        name,
-        *times,
-        f"{peer.peak_mb:.0f}",
+        *(f"{cost.seconds:.3g}" for cost in (*peers, ours)),
+        f"{fastest_cost(peers).seconds / ours.seconds:.1f}×",
+        f"{peer_mb:.0f}",
         f"{ours.peak_mb:.0f}",
-        f"{ours.peak_mb / peer.peak_mb:.0%}",
+        f"{ours.peak_mb / peer_mb:.0%}",
     )
 
 
 def compare_workloads(setup: Setup, limits: dict[str, str] | None = None) -> None:
-    def row(name: str) -> Row:
-        peer, ours = in_turn(
-            setup,
-            lambda: peer_step(setup, name, limits=limits),
-            lambda: our_step(setup, name, limits=limits),
-        )
-        return comparison(name, peer, ours, f"{SPEED_UP_GOALS[name]}×")
-
-    print_table(COMPARISON, map(row, SPEED_UP_GOALS))
+    rows = ((name, *comparison(setup, name, limits=limits)) for name in WORKLOADS)
+    print_table(comparison_heading(setup), rows)
 
 
 def compare_on_large_grid(setup: Setup) -> None:
-    flags = "--shape", *LARGE, "--steps", 1
-    peer, ours = peer_step(setup, "pyramid", *flags), our_step(setup, "pyramid", *flags)
-    print_table(COMPARISON, [comparison("pyramid at 160×192×224", peer, ours, "")])
+    figures = comparison(replace(setup, rounds=1), "pyramid", "--shape", *LARGE, "--steps", 1)
+    print_table(comparison_heading(setup), [("pyramid at 160×192×224", *figures)])
 
 
-def growth(change: str, before: float, after: float, unit: str, limit: str) -> Row:
+def growth(change: str, before: float, after: float, unit: str) -> Row:
     digits = ".0f" if unit == "MB" else ".3g"
-    return (
-        change,
-        f"{before:{digits}} {unit}",
-        f"{after:{digits}} {unit}",
-        f"{after / before:.2f}×",
-        limit,
-    )
+    return change, f"{before:{digits}} {unit}", f"{after:{digits}} {unit}", f"{after / before:.2f}×"
 
 
 def growth_with_voxels(setup: Setup) -> Iterable[Row]:
@@ -202,14 +195,14 @@ def growth_with_voxels(setup: Setup) -> Iterable[Row]:
         lambda: our_step(setup, "pyramid", "--shape", 80, 96, 80),
         lambda: our_step(setup, "pyramid", "--shape", 160, 192, 200, "--steps", 3),
     )
-    yield growth("80×96×80 to 160×192×200 voxels: time", small.seconds, large.seconds, "s", "12×")
-    yield growth("the same: memory", small.peak_mb, large.peak_mb, "MB", "12×")
+    yield growth("80×96×80 to 160×192×200 voxels: time", small.seconds, large.seconds, "s")
+    yield growth("the same: memory", small.peak_mb, large.peak_mb, "MB")
 
 
 def growth_with_labels(setup: Setup) -> Iterable[Row]:
     for name in ("pyramid", "local4"):
         few, many = (our_step(setup, name, "--labels", labels, "--steps", 2) for labels in (2, 30))
-        yield growth(f"2 to 30 labels, {name}", few.peak_mb, many.peak_mb, "MB", "2×")
+        yield growth(f"2 to 30 labels, {name}", few.peak_mb, many.peak_mb, "MB")
 
 
 def growth_with_scans(setup: Setup) -> Iterable[Row]:
@@ -229,10 +222,7 @@ def growth_with_scans(setup: Setup) -> Iterable[Row]:
         )
         return train(setup, f"with-{count}-scans", *data, "train.loss.label=null").peak_mb
 
-    limit = f"{cache_mb} MB more"
-    yield growth(
-        f"20 to 200 scans of 96³, `cache_mb: {cache_mb}`", peak_mb(20), peak_mb(200), "MB", limit
-    )
+    yield growth(f"20 to 200 scans of 96³, `cache_mb: {cache_mb}`", peak_mb(20), peak_mb(200), "MB")
 
 
 def growth_with_steps(setup: Setup) -> Iterable[Row]:
@@ -242,16 +232,13 @@ def growth_with_steps(setup: Setup) -> Iterable[Row]:
     short = train(setup, "short", *data, f"train.epochs={epochs}")
     long = train(setup, "long", *data, f"train.epochs={10 * epochs}")
     steps = (last_epoch(setup, name)[0] for name in ("short", "long"))
-    yield growth(
-        "{} to {} steps of `train`".format(*steps), short.peak_mb, long.peak_mb, "MB", "flat"
-    )
+    yield growth("{} to {} steps of `train`".format(*steps), short.peak_mb, long.peak_mb, "MB")
 
 
 def check_scaling(setup: Setup) -> None:
     checks = growth_with_voxels, growth_with_labels, growth_with_scans, growth_with_steps
     print_table(
-        ("from … to", "before", "after", "ratio", "limit"),
-        (row for check in checks for row in check(setup)),
+        ("from … to", "before", "after", "ratio"), (row for check in checks for row in check(setup))
     )
 
 
@@ -280,10 +267,10 @@ def compare_real_epoch(setup: Setup) -> None:
         summary=fastest_cost,
     )
     rows = [
-        growth(name, 1000 * bench.seconds, 1000 * real.seconds, "ms", "1.15×")
+        growth(name, 1000 * bench.seconds, 1000 * real.seconds, "ms")
         for name, real in (("none", plain), ("affine and gamma", augmented))
     ]
-    print_table(("augmentation", "a step of `bench`", "a step of `train`", "ratio", "limit"), rows)
+    print_table(("augmentation", "a step of `bench`", "a step of `train`", "ratio"), rows)
 
 
 def time_prediction(setup: Setup) -> None:
@@ -293,7 +280,7 @@ def time_prediction(setup: Setup) -> None:
             write_scan(path, size, spacing, seed)
         return paths
 
-    def row(name: str, pair: list[Path], limit: str) -> Row:
+    def row(name: str, pair: list[Path]) -> Row:
         def predict() -> Cost:
             with tempfile.TemporaryDirectory(dir=setup.scratch) as out:
                 command: list[Word] = [
@@ -307,7 +294,7 @@ def time_prediction(setup: Setup) -> None:
                 return run([*command, "--moving", pair[0], "--fixed", pair[1], "--out", out])[1]
 
         (cost,) = in_turn(setup, predict)
-        return name, f"{cost.seconds:.1f}", f"{cost.peak_mb:.0f}", limit
+        return name, f"{cost.seconds:.1f}", f"{cost.peak_mb:.0f}"
 
     # A trained field, unlike the zeros that a network starts with, takes time to compress.
     on_grid = write_pair("on-grid", LARGE, 2)
@@ -318,10 +305,10 @@ def time_prediction(setup: Setup) -> None:
     )
     train(setup, "network", *data, f"dataset.image_shape={list(LARGE)}", "dataset.fit=resize")
     rows = (
-        row("160×192×224", on_grid, "5 s"),
-        row("512×512×300", write_pair("ct", (512, 512, 300), 0.8), "4 GB"),
+        row("160×192×224", on_grid),
+        row("512×512×300", write_pair("ct", (512, 512, 300), 0.8)),
     )
-    print_table(("scans", "seconds", "peak MB", "limit"), rows)
+    print_table(("scans", "seconds", "peak MB"), rows)
 
 
 PARTS: dict[str, Callable[[Setup], None]] = {
@@ -337,13 +324,19 @@ PARTS: dict[str, Callable[[Setup], None]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--peer", type=Path, required=True, help="the folder with the peer's run.py and workloads/"
+        "--peer",
+        type=Path,
+        help="a folder with another peer's run.py and workloads/, which is timed eager only "
+        "(default: torch_step.py and workloads/ beside this script)",
+    )
+    parser.add_argument(
+        "--no-compile", action="store_true", help="do not also time the peer with torch.compile"
     )
     parser.add_argument("--python", default=sys.executable, help="an interpreter that has PyTorch")
     parser.add_argument(
         "--hippocampus", type=Path, help="the training scans' folder, for the part `epoch`"
     )
-    parser.add_argument("--voxwarp", type=Path, default=ROOT / "build/bin/voxwarp")
+    parser.add_argument("--voxwarp", type=Path, default=BENCH.parent / "build/bin/voxwarp")
     parser.add_argument(
         "--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all"
     )
@@ -353,7 +346,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
-    for needed in (args.voxwarp, args.peer / "run.py", args.hippocampus):
+    for needed in (args.voxwarp, args.peer and args.peer / "run.py", args.hippocampus):
         if needed is not None and not needed.exists():
             parser.error(f"{needed} does not exist")
 
@@ -361,6 +354,7 @@ def main() -> None:
         setup = Setup(
             args.voxwarp.resolve(),
             args.peer,
+            args.peer is None and not args.no_compile,
             args.python,
             args.hippocampus,
             args.rounds,

@@ -1,7 +1,10 @@
 """Warping and the losses as they are usually written in PyTorch: what voxwarp.torch is tested and
-timed against. Volumes are [N, C, I, J, K], and fields are in voxels."""
+timed against, and what the peer trains with. Volumes are [N, C, I, J, K], and fields are in
+voxels."""
 
 import itertools
+import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -35,15 +38,28 @@ def integrate(velocity: Tensor, steps: int = 7) -> Tensor:
     return field
 
 
+def along_axes(volume: Tensor, matrices: Sequence[Tensor]) -> Tensor:
+    """Applies a symmetric matrix along each axis. On a CPU, that beats a convolution."""
+    i, j, k = matrices
+    return (i @ (j @ (volume @ k)).flatten(3)).view_as(volume)
+
+
 def window_sums(volume: Tensor, size: int) -> Tensor:
-    """With zeros beyond the volume. On a CPU, matrix products beat a convolution."""
+    """With zeros beyond the volume."""
 
     def band(length: int) -> Tensor:
         ones = volume.new_ones(length, length)
         return ones.triu(-(size // 2)).tril(size // 2)
 
-    i, j, k = (band(volume.shape[axis]) for axis in AXES)
-    return (i @ (j @ (volume @ k)).flatten(3)).view_as(volume)
+    return along_axes(volume, [band(volume.shape[axis]) for axis in AXES])
+
+
+def gaussian_band(length: int, sigma: float, like: Tensor) -> Tensor:
+    """A blur out to 3 sigma, with zeros beyond the volume."""
+    reach = int(3 * sigma)
+    total = sum(math.exp(-0.5 * (offset / sigma) ** 2) for offset in range(-reach, reach + 1))
+    at = torch.arange(length, dtype=like.dtype, device=like.device) / sigma
+    return ((-0.5 * (at - at.unsqueeze(1)).square()).exp() / total).triu(-reach).tril(reach)
 
 
 def lncc(fixed: Tensor, warped: Tensor, kernel_size: int = 9) -> Tensor:
@@ -85,13 +101,41 @@ def mind(fixed: Tensor, warped: Tensor, dilation: int = 2) -> Tensor:
     return per_sample((descriptor(fixed) - descriptor(warped)).square())
 
 
-def slope(field: Tensor, axis: int) -> Tensor:
-    return torch.gradient(field, dim=axis)[0]
+def dice(fixed: Tensor, warped: Tensor, scales: Sequence[float] = (0,)) -> Tensor:
+    """Of masks with a channel for each label, as a mean over the labels and the blurs."""
+
+    def score(sigma: float) -> Tensor:
+        truth, guess = fixed, warped
+        if sigma > 0:
+            bands = [gaussian_band(fixed.shape[axis], sigma, fixed) for axis in AXES]
+            truth, guess = along_axes(fixed, bands), along_axes(warped, bands)
+        return (2 * (truth * guess).sum(AXES) + 1e-5) / (truth.sum(AXES) + guess.sum(AXES) + 1e-5)
+
+    return -torch.stack([score(sigma) for sigma in scales]).mean((0, 2))
+
+
+def rise(field: Tensor, axis: int) -> Tensor:
+    """Twice the central difference, at the voxels that lie on no face."""
+
+    def shifted(by: int) -> Tensor:
+        i, j, k = (slice(1 + by * (a == axis), field.shape[a] - 1 + by * (a == axis)) for a in AXES)
+        return field[..., i, j, k]
+
+    return shifted(1) - shifted(-1)
+
+
+def gradient(ddf: Tensor) -> Tensor:
+    return torch.stack([per_sample(rise(ddf, axis).square()) for axis in AXES]).sum(0) / 4
 
 
 def bending(ddf: Tensor) -> Tensor:
-    squares = [slope(slope(ddf, a), b).square() for a, b in itertools.product(AXES, AXES)]
-    return per_sample(torch.stack(squares).sum(0)[..., 2:-2, 2:-2, 2:-2])
+    rises = {axis: rise(ddf, axis) for axis in AXES}
+    # A mixed derivative is the same in either order, so it is taken once and counted twice.
+    terms = [
+        per_sample(rise(rises[a], b).square()) * (1 + (a != b))
+        for a, b in itertools.combinations_with_replacement(AXES, 2)
+    ]
+    return torch.stack(terms).sum(0) / 16
 
 
 def diffusion(ddf: Tensor) -> Tensor:
