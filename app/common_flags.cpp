@@ -139,6 +139,12 @@ void declare_device_flags(Flags& flags, DeviceFlags& devices) {
             "accepted from DeepReg's scripts: GPU memory always grows on demand");
 }
 
+void declare_training_device_flags(Flags& flags, DeviceFlags& devices) {
+  declare_device_flags(flags, devices);
+  flags.add("--no_graphs", devices.no_graphs,
+            "launch a GPU's kernels one by one, and not as a CUDA graph");
+}
+
 JobRequest to_job_request(const DeviceFlags& flags) {
   return to_job_request(flags, launched_job_request());
 }
@@ -163,6 +169,7 @@ JobRequest to_job_request(const DeviceFlags& flags, JobRequest request) {
                      flags.num_workers, kMostThreads);
   }
   request.threads = std::max(flags.num_workers, 0);
+  request.records_graphs = !flags.no_graphs;
   if (!(flags.replica_timeout > 0 && flags.replica_timeout <= kLongestTimeout)) {
     throw InputError("--replica_timeout {}: expected seconds, above 0 and at most {:.0f}",
                      flags.replica_timeout, kLongestTimeout);
@@ -178,6 +185,8 @@ Job job_of_one(const DeviceFlags& flags, std::string_view what) {
     throw InputError("{} uses one device\n  name one with --gpu, and start one process", what);
   request.most_replicas = 1;
   request.precision = Precision::float32;
+  // A template with a network asks for cuDNN at its first convolution.
+  request.convolves = false;
   return Job(request);
 }
 

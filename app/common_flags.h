@@ -74,9 +74,13 @@ struct DeviceFlags {
   double replica_timeout = Timeouts{}.collective.count();
   /// --gpu_allow_growth, -gr: DeepReg's. Whatever it says, GPU memory grows on demand.
   std::string gpu_allow_growth;
+  /// --no_graphs, for the commands that train.
+  bool no_graphs = false;
 };
 
 void declare_device_flags(Flags& flags, DeviceFlags& devices);
+/// Those and --no_graphs.
+void declare_training_device_flags(Flags& flags, DeviceFlags& devices);
 
 /// Throws InputError. The caller adds what its config says: precision, determinism and the most
 /// replicas that it has work for.

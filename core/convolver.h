@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "core/dtype.h"
 #include "core/shape.h"
@@ -35,6 +36,16 @@ struct ConvolutionProblem {
 
   bool operator==(const ConvolutionProblem&) const = default;
 };
+
+namespace gpu {
+
+enum class Pass { forward, data_gradient, weight_gradient };
+
+/// Something for each tensor of a convolution, or for its gradient: input, weights, output.
+template <class T>
+using PerTensor = std::array<T, 3>;
+
+}  // namespace gpu
 
 /// A device's three convolution operations. Each overwrites its last argument. The caller has
 /// checked the tensors against the problem; scratch memory comes from the device's pool.

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #ifdef __CUDACC__
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #endif
 
@@ -72,10 +73,14 @@ class BFloat16 {
   BFloat16() = default;
 
   VOXWARP_HD explicit BFloat16(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    bits_ = __bfloat16_as_ushort(__float2bfloat16_rn(value));
+#else
     const std::uint32_t bits = bits_of(value);
     const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000U;
     bits_ =
         static_cast<std::uint16_t>(is_nan ? 0x7fc0U : (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
+#endif
   }
 
   VOXWARP_HD explicit operator float() const { return float_from_bits(std::uint32_t{bits_} << 16); }

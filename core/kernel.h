@@ -9,6 +9,8 @@
 // by vector loads and stores. These are all the arrays that it indexes by its own element. Each is
 // either const, or always written and never read; a null one is left out.
 //
+// A kernel whose threads work together is of another kind: see core/gpu/block.h.
+//
 // The header ends by naming each functor in one of the macros below. They only check its type,
 // except in the one generated file that instantiates a GPU launcher for every kernel.
 #pragma once
@@ -46,10 +48,12 @@ struct Site {
   }
 };
 
-template <int N>
+/// A GPU adds the terms of a block in their own type, and the CPU all of them in double.
+template <int N, class Real = float>
 struct Sums {
+  using Term = Real;
   static constexpr int kCount = N;
-  double term[N];
+  Real term[N];
 };
 
 template <class Kernel>
@@ -75,6 +79,8 @@ template <class Kernel>
 void launch(Device& device, const Shape& domain, const Kernel& kernel);
 template <class Kernel>
 void reduce(Device& device, const Shape& domain, const Kernel& kernel, double* sums);
+template <class Kernel>
+void launch_blocks(Device& device, Index blocks, const Kernel& kernel);
 
 }  // namespace gpu
 }  // namespace voxwarp
@@ -83,7 +89,10 @@ void reduce(Device& device, const Shape& domain, const Kernel& kernel, double* s
 #define VOXWARP_KERNEL(...) template void gpu::launch(Device&, const Shape&, const __VA_ARGS__&)
 #define VOXWARP_REDUCTION(...) \
   template void gpu::reduce(Device&, const Shape&, const __VA_ARGS__&, double*)
+#define VOXWARP_BLOCK_KERNEL(...) \
+  template void gpu::launch_blocks(Device&, Index, const __VA_ARGS__&)
 #else
+#define VOXWARP_BLOCK_KERNEL(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
 #define VOXWARP_KERNEL(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
 #define VOXWARP_REDUCTION(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
 #endif

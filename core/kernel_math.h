@@ -29,7 +29,15 @@ VOXWARP_HD T squared(T value) {
   return value * value;
 }
 
-VOXWARP_HD inline bool is_finite(double value) { return value - value == 0; }  // NOLINT(misc-*)
+template <class Real>
+VOXWARP_HD bool is_finite(Real value) {
+  return value - value == 0;  // NOLINT(misc-*)
+}
+
+template <class T>
+VOXWARP_HD constexpr T divided_up(T count, T part) {
+  return (count + part - 1) / part;
+}
 
 VOXWARP_HD inline float not_a_number() { return float_from_bits(0x7fc00000U); }
 

@@ -22,10 +22,28 @@ std::byte* MemoryPool::allocate(std::size_t bytes) {
   bytes = (std::max<std::size_t>(bytes, 1) + unit - 1) / unit * unit;
   if (free_by_size_.empty() || free_by_size_.rbegin()->first < bytes) grow(bytes);
 
-  const auto best = free_by_size_.lower_bound({bytes, nullptr});
-  std::byte* start = best->second;
-  free_by_size_.erase(best);
+  std::byte* start = free_by_size_.lower_bound({bytes, nullptr})->second;
+  if (recorded_) recorded_->emplace(start, start + bytes);
+  return take(start, bytes);
+}
+
+std::vector<std::byte*> MemoryPool::end_recording() {
+  const auto recorded = std::exchange(recorded_, std::nullopt).value();
+  std::vector<std::byte*> held;
+  for (const auto& [bytes, start] : std::set(free_by_size_)) {
+    std::byte* end = start;
+    for (auto used = recorded.lower_bound({start, nullptr});
+         used != recorded.end() && used->first < start + bytes; ++used) {
+      end = std::clamp(used->second, end, start + bytes);
+    }
+    if (end > start) held.push_back(take(start, end - start));
+  }
+  return held;
+}
+
+std::byte* MemoryPool::take(std::byte* start, std::size_t bytes) {
   Block& block = blocks_.at(start);
+  free_by_size_.erase({block.bytes, start});
   if (const std::size_t spare = block.bytes - bytes; spare > 0) {
     blocks_.emplace(start + bytes, Block{spare, block.segment, true});
     free_by_size_.emplace(spare, start + bytes);
@@ -59,7 +77,7 @@ void MemoryPool::grow(std::size_t bytes) {
   std::size_t size = std::max(bytes, smallest_segment_);
   std::byte* segment = source_.reserve(size);
   if (segment == nullptr) {
-    release_idle_segments();
+    if (!recorded_) release_idle_segments();
     size = bytes;
     segment = source_.reserve(size);
   }

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "core/error.h"
 
@@ -55,6 +57,13 @@ class MemoryPool {
   std::byte* allocate(std::size_t bytes);
   void free(std::byte* block);
 
+  /// For work that will be replayed on the same addresses. In between, the pool gives no segment
+  /// back. `end_recording` returns blocks that cover all that was allocated and freed meanwhile,
+  /// for the caller to free after the last replay.
+  void begin_recording() { recorded_.emplace(); }
+  std::vector<std::byte*> end_recording();
+  bool is_pooled() const { return smallest_segment_ != kUnpooled; }
+
   const MemoryUse& use() const { return use_; }
   void reset_peaks();
 
@@ -66,6 +75,8 @@ class MemoryPool {
   };
   using Blocks = std::map<std::byte*, Block>;
 
+  /// The first `bytes` of a free block.
+  std::byte* take(std::byte* start, std::size_t bytes);
   void grow(std::size_t bytes);
   void release_idle_segments();
   void merge_with_next(Blocks::iterator block);
@@ -81,6 +92,8 @@ class MemoryPool {
   Blocks blocks_;
   std::set<std::pair<std::size_t, std::byte*>> free_by_size_;
   MemoryUse use_;
+  /// The start and end of each block since begin_recording.
+  std::optional<std::set<std::pair<std::byte*, std::byte*>>> recorded_;
 };
 
 }  // namespace voxwarp

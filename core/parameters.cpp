@@ -7,7 +7,11 @@
 #include <limits>
 #include <set>
 
+#include "core/device.h"
 #include "core/memory_pool.h"
+#include "core/ops/arithmetic.h"
+#include "core/ops/arithmetic_kernel.h"
+#include "core/profile.h"
 #include "core/random.h"
 #include "core/tape.h"
 
@@ -154,6 +158,36 @@ void Parameters::load_buffer(const NamedArrays& arrays, const Tensor& flat, bool
                       host.begin() + offset);
   }
   flat.upload(std::span<const float>(host));
+}
+
+StagedWeights::StagedWeights(const Parameters& parameters, DType activations)
+    : parameters_(parameters) {
+  const Tensor& weights = parameters.weights();
+  if (weights.device().kind() != DeviceKind::gpu) return;
+  const OpScope op("weights");
+  const Tensor values = cast(weights, activations);
+  gradients_ = Tensor::zeros(weights.device(), weights.shape(), activations);
+  for (const auto& [spec, offset, tensor] : parameters.entries_) {
+    if (!spec.trainable) continue;
+    tensor.gradient_slot()->staged_values = values.view(offset, spec.shape);
+    tensor.gradient_slot()->staged_gradient = gradients_.view(offset, spec.shape);
+  }
+}
+
+StagedWeights::~StagedWeights() {
+  for (const Parameters::Entry& entry : parameters_.entries_) {
+    if (const GradientSink& slot = entry.tensor.gradient_slot())
+      slot->staged_values = slot->staged_gradient = {};
+  }
+}
+
+void StagedWeights::add_gradients() const {
+  if (!gradients_) return;
+  const OpScope op("weights");
+  with_activation_type(gradients_.dtype(), [&]<class T>() {
+    gpu::launch(gradients_.device(), gradients_.shape(),
+                kernels::AddWidened<T>{gradients_.data<T>(), parameters_.gradients().data()});
+  });
 }
 
 }  // namespace voxwarp

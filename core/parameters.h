@@ -76,6 +76,8 @@ class Parameters {
   void expect_to_fit(const NamedArrays& arrays, const std::string& source) const;
 
  private:
+  friend class StagedWeights;
+
   struct Entry {
     ParameterSpec spec;
     Index offset;
@@ -91,6 +93,24 @@ class Parameters {
   Tensor weights_;
   Tensor gradients_;
   Tensor statistics_;
+};
+
+/// While it lives, a GPU's convolutions read one copy of all the weights in the type of the
+/// activations, and leave their gradients in one buffer: three launches in place of four a layer.
+/// On the CPU it does nothing.
+class StagedWeights {
+ public:
+  StagedWeights(const Parameters& parameters, DType activations);
+  StagedWeights(const StagedWeights&) = delete;
+  StagedWeights& operator=(const StagedWeights&) = delete;
+  ~StagedWeights();
+
+  /// Call it once, after the backward pass.
+  void add_gradients() const;
+
+ private:
+  const Parameters& parameters_;
+  Tensor gradients_;
 };
 
 }  // namespace voxwarp

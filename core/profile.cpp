@@ -54,6 +54,8 @@ OpProfile::OpProfile(Device& device, OpTimes& times)
       outer_(std::exchange(current_profile, this)),
       start_(Clock::now()) {}
 
+bool OpProfile::is_running() { return current_profile != nullptr; }
+
 OpProfile::~OpProfile() {
   current_profile = outer_;
   times_.seconds += seconds_since(start_);

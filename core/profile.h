@@ -62,6 +62,9 @@ class OpProfile {
   OpProfile& operator=(const OpProfile&) = delete;
   ~OpProfile();
 
+  /// On this thread.
+  static bool is_running();
+
  private:
   friend class OpScope;
 

@@ -1,5 +1,8 @@
 #include "core/tape.h"
 
+#include <algorithm>
+
+#include "core/error.h"
 #include "core/ops/arithmetic.h"
 #include "core/profile.h"
 
@@ -18,6 +21,34 @@ void GradientSlot::add(Tensor gradient) {
   Tensor total = in_place_ || sum_.is_sole_owner() ? sum_ : reuse(gradient);
   add_into(total, sum_, gradient);
   sum_ = std::move(total);
+}
+
+void GradientSlot::add_to_samples(int first, int samples, Tensor gradient) {
+  expect(!in_place_, "a parameter has no samples");
+  samples_ = samples;
+  parts_.push_back({first, std::move(gradient)});
+}
+
+Tensor GradientSlot::take() {
+  Tensor sum = std::exchange(sum_, {});
+  std::vector<Part> parts = std::exchange(parts_, {});
+  if (parts.empty()) return sum;
+  std::ranges::stable_sort(parts, {}, &Part::first);
+  int covered = 0;
+  for (const Part& part : parts)
+    covered = part.first == covered ? covered + part.gradient.batch() : -1;
+  const bool copies = !sum && covered == samples_;
+  if (!sum.is_sole_owner()) {
+    const Tensor& any = parts[0].gradient;
+    const Tensor earlier = std::exchange(sum, any.like(any.shape().with_batch(samples_)));
+    if (earlier) sum.copy_from(earlier);
+    if (!earlier && !copies) sum.zero();
+  }
+  for (const auto& [first, gradient] : parts) {
+    const Tensor own = sum.view(first * sum.shape().sample_elements(), gradient.shape());
+    copies ? own.copy_from(gradient) : add_into(own, own, gradient);
+  }
+  return sum;
 }
 
 Tape::Tape() : outer_(std::exchange(newest_tape, this)) {}

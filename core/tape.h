@@ -19,15 +19,30 @@ class GradientSlot {
   explicit GradientSlot(Tensor destination) : sum_(std::move(destination)), in_place_(true) {}
 
   void add(Tensor gradient);
+  /// For the samples from `first` on, of `samples` in all.
+  void add_to_samples(int first, int samples, Tensor gradient);
   /// Empties the slot; no tensor if nothing was added.
-  Tensor take() { return std::exchange(sum_, {}); }
+  Tensor take();
 
   /// Optional: makes the tensor's values again from what its op keeps anyway (see SavedInput).
   std::function<Tensor()> recompute;
 
+  /// Optional, for weights: their copy in the type of the activations, and where the first
+  /// convolution that has a gradient of that type may leave it. See StagedWeights.
+  Tensor staged_values;
+  Tensor staged_gradient;
+
  private:
+  struct Part {
+    int first;
+    Tensor gradient;
+  };
+
   Tensor sum_;
   bool in_place_ = false;
+  /// They wait for each other, as parts that cover all the samples need no zeros.
+  std::vector<Part> parts_;
+  int samples_ = 0;
 };
 
 /// The values of an op's input for its backward function. If they are cheap to make again they are

@@ -58,6 +58,19 @@ Tensor Tensor::view(Index offset, const Shape& shape) const {
   return part;
 }
 
+Tensor Tensor::unowned() const {
+  Tensor alias = detached();
+  alias.data_ = {std::shared_ptr<void>(), data_.get()};
+  return alias;
+}
+
+void* Tensor::address_as(DType wanted) const {
+  if (device_ == nullptr) return nullptr;
+  expect_dtype(wanted);
+  device_->note_array(raw(), bytes());
+  return raw();
+}
+
 void Tensor::zero() const { device_->zero(raw(), bytes()); }
 
 void Tensor::copy_from(const Tensor& source) const {

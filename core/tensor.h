@@ -48,8 +48,7 @@ class Tensor {
   /// A pointer into the device's memory; null for no tensor.
   template <class T = float>
   T* data() const {
-    if (device_ != nullptr) expect_dtype(dtype_of<T>());
-    return reinterpret_cast<T*>(data_.get());
+    return static_cast<T*>(address_as(dtype_of<T>()));
   }
   void* raw() const { return data_.get(); }
 
@@ -57,6 +56,8 @@ class Tensor {
   Tensor view(Index offset, const Shape& shape) const;
   Tensor sample(int n) const { return view(n * shape_.sample_elements(), shape_.with_batch(1)); }
   Tensor detached() const { return view(0, shape_); }
+  /// The same elements, which it does not keep alive.
+  Tensor unowned() const;
   /// Whether nothing else can see the elements, so that they may be overwritten.
   bool is_sole_owner() const { return data_.use_count() == 1; }
 
@@ -83,6 +84,7 @@ class Tensor {
  private:
   friend class Trace;
 
+  void* address_as(DType wanted) const;
   void expect_dtype(DType wanted) const;
   void upload_bytes(std::span<const std::byte> values) const;
   void download_bytes(void* host) const;

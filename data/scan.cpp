@@ -29,7 +29,7 @@ Image with_channels(const Scan& scan, std::span<NamedImage> more) {
   Image all = Image::filled(scan.image.grid, 0, 1 + static_cast<int>(more.size()));
   for (int c = 0; c < all.channels; ++c) {
     if (c > 0) expect_overlap(more[c - 1], scan);
-    Image own = c == 0 ? scan.image : std::move(more[c - 1].image);
+    Image own = c == 0 ? Image(scan.image) : std::move(more[c - 1].image);
     if (!same_grid(own.grid, all.grid))
       own = resample(own, {}, all.grid, {.fill = value_range(own).low});
     for (std::size_t n = 0; n < own.values.size(); ++n)

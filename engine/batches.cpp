@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/device.h"
 #include "core/error.h"
+#include "core/ops/arithmetic.h"
+#include "data/preprocess/scan_plan.h"
 
 namespace voxwarp {
 namespace {
@@ -11,20 +14,30 @@ namespace {
 using Pairs = std::span<const PlacedPair>;
 using Side = PlacedScan PlacedPair::*;
 
-/// `volume_of` gives null for a scan that has none; that sample is filled with `neutral`.
-template <class VolumeOf>
-Tensor upload_volumes(Device& device, Pairs pairs, Side side, const VolumeOf& volume_of,
-                      float neutral, int channels = 1) {
-  const Shape shape{static_cast<int>(pairs.size()), (pairs[0].*side).image.extent(), channels};
-  Tensor batch = Tensor::uninitialised(device, shape);
-  for (int n = 0; n < shape.batch; ++n) {
-    if (const Image* volume = volume_of(pairs[n].*side)) {
-      batch.sample(n).upload<float>(volume->values);
-    } else {
-      batch.sample(n).upload<float>(std::vector<float>(shape.sample_elements(), neutral));
-    }
+/// Fills sample `n` of each of the batch's volumes.
+void fill_sample(Device& device, const PlacedScan& scan, const ScanBatch& batch, int n) {
+  const auto own = [&](const Tensor& volumes, const std::optional<Image>& volume) {
+    return volumes && volume ? volumes.sample(n) : Tensor();
+  };
+  const Tensor image = batch.image.sample(n);
+  const Tensor label = own(batch.label, scan.label);
+  const Tensor mask = own(batch.mask, scan.mask);
+  const Tensor seen = own(batch.seen, scan.seen);
+  if (scan.plan) {
+    const auto& resident = device.cached<std::shared_ptr<ResidentScans>>(
+        "scans", [] { return std::make_shared<ResidentScans>(); });
+    carry_out(*scan.plan, {image.data(), label.data(), mask.data(), seen.data()}, &device,
+              resident.get());
+  } else {
+    image.upload<float>(scan.image.values);
+    if (label) label.upload<float>(scan.label.value().values);
+    if (mask) mask.upload<float>(scan.mask.value().values);
+    if (seen) seen.upload<float>(scan.seen.value().values);
   }
-  return batch;
+  if (batch.label && !label) batch.label.sample(n).zero();
+  if (batch.mask && !mask)
+    batch.mask.sample(n).copy_from(filled(device, image.shape().with_channels(1), 1));
+  if (batch.seen && !seen) batch.seen.sample(n).copy_from(image);
 }
 
 int matched_points(const PlacedPair& pair) {
@@ -51,28 +64,21 @@ void upload_side_points(Device& device, Pairs pairs, Side side, ScanBatch& batch
 }
 
 ScanBatch upload_side(Device& device, Pairs pairs, Side side, BatchParts parts) {
-  const auto optional_part = [&](std::optional<Image> PlacedScan::*part, float neutral) {
-    const auto volume_of = [&](const PlacedScan& scan) {
-      return scan.*part ? &*(scan.*part) : nullptr;
-    };
-    return upload_volumes(device, pairs, side, volume_of, neutral);
-  };
-  ScanBatch batch;
-  batch.image = upload_volumes(
-      device, pairs, side, [](const PlacedScan& scan) { return &scan.image; }, 0,
-      (pairs[0].*side).image.channels);
-  if (std::ranges::any_of(
-          pairs, [&](const PlacedPair& pair) { return pair.moving.seen || pair.fixed.seen; })) {
-    const auto seen = [](const PlacedScan& scan) { return scan.seen ? &*scan.seen : &scan.image; };
-    batch.seen = upload_volumes(device, pairs, side, seen, 0, batch.image.channels());
-  }
+  const Image& first = (pairs[0].*side).image;
+  const Shape shape{static_cast<int>(pairs.size()), first.extent(), first.channels};
+  ScanBatch batch{Tensor::uninitialised(device, shape)};
+  if (parts.seen || std::ranges::any_of(pairs, [](const PlacedPair& pair) {
+        return pair.moving.seen || pair.fixed.seen;
+      }))
+    batch.seen = batch.image.like();
   if (parts.labels) {
-    batch.label = optional_part(&PlacedScan::label, 0);
+    batch.label = batch.image.like(shape.with_channels(1));
     std::vector<float> present;
     for (const PlacedPair& pair : pairs) present.push_back((pair.*side).label ? 1 : 0);
-    batch.has_label = Tensor::from_host(device, Shape::per_sample(batch.image.batch()), present);
+    batch.has_label = Tensor::from_host(device, Shape::per_sample(shape.batch), present);
   }
-  if (parts.masks) batch.mask = optional_part(&PlacedScan::mask, 1);
+  if (parts.masks) batch.mask = batch.image.like(shape.with_channels(1));
+  for (int n = 0; n < shape.batch; ++n) fill_sample(device, pairs[n].*side, batch, n);
   return batch;
 }
 

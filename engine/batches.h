@@ -14,9 +14,11 @@ struct BatchParts {
   bool labels = false;
   bool masks = false;
   bool points = false;
+  /// A batch also has it if any of its scans does.
+  bool seen = false;
 };
 
-/// `pairs` must not be empty. It does not wait for the device.
+/// `pairs` must not be empty. The device carries out any plans. It does not wait.
 PairBatch upload_pairs(Device& device, std::span<const PlacedPair> pairs, BatchParts parts);
 
 /// Only their points, into `batch`.

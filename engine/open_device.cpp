@@ -13,7 +13,7 @@ std::shared_ptr<Device> open_device(const DeviceOptions& options) {
                      cards.size());
   }
   gpu::expect_usable(cards[*options.gpu]);
-  return gpu::open(cards[*options.gpu], {});
+  return gpu::open(cards[*options.gpu], {.is_wary = true});
 }
 
 }  // namespace voxwarp

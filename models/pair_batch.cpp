@@ -7,9 +7,7 @@ namespace {
 
 ScanBatch join(const ScanBatch& first, const ScanBatch& second) {
   ScanBatch joined;
-  for (const auto part :
-       {&ScanBatch::image, &ScanBatch::label, &ScanBatch::has_label, &ScanBatch::mask,
-        &ScanBatch::points, &ScanBatch::has_point, &ScanBatch::seen}) {
+  for (const auto part : kScanBatchParts) {
     if (first.*part) joined.*part = join_samples(first.*part, second.*part);
   }
   return joined;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "core/tensor.h"
 
 namespace voxwarp {
@@ -21,6 +23,10 @@ struct ScanBatch {
   /// What a network gets in place of `image`, which the losses keep.
   Tensor seen;
 };
+
+inline constexpr std::array kScanBatchParts{
+    &ScanBatch::image,  &ScanBatch::label,     &ScanBatch::has_label, &ScanBatch::mask,
+    &ScanBatch::points, &ScanBatch::has_point, &ScanBatch::seen};
 
 struct PairBatch {
   ScanBatch moving;

@@ -37,6 +37,7 @@ void print_card(const gpu::Card& card) {
   std::string state;
   try {
     gpu::expect_usable(card);
+    gpu::expect_convolutions(card);
     state = describe_precisions(card);
   } catch (const gpu::Unavailable& error) {
     state = fmt::format("not usable: {}", error.what());

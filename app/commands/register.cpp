@@ -85,6 +85,7 @@ int run_register(Flags& flags) {
   JobRequest request = to_job_request(devices);
   request.most_replicas = static_cast<int>(plan.pairs.size());
   request.precision = Precision::float32;
+  request.convolves = false;
   Job job(request);
   return predict_on_console(plan, method, job);
 }

@@ -10,7 +10,7 @@ void declare(Flags& flags, TrainFlags& to) {
   flags.add("--config,--config_path,-c", to.configs,
             "YAML files, merged in order; default: the checkpoint's config");
   flags.add("--set", to.assignments, "changes to the config, such as train.epochs=5");
-  declare_device_flags(flags, to.devices);
+  declare_training_device_flags(flags, to.devices);
   flags.add("--log_dir", to.log_dir, "the folder that holds the runs");
   flags.add("--exp_name,-l", to.exp_name, "the name of this run's folder; default: the time");
   flags.add("--max_epochs", to.max_epochs, "replaces train.epochs; -1 leaves it");

@@ -31,11 +31,17 @@ target_link_libraries(voxwarp_gpu PUBLIC voxwarp_core CUDA::cudart_static PRIVAT
 set_source_files_properties(installed_libraries.cpp PROPERTIES COMPILE_DEFINITIONS
   "VOXWARP_CUDNN=\"${CUDNN_LIBRARY}\";VOXWARP_NCCL=\"${NCCL_LIBRARY}\"")
 
-# The kernels use nothing that is particular to a generation, so they are translated to PTX once,
-# for the oldest, and that is assembled for each generation and kept for later ones.
-list(TRANSFORM cuda_architectures PREPEND "--generate-code=arch=compute_${oldest},code=sm_"
-     OUTPUT_VARIABLE cuda_flags)
-list(APPEND cuda_flags "--generate-code=arch=compute_${oldest},code=compute_${oldest}"
+# The kernels are translated to PTX twice: for the oldest generation, and for the first that rounds
+# to bfloat16 in hardware. That is assembled for each generation, and kept for later ones.
+set(cuda_flags "")
+set(virtual ${oldest})
+foreach(architecture IN LISTS cuda_architectures)
+  if(virtual LESS 80 AND architecture GREATER_EQUAL 80)
+    set(virtual ${architecture})
+  endif()
+  list(APPEND cuda_flags "--generate-code=arch=compute_${virtual},code=sm_${architecture}")
+endforeach()
+list(APPEND cuda_flags "--generate-code=arch=compute_${virtual},code=compute_${virtual}"
      --expt-relaxed-constexpr -Wno-deprecated-gpu-targets -Xfatbin=-compress-all
      -Xptxas=--warn-on-spills -Xcompiler=-Wall,-Wextra)
 if(VOXWARP_WARNINGS_AS_ERRORS)

@@ -1,21 +1,20 @@
-// The GPU launcher of a build without CUDA. No GPU can be opened there, so nothing reaches it.
+// The GPU launcher of a build without CUDA. The only GPU there just counts, so nothing reaches it.
 #pragma once
 
 #include <stdexcept>
 
-#define VOXWARP_INSTANTIATE_KERNELS
-#include "core/kernel.h"
+#include "core/gpu/launcher.h"
 
 namespace voxwarp::gpu {
 
-template <class Kernel>
-void launch(Device&, const Shape&, const Kernel&) {
+template <class Body>
+void run_threads(Device&, Index, const Body&) {
   throw std::logic_error("GPU kernel launched in a build without CUDA");
 }
 
-template <class Kernel>
-void reduce(Device&, const Shape&, const Kernel&, double*) {
-  throw std::logic_error("GPU reduction launched in a build without CUDA");
+template <class Body>
+void run_blocks(Device& device, Index blocks, const Body& body) {
+  run_threads(device, blocks, body);
 }
 
 }  // namespace voxwarp::gpu

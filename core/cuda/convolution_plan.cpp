@@ -128,6 +128,8 @@ struct Engine {
   Descriptor configuration;
   bool uses_tensor_cores;
   bool needs_compiling;
+  /// Engine 0, which takes any problem and is far slower than the rest.
+  bool is_last_resort;
 };
 
 /// Nothing if the engine's notes rule it out.
@@ -150,8 +152,9 @@ std::optional<Engine> examine(const Descriptor& configuration, DType dtype,
       (numerics.deterministic && has(notes, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC))) {
     return std::nullopt;
   }
-  return Engine{configuration, uses_tensor_cores,
-                has(behaviours, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION)};
+  return Engine{
+      configuration, uses_tensor_cores, has(behaviours, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION),
+      engine.values<std::int64_t>(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1).at(0) == 0};
 }
 
 /// In cuDNN's order, except that those that are compiled already come first.
@@ -188,9 +191,13 @@ std::optional<ConvolutionPlan> plan_convolution(const Cudnn& api, cudnnHandle_t 
                                                 const PlanLimits& limits) {
   const Descriptor graph = describe_graph(api, handle, task);
   int rank = -1;
-  for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+  // Once the engines that we rule out are gone, the heuristics often leave the last resort first.
+  constexpr std::array kRounds{
+      std::pair{CUDNN_HEUR_MODE_A, false}, std::pair{CUDNN_HEUR_MODE_FALLBACK, false},
+      std::pair{CUDNN_HEUR_MODE_A, true}, std::pair{CUDNN_HEUR_MODE_FALLBACK, true}};
+  for (const auto& [mode, is_last_resort] : kRounds) {
     for (const Engine& engine : suggest_engines(api, graph, mode, task.problem.dtype, numerics)) {
-      if (++rank < limits.first_rank) continue;
+      if (engine.is_last_resort != is_last_resort || ++rank < limits.first_rank) continue;
       Descriptor plan(api, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
       plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle)
           .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine.configuration);

@@ -11,12 +11,6 @@
 
 namespace voxwarp::gpu {
 
-enum class Pass { forward, data_gradient, weight_gradient };
-
-/// Something for each tensor of a convolution, or for its gradient: input, weights, output.
-template <class T>
-using PerTensor = std::array<T, 3>;
-
 /// Everything that a plan depends on.
 struct ConvolutionTask {
   Pass pass = Pass::forward;

@@ -4,6 +4,7 @@
 
 #include "core/cuda/convolution_plan.h"
 #include "core/cuda/gpu_device.h"
+#include "core/gpu/plain_convolution.h"
 #include "core/log.h"
 #include "core/tensor.h"
 
@@ -18,6 +19,19 @@ int alignment_of(const void* pointer) {
   return static_cast<int>(std::gcd(reinterpret_cast<std::uintptr_t>(pointer), 16U));
 }
 
+PerTensor<void*> addresses_of(const PerTensor<Tensor>& tensors) {
+  return {tensors[0].raw(), tensors[1].raw(), tensors[2].raw()};
+}
+
+struct Choice {
+  enum class State { unchecked, trusted, all_wrong };
+
+  ConvolutionTask task;
+  ConvolutionPlan plan;
+  State state;
+  bool has_warned = false;
+};
+
 class CudnnConvolver final : public Convolver {
  public:
   explicit CudnnConvolver(GpuDevice& device)
@@ -30,32 +44,60 @@ class CudnnConvolver final : public Convolver {
 
   void forward(const ConvolutionProblem& problem, const Tensor& input, const Tensor& weights,
                const Tensor& output) override {
-    run(Pass::forward, problem, {input.raw(), weights.raw(), output.raw()});
+    run(Pass::forward, problem, {input, weights, output});
   }
   void data_gradient(const ConvolutionProblem& problem, const Tensor& output_gradient,
                      const Tensor& weights, const Tensor& input_gradient) override {
-    run(Pass::data_gradient, problem, {input_gradient.raw(), weights.raw(), output_gradient.raw()});
+    run(Pass::data_gradient, problem, {input_gradient, weights, output_gradient});
   }
   void weight_gradient(const ConvolutionProblem& problem, const Tensor& input,
                        const Tensor& output_gradient, const Tensor& weights_gradient) override {
-    run(Pass::weight_gradient, problem,
-        {input.raw(), weights_gradient.raw(), output_gradient.raw()});
+    run(Pass::weight_gradient, problem, {input, weights_gradient, output_gradient});
   }
 
  private:
-  void run(Pass pass, const ConvolutionProblem& problem, const PerTensor<void*>& tensors) {
+  void run(Pass pass, const ConvolutionProblem& problem, const PerTensor<Tensor>& tensors) {
     ConvolutionTask task{pass, problem};
-    std::transform(tensors.begin(), tensors.end(), task.alignment.begin(), alignment_of);
-    ConvolutionPlan& plan = cached_plan(task);
+    std::ranges::transform(addresses_of(tensors), task.alignment.begin(), alignment_of);
+    Choice& choice = cached_choice(task);
+    // Queuing a plan can replace it by one that has yet to be checked.
+    do {
+      while (choice.state == Choice::State::unchecked) check(choice, with_noise(pass, tensors));
+      if (choice.state == Choice::State::all_wrong) return convolve_plainly(pass, problem, tensors);
+      queue(choice, tensors);
+    } while (choice.state != Choice::State::trusted);
+  }
+
+  void check(Choice& choice, const PerTensor<Tensor>& tensors) {
+    const auto& [pass, problem, alignment] = choice.task;
+    queue(choice, tensors);
+    const double error = convolution_error(pass, problem, tensors);
+    choice.state = Choice::State::trusted;
+    if (error <= allowed_convolution_error(pass, problem, device_.numerics().precision)) return;
+    if (!std::exchange(choice.has_warned, true)) {
+      log_warning(
+          "cuDNN GIVES WRONG RESULTS on {} for the {}: a relative error of {:.1e}\n  its other "
+          "engines are checked in turn; use another cuDNN, and report this",
+          device_.name(), to_string(choice.task), error);
+    }
+    if (replace(choice, budget())) return;
+    choice.state = Choice::State::all_wrong;
+    log_warning("all of them are wrong, so a plain kernel takes over, which is very slow");
+  }
+
+  void queue(Choice& choice, const PerTensor<Tensor>& tensors) {
+    const ConvolutionTask& task = choice.task;
     for (;;) {
-      const Tensor workspace = workspace_for(task, plan);
-      const cudnnStatus_t status = execute(api_, handle_.get(), plan, tensors, workspace.raw());
+      const Tensor workspace = workspace_for(choice);
+      device_.flush();
+      const cudnnStatus_t status =
+          execute(api_, handle_.get(), choice.plan, addresses_of(tensors), workspace.raw());
       if (status == CUDNN_STATUS_SUCCESS) return;
       // An engine may decline or fail only now. The next one overwrites whatever it has queued.
       const std::string failure = api_.explain(status, "the " + to_string(task));
       // No engine can help if the card itself has failed, which this reports.
       device_.synchronize();
-      if (!replace(plan, task, budget())) throw RunError("{}", failure);
+      if (!replace(choice, budget())) throw RunError("{}", failure);
       if (CUDNN_STATUS_CATEGORY(status) != CUDNN_STATUS_NOT_SUPPORTED) {
         log_warning("{} tries another of cuDNN's engines after {}", device_.name(), failure);
       }
@@ -63,12 +105,10 @@ class CudnnConvolver final : public Convolver {
   }
 
   // A network has some dozens of tasks, so a list is quick enough.
-  ConvolutionPlan& cached_plan(const ConvolutionTask& task) {
-    const auto is_it = [&](const auto& entry) { return entry.first == task; };
-    if (const auto found = std::find_if(plans_.begin(), plans_.end(), is_it);
-        found != plans_.end()) {
-      return found->second;
-    }
+  Choice& cached_choice(const ConvolutionTask& task) {
+    if (const auto found = std::ranges::find(choices_, task, &Choice::task);
+        found != choices_.end())
+      return *found;
     std::optional<ConvolutionPlan> plan = find_plan(task, {budget()});
     if (!plan) plan = find_plan(task, {});
     if (!plan) {
@@ -78,7 +118,11 @@ class CudnnConvolver final : public Convolver {
           to_string(task), device_.name());
     }
     if (!plan->uses_tensor_cores) warn_if_huge(task);
-    return plans_.emplace_back(task, *plan).second;
+    return choices_.emplace_back(Choice{task, *plan, first_state()});
+  }
+
+  Choice::State first_state() const {
+    return device_.numerics().is_wary ? Choice::State::unchecked : Choice::State::trusted;
   }
 
   void warn_if_huge(const ConvolutionTask& task) {
@@ -91,14 +135,15 @@ class CudnnConvolver final : public Convolver {
   }
 
   /// Falls back on plans that need less, for good, if there is not enough memory.
-  Tensor workspace_for(const ConvolutionTask& task, ConvolutionPlan& plan) {
+  Tensor workspace_for(Choice& choice) {
+    const ConvolutionPlan& plan = choice.plan;
     constexpr int kUnit = MemoryPool::kAlignment;
     while (plan.workspace_bytes > 0) {
       const auto units = static_cast<int>((plan.workspace_bytes + kUnit - 1) / kUnit);
       try {
         return Tensor::uninitialised(device_, Shape::per_sample(units, kUnit), DType::uint8);
       } catch (const OutOfMemory&) {
-        if (!replace(plan, task, plan.workspace_bytes / 2)) throw;
+        if (!replace(choice, plan.workspace_bytes / 2)) throw;
       }
       if (std::exchange(has_warned_of_memory_, true)) continue;
       log_warning("{} is short of memory: convolutions may be slower, and differ in their rounding",
@@ -107,10 +152,12 @@ class CudnnConvolver final : public Convolver {
     return {};
   }
 
-  bool replace(ConvolutionPlan& plan, const ConvolutionTask& task, std::size_t workspace_bytes) {
-    const std::optional<ConvolutionPlan> next = find_plan(task, {workspace_bytes, plan.rank + 1});
+  bool replace(Choice& choice, std::size_t workspace_bytes) {
+    const std::optional<ConvolutionPlan> next =
+        find_plan(choice.task, {workspace_bytes, choice.plan.rank + 1});
     if (!next) return false;
-    retired_.push_back(std::exchange(plan, *next));
+    retired_.push_back(std::exchange(choice.plan, *next));
+    choice.state = first_state();
     return true;
   }
 
@@ -123,7 +170,7 @@ class CudnnConvolver final : public Convolver {
   GpuDevice& device_;
   const Cudnn& api_;
   std::unique_ptr<cudnnContext, decltype(Cudnn::destroy)> handle_;
-  std::vector<std::pair<ConvolutionTask, ConvolutionPlan>> plans_;
+  std::vector<Choice> choices_;
   /// Queued work may still be running their kernels.
   std::vector<ConvolutionPlan> retired_;
   bool has_warned_of_memory_ = false;
@@ -133,6 +180,7 @@ class CudnnConvolver final : public Convolver {
 }  // namespace
 
 std::unique_ptr<Convolver> make_convolver(GpuDevice& device) {
+  expect_convolutions(device.card());
   return std::make_unique<CudnnConvolver>(device);
 }
 

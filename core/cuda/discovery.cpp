@@ -2,10 +2,10 @@
 #include <cstdlib>
 
 #include "core/cuda/cudnn.h"
-#include "core/cuda/fold_kernel.h"
 #include "core/cuda/gpu_device.h"
 #include "core/cuda/library_search.h"
 #include "core/cuda/nccl.h"
+#include "core/gpu/fold_kernel.h"
 #include "core/tensor.h"
 
 namespace voxwarp::gpu {
@@ -77,7 +77,7 @@ void run_trial_kernel(const Card& card) {
   GpuDevice device(card, {});
   const Tensor numbers = Tensor::zeros(device, Shape::vector(2), DType::float64);
   auto* first = numbers.data<double>();
-  launch(device, Shape{}, FoldLanes{first, Shape{}, 1, first + 1});
+  launch(device, Shape{}, FoldLanes<double>{first, Shape{}, 1, first + 1});
   device.synchronize();
 }
 
@@ -109,20 +109,6 @@ void run_trial_kernel(const Card& card) {
 
 int cudnn_version() { return static_cast<int>(cudnn().get_version()); }
 
-void expect_cudnn_to_suit(const Card& card) {
-  const int needed = static_cast<int>(cudnn().get_cudart_version()) / 1000;
-  if (const int driver = driver_cuda_version(); driver / 1000 < needed) {
-    throw Unavailable(
-        "{} is for CUDA {}, but the driver supports only {}\n"
-        "  put a cuDNN 9 for CUDA {} on LD_LIBRARY_PATH",
-        cudnn().path, needed, cuda_release(driver), driver / 1000);
-  }
-  if (card.capability < 75 && cudnn_version() >= 91100) {
-    throw Unavailable("cuDNN {} no longer supports {}\n  put cuDNN 9.7 on LD_LIBRARY_PATH",
-                      dotted(cudnn_version()), name_of(card));
-  }
-}
-
 template <class Describe>
 Component component(const char* name, const Describe& describe) {
   try {
@@ -153,7 +139,20 @@ void expect_usable(const Card& card) {
   } catch (const OutOfMemory&) {
     explain_unusable(card, CudaError(cudaErrorMemoryAllocation, "cudaMalloc"));
   }
-  expect_cudnn_to_suit(card);
+}
+
+void expect_convolutions(const Card& card) {
+  const int needed = static_cast<int>(cudnn().get_cudart_version()) / 1000;
+  if (const int driver = driver_cuda_version(); driver / 1000 < needed) {
+    throw Unavailable(
+        "{} is for CUDA {}, but the driver supports only {}\n"
+        "  put a cuDNN 9 for CUDA {} on LD_LIBRARY_PATH",
+        cudnn().path, needed, cuda_release(driver), driver / 1000);
+  }
+  if (card.capability < 75 && cudnn_version() >= 91100) {
+    throw Unavailable("cuDNN {} no longer supports {}\n  put cuDNN 9.7 on LD_LIBRARY_PATH",
+                      dotted(cudnn_version()), name_of(card));
+  }
 }
 
 // PyTorch's issue 163539 and pull request 166480 report 16-bit results that are silently wrong from

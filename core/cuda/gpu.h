@@ -45,8 +45,10 @@ inline std::string name_of(const Card& card) {
 /// At least one; throws Unavailable.
 std::vector<Card> visible_cards();
 
-/// Runs a kernel on the card and loads cuDNN; throws Unavailable.
+/// Runs a kernel on the card; throws Unavailable.
 void expect_usable(const Card& card);
+/// Loads cuDNN, which must suit the card; throws Unavailable.
+void expect_convolutions(const Card& card);
 
 /// Why the installed cuDNN must not be used in any precision but float32; empty if it may.
 std::string tensor_core_fault();
@@ -55,6 +57,10 @@ struct Numerics {
   Precision precision = Precision::float32;
   /// Rules out the convolution engines whose sums depend on timing.
   bool deterministic = true;
+  /// Checks each tuned kernel and each of cuDNN's plans on the card, before its first use.
+  bool is_wary = false;
+  /// Whether Device::record makes CUDA graphs.
+  bool records_graphs = true;
 };
 
 /// The device is current on the calling thread.
@@ -101,8 +107,8 @@ class Communicator {
 
 using CommunicatorId = std::array<std::byte, 128>;
 
-/// Loads NCCL; throws Unavailable.
-void expect_collectives();
+/// Loads and sets up NCCL, before any other thread uses it; throws Unavailable.
+void expect_collectives(const Numerics& numerics);
 
 /// One replica makes it, and hands it to all the others.
 CommunicatorId new_communicator_id();

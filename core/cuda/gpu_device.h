@@ -5,11 +5,13 @@
 
 #include "core/cuda/gpu.h"
 #include "core/cuda/runtime.h"
+#include "core/gpu/accelerator.h"
 #include "core/memory_pool.h"
 #include "core/parallel/processes.h"
 
 namespace voxwarp::gpu {
 
+class Recording;
 class Uploader;
 
 /// Takes part in a device's waits, which work that depends on other replicas could make endless.
@@ -22,7 +24,7 @@ class WaitObserver {
 };
 
 /// One stream on one card.
-class GpuDevice final : public Device {
+class GpuDevice final : public Accelerator {
  public:
   /// Without a `stream`, it makes its own.
   GpuDevice(const Card& card, const Numerics& numerics, std::optional<cudaStream_t> stream = {});
@@ -33,7 +35,11 @@ class GpuDevice final : public Device {
 
   const Card& card() const { return card_; }
   const Numerics& numerics() const { return numerics_; }
-  cudaStream_t stream() const { return stream_; }
+  /// With all the earlier work on it.
+  cudaStream_t stream() {
+    flush();
+    return stream_;
+  }
 
   /// Null for none.
   void set_wait_observer(WaitObserver* observer) { observer_ = observer; }
@@ -46,10 +52,15 @@ class GpuDevice final : public Device {
   void upload(void* destination, const void* host, std::size_t bytes) override;
   void download(void* host, const void* source, std::size_t bytes) override;
   void copy(void* destination, const void* source, std::size_t bytes) override;
-  void zero(void* destination, std::size_t bytes) override;
+
   void synchronize() override;
+  std::size_t own_bytes() const override { return card_.memory_bytes; }
+  std::function<void()> record(const std::function<void()>& work) override;
+  void on_host(const std::function<void()>& action) override;
 
  private:
+  void fill_with_zeros(void* destination, std::size_t bytes) override;
+  void expect_no_recording(const char* what) const;
   template <class Query>
   void wait(const Query& query);
 
@@ -60,8 +71,11 @@ class GpuDevice final : public Device {
   std::unique_ptr<MemorySource> source_;
   MemoryPool pool_;
   std::unique_ptr<Uploader> uploader_;
+  PinnedMemory downloads_;
   std::unique_ptr<Convolver> convolver_;
   WaitObserver* observer_ = nullptr;
+  /// Only during `record`.
+  Recording* recording_ = nullptr;
 };
 
 }  // namespace voxwarp::gpu

@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <bit>
+#include <cstdlib>
 
 #include "core/cuda/gpu.h"
 #include "core/cuda/gpu_device.h"
 #include "core/cuda/library_search.h"
+#include "core/log.h"
 #include "core/tensor.h"
 
 namespace voxwarp::gpu {
@@ -136,7 +138,21 @@ Nccl load_nccl(const std::filesystem::path& usual) {
           VOXWARP_FUNCTION(library, ncclCommAbort)};
 }
 
-void expect_collectives() { nccl(); }
+void expect_collectives(const Numerics& numerics) {
+  // PyTorch's pull request 154055.
+  if (nccl().version() / 100 == 226) {
+    throw Unavailable(
+        "NCCL 2.26 hangs at random with communicators that do not block\n  put the folder of "
+        "another NCCL on LD_LIBRARY_PATH");
+  }
+  if (!numerics.deterministic) return;
+  // Sums within the switch (NVLS) differ from call to call, though all the ranks agree.
+  setenv("NCCL_NVLS_ENABLE", "0", /*replace=*/0);
+  if (const char* value = std::getenv("NCCL_NVLS_ENABLE");
+      value != nullptr && std::string_view(value) != "0") {
+    log_warning("NCCL_NVLS_ENABLE={} may keep this run from repeating bit for bit", value);
+  }
+}
 
 CommunicatorId new_communicator_id() {
   ncclUniqueId id{};

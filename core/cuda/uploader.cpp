@@ -10,15 +10,15 @@ namespace {
 
 constexpr std::size_t kAlignment = MemoryPool::kAlignment;
 
-/// Batches grow with the card. The largest buffer holds a labelled pair of 160x192x224 voxels.
-std::size_t buffer_bytes(const Card& card) {
+}  // namespace
+
+// Batches grow with the card. The largest buffer holds a labelled pair of 160x192x224 voxels.
+std::size_t staging_bytes(const Card& card) {
   return std::min(card.memory_bytes / 512 / kAlignment * kAlignment, std::size_t{128} << 20);
 }
 
-}  // namespace
-
 Uploader::Uploader(GpuDevice& device)
-    : device_(device), capacity_(buffer_bytes(device.card())), transfers_(make_stream()) {
+    : device_(device), capacity_(staging_bytes(device.card())), transfers_(make_stream()) {
   const Shape shape = Shape::vector(static_cast<int>(capacity_));
   for (Buffer& buffer : buffers_) {
     buffer = {make_pinned_memory(capacity_), Tensor::uninitialised(device, shape, DType::uint8),

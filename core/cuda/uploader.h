@@ -8,6 +8,10 @@
 namespace voxwarp::gpu {
 
 class GpuDevice;
+struct Card;
+
+/// Of each pinned buffer.
+std::size_t staging_bytes(const Card& card);
 
 /// Brings the next batch over the bus while the card still works on the last.
 ///

@@ -38,6 +38,14 @@ struct Widen {
 };
 
 template <class T>
+struct AddWidened {
+  const T* x;
+  float* total;
+
+  VOXWARP_HD void operator()(Index e) const { total[e] += widen(x[e]); }
+};
+
+template <class T>
 struct Narrow {
   const float* x;
   T* out;
@@ -116,6 +124,7 @@ VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::Combine);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::Scale);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::Widen);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::Narrow);
+VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::AddWidened);
 VOXWARP_KERNEL(kernels::ScaleSamples);
 VOXWARP_KERNEL(kernels::ScaleComponents);
 VOXWARP_KERNEL(kernels::Fill);

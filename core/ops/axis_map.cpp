@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/device.h"
 #include "core/error.h"
-#include "core/launch.h"
 #include "core/ops/arithmetic.h"
-#include "core/ops/axis_map_kernel.h"
+#include "core/ops/separable_map.h"
 #include "core/profile.h"
 #include "core/shape.h"
 #include "core/tape.h"
@@ -25,89 +25,45 @@ std::vector<double> normalised_taps(int reach, const Profile& profile) {
   return taps;
 }
 
-/// An AxisMatrix in device memory, without the zeros outside its band.
-class BandedMatrix {
- public:
-  BandedMatrix(Device& device, int axis, const AxisMatrix& matrix)
-      : axis_(axis), rows_(matrix.rows()) {
-    std::vector<int> first(rows_);
-    for (int row = 0; row < rows_; ++row) {
-      // An empty row reads where the one before it does, which is in the cache.
-      first[row] = first[std::max(row - 1, 0)];
-      bool has_begun = false;
-      for (const auto& [column, weight] : matrix.row(row)) {
-        if (weight == 0) continue;
-        if (!std::exchange(has_begun, true)) first[row] = column;
-        band_ = std::max(band_, column - first[row] + 1);
-      }
-    }
-    // Along i, a GPU's neighbouring threads read the same tap of neighbouring rows.
-    const bool by_tap = device.kind() == DeviceKind::gpu && axis == 0;
-    row_step_ = by_tap ? 1 : band_;
-    tap_step_ = by_tap ? rows_ : 1;
-    std::vector<float> weights(Index{rows_} * band_);
-    for (int row = 0; row < rows_; ++row) {
-      first[row] = std::min(first[row], matrix.columns() - band_);
-      for (const auto& [column, weight] : matrix.row(row)) {
-        if (weight != 0)
-          weights[row * row_step_ + (column - first[row]) * tap_step_] = static_cast<float>(weight);
-      }
-    }
-    first_ = Tensor::from_host(device, Shape::vector(rows_), first);
-    weights_ = Tensor::from_host(device, Shape::per_sample(rows_, band_), weights);
-  }
+/// A map and its transpose.
+using BothWays = std::pair<SeparableMap, SeparableMap>;
 
-  Tensor apply(const Tensor& x) const {
-    Shape shape = x.shape();
-    shape.extent[axis_] = rows_;
-    Tensor out = x.like(shape);
-    const kernels::BandedRows rows{first_.data<int>(), weights_.data(), band_, row_step_,
-                                   tap_step_};
-    with_activation_type(x.dtype(), [&]<class T>() {
-      launch(x.device(), shape,
-             kernels::MapAxis<T>{x.data<T>(), x.shape(), axis_, rows, out.data<T>()});
-    });
-    return out;
-  }
-
- private:
-  int axis_;
-  int rows_;
-  int band_ = 1;
-  int row_step_ = 1;
-  int tap_step_ = 1;
-  Tensor first_;
-  Tensor weights_;
-};
-
-/// The passes of a map and of its transpose, each in the order that they run.
-struct SeparableMap {
-  std::vector<BandedMatrix> forward;
-  std::vector<BandedMatrix> backward;
-};
-
-SeparableMap make_map(Device& device, Extent input,
-                      const std::function<AxisMatrix(int)>& matrix_of) {
-  const std::vector<AxisMatrix> matrices{matrix_of(0), matrix_of(1), matrix_of(2)};
-  // The pass along i vectorises worst, so it runs while the volume is at its smallest.
-  const Extent output{matrices[0].rows(), matrices[1].rows(), matrices[2].rows()};
-  const bool shrinks = output.voxels() < input.voxels();
-  SeparableMap map;
-  for (int pass = 0; pass < 3; ++pass) {
-    const int axis = shrinks ? 2 - pass : pass;
-    const AxisMatrix& matrix = matrices[axis];
+BothWays make_maps(Device& device, Extent input, const std::function<AxisMatrix(int)>& matrix_of) {
+  std::vector<AxisMatrix> matrices;
+  std::vector<AxisMatrix> transposes;
+  Extent output;
+  for (int axis = 0; axis < 3; ++axis) {
+    const AxisMatrix& matrix = matrices.emplace_back(matrix_of(axis));
     expect(matrix.columns() == input[axis], "map_axes: {} columns for {} voxels", matrix.columns(),
            input[axis]);
-    if (matrix.is_identity()) continue;
-    map.forward.emplace_back(device, axis, matrix);
-    map.backward.emplace(map.backward.begin(), device, axis, matrix.transposed());
+    transposes.push_back(matrix.transposed());
+    output[axis] = matrix.rows();
   }
-  return map;
+  // The pass along i vectorises worst, so it runs while the volume is at its smallest.
+  const bool shrinks = output.voxels() < input.voxels();
+  return {{device, matrices, !shrinks}, {device, transposes, shrinks}};
 }
 
-Tensor run_passes(Tensor x, const std::vector<BandedMatrix>& passes) {
-  for (const BandedMatrix& pass : passes) x = pass.apply(x);
-  return x;
+Tensor map_and_scale(const Tensor& x, const std::string& name,
+                     const std::function<AxisMatrix(int)>& matrix_of,
+                     const SeparableMap::Factors& factors) {
+  const auto& maps =
+      x.device().cached<BothWays>(fmt::format("map {} from {}", name, to_string(x.extent())),
+                                  [&] { return make_maps(x.device(), x.extent(), matrix_of); });
+  if (maps.first.is_identity()) return x;
+  Tensor out = maps.first(x, factors);
+  if (Trace::current() != nullptr)
+    trace(out, {&x}, traced::MapAxes{{matrix_of(0), matrix_of(1), matrix_of(2)}});
+  record(out, x,
+         [&maps, factors](Tensor gradient) { return maps.second(std::move(gradient), factors); });
+  return out;
+}
+
+Tensor resize_and_scale(const Tensor& x, Extent extent, const SeparableMap::Factors& factors) {
+  const auto matrix_of = [&](int axis) {
+    return AxisMatrix::linear_resize(x.extent()[axis], extent[axis]);
+  };
+  return map_and_scale(x, "linear to " + to_string(extent), matrix_of, factors);
 }
 
 }  // namespace
@@ -182,15 +138,7 @@ std::vector<double> cauchy_taps(double sigma, int reach) {
 Tensor map_axes(const Tensor& x, const std::string& name,
                 const std::function<AxisMatrix(int axis)>& matrix_of) {
   const OpScope op("separable map");
-  const auto& map =
-      x.device().cached<SeparableMap>(fmt::format("map {} from {}", name, to_string(x.extent())),
-                                      [&] { return make_map(x.device(), x.extent(), matrix_of); });
-  if (map.forward.empty()) return x;
-  Tensor out = run_passes(x, map.forward);
-  if (Trace::current() != nullptr)
-    trace(out, {&x}, traced::MapAxes{{matrix_of(0), matrix_of(1), matrix_of(2)}});
-  record(out, x, [&map](Tensor gradient) { return run_passes(std::move(gradient), map.backward); });
-  return out;
+  return map_and_scale(x, name, matrix_of, SeparableMap::kUnscaled);
 }
 
 Tensor filter(const Tensor& x, const std::vector<double>& taps) {
@@ -201,9 +149,7 @@ Tensor filter(const Tensor& x, const std::vector<double>& taps) {
 
 Tensor resize(const Tensor& x, Extent extent) {
   const OpScope op("resize");
-  return map_axes(x, "linear to " + to_string(extent), [&](int axis) {
-    return AxisMatrix::linear_resize(x.extent()[axis], extent[axis]);
-  });
+  return resize_and_scale(x, extent, SeparableMap::kUnscaled);
 }
 
 Tensor resize_nearest(const Tensor& x, Extent extent) {
@@ -219,7 +165,10 @@ Tensor resize_field(const Tensor& field, Extent extent) {
   const auto ratio = [&](int axis) {
     return static_cast<float>(extent[axis]) / static_cast<float>(field.extent()[axis]);
   };
-  return resize(scale_components(field, {ratio(0), ratio(1), ratio(2)}), extent);
+  const SeparableMap::Factors factors{ratio(0), ratio(1), ratio(2)};
+  if (field.device().runs(Tuned::axis_maps) && Trace::current() == nullptr)
+    return resize_and_scale(field, extent, factors);
+  return resize(scale_components(field, factors), extent);
 }
 
 std::string name_of_taps(const std::vector<double>& taps) {

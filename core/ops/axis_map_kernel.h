@@ -13,6 +13,8 @@ struct BandedRows {
   const float* weights;
   int band;
   int row_step, tap_step;
+  /// See VoxelChain.
+  int no_padding = 0;
 };
 
 /// Over the output.

@@ -1,6 +1,7 @@
 #include "core/ops/convolution.h"
 
 #include "core/convolver.h"
+#include "core/device.h"
 #include "core/error.h"
 #include "core/ops/arithmetic.h"
 #include "core/profile.h"
@@ -30,8 +31,11 @@ ConvolutionProblem problem_for(const Shape& input, const Tensor& weights, DType 
   return problem;
 }
 
-// A converted copy is made again for the backward pass rather than kept.
+// A converted copy is made again for the backward pass rather than kept, unless there is room.
 Tensor operand(const Tensor& tensor, const ConvolutionProblem& problem) {
+  const GradientSink& slot = tensor.gradient_slot();
+  if (slot && slot->staged_values && slot->staged_values.dtype() == problem.dtype)
+    return slot->staged_values;
   return cast(tensor.detached(), problem.dtype);
 }
 
@@ -50,12 +54,15 @@ Tensor data_gradient(const ConvolutionProblem& problem, const Tensor& output_gra
   return gradient;
 }
 
-Tensor weight_gradient(const ConvolutionProblem& problem, const Tensor& input,
-                       const Tensor& output_gradient) {
-  const Tensor gradient = Tensor::uninitialised(input.device(), problem.weights(), problem.dtype);
+void add_weight_gradient(GradientSlot& slot, const ConvolutionProblem& problem, const Tensor& input,
+                         const Tensor& output_gradient) {
+  const bool is_staged = slot.staged_gradient && slot.staged_gradient.dtype() == problem.dtype;
+  const Tensor gradient =
+      is_staged ? std::exchange(slot.staged_gradient, {})
+                : Tensor::uninitialised(input.device(), problem.weights(), problem.dtype);
   input.device().convolver().weight_gradient(problem, operand(input, problem),
                                              operand(output_gradient, problem), gradient);
-  return cast(gradient, DType::float32);
+  if (!is_staged) slot.add(cast(gradient, DType::float32));
 }
 
 }  // namespace
@@ -64,13 +71,14 @@ Tensor convolve(const Tensor& x, const Tensor& weights, const ConvolutionOptions
   const OpScope op("convolution");
   const ConvolutionProblem problem = problem_for(x.shape(), weights, x.dtype(), options);
   expect_shape("convolve: weights", weights, problem.weights(), x);
-  Tensor out = forward(problem, x, weights);
+  const Tensor kept = x.device().can_spare(2 * x.bytes()) ? operand(x, problem) : x;
+  Tensor out = forward(problem, kept, weights);
   trace(out, {&x}, traced::Convolve{problem, weights});
   const GradientSink to_x = sink_of(x);
   const GradientSink to_weights = sink_of(weights);
   record(out, to_x || to_weights,
-         [=, input = SavedInput(x), dtype = x.dtype()](const Tensor& gradient) {
-           if (to_weights) to_weights->add(weight_gradient(problem, input.values(), gradient));
+         [=, input = SavedInput(kept), dtype = x.dtype()](const Tensor& gradient) {
+           if (to_weights) add_weight_gradient(*to_weights, problem, input.values(), gradient);
            if (to_x) to_x->add(cast(data_gradient(problem, gradient, weights), dtype));
          });
   return out;
@@ -88,7 +96,7 @@ Tensor convolve_transposed(const Tensor& x, const Tensor& weights, Extent extent
   const GradientSink to_weights = sink_of(weights);
   record(out, to_x || to_weights,
          [=, input = SavedInput(x), dtype = x.dtype()](const Tensor& gradient) {
-           if (to_weights) to_weights->add(weight_gradient(problem, gradient, input.values()));
+           if (to_weights) add_weight_gradient(*to_weights, problem, gradient, input.values());
            if (to_x) to_x->add(cast(forward(problem, gradient, weights), dtype));
          });
   return out;

@@ -1,5 +1,6 @@
 #include "core/ops/normalization.h"
 
+#include "core/gpu/kernels/moments_kernel.h"
 #include "core/launch.h"
 #include "core/ops/activation_kernel.h"
 #include "core/ops/normalization_kernel.h"
@@ -84,7 +85,16 @@ Tensor own_total(const Tensor& sums, int term) {
 ScopedSums sum_statistics(const Tensor& x, Scope scope) {
   Tensor sums;
   with_activation_type(x.dtype(), [&]<class T>() {
-    sums = reduce(x.device(), x.shape(), kernels::SumValuesAndSquares<T>{x.data<T>()});
+    Device& device = x.device();
+    if (!device.runs(Tuned::sums)) {
+      sums = reduce(device, x.shape(), kernels::SumValuesAndSquares<T>{x.data<T>()});
+      return;
+    }
+    const auto pivots = kernels::Pivots<T>::in(x.data<T>(), x.shape());
+    sums = reduce(device, x.shape(), kernels::SumAboutPivots<T>{x.data<T>(), pivots});
+    gpu::launch(device, Shape::per_sample(x.batch(), x.channels()),
+                kernels::SumsAboutZero<T>{pivots, static_cast<double>(x.extent().voxels()),
+                                          sums.data<double>()});
   });
   return {sums, x.shape(), scope};
 }
@@ -124,7 +134,7 @@ Tensor normalize(const Tensor& x, const Normalization& norm, const ScopedSums& s
     if (to_x) to_x->add(std::move(x_gradient));
     if (to_residual) to_residual->add(std::move(residual_gradient));
   });
-  if (!norm.residual) {
+  if (!norm.residual && !x.device().can_spare(x.bytes())) {
     out.gradient_slot()->recompute = [=] { return apply(x, moments, norm, x.like()); };
   }
   return out;
@@ -159,10 +169,13 @@ Tensor batch_norm(Tensor x, const Normalization& norm, const RunningStatistics& 
   expect_running_statistics(running, x);
   const Scope scope{.whole_batch = true, .group = group};
   const ScopedSums sums = sum_statistics(x, scope);
-  launch(x.device(), Shape::vector(1),
-         kernels::UpdateRunningStatistics{sums.means().sums, x.channels(), running.momentum,
-                                          running.mean.data(), running.variance.data(),
-                                          running.batches.data()});
+  const Tensor weight = Tensor::uninitialised(x.device(), Shape::vector(1), DType::float64);
+  launch(x.device(), weight.shape(),
+         kernels::CountBatch{sums.means().sums, x.channels(), running.momentum,
+                             running.batches.data(), weight.data<double>()});
+  launch(x.device(), running.mean.shape(),
+         kernels::UpdateRunningStatistics{sums.means(), weight.data<double>(), running.mean.data(),
+                                          running.variance.data()});
   return normalize(x, norm, sums, scope);
 }
 

@@ -10,7 +10,7 @@ template <class T>
 struct SumValuesAndSquares {
   const T* x;
 
-  VOXWARP_HD Sums<2> operator()(const Site& at) const {
+  VOXWARP_HD Sums<2, double> operator()(const Site& at) const {
     const double value = widen(x[at.element]);
     return {{value, value * value}};
   }
@@ -86,33 +86,41 @@ struct StoreTermMeans {
   }
 };
 
-/// Over one element, since all channels share the count. Batch t gets the weight
-/// max(10 / (t + 9), 1 - momentum), so the average spans about the last tenth of a short run. Early
-/// weights change fast, and statistics that lag behind them multiply their error from layer to
-/// layer.
-struct UpdateRunningStatistics {
-  /// From PoolSamples. Not a TermMeans: nvcc 12.4 never finishes the loops below if count() may
+/// Over one element. Batch t gets the weight max(10 / (t + 9), 1 - momentum), so the average spans
+/// about the last tenth of a short run. Early weights change fast, and statistics that lag behind
+/// them multiply their error from layer to layer. A batch that is not finite gets none.
+struct CountBatch {
+  /// From PoolSamples. Not a TermMeans: nvcc 12.4 never finishes the loop below if count() may
   /// read either global memory or a kernel's argument.
   const double* totals;
   int channels;
   float momentum;
-  float* mean;
-  float* variance;
   float* batches;
+  double* weight;
 
   VOXWARP_HD void operator()(Index) const {
-    const TermMeans means{
-        .sums = totals, .channels = channels, .pooled = true, .voxels_per_sample = 0};
-    for (int c = 0; c < channels; ++c) {
-      if (!is_finite(static_cast<float>(means.mean(0, c, 1)))) return;
-    }
-    *batches += 1;
-    const double weight = greater(10 / (*batches + 9.0), 1.0 - momentum);
+    const double share = 1 / totals[2 * channels];
+    bool is_sound = true;
+    for (int c = 0; c < channels; ++c)
+      is_sound &= is_finite(static_cast<float>(share * totals[2 * c + 1]));
+    if (is_sound) *batches += 1;
+    *weight = is_sound ? greater(10 / (*batches + 9.0), 1.0 - momentum) : 0;
+  }
+};
+
+/// Over the channels.
+struct UpdateRunningStatistics {
+  TermMeans means;
+  const double* weight;
+  float* mean;
+  float* variance;
+
+  VOXWARP_HD void operator()(const Site& at) const {
+    if (*weight == 0) return;
+    const int c = at.c;
     const double unbias = means.count() / greater(means.count() - 1, 1.0);
-    for (int c = 0; c < channels; ++c) {
-      mean[c] += static_cast<float>(weight * (means.mean(0, c, 0) - mean[c]));
-      variance[c] += static_cast<float>(weight * (unbias * means.variance(0, c) - variance[c]));
-    }
+    mean[c] += static_cast<float>(*weight * (means.mean(0, c, 0) - mean[c]));
+    variance[c] += static_cast<float>(*weight * (unbias * means.variance(0, c) - variance[c]));
   }
 };
 
@@ -213,6 +221,7 @@ VOXWARP_KERNEL(kernels::PoolSamples);
 VOXWARP_KERNEL(kernels::MomentsFromSums);
 VOXWARP_KERNEL(kernels::MomentsFromRunning);
 VOXWARP_KERNEL(kernels::StoreTermMeans);
+VOXWARP_KERNEL(kernels::CountBatch);
 VOXWARP_KERNEL(kernels::UpdateRunningStatistics);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_KERNEL, kernels::Normalize);
 VOXWARP_FOR_ACTIVATION_TYPES(VOXWARP_REDUCTION, kernels::SumNormGradients);

@@ -12,10 +12,12 @@ struct CopyChannels {
   int source_channels;
   T* destination;
   int destination_channels;
+  Index elements;
 
   VOXWARP_HD void operator()(const Site& at) const {
     destination[at.voxel * destination_channels + at.c] = source[at.voxel * source_channels + at.c];
   }
+  Index bytes_moved() const { return 2 * elements * sizeof(T); }
 };
 
 /// Over the output.

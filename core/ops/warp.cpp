@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/cpu/kernels/fused.h"
+#include "core/gpu/kernels/warps_kernel.h"
 #include "core/launch.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/warp_kernel.h"
@@ -17,9 +18,13 @@ Tensor field_gradient(const kernels::Sampling& sampling, const Tensor& volume,
                       const Tensor& out_gradient) {
   Tensor gradient = Tensor::uninitialised(volume.device(), out_gradient.shape().with_channels(3));
   with_activation_type(volume.dtype(), [&]<class T>() {
-    launch(volume.device(), gradient.shape().with_channels(1),
-           kernels::WarpFieldGradient<T>{sampling, volume.data<T>(), out_gradient.data<T>(),
-                                         gradient.data()});
+    const kernels::WarpFieldGradient<T> plain{sampling, volume.data<T>(), out_gradient.data<T>(),
+                                              gradient.data()};
+    const Shape voxels = gradient.shape().with_channels(1);
+    if (volume.device().runs(Tuned::warps) &&
+        kernels::ChannelRun<T>::suits(volume.channels(), plain.volume, plain.out_gradient))
+      return gpu::launch(volume.device(), voxels, kernels::WarpFieldGradientInRuns<T>{plain});
+    launch(volume.device(), voxels, plain);
   });
   return gradient;
 }
@@ -31,15 +36,26 @@ Tensor volume_gradient(const kernels::Sampling& sampling, const Tensor& out_grad
       cpu::scatter_warp_gradient(sampling, out_gradient, gradient)) {
     return gradient;
   }
-  const Tensor totals = Tensor::zeros(device, sampling.volume, DType::int64);
+  const bool is_tuned = device.runs(Tuned::warps);
+  const bool clears_in_passing = is_tuned && sampling.volume == out_gradient.shape();
+  const Tensor totals = Tensor::uninitialised(device, sampling.volume, DType::int64);
+  if (!clears_in_passing) totals.zero();
   with_activation_type(gradient.dtype(), [&]<class T>() {
+    const T* upstream = out_gradient.data<T>();
     const Tensor bounds =
-        reduce(device, out_gradient.shape(), kernels::SumMagnitudes<T>{out_gradient.data<T>()});
+        clears_in_passing
+            ? reduce(device, out_gradient.shape(),
+                     kernels::SumMagnitudesAndClear<T>{upstream, totals.data<std::int64_t>()})
+            : reduce(device, out_gradient.shape(), kernels::SumMagnitudes<T>{upstream});
     const Tensor scales = Tensor::uninitialised(device, bounds.shape());
     launch(device, scales.shape(), kernels::FixedPointScales{bounds.data<double>(), scales.data()});
-    launch(device, out_gradient.shape(),
-           kernels::ScatterFixedPoint<T>{sampling, out_gradient.data<T>(), scales.data(),
-                                         totals.data<std::int64_t>()});
+    const kernels::ScatterFixedPoint<T> plain{sampling, upstream, scales.data(),
+                                              totals.data<std::int64_t>()};
+    if (const kernels::Columns columns{out_gradient.shape()}; is_tuned) {
+      gpu::launch(device, columns.domain(), kernels::ScatterColumns<T>{plain, columns});
+    } else {
+      launch(device, out_gradient.shape(), plain);
+    }
     launch(device, gradient.shape(),
            kernels::FromFixedPoint<T>{totals.data<std::int64_t>(), scales.data(),
                                       gradient.channels(), gradient.data<T>()});
@@ -54,9 +70,14 @@ Tensor warp(const Tensor& volume, const Tensor& field, Outside outside) {
   expect_shape("warp: field", field, {volume.batch(), field.extent(), 3}, volume);
   Tensor out = volume.like(volume.shape().with_extent(field.extent()));
   with_activation_type(volume.dtype(), [&]<class T>() {
-    launch(
-        volume.device(), field.shape().with_channels(1),
-        kernels::Warp<T>{{field.data(), volume.shape(), outside}, volume.data<T>(), out.data<T>()});
+    using Run = kernels::ChannelRun<T>;
+    const kernels::Warp<T> plain{
+        {field.data(), volume.shape(), outside}, volume.data<T>(), out.data<T>()};
+    if (volume.device().runs(Tuned::warps) &&
+        Run::suits(volume.channels(), plain.volume, plain.out))
+      return gpu::launch(volume.device(), out.shape().with_channels(out.channels() / Run::kLength),
+                         kernels::WarpRuns<T>{plain});
+    launch(volume.device(), field.shape().with_channels(1), plain);
   });
   trace(out, {&volume, &field}, traced::Warp{outside == Outside::zero});
   const GradientSink to_volume = sink_of(volume);
@@ -71,7 +92,29 @@ Tensor warp(const Tensor& volume, const Tensor& field, Outside outside) {
 
 Tensor compose(const Tensor& first, const Tensor& second) {
   const OpScope op("composing fields");
-  return add(first, warp(second, first, Outside::border));
+  Device& device = first.device();
+  if (!device.runs(Tuned::warps)) return add(first, warp(second, first, Outside::border));
+  expect_shape("compose: first", first, first.shape().with_channels(3), second);
+  expect_shape("compose: second", second, first.shape().with_extent(second.extent()), first);
+  const Shape voxels = first.shape().with_channels(1);
+  Tensor out = first.like();
+  const auto sampling = [=] {
+    return kernels::Sampling{first.data(), second.shape(), Outside::border};
+  };
+  gpu::launch(device, voxels, kernels::Compose{sampling(), second.data(), out.data()});
+  const GradientSink to_first = sink_of(first);
+  const GradientSink to_second = sink_of(second);
+  record(out, to_first || to_second, [=](const Tensor& gradient) {
+    if (to_first) {
+      Tensor own = first.like();
+      gpu::launch(
+          own.device(), voxels,
+          kernels::ComposeFieldGradient{{sampling(), second.data(), gradient.data(), own.data()}});
+      to_first->add(std::move(own));
+    }
+    if (to_second) to_second->add(volume_gradient(sampling(), gradient));
+  });
+  return out;
 }
 
 Tensor integrate(const Tensor& velocity, int squarings) {

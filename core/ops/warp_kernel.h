@@ -144,8 +144,9 @@ struct SumAffineGradient {
   const float* field_gradient;
 
   VOXWARP_HD Sums<4> operator()(const Site& at) const {
-    const double gradient = field_gradient[at.element];
-    return {{gradient * at.i, gradient * at.j, gradient * at.k, gradient}};
+    const float gradient = field_gradient[at.element];
+    const auto moment = [&](int position) { return gradient * static_cast<float>(position); };
+    return {{moment(at.i), moment(at.j), moment(at.k), gradient}};
   }
 };
 

@@ -73,17 +73,21 @@ Tensor Optimizer::seed(const Tensor& losses, double share) const {
   return gradient;
 }
 
-void Optimizer::step(std::int64_t step, double learning_rate_factor) {
+void Optimizer::announce(std::int64_t step, double learning_rate_factor) {
+  const double rate = std::visit([](const auto& own) { return own.learning_rate; }, rule());
+  launch(weights_.device(), Shape::vector(1),
+         kernels::AnnounceStep{step, rate * learning_rate_factor, control_in(control_)});
+}
+
+void Optimizer::apply() {
   const Tensor squares = sum_of_squares(gradients_);
   launch(weights_.device(), Shape::vector(1),
-         kernels::DecideStep{squares.data<double>(), step, options_.clip_norm, options_.scales_loss,
+         kernels::DecideStep{squares.data<double>(), options_.clip_norm, options_.scales_loss,
                              control_in(control_)});
-  const auto apply = [&](const auto& own) {
-    const auto rate = static_cast<float>(own.learning_rate * learning_rate_factor);
-    update(own, {control_in(control_), gradients_.data(), weights_.data(), rate}, moments_);
+  const auto follow = [&](const auto& own) {
+    update(own, {control_in(control_), gradients_.data(), weights_.data()}, moments_);
   };
-  std::visit(apply, rule());
-  gradients_.zero();
+  std::visit(follow, rule());
 }
 
 OptimizerCounters Optimizer::counters() const {

@@ -27,8 +27,14 @@ class Optimizer {
 
   /// The gradient to start the backward pass with: `share` for each of the per-sample `losses`.
   Tensor seed(const Tensor& losses, double share) const;
-  /// Applies the gradients, summed over the replicas, and sets them to zero. `step` is only noted.
-  void step(std::int64_t step, double learning_rate_factor = 1);
+  /// Sets the learning rate for `apply`. `step` is only noted.
+  void announce(std::int64_t step, double learning_rate_factor);
+  /// Applies the gradients, summed over the replicas, and sets them to zero.
+  void apply();
+  void step(std::int64_t step, double learning_rate_factor = 1) {
+    announce(step, learning_rate_factor);
+    apply();
+  }
 
   const UpdateRule& rule() const { return options_.rule; }
   /// In the order of moment_names(rule()).

@@ -25,7 +25,21 @@ namespace kernels {
 /// In device memory, where a loss that is not scaled has the scale 1.
 struct StepControl : OptimizerCounters {
   /// Turns the flat gradient into the one to apply; zero to skip the step.
-  double gradient_factor = 0;
+  float gradient_factor = 0;
+  float learning_rate = 0;
+  std::int64_t step = 0;
+};
+
+/// Over one element. What changes from step to step is in memory, so that the rest can be replayed.
+struct AnnounceStep {
+  std::int64_t step;
+  double learning_rate;
+  StepControl* control;
+
+  VOXWARP_HD void operator()(Index) const {
+    control->step = step;
+    control->learning_rate = static_cast<float>(learning_rate);
+  }
 };
 
 /// Over the samples. A loss that is not finite spoils the gradient, and with it the step.
@@ -41,12 +55,13 @@ struct SeedGradient {
   }
 };
 
-/// Over a domain that covers `count` values, and perhaps a few more.
+/// Over a domain that covers `count` values, and perhaps a few more. The square of a finite
+/// gradient can overflow a float.
 struct SumSquares {
   const float* values;
   Index count;
 
-  VOXWARP_HD Sums<1> operator()(const Site& at) const {
+  VOXWARP_HD Sums<1, double> operator()(const Site& at) const {
     return {{at.element < count ? squared(double{values[at.element]}) : 0.0}};
   }
 };
@@ -57,7 +72,6 @@ struct DecideStep {
   static constexpr double kLargestScale = 0x1p24;
 
   const double* sum_of_squares;
-  std::int64_t step;
   /// Zero for no clipping.
   double clip_norm;
   bool scales_loss;
@@ -68,7 +82,7 @@ struct DecideStep {
     const double norm = sqrt(*sum_of_squares) / state.loss_scale;
     if (is_finite(norm)) {
       const double clipping = clip_norm > 0 && norm > clip_norm ? clip_norm / norm : 1;
-      state.gradient_factor = clipping / state.loss_scale;
+      state.gradient_factor = static_cast<float>(clipping / state.loss_scale);
       state.updates += 1;
       state.failures_in_a_row = 0;
       state.updates_at_this_scale += 1;
@@ -86,7 +100,7 @@ struct DecideStep {
     }
     state.failures += 1;
     state.failures_in_a_row += 1;
-    state.last_failed_step = step;
+    state.last_failed_step = state.step;
   }
 };
 
@@ -94,13 +108,16 @@ struct DecideStep {
 
 struct UpdateStep {
   const StepControl* control;
-  const float* gradients;
+  float* gradients;
   float* weights;
-  float learning_rate;
 
+  VOXWARP_HD float learning_rate() const { return control->learning_rate; }
   VOXWARP_HD bool skipped() const { return control->gradient_factor == 0; }
-  VOXWARP_HD float gradient(Index e) const {
-    return static_cast<float>(control->gradient_factor) * gradients[e];
+  /// Leaves zero, for the next step to add to.
+  VOXWARP_HD float take_gradient(Index e) const {
+    const float gradient = control->gradient_factor * gradients[e];
+    gradients[e] = 0;
+    return gradient;
   }
 };
 
@@ -126,14 +143,14 @@ struct AdamUpdate {
   float* largest_second;
 
   VOXWARP_HD void operator()(Index e) const {
+    const float gradient = step.take_gradient(e);
     if (step.skipped()) return;
-    const float gradient = step.gradient(e);
     first[e] += first_rate * (gradient - first[e]);
     second[e] += second_rate * (squared(gradient) - second[e]);
     float spread = second[e];
     if (largest_second != nullptr) largest_second[e] = spread = greater(largest_second[e], spread);
-    step.weights[e] -= step.learning_rate * (*correction * first[e] / (sqrtf(spread) + epsilon) +
-                                             weight_decay * step.weights[e]);
+    step.weights[e] -= step.learning_rate() * (*correction * first[e] / (sqrtf(spread) + epsilon) +
+                                               weight_decay * step.weights[e]);
   }
 };
 
@@ -144,8 +161,8 @@ struct SgdUpdate {
   float* velocity;
 
   VOXWARP_HD void operator()(Index e) const {
+    const float descent = step.learning_rate() * step.take_gradient(e);
     if (step.skipped()) return;
-    const float descent = step.learning_rate * step.gradient(e);
     velocity[e] = momentum * velocity[e] - descent;
     step.weights[e] += nesterov ? momentum * velocity[e] - descent : velocity[e];
   }
@@ -160,8 +177,8 @@ struct RmsPropUpdate {
   float* mean;
 
   VOXWARP_HD void operator()(Index e) const {
+    const float gradient = step.take_gradient(e);
     if (step.skipped()) return;
-    const float gradient = step.gradient(e);
     mean_square[e] += rate * (squared(gradient) - mean_square[e]);
     float spread = mean_square[e];
     if (mean != nullptr) {
@@ -169,7 +186,7 @@ struct RmsPropUpdate {
       spread = greater(0.0F, spread - squared(mean[e]));
     }
     const float root = momentum > 0 ? sqrtf(spread + epsilon) : sqrtf(spread) + epsilon;
-    velocity[e] = momentum * velocity[e] + step.learning_rate * gradient / root;
+    velocity[e] = momentum * velocity[e] + step.learning_rate() * gradient / root;
     step.weights[e] -= velocity[e];
   }
 };
@@ -178,6 +195,7 @@ struct RmsPropUpdate {
 
 VOXWARP_KERNEL(kernels::SeedGradient);
 VOXWARP_REDUCTION(kernels::SumSquares);
+VOXWARP_KERNEL(kernels::AnnounceStep);
 VOXWARP_KERNEL(kernels::DecideStep);
 VOXWARP_TUNED_REDUCTION(kernels::SumSquares);
 

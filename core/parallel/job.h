@@ -30,6 +30,11 @@ struct JobRequest {
   /// Default: tf32 if every card has it, and otherwise float32.
   std::optional<Precision> precision;
   bool deterministic = true;
+  /// Without a network, a GPU needs no cuDNN.
+  bool convolves = true;
+  /// See gpu::Numerics.
+  bool is_wary = true;
+  bool records_graphs = true;
   Timeouts timeouts;
   /// Gives the link to the other processes. Without one, the job is this process alone.
   std::function<Transport*()> connect;

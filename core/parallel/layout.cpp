@@ -58,17 +58,22 @@ Cards own_share(const Cards& cards, Processes& processes) {
   return {cards.begin() + shard.first, cards.begin() + shard.first + shard.count};
 }
 
-Cards requested_cards(const std::vector<int>& indices, Processes& processes) {
+void expect_to_suit(const gpu::Card& card, const JobRequest& request) {
+  gpu::expect_usable(card);
+  if (request.convolves) gpu::expect_convolutions(card);
+}
+
+Cards requested_cards(const JobRequest& request, Processes& processes) {
   try {
-    Cards cards = own_share(cards_numbered(indices), processes);
-    for (const gpu::Card& card : cards) gpu::expect_usable(card);
+    Cards cards = own_share(cards_numbered(request.gpus), processes);
+    for (const gpu::Card& card : cards) expect_to_suit(card, request);
     return cards;
   } catch (const gpu::Unavailable& error) {
     throw InputError("{}\n  or use the CPU, with --gpu \"\"", error.what());
   }
 }
 
-Cards automatic_cards(int most_replicas, Processes& processes) {
+Cards automatic_cards(const JobRequest& request, Processes& processes) {
   Cards visible;
   try {
     visible = gpu::visible_cards();
@@ -76,13 +81,13 @@ Cards automatic_cards(int most_replicas, Processes& processes) {
     log_info("using the CPU: {}", cause_of(error));
   }
   const Place place = processes.place();
-  const int most = std::max(1, shard_of(most_replicas, place.index, place.count).count);
+  const int most = std::max(1, shard_of(request.most_replicas, place.index, place.count).count);
   Cards cards;
   std::set<std::string> problems;
   for (const gpu::Card& card : own_share(visible, processes)) {
     if (std::ssize(cards) == most) break;
     try {
-      gpu::expect_usable(card);
+      expect_to_suit(card, request);
       cards.push_back(card);
     } catch (const gpu::Unavailable& error) {
       problems.insert(cause_of(error));
@@ -126,14 +131,14 @@ std::string tensor_core_fault_anywhere(const Cards& cards, Processes& processes)
   return *std::max_element(faults.begin(), faults.end());
 }
 
-bool can_use_nccl(const Cards& cards, Processes& processes) {
+bool can_use_nccl(const Cards& cards, const gpu::Numerics& numerics, Processes& processes) {
   std::set<std::string> distinct;
   for (const gpu::Card& card : cards) distinct.insert(card.uuid);
   // NCCL refuses two ranks on one card.
   if (cards.size() < 2 || distinct.size() < cards.size()) return false;
   std::vector<std::string> problems;
   try {
-    gpu::expect_collectives();
+    gpu::expect_collectives(numerics);
   } catch (const gpu::Unavailable& error) {
     problems.push_back(cause_of(error));
   }
@@ -160,9 +165,9 @@ Layout lay_out(const JobRequest& request, Processes& processes) {
   expect(request.gpus.empty() || request.cpu_replicas == 0, "job: asked for both CPU and GPUs");
   Layout layout;
   if (!request.gpus.empty()) {
-    layout.cards = requested_cards(request.gpus, processes);
+    layout.cards = requested_cards(request, processes);
   } else if (request.cpu_replicas == 0) {
-    layout.cards = automatic_cards(request.most_replicas, processes);
+    layout.cards = automatic_cards(request, processes);
   }
   layout.local_replicas =
       std::max({1, request.cpu_replicas, static_cast<int>(layout.cards.size())});
@@ -181,9 +186,12 @@ Layout lay_out(const JobRequest& request, Processes& processes) {
         "  run voxwarp devices on each machine to see why, or use the CPU, with --gpu \"\"",
         cards.size(), layout.device_names.size());
   }
-  const std::string fault = tensor_core_fault_anywhere(cards, processes);
-  layout.numerics = {choose_precision(request.precision, cards, fault), request.deterministic};
-  layout.uses_nccl = can_use_nccl(cards, processes);
+  const std::string fault = request.convolves ? tensor_core_fault_anywhere(cards, processes) : "";
+  layout.numerics = {.precision = choose_precision(request.precision, cards, fault),
+                     .deterministic = request.deterministic,
+                     .is_wary = request.is_wary,
+                     .records_graphs = request.records_graphs};
+  layout.uses_nccl = can_use_nccl(cards, layout.numerics, processes);
   return layout;
 }
 

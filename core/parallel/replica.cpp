@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/cpu/cpu_device.h"
+#include "core/gpu/accelerator.h"
 
 namespace voxwarp {
 namespace {
@@ -99,12 +100,16 @@ void Replica::all_reduce(const Tensor& tensor) {
   expect(tensor.dtype() == DType::float32 || tensor.dtype() == DType::float64,
          "all_reduce: expected float32 or float64, got {}", to_string(tensor.dtype()));
   expect(&tensor.device() == device_.get(), "all_reduce: the tensor is on another device");
-  if (size() == 1) return;
+  if (size() > 1) device_->on_host([this, values = tensor.unowned()] { sum_now(values); });
+}
+
+void Replica::sum_now(const Tensor& tensor) {
   const Collective sum{Collective::Kind::device_sum, tensor.dtype(), tensor.elements()};
   if (communicator_) {
     // An allocation or a kernel's first launch can wait for a GPU while it holds a lock of the
     // whole process. If that GPU is in a sum that another thread has yet to queue, both wait for
     // ever. So the threads queue their parts together; neither rendezvous waits for a device.
+    gpu::Accelerator::of(*device_).flush();
     team_.rendezvous.arrive(member_, sum, nullptr, {});
     communicator_->all_reduce(tensor);
     team_.rendezvous.arrive(member_, sum, nullptr, {});

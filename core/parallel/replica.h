@@ -93,6 +93,7 @@ class Replica final : public ReplicaGroup {
   Seconds stalled_for() const { return communicator_ ? communicator_->stalled_for() : Seconds{0}; }
 
  private:
+  void sum_now(const Tensor& tensor);
   void sum_in_host_memory(const Collective& collective, void* values);
 
   Team& team_;

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "data/dataset/survey.h"
+#include "data/preprocess/scan_plan.h"
 
 namespace voxwarp {
 
@@ -112,6 +113,11 @@ std::vector<PairItem> Split::evaluation_items() const {
 }
 
 PlacedPair Split::load(const PairItem& item, Device* device) const {
+  PlacedPair pair = plan(item);
+  return {with_values(std::move(pair.moving), device), with_values(std::move(pair.fixed), device)};
+}
+
+PlacedPair Split::plan(const PairItem& item) const {
   const SplitContent& content = *content_;
   const std::shared_ptr<const Scan> moving = content.cache->get(scan_files(item.moving));
   const std::shared_ptr<const Scan> fixed = content.cache->get(scan_files(item.fixed));
@@ -119,16 +125,17 @@ PlacedPair Split::load(const PairItem& item, Device* device) const {
   const ScanOutline& fixed_outline = content.survey.scans[item.fixed]->outline;
   const PairPlacement grids = place_grids(moving_outline, fixed_outline, content.preprocessing,
                                           pre_alignment(content, item, *moving, *fixed));
-  const auto place = [&](const Scan& scan, const ScanOutline& outline, const Placement& grid,
-                         Side side) {
+  const auto place = [&](const std::shared_ptr<const Scan>& scan, const ScanOutline& outline,
+                         const Placement& grid, Side side) {
     const Distortion distortion =
         item.sample ? draw_distortion(content.opening.augmentation, *item.sample, side, grid)
                     : Distortion{};
-    return place_scan(scan, outline.intensities, grid, content.preprocessing, item.label_index,
-                      distortion, device);
+    return without_values({scan, outline.intensities, grid, distortion,
+                           content.preprocessing.label_kind, content.preprocessing.label_ids,
+                           item.label_index});
   };
-  return {place(*moving, moving_outline, grids.moving, Side::moving),
-          place(*fixed, fixed_outline, grids.fixed, Side::fixed)};
+  return {place(moving, moving_outline, grids.moving, Side::moving),
+          place(fixed, fixed_outline, grids.fixed, Side::fixed)};
 }
 
 int Split::scan_count() const { return catalogue_of(*content_).size(); }

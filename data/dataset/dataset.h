@@ -49,6 +49,8 @@ class Split {
 
   /// For `device`, see PlacingOptions.
   PlacedPair load(const PairItem& item, Device* device = nullptr) const;
+  /// Reads the scans and decides all, but leaves the voxels to whoever carries out the plans.
+  PlacedPair plan(const PairItem& item) const;
 
   int scan_count() const;
   const ScanFiles& scan_files(int scan) const;

@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/device.h"
+#include "core/shape.h"
 #include "data/volume.h"
 
 namespace voxwarp {
@@ -32,9 +34,19 @@ struct Appearance {
   }
 };
 
-/// `image` has values in `range`. `classes` holds class indices on its grid, or is null. Values at
-/// which `is_padding` is set lie beyond the scan, and stay as they are.
-Image with_appearance(const Image& image, ValueRange range, const Image* classes,
-                      const std::vector<std::uint8_t>& is_padding, const Appearance& appearance);
+/// Addresses in a device's memory.
+struct AppearanceVolumes {
+  Shape shape;
+  const float* image;
+  /// Class indices, or null.
+  const float* classes;
+  /// Values at which it is set lie beyond the scan, and stay as they are.
+  const std::uint8_t* is_padding;
+  float* seen;
+};
+
+/// Fills `seen` from an image with values in `range`. For `device`, see device_or_host.
+void change_appearance(const AppearanceVolumes& volumes, ValueRange range,
+                       const Appearance& appearance, Device* device);
 
 }  // namespace voxwarp

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -66,6 +67,8 @@ PairPlacement place_grids(const ScanOutline& moving, const ScanOutline& fixed,
                           const Preprocessing& preprocessing,
                           const std::optional<Affine>& fixed_to_moving_lps = {});
 
+struct ScanPlan;
+
 /// A scan as the network sees it. Each volume has as its grid the placement, moved by the affine
 /// part of any distortion.
 struct PlacedScan {
@@ -79,6 +82,8 @@ struct PlacedScan {
   std::optional<Image> seen;
   /// In network voxels. If both scans of a pair have points, they match by position.
   std::vector<Vec3> points;
+  /// If there is one, the volumes have no values yet: see data/preprocess/scan_plan.h.
+  std::shared_ptr<const ScanPlan> plan;
 
   const Placement& placement() const { return image.grid; }
 };

@@ -7,6 +7,10 @@
 
 namespace voxwarp {
 
+namespace kernels {
+enum class Reading;
+}
+
 /// The transform that takes the voxel p of `voxels` to the voxel p + u(p) of `moving`. Beyond its
 /// grid, u keeps its border values.
 Transform displacement_between(Image voxels, const Grid& moving);
@@ -21,6 +25,24 @@ Tensor voxel_field(const Transform& transform, const Grid& fixed, const Grid& mo
 /// One channel of a stack of masks, as `resample` gives it. Every id of a label map counts as 1.
 Image resample_mask(const Image& masks, int channel, const Transform& transform, const Grid& grid,
                     Device* device = nullptr);
+
+/// `device`, or for null a CPU with whatever threads the caller's parallel_for has.
+Device& device_or_host(Device* device);
+
+/// What to read of an image.
+struct Sampled {
+  const Image& image;
+  kernels::Reading reading;
+  float fill = 0;
+  int first_channel = 0;
+  int channels = image.channels;
+  /// Where the device has the image's values already; otherwise null.
+  const float* resident = nullptr;
+};
+
+/// `resample` into an address in the device's memory. It does not wait.
+void resample_into(float* out, const Sampled& source, const Transform& transform, const Grid& grid,
+                   Device* device);
 
 /// What Transform::displacement was given, if the transform is no more than that. Otherwise null.
 const Image* dense_field_of(const Transform& transform);

@@ -95,18 +95,17 @@ Image spline_coefficients(Image image) {
 class Sampler {
  public:
   Sampler(const Transform& transform, const Grid& grid, Device* device)
-      : grid_(grid), device_(device != nullptr ? *device : own_cpu()), transform_(transform) {
+      : grid_(grid), device_(device_or_host(device)), transform_(transform) {
     check_grid(grid, "the result");
     if (device != nullptr) device->make_current();
   }
 
-  /// Some channels of `image`, from `first` on.
-  Image sample(const Image& image, int first, int channels, kernels::Reading reading, float fill) {
-    check_image(image, "the image to resample");
-    const Shape shape{1, image.extent(), image.channels};
-    return collect(kernels::Resample{chain_to(image.grid.lps_to_voxel()), share(image) + first,
-                                     shape, channels, reading, fill},
-                   channels);
+  Image sample(const Sampled& source) { return collect(kernel_for(source), source.channels); }
+
+  void sample_into(float* out, const Sampled& source) {
+    kernels::Resample kernel = kernel_for(source);
+    kernel.out = out;
+    resample(device_, grid_.extent, kernel);
   }
 
   Image field_in_millimetres() {
@@ -120,10 +119,15 @@ class Sampler {
   }
 
  private:
-  /// It is never made current, so it has whatever threads the caller's parallel_for has.
-  static Device& own_cpu() {
-    thread_local const auto device = open_cpu({.threads = cpu::thread_count()});
-    return *device;
+  kernels::Resample kernel_for(const Sampled& source) {
+    const Image& image = source.image;
+    check_image(image, "the image to resample");
+    return {chain_to(image.grid.lps_to_voxel()),
+            (source.resident != nullptr ? source.resident : share(image)) + source.first_channel,
+            {1, image.extent(), image.channels},
+            source.channels,
+            source.reading,
+            source.fill};
   }
 
   const float* share(const Image& image) {
@@ -209,7 +213,7 @@ Image resample(const Image& image, const Transform& transform, const Grid& grid,
         "a label map with ids beyond 2^24 cannot be blended, or filled with other than 0");
   Sampler sampler(transform, grid, options.device);
   const auto sample = [&](const Image& values) {
-    return sampler.sample(values, 0, image.channels, reading, options.fill);
+    return sampler.sample({values, reading, options.fill});
   };
   Image result = reading == Reading::cubic ? sample(spline_coefficients(image)) : sample(image);
   result.large_ids = image.large_ids;
@@ -219,7 +223,19 @@ Image resample(const Image& image, const Transform& transform, const Grid& grid,
 
 Image resample_mask(const Image& masks, int channel, const Transform& transform, const Grid& grid,
                     Device* device) {
-  return Sampler(transform, grid, device).sample(masks, channel, 1, kernels::Reading::mask, 0);
+  return Sampler(transform, grid, device).sample({masks, kernels::Reading::mask, 0, channel, 1});
+}
+
+Device& device_or_host(Device* device) {
+  if (device != nullptr) return *device;
+  // It is never made current.
+  thread_local const auto host = open_cpu({.threads = cpu::thread_count()});
+  return *host;
+}
+
+void resample_into(float* out, const Sampled& source, const Transform& transform, const Grid& grid,
+                   Device* device) {
+  Sampler(transform, grid, device).sample_into(out, source);
 }
 
 Tensor voxel_field(const Transform& transform, const Grid& fixed, const Grid& moving,

@@ -218,7 +218,7 @@ void UnbiasedTemplate::deformable_round(RegisterOptions options, double coarsene
 }
 
 Transform UnbiasedTemplate::transform_of(const Member& member) const {
-  const Transform linear(member.linear);
+  Transform linear(member.linear);
   if (member.bend_file.empty()) return linear;
   return straightening_.then(Transform::displacement(read_field(member.bend_file), Beyond::nearest))
       .then(linear);

@@ -6,12 +6,16 @@
 #include <cmath>
 #include <fstream>
 #include <mutex>
+#include <numeric>
 
 #include "core/parallel/job.h"
+#include "core/parallel/replica_group.h"
 #include "core/random.h"
 #include "data/dataset/scan_cache.h"
+#include "data/preprocess/scan_plan.h"
 #include "engine/batches.h"
 #include "engine/training/learner.h"
+#include "engine/training/stepper.h"
 #include "engine/training/training_job.h"
 
 namespace voxwarp {
@@ -39,24 +43,50 @@ Image boxes(Extent extent, int classes, int shift) {
   return label;
 }
 
-PlacedScan synthetic_scan(const DataSetup& data, Extent extent, int shift, RandomStream& random) {
-  PlacedScan scan{.image = Image::filled({extent, {}}, 0, data.channels)};
+std::shared_ptr<const Scan> synthetic_scan(const DataSetup& data, Extent extent, int shift) {
+  RandomStream random({.sample = shift, .purpose = "synthetic pair"});
+  Scan scan{.image = Image::filled({extent, {}}, 0, data.channels)};
   for (float& value : scan.image.values) {
     value = static_cast<float>(random.uniform(data.lowest_intensity, data.highest_intensity));
   }
   if (data.labels.classes > 0) scan.label = boxes(extent, data.labels.classes, shift);
-  return scan;
+  return std::make_shared<const Scan>(std::move(scan));
 }
 
-PairBatch synthetic_batch(Device& device, const DataSetup& data, Shard shard) {
-  std::vector<PlacedPair> pairs;
-  for (int n = shard.first; n < shard.first + shard.count; ++n) {
-    RandomStream random({.sample = n, .purpose = "synthetic pair"});
-    pairs.push_back({synthetic_scan(data, data.moving_extent, 1, random),
-                     synthetic_scan(data, data.fixed_extent, 0, random)});
-  }
-  return upload_pairs(device, pairs, {.labels = data.labels.classes > 0});
+/// Plans two made-up scans on the network's grids, with the recipe's augmentation.
+Prefetcher::Loader synthetic_pairs(const Recipe& recipe) {
+  const DataSetup& data = recipe.data;
+  const auto plan = [&recipe, &data](const std::shared_ptr<const Scan>& scan, const PairItem& item,
+                                     Side side) {
+    const Grid& grid = scan->image.grid;
+    Distortion distortion =
+        draw_distortion(recipe.train.augmentation, item.sample.value(), side, grid);
+    distortion.swapped_ids.clear();
+    std::vector<LabelId> ids(data.labels.classes);
+    std::iota(ids.begin(), ids.end(), 1);
+    const IntensityMap unchanged{.bounds = {data.lowest_intensity, data.highest_intensity}};
+    return without_values(
+        {scan, std::vector(data.channels, unchanged), grid, distortion, LabelKind::classes, ids});
+  };
+  return [plan, moving = synthetic_scan(data, data.moving_extent, 1),
+          fixed = synthetic_scan(data, data.fixed_extent, 0)](const PairItem& item) {
+    return PlacedPair{plan(moving, item, Side::moving), plan(fixed, item, Side::fixed)};
+  };
 }
+
+Batches synthetic_batches(int steps, int batch_size) {
+  std::vector<PairItem> items(Index{steps} * batch_size);
+  for (Index n = 0; n < std::ssize(items); ++n) items[n].sample = SampleKey{.position = n};
+  return in_batches(items, batch_size);
+}
+
+class LoneReplica final : public ReplicaGroup {
+ public:
+  int rank() const override { return 0; }
+  int size() const override { return 1; }
+  void all_reduce(const Tensor&) override {}
+  void all_reduce_on_host(std::span<double>) override {}
+};
 
 /// A dense segmentation keeps several volumes for each class.
 double most_voxels_run(const Recipe& recipe) {
@@ -110,13 +140,14 @@ StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int pro
   using Clock = std::chrono::steady_clock;
   const TrainOptions& train = recipe.train;
   StepCosts costs;
+  const Prefetcher::Loader pairs = synthetic_pairs(recipe);
   job.run([&](Device& device, ReplicaGroup& group) {
     Learner learner(recipe, device, group, job.precision());
     MetricTotals totals(device, learner.metric_names());
-    std::vector<PairBatch> shards;
-    for (const Shard own : train.shards(train.batch_size, group.rank(), group.size())) {
-      shards.push_back(synthetic_batch(device, recipe.data, own));
-    }
+    PairFeed feed(pairs, {.labels = recipe.data.labels.classes > 0},
+                  synthetic_batches(steps, train.batch_size), train, device, group,
+                  loaders_per_replica(train, job));
+    Stepper stepper(learner, totals, device);
 
     std::vector<double> seconds;
     OpTimes times;
@@ -124,8 +155,7 @@ StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int pro
     for (int step = 0; step < steps; ++step) {
       if (step == steps - profiled_steps) profile.emplace(device, times);
       const Clock::time_point start = Clock::now();
-      for (const PairBatch& shard : shards) learner.learn_from(shard, totals);
-      learner.update(step, 1);
+      stepper.take(feed.next(), step, 1);
       device.synchronize();
       seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
     }
@@ -137,10 +167,36 @@ StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int pro
   return costs;
 }
 
+StepEstimate estimate_step(const Recipe& recipe) {
+  const TrainOptions& train = recipe.train;
+  const DataSetup& data = recipe.data;
+  const Precision precision = train.precision.value_or(Precision::tf32);
+  gpu::CountingDevice device(precision);
+  LoneReplica group;
+  Learner learner(recipe, device, group, precision);
+  MetricTotals totals(device, learner.metric_names());
+  std::vector<PairBatch> shards;
+  for (const Shard own : train.shards(train.batch_size, 0, 1)) {
+    const auto scans = [&](Extent extent) {
+      ScanBatch batch{Tensor::uninitialised(device, {own.count, extent, data.channels})};
+      if (data.labels.classes == 0) return batch;
+      batch.label = batch.image.like({own.count, extent, 1});
+      batch.has_label = batch.image.like(Shape::per_sample(own.count));
+      return batch;
+    };
+    shards.push_back({scans(data.moving_extent), scans(data.fixed_extent)});
+  }
+  // The first step uploads the ops' tables.
+  learner.step(shards, totals);
+  device.take_counts();
+  learner.step(shards, totals);
+  return {device.take_counts(), precision, device.memory().use().peak_in_use};
+}
+
 double time_real_steps(const Recipe& recipe, const Split& split, Job& job, double seconds) {
   using Clock = std::chrono::steady_clock;
-  // These make the plans and settle the memory pool.
-  constexpr std::size_t kUntimedSteps = 2;
+  // These make the plans, settle the memory pool, and on a GPU record the step.
+  const std::size_t untimed_steps = job.device_kind() == DeviceKind::gpu ? 3 : 2;
   const TrainOptions& train = recipe.train;
   const Batches batches = split.training_batches(train.seed, 0, train.batch_size);
   double step_seconds = 0;
@@ -148,17 +204,16 @@ double time_real_steps(const Recipe& recipe, const Split& split, Job& job, doubl
   job.run([&](Device& device, ReplicaGroup& group) {
     Learner learner(recipe, device, group, job.precision());
     MetricTotals totals(device, learner.metric_names());
-    PairFeed feed(split, batches, train, group, loaders_per_replica(train, job));
+    PairFeed feed(split, batches, train, device, group, loaders_per_replica(train, job));
+    Stepper stepper(learner, totals, device);
     Clock::time_point start;
     double timed = 0;
     double elapsed = 0;
     for (std::size_t step = 0; step < batches.size() && elapsed < seconds; ++step) {
-      if (step == kUntimedSteps) start = Clock::now();
-      for (int part = 0; part < train.accumulate; ++part)
-        learner.learn_from(feed.next(device), totals);
-      learner.update(static_cast<std::int64_t>(step), 0);
+      if (step == untimed_steps) start = Clock::now();
+      stepper.take(feed.next(), static_cast<std::int64_t>(step), 0);
       device.synchronize();
-      if (step < kUntimedSteps) continue;
+      if (step < untimed_steps) continue;
       // All the replicas stop together, by the first one's clock.
       elapsed = group.rank() == 0 ? std::chrono::duration<double>(Clock::now() - start).count() : 0;
       group.all_reduce_on_host({&elapsed, 1});

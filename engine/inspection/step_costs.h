@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/gpu/counting_device.h"
 #include "core/memory_pool.h"
 #include "core/profile.h"
 #include "data/dataset/dataset.h"
@@ -15,7 +16,8 @@ namespace voxwarp {
 class Job;
 
 struct StepCosts {
-  /// Of each step on replica 0, to the end of the device's work. Other processes get none.
+  /// Of each step on replica 0, from its feed to the end of the device's work. Other processes get
+  /// none.
   std::vector<double> seconds;
   MemoryUse memory;
   Index parameters = 0;
@@ -27,6 +29,16 @@ struct StepCosts {
 /// grid, or an equal share of half of it if there are more than five. The last `profiled_steps`
 /// are timed by op as well.
 StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int profiled_steps = 0);
+
+struct StepEstimate {
+  gpu::WorkByOp work;
+  Precision precision;
+  /// Of the tensors, without cuDNN's workspace.
+  std::size_t peak_bytes;
+};
+
+/// What one H100 would be given for a step of the whole batch, without its feed. It needs no GPU.
+StepEstimate estimate_step(const Recipe& recipe);
 
 /// The mean time of a step on pairs of `split`, which are loaded as in a run, over about `seconds`.
 double time_real_steps(const Recipe& recipe, const Split& split, Job& job, double seconds);

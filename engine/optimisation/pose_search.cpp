@@ -160,6 +160,7 @@ class Scale {
 Pose best_placed(const Scale& scale, Pose pose, const std::vector<Vec3>& places) {
   constexpr std::size_t kShortlist = 12;
   std::vector<std::pair<float, const Vec3*>> ranked;
+  ranked.reserve(places.size());
   const EdgeMap::Probe few = scale.probe(pose.turn, 48);
   for (const Vec3& place : places) ranked.emplace_back(-few.agreement(place), &place);
   const auto end =

@@ -6,6 +6,9 @@
 #include "core/error.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
+#include "core/ops/resample_kernel.h"
+#include "data/preprocess/scan_plan.h"
+#include "data/transform/grid_transform.h"
 #include "engine/batches.h"
 #include "engine/training/recipe.h"
 #include "voxwarp/transform.h"
@@ -34,29 +37,30 @@ void use_labels(const Scan& fixed, const Scan& moving, Preprocessing& into) {
   }
 }
 
-/// A voxel is known if all that it is interpolated from is. The others are zero.
 PlacedScan place(const WorkingScan& scan, const Placement& grid, const Preprocessing& preprocessing,
                  Interpolation interpolation, Device& device) {
-  PlacedScan placed =
-      place_scan(scan.scan(), scan.intensities(), grid, preprocessing, 0, {}, &device);
+  PlacedScan placed = plan_scan(scan.scan(), scan.intensities(), grid, preprocessing, 0, {});
   // A spline would spread unknown values, and gains nothing on a grid that skips voxels.
-  if (interpolation == Interpolation::cubic && !scan.known() &&
-      spacing_for(grid) < 1.3 * spacing_for(scan.grid())) {
-    placed.image = resample(scan.scan().image, {}, grid, {interpolation, 0, &device});
-    std::vector<float>& values = placed.image.values;
-    for (std::size_t n = 0; n < values.size(); ++n)
-      values[n] = scan.intensities()[n % scan.intensities().size()](values[n]);
-  }
-  const Image whole = Image::filled(resized(scan.grid(), {}), 1);
-  Image known = resample(scan.known() ? *scan.known() : whole, {}, grid, {.device = &device});
-  Image& image = placed.image;
-  for (std::size_t voxel = 0; voxel < known.values.size(); ++voxel) {
-    known.values[voxel] = known.values[voxel] == 1 ? 1 : 0;
-    if (known.values[voxel] == 0)
-      std::fill_n(&image.values[voxel * image.channels], image.channels, 0);
-  }
-  placed.mask = std::move(known);
+  if (interpolation != Interpolation::cubic || scan.known() ||
+      spacing_for(grid) >= 1.3 * spacing_for(scan.grid()))
+    return placed;
+  placed = with_values(std::move(placed), &device);
+  placed.image = resample(scan.scan().image, {}, grid, {interpolation, 0, &device});
+  std::vector<float>& values = placed.image.values;
+  for (std::size_t n = 0; n < values.size(); ++n)
+    values[n] = scan.intensities()[n % scan.intensities().size()](values[n]);
   return placed;
+}
+
+/// A voxel is known if all that it is interpolated from is. The others become zero.
+void keep_known(ScanBatch& placed, const WorkingScan& scan, const Placement& grid) {
+  const Image whole = Image::filled(resized(scan.grid(), {}), 1);
+  placed.mask = placed.image.like(placed.image.shape().with_channels(1));
+  resample_into(placed.mask.data(),
+                {scan.known() ? *scan.known() : whole, kernels::Reading::linear}, {}, grid,
+                &placed.image.device());
+  placed.mask = indicator(placed.mask, 1, 1);
+  placed.image = divide_voxels(placed.image, placed.mask);
 }
 
 Extent coarser(Extent extent) {
@@ -147,8 +151,9 @@ ImagePyramid::ImagePyramid(const WorkingPair& pair, const PairPlacement& finest,
   const PlacedPair placed{
       .moving = place(pair.moving, finest.moving, preprocessing, interpolation, device),
       .fixed = place(pair.fixed, finest.fixed, preprocessing, interpolation, device)};
-  finest_ = {upload_pairs(device, {&placed, 1}, {.labels = !losses.label.empty(), .masks = true}),
-             finest};
+  finest_ = {upload_pairs(device, {&placed, 1}, {.labels = !losses.label.empty()}), finest};
+  keep_known(finest_.pair.moving, pair.moving, finest.moving);
+  keep_known(finest_.pair.fixed, pair.fixed, finest.fixed);
 }
 
 double ImagePyramid::known_voxels(int halvings) const {

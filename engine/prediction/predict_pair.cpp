@@ -36,26 +36,6 @@ Image rounded(Image field) {
   return field;
 }
 
-Pair read_pair(const PairFiles& files, PointSpace point_space) {
-  Pair pair;
-  pair.moving = read_scan(files.moving, point_space);
-  pair.fixed = read_scan(files.fixed, point_space);
-  const auto& [fixed, moving] = pair;
-  if (files.fixed.points && fixed.points_lps.size() != moving.points_lps.size()) {
-    throw InputError("{} has {} points and {} has {}\n  points are matched by row",
-                     files.fixed.points->string(), fixed.points_lps.size(),
-                     files.moving.points ? files.moving.points->string() : "the moving image",
-                     moving.points_lps.size());
-  }
-  if (files.moving.label && files.fixed.label &&
-      moving.label.value().channels != fixed.label.value().channels) {
-    throw InputError("{} has {} masks and {} has {}\n  the labels of a pair need as many each",
-                     to_string(*files.moving.label), moving.label->channels,
-                     to_string(*files.fixed.label), fixed.label->channels);
-  }
-  return pair;
-}
-
 /// Warps and scores a pair. Each step frees the volumes that it is the last to need (see Scorer).
 class ResultWriter {
  public:
@@ -145,14 +125,37 @@ class ResultWriter {
 
 }  // namespace
 
+Pair read_pair(const PairFiles& files, PointSpace point_space) {
+  Pair pair;
+  pair.moving = read_scan(files.moving, point_space);
+  pair.fixed = read_scan(files.fixed, point_space);
+  const auto& [fixed, moving] = pair;
+  if (files.fixed.points && fixed.points_lps.size() != moving.points_lps.size()) {
+    throw InputError("{} has {} points and {} has {}\n  points are matched by row",
+                     files.fixed.points->string(), fixed.points_lps.size(),
+                     files.moving.points ? files.moving.points->string() : "the moving image",
+                     moving.points_lps.size());
+  }
+  if (files.moving.label && files.fixed.label &&
+      moving.label.value().channels != fixed.label.value().channels) {
+    throw InputError("{} has {} masks and {} has {}\n  the labels of a pair need as many each",
+                     to_string(*files.moving.label), moving.label->channels,
+                     to_string(*files.fixed.label), fixed.label->channels);
+  }
+  return pair;
+}
+
 Image field_to_save(const Transform& transform, const Grid& grid, Device* device) {
   return rounded(transform.as_field(grid, device));
 }
 
 void predict_pair(const PredictionPlan& plan, const PairTask& task, const Registrar& registrar,
-                  const PredictionObservers& observers, Device& device, PairOutput& output) {
+                  const PredictionObservers& observers, Device& device, PairOutput& output,
+                  std::future<Pair> being_read) {
   const auto start = std::chrono::steady_clock::now();
-  Pair pair = task.scans ? std::move(*task.scans) : read_pair(task.files, plan.point_space);
+  Pair pair = task.scans           ? std::move(*task.scans)
+              : being_read.valid() ? being_read.get()
+                                   : read_pair(task.files, plan.point_space);
   warn_if_sizes_differ(pair.fixed, pair.moving);
   const Registration registration = registrar(pair);
   for (const PredictionObserver* observer : observers)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "core/parallel/job.h"
 #include "data/io/atomic_file.h"
 #include "engine/prediction/plan.h"
@@ -76,7 +78,10 @@ Image field_to_save(const Transform& transform, const Grid& grid, Device* device
 /// One pair's way from files to files: it is read, registered, shown to the observers, warped and
 /// scored, and all is written to `output`.
 void predict_pair(const PredictionPlan& plan, const PairTask& task, const Registrar& registrar,
-                  const PredictionObservers& observers, Device& device, PairOutput& output);
+                  const PredictionObservers& observers, Device& device, PairOutput& output,
+                  std::future<Pair> being_read = {});
+
+Pair read_pair(const PairFiles& files, PointSpace point_space);
 
 /// Spreads the plan's pairs over the job's replicas, and then writes the tables. Several processes
 /// must see the same folder, which the one that writes has locked; the others get an empty outcome.

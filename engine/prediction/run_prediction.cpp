@@ -39,12 +39,16 @@ class PredictionRun {
     if (writes && plan_.earlier == EarlierResults::overwrite && !plan_.is_lone_pair)
       folder_.begin_overwriting();
     std::vector<double> has_failed(pending_.size());
+    std::future<Pair> next;
     for (std::size_t first = 0; first < pending_.size(); first += group.size()) {
       // Keeping in step bounds each wait by the time of one pair, well within the job's timeout.
       barrier(group);
       if (writes) show_progress(done_before() + first);
       const std::size_t own = first + group.rank();
-      if (own < pending_.size() && !attempt(*pending_[own], registrar, device)) has_failed[own] = 1;
+      std::future<Pair> being_read = std::exchange(next, read_ahead(own + group.size(), device));
+      if (own < pending_.size() &&
+          !attempt(*pending_[own], registrar, device, std::move(being_read)))
+        has_failed[own] = 1;
     }
     group.all_reduce_on_host(has_failed);
     if (!writes) return;
@@ -82,7 +86,18 @@ class PredictionRun {
     for (PredictionObserver* observer : observers_) observer->on_progress(pairs_done);
   }
 
-  bool attempt(const PairTask& task, const Registrar& registrar, Device& device) const {
+  /// Beside a GPU, the host has a core to spare for the next pair's files.
+  std::future<Pair> read_ahead(std::size_t place, const Device& device) const {
+    if (device.kind() != DeviceKind::gpu || place >= pending_.size() || pending_[place]->scans)
+      return {};
+    return std::async(std::launch::async, [this, place] {
+      cpu::use_threads(1);
+      return read_pair(pending_[place]->files, plan_.point_space);
+    });
+  }
+
+  bool attempt(const PairTask& task, const Registrar& registrar, Device& device,
+               std::future<Pair> being_read) const {
     const auto fail = [&](const char* cause) {
       if (plan_.is_lone_pair) throw;
       for (const PredictionObserver* observer : observers_) observer->on_failure(task, cause);
@@ -90,7 +105,7 @@ class PredictionRun {
     };
     try {
       PairOutput output{plan_.folder_of(task), folder_.new_record(task)};
-      predict_pair(plan_, task, registrar, observers_, device, output);
+      predict_pair(plan_, task, registrar, observers_, device, output, std::move(being_read));
       folder_.commit(task, output);
       return true;
     } catch (const std::runtime_error& error) {

@@ -1,12 +1,9 @@
 #include "engine/self_test/self_test.h"
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
-#include <limits>
 #include <map>
 
 #include "core/cpu/cpu_device.h"
+#include "core/gpu/trials.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/convolution.h"
@@ -17,43 +14,13 @@
 #include "core/ops/pooling.h"
 #include "core/ops/warp.h"
 #include "core/parallel/precision_check.h"
-#include "core/random.h"
-#include "core/tape.h"
 
 namespace voxwarp {
 namespace {
 
-/// Makes an op's arguments, the same on every device and in every precision: their values are
-/// multiples of 1/64, which all the floating-point types hold exactly.
-struct TrialInputs {
-  Device& device;
-  DType activations;
-  std::vector<Tensor> variables;
-  int made = 0;
-
-  /// Float32 noise from -1 to 1, without a gradient.
-  Tensor constant(const Shape& shape) {
-    RandomStream random({.sample = made++, .purpose = "self-test"});
-    std::vector<float> values(shape.elements());
-    for (float& value : values) value = static_cast<float>(random.below(129) - 64) / 64;
-    return Tensor::from_host(device, shape, values);
-  }
-
-  /// The same with a gradient, which the trial compares.
-  Tensor variable(const Shape& shape) {
-    return variables.emplace_back(with_gradient(constant(shape)));
-  }
-  /// A variable in the type of the activations.
-  Tensor activation(const Shape& shape) { return cast(variable(shape), activations); }
-};
-
-/// One op on noise.
-struct Trial {
-  const char* name;
-  std::function<Tensor(TrialInputs&)> run;
-  /// Cards with less memory leave it out.
-  std::size_t card_bytes = 0;
-};
+using gpu::Trial;
+using gpu::TrialInputs;
+using gpu::TrialResult;
 
 constexpr Shape kImage{2, {13, 10, 11}, 1};
 constexpr Shape kField = kImage.with_channels(3);
@@ -61,8 +28,11 @@ constexpr Shape kFeatures = kImage.with_channels(16);
 
 Trial convolution(const char* name, Shape input, int outputs, int window, int stride = 1) {
   return {name, [=](TrialInputs& make) {
-            const Tensor x = make.activation(input);
-            const Tensor weights = make.variable({outputs, Extent::cube(window), input.channels});
+            // TF32 rounds this factor away, so it shows if that leaks into float32.
+            constexpr float kFine = 1 + 0x1.fp-13F;
+            const Tensor x = cast(scale(make.variable(input), kFine), make.activations);
+            const Tensor weights =
+                scale(make.variable({outputs, Extent::cube(window), input.channels}), kFine);
             // Small enough that no sum overflows float16.
             return scale(convolve(x, weights, {.stride = stride}), 1.0F / 16);
           }};
@@ -131,49 +101,12 @@ const std::vector<Trial>& trials() {
   return table;
 }
 
-/// The op's output, then the gradient of each variable.
-using TrialResult = std::vector<std::vector<float>>;
-
-TrialResult run_trial(const Trial& trial, Device& device, DType activations) {
-  TrialInputs make{device, activations};
-  Tape tape;
-  const Tensor output = cast(trial.run(make), DType::float32);
-  TrialResult result{output.to_host()};
-  tape.backward(output, make.constant(output.shape()));
-  for (const Tensor& variable : make.variables) {
-    result.push_back(variable.gradient_slot()->take().to_host());
-  }
-  return result;
-}
-
-/// The worst, over the tensors, of the largest difference as a share of the largest expected value.
-/// Infinite if `found` holds a NaN.
-double relative_error(const TrialResult& found, const TrialResult& expected) {
-  double worst = 0;
-  for (std::size_t tensor = 0; tensor < expected.size(); ++tensor) {
-    double largest = std::numeric_limits<float>::min();
-    double difference = 0;
-    for (std::size_t at = 0; at < expected[tensor].size(); ++at) {
-      if (std::isnan(found[tensor][at])) return std::numeric_limits<double>::infinity();
-      largest = std::max<double>(largest, std::abs(expected[tensor][at]));
-      difference = std::max<double>(difference, std::abs(found[tensor][at] - expected[tensor][at]));
-    }
-    worst = std::max(worst, difference / largest);
-  }
-  return worst;
-}
-
-/// A few roundings of the type; for float32, the error of sums of millions of terms.
-double tolerance(Precision precision) {
-  if (precision == Precision::float32) return 2e-4;
-  return precision == Precision::mixed_bfloat16 ? 2e-2 : 3e-3;
-}
-
 /// The CPU's results, each computed once.
 using Reference = std::map<const Trial*, TrialResult>;
 
 bool test_card(const gpu::Card& card, Reference& reference, std::FILE* out) {
   gpu::expect_usable(card);
+  gpu::expect_convolutions(card);
   std::vector<Precision> precisions;
   for (const Precision precision : kPrecisions) {
     if (suitability(card, precision) != Suitability::impossible) precisions.push_back(precision);
@@ -195,8 +128,8 @@ bool test_card(const gpu::Card& card, Reference& reference, std::FILE* out) {
     for (const Precision precision : precisions) {
       const TrialResult found =
           run_trial(trial, *gpu::open(card, {precision}), activation_type(precision));
-      const double error = relative_error(found, expected);
-      const bool is_right = error <= tolerance(precision);
+      const double error = gpu::relative_error(found, expected);
+      const bool is_right = error <= gpu::tolerance(precision);
       fmt::print(out, "{:>16}", fmt::format("{}{:.1e}", is_right ? "" : "FAILED ", error));
       passed = passed && is_right;
     }

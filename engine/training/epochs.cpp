@@ -18,6 +18,7 @@
 #include "engine/metrics/metric_table.h"
 #include "engine/training/comparison.h"
 #include "engine/training/learner.h"
+#include "engine/training/stepper.h"
 #include "engine/training/trainer.h"
 #include "engine/training/training_job.h"
 
@@ -161,15 +162,15 @@ class ReplicaRun {
     const auto steps = static_cast<int>(batches.size());
     at().steps_into_epoch = std::min(at().steps_into_epoch, steps);
     PairFeed feed(plan_.training, std::span(batches).subspan(at().steps_into_epoch), options_,
-                  group_, loaders_);
+                  device_, group_, loaders_);
+    Stepper stepper(learner_, totals_, device_);
     MetricSums last_recorded = state_.metrics;
 
     while (at().steps_into_epoch < steps) {
-      const std::vector<PairBatch> shards = load_shards(feed);
+      std::vector<PairBatch> shards = load_shards(feed);
       if (must_stop(batches)) return look_at_steps(batches);
-      for (const PairBatch& shard : shards) learner_.learn_from(shard, totals_);
       const std::int64_t scheduled = std::int64_t{at().epochs} * steps + at().steps_into_epoch;
-      learner_.update(at().steps, options_.schedule.factor(scheduled, steps));
+      stepper.take(std::move(shards), at().steps, options_.schedule.factor(scheduled, steps));
       ++at().steps;
       const int taken = ++at().steps_into_epoch;
 
@@ -187,19 +188,18 @@ class ReplicaRun {
   /// This replica's part of a batch. If a file has gone, the next must_stop() says so to all of
   /// them, and the run saves before it ends.
   std::vector<PairBatch> load_shards(PairFeed& feed) {
-    std::vector<PairBatch> shards;
     try {
-      for (int part = 0; part < options_.accumulate; ++part) shards.push_back(feed.next(device_));
+      return feed.next();
     } catch (const InputError&) {
       loading_error_ = std::current_exception();
+      return {};
     }
-    return shards;
   }
 
   /// Every pair counts once, however the batches fall: a replica with none sits a batch out.
   Metrics validate(const Split& split) {
     const Batches batches = in_batches(validation_items(plan_), options_.batch_size);
-    PairFeed feed(split, batches, options_, group_, loaders_);
+    PairFeed feed(split, batches, options_, device_, group_, loaders_);
     for (std::size_t n = 0; n < batches.size(); ++n) {
       const std::vector<PairBatch> shards = load_shards(feed);
       if (must_stop({})) break;

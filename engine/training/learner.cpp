@@ -47,18 +47,21 @@ void Learner::learn_from(const PairBatch& shard, MetricTotals& totals) {
   const TrainOptions& train = recipe_.train;
   const double share = (train.symmetric ? 0.5 : 1.0) / train.batch_size;
   const PairBatch batch = train.symmetric ? mirrored(shard) : shard;
+  const StagedWeights weights(network_.parameters(), activation_type(precision_));
   Tape tape;
   const Tensor loss = measure(batch, network_.forward(batch, pass(true)), totals);
   tape.backward(loss, optimizer_.seed(loss, share));
+  weights.add_gradients();
 }
 
-void Learner::update(std::int64_t step, double learning_rate_factor) {
+void Learner::step(const std::vector<PairBatch>& shards, MetricTotals& totals) {
+  for (const PairBatch& shard : shards) learn_from(shard, totals);
   {
     const OpScope op("all-reduce");
     group_.all_reduce(network_.parameters().gradients());
   }
   const OpScope op("optimiser");
-  optimizer_.step(step, learning_rate_factor);
+  optimizer_.apply();
 }
 
 void Learner::save(Checkpoint& checkpoint) const {

@@ -11,8 +11,8 @@
 
 namespace voxwarp {
 
-/// One replica's network, losses and optimiser. A training step is learn_from() for each
-/// micro-batch and then update(); neither waits for the device. All the replicas of `group` make
+/// One replica's network, losses and optimiser. Neither announce() nor step() waits for the
+/// device. All the replicas of `group` make
 /// the same calls, predict() and evaluate() aside.
 class Learner {
  public:
@@ -22,10 +22,12 @@ class Learner {
   std::vector<std::string> metric_names() const { return logged_columns(objective_); }
   const Optimizer& optimizer() const { return optimizer_; }
 
-  /// Adds the gradient of this replica's part of a micro-batch.
-  void learn_from(const PairBatch& shard, MetricTotals& totals);
-  /// Sums the gradients over the replicas and changes the weights. `step` is only noted.
-  void update(std::int64_t step, double learning_rate_factor);
+  /// Sets the next step's learning rate. `step` is only noted.
+  void announce(std::int64_t step, double learning_rate_factor) {
+    optimizer_.announce(step, learning_rate_factor);
+  }
+  /// Sums the gradients over the micro-batches and the replicas, and changes the weights.
+  void step(const std::vector<PairBatch>& shards, MetricTotals& totals);
 
   /// With the running statistics, and no gradient.
   Prediction predict(const PairBatch& batch) const { return network_.forward(batch, pass(false)); }
@@ -39,6 +41,7 @@ class Learner {
 
  private:
   Pass pass(bool training) const;
+  void learn_from(const PairBatch& shard, MetricTotals& totals);
   /// Adds the losses and metrics to `totals`, and returns each sample's whole loss.
   Tensor measure(const PairBatch& batch, const Prediction& prediction, MetricTotals& totals) const;
 

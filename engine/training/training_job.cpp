@@ -8,6 +8,7 @@
 #include "core/memory_pool.h"
 #include "core/parallel/job.h"
 #include "core/profile.h"
+#include "data/preprocess/scan_plan.h"
 
 namespace voxwarp {
 namespace {
@@ -23,6 +24,14 @@ Batches own_shards(std::span<const std::vector<PairItem>> batches, const TrainOp
     }
   }
   return shards;
+}
+
+Prefetcher::Loader loader_for(const Device& device, const Prefetcher::Loader& plan) {
+  if (device.kind() == DeviceKind::gpu) return plan;
+  return [plan](const PairItem& item) {
+    PlacedPair pair = plan(item);
+    return PlacedPair{with_values(std::move(pair.moving)), with_values(std::move(pair.fixed))};
+  };
 }
 
 }  // namespace
@@ -111,17 +120,31 @@ int loaders_per_replica(const TrainOptions& train, const Job& job) {
 
 int prefetch_depth(int loaders) { return std::max(2, loaders); }
 
-PairFeed::PairFeed(const Split& split, std::span<const std::vector<PairItem>> batches,
-                   const TrainOptions& train, const ReplicaGroup& group, int loaders)
-    : parts_(parts_of(split)),
-      prefetcher_([split](const PairItem& item) { return split.load(item); },
-                  own_shards(batches, train, group),
+PairFeed::PairFeed(const Prefetcher::Loader& plan, BatchParts parts,
+                   std::span<const std::vector<PairItem>> batches, const TrainOptions& train,
+                   Device& device, const ReplicaGroup& group, int loaders)
+    : device_(device),
+      micro_batches_(train.accumulate),
+      parts_(parts),
+      prefetcher_(loader_for(device, plan), own_shards(batches, train, group),
                   {.workers = loaders, .depth = prefetch_depth(loaders)}) {}
 
-PairBatch PairFeed::next(Device& device) {
+PairFeed::PairFeed(const Split& split, std::span<const std::vector<PairItem>> batches,
+                   const TrainOptions& train, Device& device, const ReplicaGroup& group,
+                   int loaders)
+    : PairFeed([split](const PairItem& item) { return split.plan(item); }, parts_of(split), batches,
+               train, device, group, loaders) {}
+
+std::vector<PairBatch> PairFeed::next() {
   const OpScope op("waiting for data");
-  const std::vector<PlacedPair> pairs = prefetcher_.next();
-  return pairs.empty() ? PairBatch{} : upload_pairs(device, pairs, parts_);
+  std::vector<PairBatch> shards(micro_batches_);
+  for (PairBatch& shard : shards) {
+    const std::vector<PlacedPair> pairs = prefetcher_.next();
+    if (!pairs.empty()) shard = upload_pairs(device_, pairs, parts_);
+    // A GPU replays its step only while the batches have the same parts.
+    if (shard.fixed.seen && device_.kind() == DeviceKind::gpu) parts_.seen = true;
+  }
+  return shards;
 }
 
 }  // namespace voxwarp

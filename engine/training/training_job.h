@@ -44,13 +44,20 @@ int prefetch_depth(int loaders);
 /// Loads one replica's own pairs, in the background, and hands them to its device in order.
 class PairFeed {
  public:
+  /// `plan` is Split::plan, or the like. A GPU carries the plans out, and for the CPU the loaders
+  /// do.
+  PairFeed(const Prefetcher::Loader& plan, BatchParts parts,
+           std::span<const std::vector<PairItem>> batches, const TrainOptions& train,
+           Device& device, const ReplicaGroup& group, int loaders);
   PairFeed(const Split& split, std::span<const std::vector<PairItem>> batches,
-           const TrainOptions& train, const ReplicaGroup& group, int loaders);
+           const TrainOptions& train, Device& device, const ReplicaGroup& group, int loaders);
 
-  /// Its shard of the next micro-batch; without tensors if that shard is empty.
-  PairBatch next(Device& device);
+  /// Its shard of each micro-batch of the next batch; without tensors if a shard is empty.
+  std::vector<PairBatch> next();
 
  private:
+  Device& device_;
+  int micro_batches_;
   BatchParts parts_;
   Prefetcher prefetcher_;
 };

@@ -172,7 +172,7 @@ Found register_pair(const PairRequest& request, const std::vector<std::string>& 
                     const std::vector<fs::path>& initial_files,
                     const std::optional<std::string>& from,
                     const std::optional<Transform>& initial) {
-  return find(request, {.precision = Precision::float32}, [&](Precision) {
+  return find(request, {.precision = Precision::float32, .convolves = false}, [&](Precision) {
     return optimisation_method(
         load_config(files, assignments, config_in(json).value_or(Setting::map())),
         {initial_files, convention_in("convention", from), initial});

@@ -1,6 +1,9 @@
 // How an engine is chosen among the simulated cuDNN's, several of which are traps.
+#include "core/cpu/cpu_device.h"
+#include "core/gpu/trials.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/convolution.h"
+#include "core/parallel/precision_check.h"
 #include "tests/cuda/simulated_test.h"
 #include "tests/support/messages.h"
 
@@ -76,6 +79,42 @@ TEST_F(GpuConvolver, WarnsOfATensorTooLargeForTheFastEngines) {
   };
   EXPECT_EQ(log_for(1), "");
   EXPECT_TRUE(test::mentions(log_for(2), {"2^31 values", "train.accumulate"}));
+}
+
+/// All three passes of a strided convolution of noise.
+gpu::TrialResult passes_on(Device& device, DType activations) {
+  const gpu::Trial trial{
+      "convolution", [](gpu::TrialInputs& make) {
+        const Tensor x = make.activation({2, {9, 6, 7}, 5});
+        return convolve(x, make.variable({4, Extent::cube(3), 5}), {.stride = 2});
+      }};
+  return run_trial(trial, device, activations);
+}
+
+TEST_F(GpuConvolver, SoundEnginesPassTheirFirstCheckInEveryPrecision) {
+  const test::CapturedLog log;
+  for (const Precision precision : kPrecisions)
+    passes_on(*open_card(0, {.precision = precision, .is_wary = true}), activation_type(precision));
+  EXPECT_EQ(log.text(), "");
+}
+
+TEST_F(GpuConvolver, ThePlainKernelTakesOverWhenEveryEngineIsWrong) {
+  machine.fault = simulated::Fault::wrong_16_bits;
+  const test::CapturedLog log;
+  const gpu::TrialResult found = passes_on(
+      *open_card(0, {.precision = Precision::mixed_float16, .is_wary = true}), DType::float16);
+  EXPECT_LT(gpu::relative_error(found, passes_on(*open_cpu(), DType::float32)), 1e-3);
+  EXPECT_TRUE(test::mentions(log.text(), {"WRONG RESULTS", "weight gradient", "data gradient",
+                                          "plain kernel takes over"}));
+}
+
+TEST_F(GpuConvolver, AnEngineThatLeaksTf32IsReplaced) {
+  machine.fault = simulated::Fault::leaks_tf32;
+  const test::CapturedLog log;
+  passes_on(*open_card(0, {.is_wary = true}), DType::float32);
+  EXPECT_TRUE(test::mentions(log.text(), {"WRONG RESULTS"}));
+  EXPECT_FALSE(test::mentions(log.text(), {"plain kernel"}));
+  EXPECT_EQ(simulated::take_convolutions().back().engine, "fallback");
 }
 
 TEST_F(GpuConvolver, NamesAConvolutionThatHasNoPlan) {

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "core/cuda/gpu_device.h"
-#include "core/cuda/site_finder.h"
+#include "core/gpu/site_finder.h"
 #include "core/launch.h"
 #include "core/memory_pool.h"
 #include "core/ops/arithmetic.h"

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <thread>
 
-#include "core/cuda/fold_kernel.h"
 #include "core/cuda/gpu_device.h"
+#include "core/gpu/fold_kernel.h"
 #include "core/tensor.h"
 #include "tests/cuda/simulated_test.h"
 #include "tests/support/messages.h"
@@ -18,7 +18,8 @@ Tensor one_number(Device& device, double value) {
 }
 
 void copy_by_kernel(Device& device, const double* source, double* target) {
-  gpu::launch(device, Shape{}, gpu::FoldLanes{source, Shape{}, 1, target});
+  gpu::launch(device, Shape{}, gpu::FoldLanes<double>{source, Shape{}, 1, target});
+  gpu::Accelerator::of(device).flush();
 }
 
 /// Runs `body(device, membership)` on a thread for each of `cards`, with none of a job's
@@ -58,7 +59,7 @@ TEST_F(PlantedFault, PointerOrStreamIsOfAnotherCard) {
   const Tensor on_second = one_number(*second, 2);
   EXPECT_DEATH(copy_by_kernel(*second, on_first.data<double>(), on_second.data<double>()),
                "a kernel on GPU 1 was given a pointer of GPU 0");
-  EXPECT_DEATH(on_first.zero(), "a stream of GPU 0 was used while GPU 1 is current");
+  EXPECT_DEATH(first->synchronize(), "a stream of GPU 0 was used while GPU 1 is current");
 }
 
 TEST_F(PlantedFault, KernelOverrunsAnUnpooledTensor) {
@@ -68,7 +69,7 @@ TEST_F(PlantedFault, KernelOverrunsAnUnpooledTensor) {
   const Tensor pair = Tensor::zeros(*device, Shape::vector(2), DType::float64);
   const auto add_up = [&](int count) {
     auto* first = pair.data<double>();
-    gpu::launch(*device, Shape{}, gpu::FoldLanes{first, {1, {count, 1, 1}, 1}, 1, first});
+    gpu::launch(*device, Shape{}, gpu::FoldLanes<double>{first, {1, {count, 1, 1}, 1}, 1, first});
     device->synchronize();
   };
   add_up(2);
@@ -111,6 +112,12 @@ TEST_F(PlantedFault, PinnedMemoryIsReusedTooSoon) {
     device->synchronize();
   };
   EXPECT_DEATH(reuse(), "a wait is missing");
+}
+
+TEST_F(PlantedFault, TheHostWaitsForAStreamThatIsBeingCaptured) {
+  const auto device = open_card(0);
+  const auto wait = [&] { cudaStreamQuery(gpu::GpuDevice::of(*device).stream()); };
+  EXPECT_DEATH(device->record(wait), "a wait was tried on a stream that is being captured");
 }
 
 TEST_F(PlantedFault, CollectivesAreOutOfOrder) {

@@ -39,6 +39,7 @@ TEST(Devices, SelfTestFindsWrongConvolutionsAndWrongSums) {
   const ProcessResult result = self_test_with("wrong_16_bits");
   EXPECT_TRUE(exits_with(result, 1, {"the self-test failed"}));
   EXPECT_TRUE(mentions(result.out, {"FAILED"}));
+  EXPECT_TRUE(exits_with(self_test_with("leaks_tf32"), 1, {"the self-test failed"}));
   EXPECT_TRUE(exits_with(self_test_with("link_corrupts"), 1, {"a trial sum"}));
 }
 
@@ -82,6 +83,15 @@ TEST(RealProgram, TouchesCudaOnlyWhenTheFlagsCallForIt) {
                              "dataset.image_shape=[8, 8, 8]", "train.epochs=1", "--log_dir",
                              logs.path(), "--exp_name", "run"}));
   EXPECT_TRUE(exists(logs / "run/metrics.csv"));
+}
+
+TEST(ProgramWithoutCuda, EstimatesAStepAndCallsItThat) {
+  const Arguments bench{"voxwarp-without-cuda", "bench", "--config", "unpaired_labeled_ddf.yaml",
+                        "--estimate"};
+  const ProcessResult result = run(bench);
+  EXPECT_TRUE(exits_with(result, 0, {"ESTIMATE", "convolution", "lncc"}));
+  EXPECT_TRUE(mentions(result.out, {"estimated_seconds_per_step", "launches"}));
+  EXPECT_TRUE(exits_with(run(bench + Arguments{"--gpu", "0"}), 2, {"--estimate", "--gpu"}));
 }
 
 TEST(ProgramWithoutCuda, SaysSo) {

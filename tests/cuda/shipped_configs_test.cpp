@@ -10,7 +10,7 @@
 #include "core/parallel/replica_group.h"
 #include "core/tape.h"
 #include "engine/batches.h"
-#include "engine/training/learner.h"
+#include "engine/training/stepper.h"
 #include "tests/cuda/deviceless_cudnn.h"
 #include "tests/cuda/simulated_test.h"
 
@@ -51,8 +51,7 @@ class ShippedConfigs : public test::SimulatedTest {
 
   /// Counts around the last of `steps` steps, each of which uploads `pairs` for every replica. The
   /// cards catch up between the steps, as they do whenever the host is no faster.
-  static StepCosts run_steps(const Recipe& recipe, const JobRequest& request, int pairs,
-                             int steps) {
+  static StepCosts run_steps(const Recipe& recipe, JobRequest request, int pairs, int steps) {
     const auto scan = [](Extent extent) {
       const Image zeros = Image::filled({extent, {}});
       return PlacedScan{.image = zeros, .label = zeros};
@@ -60,6 +59,7 @@ class ShippedConfigs : public test::SimulatedTest {
     const std::vector<PlacedPair> shard(
         pairs, {scan(recipe.data.moving_extent), scan(recipe.data.fixed_extent)});
     StepCosts costs;
+    request.is_wary = false;
     Job job(request);
     job.run([&](Device& device, ReplicaGroup& group) {
       const auto note = [&](Counts& counts) {
@@ -69,10 +69,10 @@ class ShippedConfigs : public test::SimulatedTest {
       };
       Learner learner(recipe, device, group, job.precision());
       MetricTotals totals(device, learner.metric_names());
+      Stepper stepper(learner, totals, device);
       for (int step = 0; step < steps; ++step) {
         note(costs.before);
-        learner.learn_from(upload_pairs(device, shard, {.labels = true}), totals);
-        learner.update(step, 1);
+        stepper.take({upload_pairs(device, shard, {.labels = true})}, step, 1);
         note(costs.after);
         device.synchronize();
       }
@@ -158,7 +158,7 @@ TEST_F(ShippedConfigs, TheLaunchesOfAStepAreFewAndDoNotGrowWithTheBatch) {
   const long launches = launches_for(1);
   EXPECT_EQ(launches_for(4), launches);
   // A budget, a tenth above what the step takes.
-  EXPECT_LE(launches, 410);
+  EXPECT_LE(launches, 173);
   RecordProperty("launches", std::to_string(launches));
 }
 

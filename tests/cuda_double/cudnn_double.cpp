@@ -1,5 +1,5 @@
 // cuDNN's graph API for single convolutions. Whether the real library accepts the same descriptors
-// is tested apart, in tests/cuda/planning_test.cpp.
+// is tested apart, in tests/cuda/shipped_configs_test.cpp.
 #include <algorithm>
 #include <cstring>
 #include <map>
@@ -30,7 +30,8 @@ struct Engine {
   bool uses_tensor_cores() const { return !notes.empty(); }
 };
 
-/// In the heuristics' order, with the traps first. The last comes only from the fallback mode.
+/// In the heuristics' order, with the traps first. The last is engine 0, which the heuristics
+/// put before them all.
 const std::vector<Engine>& engines() {
   constexpr auto kTensorCore = CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
   static const std::vector<Engine> table{
@@ -164,7 +165,7 @@ std::vector<const Engine*> suggestions(const Node& heuristics, cudnnBackendDescr
   if (heuristics.value<int>(CUDNN_ATTR_ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_FALLBACK) {
     return {&engines().back()};
   }
-  std::vector<const Engine*> list;
+  std::vector<const Engine*> list{&engines().back()};
   for (const Engine& engine : std::span(engines()).first(engines().size() - 1)) {
     if (!(is_old && dtype == DType::float32 && engine.uses_tensor_cores())) list.push_back(&engine);
   }
@@ -219,6 +220,8 @@ cudnnStatus_t get_attribute(cudnnBackendDescriptor_t descriptor, Name name,
     *count = std::ssize(node.engine->notes);
     std::copy_n(node.engine->notes.begin(), std::min(most, *count),
                 static_cast<cudnnBackendNumericalNote_t*>(values));
+  } else if (name == CUDNN_ATTR_ENGINE_GLOBAL_INDEX) {
+    *static_cast<std::int64_t*>(values) = &engines().back() - node.engine;
   } else if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE) {
     *static_cast<std::int64_t*>(values) = workspace_bytes(node);
   } else {
@@ -282,7 +285,9 @@ cudnnStatus_t execute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan_descri
   ++live_counts().convolutions;
   const ExecutedConvolution record{operation.pass, operation.problem, plan.engine->name};
   if (std::count(executed.begin(), executed.end(), record) == 0) executed.push_back(record);
-  const bool is_tf32 = record.problem.dtype == DType::float32 && plan.engine->uses_tensor_cores();
+  const bool is_tf32 = record.problem.dtype == DType::float32 &&
+                       (plan.engine->uses_tensor_cores() ||
+                        (suffers(Fault::leaks_tf32) && plan.engine != &engines().back()));
   queue_of(handle->stream)->push([=] {
     require(nodes.contains(plan_descriptor), "a plan was destroyed before it had run");
     if (settings().dry_run) return true;

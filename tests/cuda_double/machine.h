@@ -9,7 +9,9 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "tests/cuda_double/simulation.h"
 
@@ -44,7 +46,11 @@ class Queue {
   std::uint64_t end() const { return done_ + tasks_.size(); }
   bool has_reached(std::uint64_t position) const { return done_ >= position; }
 
-  void push(Task task) { tasks_.push_back(std::move(task)); }
+  void push(Task task) {
+    captured ? captured->push_back(std::move(task)) : tasks_.push_back(std::move(task));
+  }
+  /// While there is this, work goes there.
+  std::optional<std::vector<Task>> captured;
   /// Does the least work that reaches `position`; false if a task is waiting.
   bool advance_to(std::uint64_t position);
   /// As advance_to, but the first time that the host asks it is only counted as a wait.

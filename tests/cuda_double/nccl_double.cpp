@@ -94,11 +94,14 @@ bool try_to_sum(ncclComm& own, int round, const void* source, void* target, std:
   const std::size_t bytes = count * sizeof(T);
   const std::string call = fmt::format("sums {} values of {} bytes\n", count, sizeof(T));
   const auto* terms = reinterpret_cast<const char*>(contents_of(source, bytes, own.card, "a sum"));
-  const auto messages = exchange(own, round, call + std::string(terms, bytes));
+  auto messages = exchange(own, round, call + std::string(terms, bytes));
   if (!messages) return false;
   require_same_call(*messages);
 
-  // NCCL does not promise the order of the ranks.
+  // NCCL does not promise the order of the ranks. Within a switch, it changes from call to call.
+  const char* in_switch = std::getenv("NCCL_NVLS_ENABLE");
+  if (in_switch == nullptr || std::string_view(in_switch) != "0")
+    std::ranges::rotate(*messages, messages->begin() + round % own.size);
   std::vector<T> total(count);
   std::vector<T> part(count);
   for (auto message = messages->rbegin(); message != messages->rend(); ++message) {
@@ -147,6 +150,7 @@ ncclResult_t all_reduce(const void* source, void* target, std::size_t count, ncc
   const auto lock = lock_machine();
   const std::shared_ptr<ncclComm> own = idle(handle);
   const std::shared_ptr<Queue> queue = queue_of(stream);
+  require(!queue->captured, "a sum within a graph can deadlock");
   require(queue->card() == own->card, "a communicator was used with another GPU's stream");
   require(operation == ncclSum && (type == ncclFloat32 || type == ncclFloat64),
           "only sums of float and double are simulated");
@@ -221,7 +225,7 @@ const voxwarp::gpu::Nccl& voxwarp::gpu::nccl() {
   if (settings().fault == Fault::no_nccl) load_nccl("libnccl-absent.so.2");
   static const Nccl api{"simulated",
                         [](int* version) {
-                          *version = NCCL_VERSION_CODE;
+                          *version = settings().nccl_version;
                           return ncclSuccess;
                         },
                         [](ncclResult_t result) {

@@ -19,6 +19,13 @@ struct CUevent_st {
   std::uint64_t position = 0;
 };
 
+struct CUgraph_st {
+  int card;
+  std::vector<voxwarp::simulated::Queue::Task> nodes;
+};
+
+struct CUgraphExec_st : CUgraph_st {};
+
 namespace voxwarp::simulated {
 namespace {
 
@@ -47,6 +54,13 @@ bool is_pinned(const void* pointer, std::size_t bytes) {
   const auto after = handles().pinned.upper_bound(first);
   return after != handles().pinned.begin() &&
          first + bytes <= std::prev(after)->first + std::prev(after)->second;
+}
+
+/// For what a graph cannot hold.
+std::shared_ptr<Queue> live_queue_of(cudaStream_t stream, const char* what) {
+  std::shared_ptr<Queue> queue = queue_of(stream);
+  require(!queue->captured, "{} was tried on a stream that is being captured", what);
+  return queue;
 }
 
 cudaError_t standing_error() {
@@ -86,6 +100,8 @@ std::size_t hash_of(const void* data, std::size_t bytes) {
 
 void queue_upload(Queue& queue, void* destination, const void* host, std::size_t bytes) {
   require(is_pinned(host, bytes), "an upload from pageable memory would hold up the host");
+  require(!queue.captured, "a graph would upload from memory that is reused");
+  live_counts().uploaded_bytes += static_cast<long>(bytes);
   push(queue, [=, card = queue.card(), hash = hash_of(host, bytes)] {
     require(is_pinned(host, bytes) && hash_of(host, bytes) == hash,
             "a wait is missing: pinned memory changed before it was uploaded");
@@ -236,7 +252,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   return call([&] {
-    Queue& queue = *queue_of(stream);
+    Queue& queue = *live_queue_of(stream, "a wait");
     return queue.poll(queue.end()) ? cudaSuccess : cudaErrorNotReady;
   });
 }
@@ -262,7 +278,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return call([&] {
-    const std::shared_ptr<Queue> queue = queue_of(stream);
+    const std::shared_ptr<Queue> queue = live_queue_of(stream, "an event");
     require(event_of(event).card == queue->card(), "an event of GPU {} was recorded on GPU {}",
             event->card, queue->card());
     *event = {event->card, queue, queue->end()};
@@ -279,7 +295,9 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned int) {
   return call([&] {
     require(event_of(event).queue != nullptr, "a stream waits for an event that was not recorded");
-    queue_of(stream)->push([mark = *event] { return mark.queue->advance_to(mark.position); });
+    live_queue_of(stream, "an event")->push([mark = *event] {
+      return mark.queue->advance_to(mark.position);
+    });
   });
 }
 
@@ -305,4 +323,48 @@ cudaError_t cudaMemsetAsync(void* devPtr, int value, size_t count, cudaStream_t 
       if (!settings().dry_run) std::memset(contents, value, count);
     });
   });
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  return call([&] {
+    require(mode == cudaStreamCaptureModeRelaxed, "that mode of capture would forbid cudaMalloc");
+    live_queue_of(stream, "a capture")->captured.emplace();
+  });
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* pGraph) {
+  return call([&] {
+    Queue& queue = *queue_of(stream);
+    require(queue.captured.has_value(), "a capture was ended that had not begun");
+    *pGraph = new CUgraph_st{queue.card(), std::exchange(queue.captured, std::nullopt).value()};
+  });
+}
+
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* pGraphExec, cudaGraph_t graph,
+                                          unsigned long long) {
+  return call([&] {
+    if (suffers(Fault::graphs_fail)) return cudaErrorMemoryAllocation;
+    *pGraphExec = new CUgraphExec_st{*graph};
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream) {
+  return call([&] {
+    Queue& queue = *live_queue_of(stream, "a graph's launch");
+    require(graphExec->card == queue.card(), "a graph was launched on another GPU");
+    ++live_counts().graph_launches;
+    live_counts().graph_nodes += std::ssize(graphExec->nodes);
+    for (const Queue::Task& node : graphExec->nodes) queue.push(node);
+  });
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec) {
+  delete graphExec;
+  return cudaSuccess;
 }

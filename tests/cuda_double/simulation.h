@@ -26,6 +26,12 @@ enum class Fault {
   engine_fails,
   /// Convolutions in 16 bits come out a tenth too large.
   wrong_16_bits,
+  /// The first plain engine for float32 rounds to TF32 all the same.
+  leaks_tf32,
+  /// A shuffle gives each thread its own value.
+  wrong_shuffles,
+  /// No graph can be made.
+  graphs_fail,
   // The rest begin after `Settings::fault_after` sums.
   /// Card 1 fails with an illegal address.
   card_dies,
@@ -44,6 +50,7 @@ struct Settings {
   int capability = 90;
   std::size_t memory_bytes = std::size_t{4} << 30;
   int cudnn_version = 91900;
+  int nccl_version = 22809;
   Fault fault = Fault::none;
   int fault_after = 0;
   /// Counts kernels and convolutions without running them, so that any size is quick.
@@ -58,6 +65,10 @@ struct Counts {
   long calls = 0;
   long launches = 0;
   long threads = 0;
+  long graph_launches = 0;
+  /// The kernels, convolutions, copies and fills within them.
+  long graph_nodes = 0;
+  long uploaded_bytes = 0;
   long convolutions = 0;
   long plans = 0;
   long sums = 0;

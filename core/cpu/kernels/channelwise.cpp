@@ -87,7 +87,7 @@ class Folding {
     for (int c = 0; c < width; ++c) {
 #pragma GCC unroll 4
       for (int run = 0; run < kRuns; ++run) {
-        const Sums<kTerms> terms = kernel(site(n, first + Index{run} * width, c));
+        const auto terms = kernel(site(n, first + Index{run} * width, c));
         for (int t = 0; t < kTerms; ++t) lanes[t][c] += terms.term[t];
       }
     }
@@ -224,7 +224,7 @@ template <>
 bool reduce_tuned(const Shape& /*domain*/, const kernels::SumSquares& kernel, double* sums) {
   if (kernel.count > std::numeric_limits<int>::max()) return false;
   const auto square = [values = kernel.values](const Site& at) {
-    return Sums<1>{{squared(double{values[at.element]})}};
+    return Sums<1, double>{{squared(double{values[at.element]})}};
   };
   return reduce_folded({1, {static_cast<int>(kernel.count), 1, 1}, 1}, square, sums);
 }

@@ -15,7 +15,7 @@ struct LocalCorrelation {
   std::span<const float> taps;
   float smooth_numerator;
   float smooth_denominator;
-  /// See kernels::CorrelateWindows.
+  /// See kernels::WindowScore.
   float* factors;
 };
 

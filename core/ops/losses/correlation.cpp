@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "core/cpu/kernels/fused.h"
 #include "core/error.h"
+#include "core/gpu/kernels/windows_kernel.h"
+#include "core/gpu/reduction.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/losses/correlation_kernel.h"
 #include "core/ops/losses/mean.h"
@@ -18,16 +21,29 @@ bool runs_fused(const Tensor& image) {
          std::min({image.extent().i, image.extent().j, image.extent().k}) > 1;
 }
 
+const Tensor& taps_on(Device& device, const std::vector<double>& window) {
+  return device.cached<Tensor>("taps " + name_of_taps(window), [&] {
+    return Tensor::from_host(device, Shape::vector(static_cast<int>(window.size())),
+                             std::vector<float>(window.begin(), window.end()));
+  });
+}
+
+/// Nothing unless a GPU runs this window in tiles.
+std::optional<kernels::WindowTiles> tiles_for(const Tensor& image,
+                                              const std::vector<double>& window) {
+  const int reach = static_cast<int>(window.size() / 2);
+  if (!image.device().runs(Tuned::windows) || reach > kernels::WindowTiles::kMostReach)
+    return std::nullopt;
+  return kernels::WindowTiles{image.extent(), reach, taps_on(image.device(), window).data()};
+}
+
 /// Reduces the terms of the loss, and fills `factors` if there is such a tensor.
 Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& mask,
                  const LnccOptions& options, const Tensor& factors) {
   Device& device = truth.device();
   const Shape& shape = truth.shape();
   const std::vector<double>& window = options.window;
-  const auto& taps = device.cached<Tensor>("taps " + name_of_taps(window), [&] {
-    return Tensor::from_host(device, Shape::vector(static_cast<int>(window.size())),
-                             std::vector<float>(window.begin(), window.end()));
-  });
+  const Tensor& taps = taps_on(device, window);
   const kernels::VoxelMoments voxels{truth.data(), prediction.data(), {mask.data()}};
   if (runs_fused(truth)) {
     return cpu::correlate_windows(device, {shape,
@@ -36,6 +52,17 @@ Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& ma
                                            options.smooth_numerator,
                                            options.smooth_denominator,
                                            factors.data()});
+  }
+  const kernels::WindowScore score{voxels.weights, options.smooth_numerator,
+                                   options.smooth_denominator, factors.data(), shape.elements()};
+  if (const auto tiles = tiles_for(truth, window)) {
+    const Tensor partial =
+        truth.like({shape.batch, {static_cast<int>(tiles->count().voxels()), 1, 1}, 2});
+    gpu::launch_blocks(device, partial.elements() / 2,
+                       kernels::CorrelateTiles{*tiles, voxels, score, partial.data()});
+    Tensor sums = Tensor::uninitialised(device, Shape::per_sample(shape.batch, 2), DType::float64);
+    gpu::fold_lanes(partial, sums.data<double>());
+    return sums;
   }
   const auto row_mass = static_cast<float>(std::accumulate(window.begin(), window.end(), 0.0));
   const auto along = [&]<class Source>(int axis, const Source& source, float padding_mass) {
@@ -51,9 +78,7 @@ Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& ma
   launch(device, shape,
          kernels::GrowWindow<kernels::StoredMoments>{along(1, rows, row_mass), planes});
   return reduce(device, shape,
-                kernels::CorrelateWindows{along(2, planes, row_mass * row_mass), voxels.weights,
-                                          options.smooth_numerator, options.smooth_denominator,
-                                          factors.data()});
+                kernels::CorrelateWindows{along(2, planes, row_mass * row_mass), score});
 }
 
 }  // namespace
@@ -74,7 +99,8 @@ Tensor lncc(const Tensor& truth, const Tensor& prediction, const LnccOptions& op
   Tensor value = mean.value;
   record(value, !!to_prediction, [=, window = options.window](const Tensor& value_gradient) {
     const Tensor upstream = mean.gradient_of_sum(value_gradient);
-    const Tensor gathered = runs_fused(truth) ? factors : filter(factors, window);
+    const auto tiles = tiles_for(truth, window);
+    const Tensor gathered = tiles || runs_fused(truth) ? factors : filter(factors, window);
     Tensor gradient = prediction.like();
     const kernels::LnccGradient kernel{{truth.data(), prediction.data(), {mask.data()}},
                                        gathered.data(),
@@ -84,6 +110,9 @@ Tensor lncc(const Tensor& truth, const Tensor& prediction, const LnccOptions& op
     if (runs_fused(truth)) {
       cpu::gather_lncc_gradient(gradient.device(), gradient.shape(),
                                 std::vector<float>(window.begin(), window.end()), kernel);
+    } else if (tiles) {
+      gpu::launch_blocks(gradient.device(), gradient.batch() * tiles->count().voxels(),
+                         kernels::LnccGradientOfTiles{*tiles, kernel});
     } else {
       launch(gradient.device(), gradient.shape(), kernel);
     }

@@ -45,6 +45,30 @@ struct StoredMoments {
   }
 };
 
+/// The union of the sets `part_at(-reach)` to `part_at(reach)`, each weighted by its tap.
+template <class PartAt>
+VOXWARP_HD Moments merge_window(const float* taps, int reach, const PartAt& part_at) {
+  const Moments centre = part_at(0);
+  Moments sum{};
+  for (int offset = -reach; offset <= reach; ++offset) {
+    const Moments part = part_at(offset);
+    const float tap = taps[offset + reach];
+    const float mass = tap * part.mass;
+    const float t = part.t - centre.t;
+    const float p = part.p - centre.p;
+    sum.mass += mass;
+    sum.t += mass * t;
+    sum.p += mass * p;
+    sum.tt += tap * part.tt + mass * t * t;
+    sum.pp += tap * part.pp + mass * p * p;
+    sum.tp += tap * part.tp + mass * t * p;
+  }
+  const float t = sum.mass > 0 ? sum.t / sum.mass : 0;
+  const float p = sum.mass > 0 ? sum.p / sum.mass : 0;
+  return {sum.mass,           centre.t + t,       centre.p + p,
+          sum.tt - sum.t * t, sum.pp - sum.p * p, sum.tp - sum.t * p};
+}
+
 template <class Source>
 struct WindowAlongAxis {
   Source source;
@@ -56,29 +80,13 @@ struct WindowAlongAxis {
   float padding_mass;
 
   VOXWARP_HD Moments operator[](const Site& at) const {
-    const Moments centre = source[at.voxel];
-    Moments sum{};
-    for (int offset = -reach; offset <= reach; ++offset) {
+    return merge_window(taps, reach, [&](int offset) {
       const int shift = extent[axis] > 1 ? offset : 0;
       const int position = at.along(axis) + shift;
-      const Moments part = position >= 0 && position < extent[axis]
-                               ? source[at.voxel + shift * extent.stride(axis)]
-                               : Moments{padding_mass, 0, 0, 0, 0, 0};
-      const float tap = taps[offset + reach];
-      const float mass = tap * part.mass;
-      const float t = part.t - centre.t;
-      const float p = part.p - centre.p;
-      sum.mass += mass;
-      sum.t += mass * t;
-      sum.p += mass * p;
-      sum.tt += tap * part.tt + mass * t * t;
-      sum.pp += tap * part.pp + mass * p * p;
-      sum.tp += tap * part.tp + mass * t * p;
-    }
-    const float t = sum.mass > 0 ? sum.t / sum.mass : 0;
-    const float p = sum.mass > 0 ? sum.p / sum.mass : 0;
-    return {sum.mass,           centre.t + t,       centre.p + p,
-            sum.tt - sum.t * t, sum.pp - sum.p * p, sum.tp - sum.t * p};
+      return position >= 0 && position < extent[axis]
+                 ? source[at.voxel + shift * extent.stride(axis)]
+                 : Moments{padding_mass, 0, 0, 0, 0, 0};
+    });
   }
 };
 
@@ -90,18 +98,18 @@ struct GrowWindow {
   VOXWARP_HD void operator()(const Site& at) const { out.store(at.voxel, window[at]); }
 };
 
-/// The last pass. Voxel x changes the term of a window that holds it with weight w by
+/// A whole window's term of the loss. Voxel x changes that of a window that holds it with weight w
+/// by
 ///   w (A (t(x) - mean t) + B (p(x) - mean p)),
 /// so unless `factors` is null it gets three volumes: A, B and A mean t + B mean p.
-struct CorrelateWindows {
-  WindowAlongAxis<StoredMoments> window;
+struct WindowScore {
   VoxelWeights weights;
   float smooth_numerator, smooth_denominator;
   float* factors;
+  Index voxels;
 
-  VOXWARP_HD Sums<2> operator()(const Site& at) const {
-    const Moments moments = window[at];
-    const float weight = weights[at.voxel];
+  VOXWARP_HD Sums<2> operator()(Index voxel, const Moments& moments) const {
+    const float weight = weights[voxel];
     const float truth_variance = greater(0.0F, moments.tt);
     const float denominator = truth_variance * greater(0.0F, moments.pp) + smooth_denominator;
     const float inverse = denominator == 0 ? 0 : 1 / denominator;
@@ -109,15 +117,23 @@ struct CorrelateWindows {
     if (factors != nullptr) {
       const float a = -2 * weight * moments.tp * inverse;
       const float b = 2 * weight * correlation * truth_variance * inverse;
-      factors[at.voxel] = a;
-      factors[at.voxel + window.source.voxels] = b;
-      factors[at.voxel + 2 * window.source.voxels] = a * moments.t + b * moments.p;
+      factors[voxel] = a;
+      factors[voxel + voxels] = b;
+      factors[voxel + 2 * voxels] = a * moments.t + b * moments.p;
     }
     return {{-weight * correlation, weight}};
   }
 };
 
-/// `factors` are those of CorrelateWindows, filtered by the window.
+/// The last pass.
+struct CorrelateWindows {
+  WindowAlongAxis<StoredMoments> window;
+  WindowScore score;
+
+  VOXWARP_HD Sums<2> operator()(const Site& at) const { return score(at.voxel, window[at]); }
+};
+
+/// `factors` are those of WindowScore, filtered by the window.
 struct LnccGradient {
   VoxelMoments voxel;
   const float* factors;
@@ -126,10 +142,12 @@ struct LnccGradient {
   float* gradient;
 
   VOXWARP_HD void operator()(const Site& at) const {
-    const Moments own = voxel[at.voxel];
     const float* factor = factors + at.voxel;
-    gradient[at.voxel] = upstream[at.n] * own.mass *
-                         (own.t * factor[0] + own.p * factor[voxels] - factor[2 * voxels]);
+    store(at.n, at.voxel, factor[0], factor[voxels], factor[2 * voxels]);
+  }
+  VOXWARP_HD void store(int sample, Index at, float a, float b, float means) const {
+    const Moments own = voxel[at];
+    gradient[at] = upstream[sample] * own.mass * (own.t * a + own.p * b - means);
   }
 };
 
@@ -138,7 +156,7 @@ struct SumImageMoments {
   const float* prediction;
   VoxelWeights weights;
 
-  VOXWARP_HD Sums<6> operator()(const Site& at) const {
+  VOXWARP_HD Sums<6, double> operator()(const Site& at) const {
     const double w = weights[at.voxel];
     const double t = truth[at.voxel];
     const double p = prediction[at.voxel];

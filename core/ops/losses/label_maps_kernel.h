@@ -16,15 +16,19 @@ struct ClassBins {
   std::int64_t* bins;
   int classes, terms;
 
+  VOXWARP_HD static std::int64_t fixed(float amount) {
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): no amount is negative, and lround is slow.
+    return static_cast<std::int64_t>(amount * kScale + 0.5F);
+  }
+
+  VOXWARP_HD void add_fixed(const Site& at, int label, int term, std::int64_t amount) const {
+    const Index copy = Index{at.n} * kCopies + (at.k & 7) * 32 + (at.i & 31);
+    if (amount != 0) add_atomically(bins + (copy * classes + label - 1) * terms + term, amount);
+  }
+
   template <int N>
   VOXWARP_HD void add(const Site& at, int label, const float (&amounts)[N]) const {
-    const Index copy = Index{at.n} * kCopies + (at.k & 7) * 32 + (at.i & 31);
-    std::int64_t* own = bins + (copy * classes + label - 1) * terms;
-    for (int term = 0; term < N; ++term) {
-      // NOLINTNEXTLINE(bugprone-incorrect-roundings): no amount is negative, and lround is slow.
-      const auto amount = static_cast<std::int64_t>(amounts[term] * kScale + 0.5F);
-      if (amount != 0) add_atomically(own + term, amount);
-    }
+    for (int term = 0; term < N; ++term) add_fixed(at, label, term, fixed(amounts[term]));
   }
 };
 
@@ -32,7 +36,7 @@ struct ClassBins {
 struct SumClassBins {
   const std::int64_t* bins;
 
-  VOXWARP_HD Sums<1> operator()(const Site& at) const {
+  VOXWARP_HD Sums<1, double> operator()(const Site& at) const {
     return {{static_cast<double>(bins[at.element]) / ClassBins::kScale}};
   }
 };
@@ -43,7 +47,8 @@ struct OverlapTerms {
   /// See OverlapScore. A label map's t is 0 or 1, and so its own square.
   bool squared = false;
 
-  VOXWARP_HD void add(const ClassBins& bins, const Site& at, int label, float t, float p) const {
+  template <class Bins>
+  VOXWARP_HD void add(Bins& bins, const Site& at, int label, float t, float p) const {
     bins.add(at, label, {t * p, t + (squared ? p * p : p)});
   }
 };
@@ -53,7 +58,8 @@ struct AgreementTerms {
   /// Each cut mask has its count and then its sums of i, j and k.
   static constexpr int kCount = 11;
 
-  VOXWARP_HD static void add(const ClassBins& bins, const Site& at, int label, float t, float p) {
+  template <class Bins>
+  VOXWARP_HD static void add(Bins& bins, const Site& at, int label, float t, float p) {
     const float in_t = t >= 0.5F ? 1.0F : 0.0F;
     const float in_p = p >= 0.5F ? 1.0F : 0.0F;
     const auto i = static_cast<float>(at.i);
@@ -90,7 +96,10 @@ struct TallyWarpedLabels {
   ClassBins bins;
   Terms terms;
 
-  VOXWARP_HD void operator()(const Site& at) const {
+  VOXWARP_HD void operator()(const Site& at) const { add_to(bins, at); }
+
+  template <class Bins>
+  VOXWARP_HD void add_to(Bins& target, const Site& at) const {
     const Cell cell = labels.cell(at);
     const int truth = labels.class_of(labels.fixed[at.voxel]);
     int corners[8];
@@ -108,7 +117,7 @@ struct TallyWarpedLabels {
       for (int corner = 0; corner < 8; ++corner) {
         share += corners[corner] == label ? cell.weight(corner) : 0;
       }
-      terms.add(bins, at, label, truth == label ? 1.0F : 0.0F, share);
+      terms.add(target, at, label, truth == label ? 1.0F : 0.0F, share);
       done = label;
     }
   }

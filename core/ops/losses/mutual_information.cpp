@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/gpu/kernels/histograms_kernel.h"
 #include "core/ops/losses/mean.h"
 #include "core/ops/losses/mutual_information_kernel.h"
 #include "core/profile.h"
@@ -27,6 +28,18 @@ kernels::Binning binning_for(const MutualInformationOptions& options) {
 Tensor count_jointly(Device& device, const Shape& shape, const kernels::BinnedImages& images) {
   const int cells = squared(images.binning.bins);
   const Index voxels = shape.extent.voxels();
+  if (device.runs(Tuned::histograms) && images.binning.bins <= kernels::MultiplyShares::kMostBins) {
+    constexpr Index kMostBlocks = 1024;
+    constexpr Index kBatch = kernels::MultiplyShares::kBatch;
+    const Index per_block = kBatch * std::max<Index>(4, divided_up(voxels, kBatch * kMostBlocks));
+    const Index blocks = divided_up(voxels, per_block);
+    const Tensor histograms =
+        Tensor::uninitialised(device, {shape.batch, {static_cast<int>(blocks), 1, 1}, cells});
+    gpu::launch_blocks(
+        device, shape.batch * blocks,
+        kernels::MultiplyShares{images, voxels, per_block, blocks, histograms.data()});
+    return reduce(device, histograms.shape(), kernels::SumHistograms{histograms.data()});
+  }
   // So the workers' histograms together take at most half the memory of an image.
   const Index per_worker = std::max(1024, 2 * cells);
   const Extent workers{static_cast<int>((voxels + per_worker - 1) / per_worker), 1, 1};

@@ -20,11 +20,16 @@ struct Binning {
   VOXWARP_HD float position_of(float value) const { return (value - low) * bins_per_unit; }
   VOXWARP_HD float last() const { return static_cast<float>(bins - 1); }
 
+  VOXWARP_HD int first_bin(float value) const {
+    const float nearest = floorf(clamped(position_of(value), 0.0F, last()) + 0.5F);
+    return clamped(static_cast<int>(nearest) - taps / 2, 0, bins - taps);
+  }
+
   /// Fills in the shares of the bins from the one returned, which sum to one.
   VOXWARP_HD int share(float value, float* shares) const {
     const float position = clamped(position_of(value), 0.0F, last());
     const float nearest = floorf(position + 0.5F);
-    const int first = clamped(static_cast<int>(nearest) - taps / 2, 0, bins - taps);
+    const int first = first_bin(value);
     const float sharpness = 0.5F / squared(sigma);
     float total = 0;
     for (int tap = 0; tap < taps; ++tap) {
@@ -105,7 +110,7 @@ struct InformationOfColumn {
   int bins;
   float* count_gradient;
 
-  VOXWARP_HD Sums<2> operator()(const Site& at) const {
+  VOXWARP_HD Sums<2, double> operator()(const Site& at) const {
     constexpr double kSmooth = 1e-5;
     const Index column = Index{at.n} * bins * bins + at.i;
     const double* truth_margin = margins + 2 * Index{at.n} * bins;

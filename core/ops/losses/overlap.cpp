@@ -2,6 +2,7 @@
 // never blurred and the gradient needs no blur either: one filter does the work of three.
 #include "core/ops/losses/overlap.h"
 
+#include "core/gpu/kernels/tallies_kernel.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/losses/label_maps_kernel.h"
 #include "core/ops/losses/mean.h"
@@ -38,14 +39,14 @@ kernels::Coverage coverage_of(Device& device, Extent extent, const std::vector<d
 using kernels::AgreementTerms;
 using kernels::ClassBins;
 
-/// Runs the kernel that `make_kernel(bins)` gives over the voxels of `volume`, and returns its
-/// float64 sums, [sample][class][term].
-template <class MakeKernel>
-Tensor tally(const Tensor& volume, int classes, int terms, const MakeKernel& make_kernel) {
+/// Has `fill(bins)` add up the samples of `volume`, and returns its float64 sums,
+/// [sample][class][term].
+template <class Fill>
+Tensor tally(const Tensor& volume, int classes, int terms, const Fill& fill) {
   Device& device = volume.device();
   const Tensor bins = Tensor::zeros(
       device, {volume.batch(), {ClassBins::kCopies, 1, 1}, classes * terms}, DType::int64);
-  launch(device, volume.shape(), make_kernel(ClassBins{bins.data<std::int64_t>(), classes, terms}));
+  fill(ClassBins{bins.data<std::int64_t>(), classes, terms});
   return reduce(device, bins.shape(), kernels::SumClassBins{bins.data<std::int64_t>()});
 }
 
@@ -59,7 +60,11 @@ kernels::WarpedLabels view_of(const LabelMaps& maps, const Tensor& field) {
 template <class Terms>
 Tensor tally_warped(const LabelMaps& maps, const Tensor& field, Terms terms = {}) {
   return tally(maps.fixed, maps.classes, Terms::kCount, [&](const ClassBins& bins) {
-    return kernels::TallyWarpedLabels<Terms>{view_of(maps, field), bins, terms};
+    const kernels::TallyWarpedLabels<Terms> plain{view_of(maps, field), bins, terms};
+    if (const kernels::Columns columns{maps.fixed.shape()}; field.device().runs(Tuned::tallies))
+      return gpu::launch(field.device(), columns.domain(),
+                         kernels::TallyColumns<Terms>{plain, columns});
+    launch(field.device(), maps.fixed.shape(), plain);
   });
 }
 
@@ -131,7 +136,8 @@ LabelAgreement measure_agreement(const Tensor& truth, const Tensor& prediction) 
   const OpScope op("metrics");
   expect_shape("agreement: prediction", prediction, truth.shape().with_channels(1), truth);
   const Tensor sums = tally(truth, 1, AgreementTerms::kCount, [&](const ClassBins& bins) {
-    return kernels::TallyMasks{truth.data(), prediction.data(), bins};
+    launch(truth.device(), truth.shape(),
+           kernels::TallyMasks{truth.data(), prediction.data(), bins});
   });
   return agreement_from(sums, truth.extent());
 }

@@ -255,7 +255,7 @@ struct SumShortfall {
     const bool interior = view.within(at, 1);
     const float shortfall = interior ? margin - Jacobian::at(view, at.voxel).determinant() : 0;
     is_short[at.voxel] = shortfall > 0 ? 1 : 0;
-    return {{greater(0.0F, shortfall), interior ? 1.0 : 0.0}};
+    return {{greater(0.0F, shortfall), interior ? 1.0F : 0.0F}};
   }
 };
 
@@ -293,7 +293,7 @@ struct SumFolded {
 
   VOXWARP_HD Sums<2> operator()(const Site& at) const {
     if (!view.within(at, 1)) return {};
-    return {{Jacobian::at(view, at.voxel).determinant() > 0 ? 0.0 : 100.0, 1}};
+    return {{Jacobian::at(view, at.voxel).determinant() > 0 ? 0.0F : 100.0F, 1}};
   }
 };
 

@@ -48,6 +48,7 @@ bool names_field(const fs::path& path) { return extension_of(path) && !is_hdf5(p
 StoredTransform read_transforms(const std::vector<fs::path>& paths, std::optional<Convention> from,
                                 const PairGrids& grids) {
   std::vector<FileStep> steps;
+  steps.reserve(paths.size());
   for (const fs::path& path : paths)
     steps.push_back(names_field(path) ? read_field_step(path, from) : read_matrix_step(path, from));
   StoredTransform chain{{}, steps.at(0).stored.grid, 2};

@@ -14,6 +14,18 @@ Image row_of(std::vector<float> values) {
   return {{{static_cast<int>(values.size()), 1, 1}, {}}, 1, std::move(values)};
 }
 
+Image with_appearance(const Image& image, ValueRange range, const Image* classes,
+                      const std::vector<std::uint8_t>& is_padding, const Appearance& appearance) {
+  Image seen = Image::filled(image.grid);
+  change_appearance({{1, image.extent(), 1},
+                     image.values.data(),
+                     classes != nullptr ? classes->values.data() : nullptr,
+                     is_padding.data(),
+                     seen.values.data()},
+                    range, appearance, nullptr);
+  return seen;
+}
+
 TEST(Appearance, EachPartFollowsItsFormulaAndLeavesThePadding) {
   const Image image = row_of({-1, -1, -0.5, 0, 1});
   const Image classes = row_of({0, 0, 0, 1, 2});

@@ -53,9 +53,14 @@ concept ListsStreams = requires(Kernel kernel) {
 
 /// A pack must not span two voxels if the kernel looks at its site.
 template <ListsStreams Kernel>
-bool can_pack(Kernel kernel, const Shape& domain) {
-  const Index run = kIsElementwise<Kernel> ? domain.elements() : domain.channels;
-  return run % kPackWidth == 0 && kernel.with_streams(AreAligned{});
+bool has_whole_packs(const Shape& domain) {
+  return (kIsElementwise<Kernel> ? domain.elements() : domain.channels) % kPackWidth == 0;
+}
+
+template <class Kernel>
+bool has_aligned_streams(Kernel kernel) {
+  if constexpr (ListsStreams<Kernel>) return kernel.with_streams(AreAligned{});
+  return false;
 }
 
 /// Calls `visit(kernel, element, place)` for each place among the Width elements from `first` on.

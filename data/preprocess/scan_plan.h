@@ -1,0 +1,60 @@
+// Placing a scan in two halves: the host decides all, and a device does the work on the voxels.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "core/tensor.h"
+#include "data/preprocess/placement.h"
+
+namespace voxwarp {
+
+struct ScanPlan {
+  std::shared_ptr<const Scan> scan;
+  std::vector<IntensityMap> intensities;
+  Placement placement;
+  Distortion distortion;
+  std::optional<LabelKind> label_kind;
+  std::vector<LabelId> label_ids;
+  /// Which mask of a stack.
+  int label_index = 0;
+};
+
+/// The grids of the volumes that the plan will fill, and the points.
+PlacedScan without_values(ScanPlan plan);
+
+/// The same for a scan that outlives the result.
+PlacedScan plan_scan(const Scan& scan, const std::vector<IntensityMap>& intensities,
+                     const Placement& placement, const Preprocessing& preprocessing,
+                     int label_index, const Distortion& distortion);
+
+/// Keeps raw scans on a GPU, in up to an eighth of its memory, for as long as the host keeps them.
+class ResidentScans {
+ public:
+  /// Where the device has `volume`, a part of `scan`; null if it has no room.
+  const float* find(Device& device, const std::shared_ptr<const Scan>& scan, const Image& volume);
+
+ private:
+  struct Entry {
+    std::weak_ptr<const Scan> scan;
+    Tensor values;
+  };
+  std::map<const Image*, Entry> entries_;
+};
+
+/// Where each volume of the outline goes, in the device's memory; null for one that is not wanted.
+struct PlacedAddresses {
+  float* image;
+  float* label;
+  float* mask;
+  float* seen;
+};
+
+/// It does not wait. For `device`, see device_or_host.
+void carry_out(const ScanPlan& plan, const PlacedAddresses& into, Device* device,
+               ResidentScans* resident = nullptr);
+
+/// Gives an outline its values, on the host.
+PlacedScan with_values(PlacedScan outline, Device* device = nullptr);
+
+}  // namespace voxwarp

@@ -1,0 +1,45 @@
+#include <cmath>
+
+#include "core/cpu/cpu_device.h"
+#include "core/parallel/job.h"
+#include "engine/prediction/prediction.h"
+#include "tests/cuda/simulated_test.h"
+
+namespace voxwarp {
+namespace {
+
+using RegisterOnACard = test::SimulatedTest;
+
+Scan blobs(const Vec3& shift) {
+  Scan scan{"blobs", Image::filled({{33, 29, 27}, {}})};
+  for (int voxel = 0; voxel < std::ssize(scan.image.values); ++voxel) {
+    const Vec3 at = Vec3::of(voxel % 33, voxel / 33 % 29, voxel / 33 / 29) - shift;
+    for (const Vec3& centre :
+         {Vec3{10, 9, 12}, Vec3{22, 12, 10}, Vec3{15, 20, 17}, Vec3{13, 12, 19}})
+      scan.image.values[voxel] +=
+          static_cast<float>(centre.x * std::exp(-std::pow(length(at - centre), 2) / centre.y));
+  }
+  return scan;
+}
+
+TEST_F(RegisterOnACard, NeedsNoCudnnAndSeldomWaits) {
+  machine.fault = simulated::Fault::no_cudnn;
+  const Vec3 shift{2, -1, 1.5};
+  const Pair pair{.fixed = blobs({}), .moving = blobs(shift)};
+  const RegistrationMethod method = optimisation_method(Setting::map(), {});
+  const Points centres{{15, 20, 17}, {10, 9, 12}};
+  const Points on_cpu = method.make_registrar(*open_cpu())(pair).transform.value()(centres);
+  Job({.gpus = {0}, .precision = Precision::float32, .convolves = false})
+      .run([&](Device& device, ReplicaGroup&) {
+        const Registrar registrar = method.make_registrar(device);
+        const long waits = simulated::counts().waits;
+        const Transform found = registrar(pair).transform.value();
+        EXPECT_LT(simulated::counts().waits - waits, 50);
+        RecordProperty("waits", std::to_string(simulated::counts().waits - waits));
+        for (std::size_t n = 0; n < centres.size(); ++n)
+          EXPECT_LT(length(found(centres)[n] - on_cpu[n]), 0.1);
+      });
+}
+
+}  // namespace
+}  // namespace voxwarp
