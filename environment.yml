@@ -13,7 +13,7 @@ dependencies:
   - gxx_linux-64=12
   - ninja
   - pkg-config
-  # GPUs. For 16 bits and tf32, see the note on cuDNN in docs/installing.md.
+  # GPUs. This gives cuDNN 9.10, which voxwarp keeps to float32: see docs/gpus.md.
   - cuda-version=12.4
   - cuda-nvcc
   - cuda-cudart-static

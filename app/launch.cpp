@@ -59,13 +59,16 @@ Transport* the_transport() {
   return transport;
 }
 
+/// Readers of MINC point stderr elsewhere for a while.
+std::FILE* const kStream = stderr;
+
 [[noreturn]] void end_all_processes(const std::exception_ptr& first_error, Seconds grace) {
   int status = 1;
   try {
     std::rethrow_exception(first_error);
   } catch (const std::exception& error) {
     if (dynamic_cast<const InputError*>(&error) != nullptr) status = 2;
-    fmt::print(stderr, "error: {}\n  a replica did not stop within {:g} s; ending the process\n",
+    fmt::print(kStream, "error: {}\n  a replica did not stop within {:g} s; ending the process\n",
                error.what(), grace.count());
   }
   leave(status, the_transport());

@@ -7,10 +7,13 @@ namespace {
 
 thread_local int mutes = 0;
 
+/// Readers of MINC point stderr elsewhere for a while.
+std::FILE* const kStream = stderr;
+
 struct Log {
   std::mutex mutex;
   LogSink sink = [](Severity severity, const std::string& message) {
-    fmt::print(stderr, "{}{}\n", severity == Severity::warning ? "warning: " : "", message);
+    fmt::print(kStream, "{}{}\n", severity == Severity::warning ? "warning: " : "", message);
   };
 };
 

@@ -20,7 +20,15 @@ MemoryPool::~MemoryPool() {
 std::byte* MemoryPool::allocate(std::size_t bytes) {
   const std::size_t unit = smallest_segment_ == kUnpooled ? 1 : kAlignment;
   bytes = (std::max<std::size_t>(bytes, 1) + unit - 1) / unit * unit;
-  if (free_by_size_.empty() || free_by_size_.rbegin()->first < bytes) grow(bytes);
+  try {
+    make_room(bytes);
+  } catch (const OutOfMemory&) {
+    if (recorded_) throw;
+    for (const auto& lender : lenders_) {
+      if (const auto give_back = lender.lock()) (*give_back)();
+    }
+    make_room(bytes);
+  }
 
   std::byte* start = free_by_size_.lower_bound({bytes, nullptr})->second;
   if (recorded_) recorded_->emplace(start, start + bytes);
@@ -71,6 +79,17 @@ void MemoryPool::free(std::byte* block) {
 void MemoryPool::reset_peaks() {
   use_.peak_in_use = use_.in_use;
   use_.peak_reserved = use_.reserved;
+}
+
+std::shared_ptr<void> MemoryPool::when_short(std::function<void()> give_back) {
+  std::erase_if(lenders_, [](const auto& lender) { return lender.expired(); });
+  auto lender = std::make_shared<std::function<void()>>(std::move(give_back));
+  lenders_.push_back(lender);
+  return lender;
+}
+
+void MemoryPool::make_room(std::size_t bytes) {
+  if (free_by_size_.empty() || free_by_size_.rbegin()->first < bytes) grow(bytes);
 }
 
 void MemoryPool::grow(std::size_t bytes) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -57,6 +59,10 @@ class MemoryPool {
   std::byte* allocate(std::size_t bytes);
   void free(std::byte* block);
 
+  /// For memory that is kept only for speed. While the result lives, the pool calls `give_back`
+  /// before it would run out.
+  std::shared_ptr<void> when_short(std::function<void()> give_back);
+
   /// For work that will be replayed on the same addresses. In between, the pool gives no segment
   /// back. `end_recording` returns blocks that cover all that was allocated and freed meanwhile,
   /// for the caller to free after the last replay.
@@ -77,6 +83,7 @@ class MemoryPool {
 
   /// The first `bytes` of a free block.
   std::byte* take(std::byte* start, std::size_t bytes);
+  void make_room(std::size_t bytes);
   void grow(std::size_t bytes);
   void release_idle_segments();
   void merge_with_next(Blocks::iterator block);
@@ -92,6 +99,7 @@ class MemoryPool {
   Blocks blocks_;
   std::set<std::pair<std::size_t, std::byte*>> free_by_size_;
   MemoryUse use_;
+  std::vector<std::weak_ptr<std::function<void()>>> lenders_;
   /// The start and end of each block since begin_recording.
   std::optional<std::set<std::pair<std::byte*, std::byte*>>> recorded_;
 };

@@ -25,7 +25,7 @@ void fill_sample(Device& device, const PlacedScan& scan, const ScanBatch& batch,
   const Tensor seen = own(batch.seen, scan.seen);
   if (scan.plan) {
     const auto& resident = device.cached<std::shared_ptr<ResidentScans>>(
-        "scans", [] { return std::make_shared<ResidentScans>(); });
+        "scans", [&] { return std::make_shared<ResidentScans>(device); });
     carry_out(*scan.plan, {image.data(), label.data(), mask.data(), seen.data()}, &device,
               resident.get());
   } else {

@@ -62,10 +62,17 @@ class CudnnConvolver final : public Convolver {
     Choice& choice = cached_choice(task);
     // Queuing a plan can replace it by one that has yet to be checked.
     do {
-      while (choice.state == Choice::State::unchecked) check(choice, with_noise(pass, tensors));
+      while (choice.state == Choice::State::unchecked)
+        check(choice, operands_to_check(choice, tensors));
       if (choice.state == Choice::State::all_wrong) return convolve_plainly(pass, problem, tensors);
       queue(choice, tensors);
     } while (choice.state != Choice::State::trusted);
+  }
+
+  /// The noise must leave room for the workspace, or the check would cost the run its best plan.
+  PerTensor<Tensor> operands_to_check(Choice& choice, const PerTensor<Tensor>& tensors) {
+    const Tensor room = workspace_for(choice);
+    return with_noise(choice.task.pass, tensors);
   }
 
   void check(Choice& choice, const PerTensor<Tensor>& tensors) {

@@ -88,9 +88,12 @@ double convolution_error(Pass pass, const ConvolutionProblem& problem,
 
 double allowed_convolution_error(Pass pass, const ConvolutionProblem& problem,
                                  Precision precision) {
-  if (problem.dtype == DType::bfloat16) return 4e-2;
-  if (precision != Precision::float32 || problem.dtype != DType::float32) return 2e-2;
-  return 1e-4 + 2e-7 * std::sqrt(terms_of(pass, problem).elements());
+  const auto terms = static_cast<double>(terms_of(pass, problem).elements());
+  if (precision == Precision::float32 && problem.dtype == DType::float32)
+    return 1e-4 + 2e-7 * std::sqrt(terms);
+  // Tensor cores truncate their sums, an error that grows with the terms. A wrong engine's is
+  // near 1.
+  return (problem.dtype == DType::bfloat16 ? 4e-2 : 2e-2) + std::min(0.2, 1e-8 * terms);
 }
 
 }  // namespace voxwarp::gpu

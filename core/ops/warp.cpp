@@ -93,7 +93,8 @@ Tensor warp(const Tensor& volume, const Tensor& field, Outside outside) {
 Tensor compose(const Tensor& first, const Tensor& second) {
   const OpScope op("composing fields");
   Device& device = first.device();
-  if (!device.runs(Tuned::warps)) return add(first, warp(second, first, Outside::border));
+  if (!device.runs(Tuned::warps) || Trace::current() != nullptr)
+    return add(first, warp(second, first, Outside::border));
   expect_shape("compose: first", first, first.shape().with_channels(3), second);
   expect_shape("compose: second", second, first.shape().with_extent(second.extent()), first);
   const Shape voxels = first.shape().with_channels(1);

@@ -9,6 +9,8 @@
 
 #include "core/error.h"
 #include "core/launch.h"
+#include "core/log.h"
+#include "core/memory_pool.h"
 #include "core/ops/placing_kernel.h"
 #include "core/ops/resample_kernel.h"
 #include "data/geometry/grid.h"
@@ -110,17 +112,28 @@ PlacedScan plan_scan(const Scan& scan, const std::vector<IntensityMap>& intensit
                          preprocessing.label_ids, label_index});
 }
 
-const float* ResidentScans::find(Device& device, const std::shared_ptr<const Scan>& scan,
-                                 const Image& volume) {
+ResidentScans::ResidentScans(Device& device)
+    : device_(device),
+      capacity_bytes_(device.own_bytes() / 8),
+      loan_(device.memory().when_short([this] {
+        if (!entries_.empty())
+          log_warning("{} is short of memory, so it uploads each scan anew, which is slower",
+                      device_.name());
+        entries_.clear();
+        capacity_bytes_ = 0;
+      })) {}
+
+Tensor ResidentScans::find(const std::shared_ptr<const Scan>& scan, const Image& volume) {
   if (const auto found = entries_.find(&volume);
       found != entries_.end() && !found->second.scan.expired())
-    return found->second.values.data();
+    return found->second.values;
   std::erase_if(entries_, [](const auto& entry) { return entry.second.scan.expired(); });
   std::size_t bytes = volume.values.size() * sizeof(float);
   for (const auto& [image, entry] : entries_) bytes += entry.values.bytes();
-  if (scan.use_count() == 0 || bytes > device.own_bytes() / 8) return nullptr;
-  return (entries_[&volume] = {scan, Tensor::from_host(device, shape_of(volume), volume.values)})
-      .values.data();
+  if (scan.use_count() == 0 || bytes > capacity_bytes_) return {};
+  Tensor values = Tensor::from_host(device_, shape_of(volume), volume.values);
+  if (capacity_bytes_ > 0) entries_[&volume] = {scan, values};
+  return values;
 }
 
 void carry_out(const ScanPlan& plan, const PlacedAddresses& into, Device* device,
@@ -134,7 +147,8 @@ void carry_out(const ScanPlan& plan, const PlacedAddresses& into, Device* device
     // A point midway between two voxels takes the one further along the network's axis, and so the
     // same one however the file orders its own axes.
     const double nudge = source.reading == Reading::nearest ? 1e-3 : 0;
-    if (resident != nullptr) source.resident = resident->find(own, plan.scan, source.image);
+    const Tensor values = resident != nullptr ? resident->find(plan.scan, source.image) : Tensor();
+    source.resident = values.data();
     const Transform to_scan(plan.placement.voxel_to_lps * Affine::translation(Vec3::all(nudge)));
     resample_into(out, source, distort.then(to_scan), grid, device);
   };

@@ -29,17 +29,25 @@ PlacedScan plan_scan(const Scan& scan, const std::vector<IntensityMap>& intensit
                      int label_index, const Distortion& distortion);
 
 /// Keeps raw scans on a GPU, in up to an eighth of its memory, for as long as the host keeps them.
+/// If the card runs short, it gives them all up for good.
 class ResidentScans {
  public:
-  /// Where the device has `volume`, a part of `scan`; null if it has no room.
-  const float* find(Device& device, const std::shared_ptr<const Scan>& scan, const Image& volume);
+  explicit ResidentScans(Device& device);
+  ResidentScans(const ResidentScans&) = delete;
+  ResidentScans& operator=(const ResidentScans&) = delete;
+
+  /// The values of `volume`, a part of `scan`; no tensor if there is no room.
+  Tensor find(const std::shared_ptr<const Scan>& scan, const Image& volume);
 
  private:
   struct Entry {
     std::weak_ptr<const Scan> scan;
     Tensor values;
   };
+  Device& device_;
+  std::size_t capacity_bytes_;
   std::map<const Image*, Entry> entries_;
+  std::shared_ptr<void> loan_;
 };
 
 /// Where each volume of the outline goes, in the device's memory; null for one that is not wanted.

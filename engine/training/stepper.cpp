@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/device.h"
+#include "core/log.h"
+#include "core/memory_pool.h"
 #include "core/profile.h"
 
 namespace voxwarp {
@@ -23,9 +25,19 @@ bool are_alike(const Tensor& a, const Tensor& b) { return !a == !b && a.shape() 
 
 }  // namespace
 
+Stepper::Stepper(Learner& learner, MetricTotals& totals, Device& device)
+    : learner_(learner), totals_(totals), device_(device), loan_(device.memory().when_short([this] {
+        if (!replay_) return;
+        log_warning("{} is short of memory, so it goes on without CUDA graphs, which is slower",
+                    device_.name());
+        replay_ = {};
+        inputs_.clear();
+        has_room_ = false;
+      })) {}
+
 void Stepper::take(std::vector<PairBatch> shards, std::int64_t step, double learning_rate_factor) {
   learner_.announce(step, learning_rate_factor);
-  if (device_.kind() == DeviceKind::cpu || OpProfile::is_running())
+  if (device_.kind() == DeviceKind::cpu || !has_room_ || OpProfile::is_running())
     return learner_.step(shards, totals_);
   if (!std::ranges::equal(tensors_of(shards), tensors_of(inputs_), are_alike)) {
     replay_ = {};

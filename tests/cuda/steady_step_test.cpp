@@ -3,6 +3,7 @@
 #include "app/common_flags.h"
 #include "core/cpu/cpu_device.h"
 #include "core/gpu/trials.h"
+#include "core/memory_pool.h"
 #include "core/ops/losses/correlation.h"
 #include "core/parallel/replica_group.h"
 #include "data/preprocess/scan_plan.h"
@@ -138,6 +139,34 @@ TEST_F(SteadyStep, AFullSizePyramidIsOneSmallGraphThatTheEstimateCountsRightly) 
   const gpu::WorkCount estimate = total_of(estimate_step(recipe).work);
   EXPECT_EQ(after.graph_nodes - before.graph_nodes, estimate.launches);
   EXPECT_LE(estimate.launches, 250);
+}
+
+TEST_F(SteadyStep, GivesUpItsGraphAndItsScansBeforeTheCardRunsOut) {
+  machine.memory_bytes = 32 << 20;
+  const Recipe recipe =
+      pyramid({"dataset.image_shape=[11, 9, 7]", "train.backbone.channels=[8, 8]"});
+  const PlacedPair pair{planned(noisy_scan({11, 9, 7}, 0)), planned(noisy_scan({11, 9, 7}, 1))};
+  const auto weights_after = [&](bool runs_short) {
+    std::vector<float> weights;
+    Job({.gpus = {0}}).run([&](Device& device, ReplicaGroup& group) {
+      Learner learner(recipe, device, group, Precision::tf32);
+      MetricTotals totals(device, learner.metric_names());
+      Stepper stepper(learner, totals, device);
+      for (int step = 0; step < 6; ++step) {
+        if (runs_short && step == 4) {
+          const std::size_t held = device.memory().use().in_use;
+          EXPECT_THROW(Tensor::uninitialised(device, Shape::vector(8 << 20)), OutOfMemory);
+          EXPECT_LT(device.memory().use().in_use, held - 2 * 4 * sizeof(float) * 11 * 9 * 7);
+        }
+        stepper.take({upload_pairs(device, {&pair, 1}, {.labels = true})}, step, 1);
+      }
+      weights = learner.network().parameters().weights().to_host();
+    });
+    return weights;
+  };
+  const test::CapturedLog log;
+  EXPECT_TRUE(weights_after(true) == weights_after(false));
+  EXPECT_TRUE(test::mentions(log.text(), {"without CUDA graphs", "uploads each scan anew"}));
 }
 
 TEST_F(SteadyStep, ACardPlacesAndAugmentsAScanAsTheHostDoes) {
