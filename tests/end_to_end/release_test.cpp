@@ -275,8 +275,8 @@ TEST_F(Release, RegistersToNearlyTheSameField) {
   expect_outputs("register", expect_no_worse);
 }
 
-TEST_F(Release, RegistersNoWorseWithOtherLossesAndOptions) {
-  for (const char* name : {"register_mind", "register_affine", "register_options"}) {
+TEST_F(Release, RegistersNoWorseWithMindOrAnAffineMapAlone) {
+  for (const char* name : {"register_mind", "register_affine"}) {
     SCOPED_TRACE(name);
     fs::remove_all(out());
     run_case(name);
@@ -284,24 +284,41 @@ TEST_F(Release, RegistersNoWorseWithOtherLossesAndOptions) {
   }
 }
 
+/// Over the numbered folders in `runs`.
+Row mean_row(const fs::path& runs, int count, std::size_t label) {
+  std::map<std::string, double> sums;
+  for (int n = 0; n < count; ++n) {
+    const Table rows = read_table(runs / std::to_string(n) / "metrics.csv");
+    for (const auto& [column, cell] : rows.at(label)) sums[column] += number_in(cell).value_or(0);
+  }
+  Row mean;
+  for (const auto& [column, sum] : sums) mean[column] = std::to_string(sum / count);
+  return mean;
+}
+
+// In these few steps, the step size's fourth digit moves the Dice of a small label by 0.05.
+TEST_F(Release, RegistersNoWorseWithOtherOptionsOnAverage) {
+  constexpr int kRuns = 16;
+  run_case("register_options");
+  expect_outputs("register_options", [](const Row&, const Row&) {});
+  fs::create_directory(folder / "runs");
+  for (int n = 0; n < kRuns; ++n) {
+    fs::remove_all(out());
+    run_case("register_options", {"--set", fmt::format("register.step_size={}", 0.1 + 1e-4 * n)});
+    fs::rename(out(), folder / "runs" / std::to_string(n));
+  }
+  const Table released = read_table(recorded("register_options") / "metrics.csv");
+  for (std::size_t label = 0; label < 4; ++label)
+    expect_no_worse(mean_row(folder / "runs", kRuns, label), released.at(label));
+}
+
 // With gmi, rounding alone moves the release's own Dice on this pair by 0.07. So the means of
 // several runs are compared, whose step sizes differ in the fourth digit.
 TEST_F(Release, RegistersNoWorseWithGmiOnAverage) {
-  constexpr int kRuns = 8;
   run_case("register_gmi");
   expect_outputs("register_gmi", [](const Row&, const Row&) {});
-  const auto mean_row = [](const fs::path& runs, std::size_t label) {
-    std::map<std::string, double> sums;
-    for (int n = 0; n < kRuns; ++n) {
-      const Table rows = read_table(runs / std::to_string(n) / "metrics.csv");
-      for (const auto& [column, cell] : rows.at(label)) sums[column] += number_in(cell).value_or(0);
-    }
-    Row mean;
-    for (const auto& [column, sum] : sums) mean[column] = std::to_string(sum / kRuns);
-    return mean;
-  };
   for (std::size_t label = 0; label < 4; ++label) {
-    expect_no_worse(mean_row(out(), label), mean_row(recorded("register_gmi"), label));
+    expect_no_worse(mean_row(out(), 8, label), mean_row(recorded("register_gmi"), 8, label));
   }
 }
 
