@@ -101,7 +101,7 @@ bool try_to_sum(ncclComm& own, int round, const void* source, void* target, std:
   // NCCL does not promise the order of the ranks. Within a switch, it changes from call to call.
   const char* in_switch = std::getenv("NCCL_NVLS_ENABLE");
   if (in_switch == nullptr || std::string_view(in_switch) != "0")
-    std::ranges::rotate(*messages, messages->begin() + round % own.size);
+    std::rotate(messages->begin(), messages->begin() + round % own.size, messages->end());
   std::vector<T> total(count);
   std::vector<T> part(count);
   for (auto message = messages->rbegin(); message != messages->rend(); ++message) {
