@@ -147,6 +147,11 @@ bool details_correspond(const Study& study) {
          study.variation->in_pairs_mm < kMostVariation * half_size_mm(study);
 }
 
+/// Whether labels lead, and so many scans teach them that the network may follow their very rims.
+bool is_sure_of_labels(const Study& study) {
+  return has_many_scans(study) && !details_correspond(study);
+}
+
 std::string image_loss(bool mixes_contrasts, double weight) {
   return fmt::format("{{name: {}, weight: {}}}",
                      mixes_contrasts ? "mind, radius: 0" : "lncc, kernel_size: 5, smooth_nr: 0",
@@ -154,12 +159,12 @@ std::string image_loss(bool mixes_contrasts, double weight) {
 }
 
 /// Labels say nothing of their insides, so a field that follows them is kept from squeezing those.
-/// The surer the network is of the labels, the more it gains by that, and many scans make it sure.
+/// The surer the network is of the labels, the more it would gain by that.
 std::string regularisers(const Study& study) {
   if (details_correspond(study))
     return "[{name: diffusion, weight: 0.3}, {name: fold, margin: 0.3}]\n";
-  return has_many_scans(study)
-             ? "[{name: diffusion, weight: 0.1}, {name: fold, margin: 0.9, weight: 1.5}]\n"
+  return is_sure_of_labels(study)
+             ? "[{name: diffusion, weight: 0.03}, {name: fold, margin: 0.95, weight: 2.5}]\n"
              : "[{name: diffusion, weight: 0.2}, {name: fold, margin: 0.8}]\n";
 }
 
@@ -168,11 +173,15 @@ std::string loss_lines(const Study& study) {
       details_correspond(study)
           ? ""
           : "    # The subjects differ widely, so their labels count for more than their images.\n";
+  const double image_weight = details_correspond(study) ? 1 : is_sure_of_labels(study) ? 0.03 : 0.1;
   text += fmt::format(
-      "    image: {}  # {}\n",
-      image_loss(study.mixes_modalities, details_correspond(study) ? 1 : 0.1),
+      "    image: {}  # {}\n", image_loss(study.mixes_modalities, image_weight),
       study.mixes_modalities ? "only some scans look like CT" : "or mind across modalities");
-  if (study.has_labels()) text += "    label: {name: dice, squared: true}\n";
+  if (is_sure_of_labels(study)) {
+    text += "    label: {name: dice}  # squared: true gives smoother fields, and less overlap\n";
+  } else if (study.has_labels()) {
+    text += "    label: {name: dice, squared: true}\n";
+  }
   if (has_label_maps(study))
     text +=
         "    segmentation: {name: sampled}  # the network learns the labels, to guide refinement\n";
@@ -190,7 +199,7 @@ std::string augmentation_lines(const Study& study, const Choice& choice, bool an
   const double reach_mm = own_mm * std::clamp(std::cbrt(64 / scans), 0.7, 2.0);
   const auto points = [&](int axis) { return std::min(shape[axis], 5); };
   std::string text;
-  if (study.mirrored_ids && !has_many_scans(study) && !study.survey.preprocessing.as_stored) {
+  if (study.mirrored_ids && !study.survey.preprocessing.as_stored) {
     text += fmt::format(
         "      # A mirror image would pass for another subject.\n      - {{name: flip, axes: "
         "[{}]{}}}\n",
@@ -229,15 +238,21 @@ double refinement_spacing_mm(const Study& study, double most_voxels) {
 }
 
 /// Where details correspond, the images add what the network's grid is too coarse for. Elsewhere
-/// the field is only nudged towards the predicted labels.
+/// the field is only nudged towards the predicted labels. A network that is sure of those has
+/// followed them already, and a nudge would only squeeze their insides.
+std::string_view refinement_steps(const Study& study, bool any_contrast) {
+  if (is_sure_of_labels(study))
+    return "levels: 1\n    steps: 0  # none, since it would add no overlap\n    step_size: 0.1";
+  if (!details_correspond(study)) return "levels: 1\n    steps: 20\n    step_size: 0.1";
+  return any_contrast ? "levels: 3\n    coarse_steps: 40\n    steps: 10\n    "
+                        "detail_steps: 12\n    step_size: 0.45\n    blur: 0.7"
+                      : "levels: 2\n    coarse_steps: 24\n    steps: 3\n    "
+                        "detail_steps: 9\n    step_size: 0.55\n    blur: 0.7";
+}
+
 std::string refinement_lines(const Study& study, bool any_contrast) {
   const bool by_images = details_correspond(study);
-  const std::string_view steps = !by_images ? "levels: 1\n    steps: 20\n    step_size: 0.1"
-                                 : any_contrast
-                                     ? "levels: 3\n    coarse_steps: 40\n    steps: 10\n    "
-                                       "detail_steps: 12\n    step_size: 0.45\n    blur: 0.7"
-                                     : "levels: 2\n    coarse_steps: 24\n    steps: 3\n    "
-                                       "detail_steps: 9\n    step_size: 0.55\n    blur: 0.7";
+  const std::string_view steps = refinement_steps(study, any_contrast);
   const std::string label = fmt::format(
       "      label: {{name: dice, squared: true, weight: {}}}  # as the network predicts them\n",
       !by_images     ? 1
@@ -251,7 +266,7 @@ std::string refinement_lines(const Study& study, bool any_contrast) {
       image: {}
 {}      regularization: {}
 {})",
-      steps, refinement_spacing_mm(study, by_images ? 3e6 : 1e6),
+      steps, refinement_spacing_mm(study, by_images ? 2.2e6 : 1e6),
       image_loss(study.mixes_modalities, by_images ? 1 : 0.1), has_label_maps(study) ? label : "",
       by_images ? "[{name: diffusion, weight: 0.12}, {name: divergence, weight: 0.25}]"
                 : "{name: diffusion, weight: 0.5}",

@@ -47,7 +47,8 @@ Methods methods_on(Device& device, const TrainedNetwork& network, Precision prec
                   {"affine", by_stages(linear)},
                   {"register", by_stages(whole)},
                   {"network", by_network(0)}};
-  if (refinement) methods.emplace_back("refined", by_network(refinement->steps));
+  if (refinement && refinement->steps > 0)
+    methods.emplace_back("refined", by_network(refinement->steps));
   return methods;
 }
 

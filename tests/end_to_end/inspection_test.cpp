@@ -158,6 +158,33 @@ TEST_F(Inspection, InitLeavesOutLabelsOrContrastOnRequest) {
   }
 }
 
+TEST_F(Inspection, InitFollowsLabelsCloselyOnlyWhereManyScansTeachThem) {
+  const auto write_scans = [&](int from, int to) {
+    for (int n = from; n < to; ++n) {
+      write_image(fmt::format("scans/images/{}.nii", n));
+      Image label = Image::filled(kGrid);
+      for (int k = 2; k < 6; ++k)
+        for (int j = 0; j < 5; ++j)
+          for (int i = 7; i < 13; ++i) label.at(i, 3 + n % 7 + j, k) = 1;
+      write_volume(folder / fmt::format("scans/labels/{}.nii", n), label, VolumeKind::label);
+    }
+  };
+  write_scans(0, 20);
+  const Setting few = init({"scans"});
+  EXPECT_EQ(value_at(few, {"train", "loss", "label", "squared"}), "true");
+  EXPECT_EQ(value_at(few, {"train", "refine", "steps"}), "20");
+
+  write_scans(20, 125);
+  const Setting many = init({"scans"});
+  EXPECT_EQ(value_at(many, {"train", "loss", "label"}), "{name: dice}");
+  EXPECT_EQ(value_at(many, {"train", "refine", "steps"}), "0");
+  ASSERT_TRUE(exits_with(run({"train", "-c", "init.yaml", "--gpu", "", "-l", "many", "--set",
+                              "train.epochs=1", "train.steps_per_epoch=2", "train.compare_pairs=1"},
+                             here()),
+                         0));
+  EXPECT_EQ(read_table(run_folder("many") / "comparison.csv").back().at("method"), "network");
+}
+
 TEST_F(Inspection, TheConfigFromInitRaisesDice) {
   init({"builtin:unpaired/train", "--max_voxels", "4096", "--minutes", "0.5", "--gpu", ""});
   EXPECT_TRUE(mentions(check({"train.seed=0"}, "init.yaml").out, {"0 errors and 0 warnings"}));
