@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 # ITK's and HDF5's package files need the C language.
-project(voxwarp VERSION 0.1.0 LANGUAGES C CXX)
+project(voxwarp VERSION 0.2.0 LANGUAGES C CXX)
 
 set(VOXWARP_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
 set(VOXWARP_MPI AUTO CACHE STRING "Build the transport between machines: AUTO, ON or OFF")

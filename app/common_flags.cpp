@@ -111,13 +111,6 @@ Interpolation interpolation_in(const std::string& value) {
                                                    {"linear", "nearest", "cubic", "label"}));
 }
 
-void refuse_to_replace(const fs::path& out, const std::vector<fs::path>& inputs) {
-  for (const fs::path& input : inputs) {
-    if (std::error_code missing; fs::equivalent(input, out, missing))
-      throw InputError("--out would replace the input {}\n  choose another name", input.string());
-  }
-}
-
 fs::path run_folder_in(const fs::path& log_dir, const std::string& exp_name) {
   fs::path folder = log_dir / (exp_name.empty() ? name_for_now() : exp_name);
   const fs::path name = fs::path(exp_name).lexically_normal();

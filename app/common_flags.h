@@ -47,6 +47,8 @@ class StageFlags {
 /// Words that may have commas or spaces between them, in lower case, as a list.
 Setting list_of(const std::vector<std::string>& values);
 
+constexpr const char* kFromHelp =
+    "whose the transforms are, if they do not say: itk, fsl, fsl-abs, fsl-rel, lta or niftyreg";
 /// The value of --from or --to, if it was given.
 std::optional<Convention> convention_in(std::string_view flag,
                                         const std::optional<std::string>& value);
@@ -54,9 +56,7 @@ std::optional<Convention> convention_in(std::string_view flag,
 Convention convention_for(const std::filesystem::path& out, std::optional<Convention> asked);
 Interpolation interpolation_in(const std::string& value);
 
-/// An InputError if `out` is one of the `inputs`.
-void refuse_to_replace(const std::filesystem::path& out,
-                       const std::vector<std::filesystem::path>& inputs);
+constexpr const char* kFillHelp = "the value beyond a scan's edge (default: -1000 for CT, else 0)";
 
 /// Warns if --exp_name leads out of --log_dir.
 std::filesystem::path run_folder_in(const std::filesystem::path& log_dir,

@@ -1,10 +1,13 @@
 #include "app/launch.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <optional>
 
 #include "core/parallel/shared_library.h"
 #include "core/parallel/transport.h"
@@ -86,19 +89,24 @@ void note_signal(int signal) {
 }  // namespace
 
 Place launched_as() {
-  // Open MPI, MPICH and its relatives, then srun. An mpirun inside a Slurm job sets two pairs.
-  constexpr std::array<std::array<const char*, 2>, 3> kVariables{
-      {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-       {"PMI_RANK", "PMI_SIZE"},
-       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}};
-  for (const auto& names : kVariables) {
-    const char* index = std::getenv(names[0]);
-    const char* count = std::getenv(names[1]);
-    if (index != nullptr && count != nullptr) {
-      return {std::atoi(index), std::max(1, std::atoi(count))};
-    }
-  }
-  return {};
+  const auto is_set = [](const char* name) { return std::getenv(name) != nullptr; };
+  const auto place_in = [](const char* index_name, const char* count_name) -> std::optional<Place> {
+    const char* index = std::getenv(index_name);
+    const char* count = std::getenv(count_name);
+    if (index == nullptr || count == nullptr) return std::nullopt;
+    return Place{std::atoi(index), std::max(1, std::atoi(count))};
+  };
+  // An mpirun inside a Slurm job sets its own variables beside Slurm's.
+  if (const auto open_mpi = place_in("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"))
+    return *open_mpi;
+  // The shell of `srun --pty` has all the variables of a task, but what is typed there runs once.
+  // MPICH's mpirun sets the last of these.
+  if (is_set("SLURM_PTY_PORT") && isatty(STDIN_FILENO) != 0 && !is_set("MPI_LOCALNRANKS"))
+    return {};
+  if (const auto pmi = place_in("PMI_RANK", "PMI_SIZE")) return *pmi;
+  // Without PMIx, the first task may be such a shell. Any other is told that MPI cannot see it.
+  const auto slurm = place_in("SLURM_PROCID", "SLURM_STEP_NUM_TASKS");
+  return slurm && (is_set("PMIX_RANK") || slurm->index > 0) ? *slurm : Place{};
 }
 
 JobRequest launched_job_request() {

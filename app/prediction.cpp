@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "app/common_flags.h"
 #include "app/console/console.h"
 #include "app/program.h"
 #include "core/error.h"
@@ -92,6 +93,7 @@ PredictionFlags::PredictionFlags(Flags& flags) : flags_(flags) {
   flags.add("--inverse", inverse_, "also write the transform from moving to fixed points");
   flags.add("--save", save_,
             "jacobian, to add it; or those wanted of transform,warped_image,warped_label");
+  flags.add("--fill", fill_, kFillHelp);
   flags.add("--resume", resume_, "skip the pairs that an earlier call completed");
   flags.add("--overwrite", overwrite_, "replace earlier results");
 }
@@ -114,11 +116,13 @@ void PredictionFlags::refuse_scan_flags(std::string_view source) const {
 
 PredictionPlan PredictionFlags::outputs() const {
   flags_.allow_one_of({"--resume", "--overwrite"});
-  PredictionPlan plan;
+  PredictionPlan plan{.can_resume = true, .fill = fill_, .build = build_name()};
   plan.point_space =
       static_cast<PointSpace>(position_among("--points_space", point_space_, kPointSpaceNames));
   plan.saved = read_saved_volumes(save_);
   plan.saved.inverse = inverse_;
+  if (fill_ && !plan.saved.warped_image)
+    throw InputError("--fill is for the warped image, which --save leaves out");
   if (resume_) plan.earlier = EarlierResults::resume;
   if (overwrite_) plan.earlier = EarlierResults::overwrite;
   return plan;
@@ -143,6 +147,7 @@ PredictionPlan PredictionFlags::plan() const {
     plan.pairs.push_back({{"pair_0", moving_.files(), fixed_.files()}});
   } else {
     refuse_scan_flags("--pairs");
+    plan.other_inputs.push_back(pairs_);
     for (PairFiles& files : read_pairs(pairs_)) plan.pairs.push_back({std::move(files)});
   }
   return plan;
@@ -162,7 +167,17 @@ void PredictionFlags::fill(SeriesRequest& request) const {
   if (out_.empty()) throw InputError("--out is missing\n  give the folder for the results");
   request.folder = out_;
   request.overwrites = overwrite_;
+  request.fill = fill_;
   if (!fixed_.mask.empty()) request.mask = fixed_.mask;
+}
+
+PredictionOutcome run_on_console(const PredictionPlan& plan, const RegistrationMethod& method,
+                                 Job& job, PredictionObserver* deepreg) {
+  PredictionPage page(plan, method.description);
+  PredictionConsole console(plan.pairs.size());
+  PredictionObservers observers{&page, &console};
+  if (deepreg != nullptr) observers.push_back(deepreg);
+  return run_prediction(plan, method, job, observers);
 }
 
 int predict_on_console(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
@@ -173,17 +188,7 @@ int predict_on_console(const PredictionPlan& plan, const RegistrationMethod& met
   } else {
     hide_information();
   }
-  return predict_in_locked_folder(plan, method, job, deepreg);
-}
-
-int predict_in_locked_folder(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
-                             PredictionObserver* deepreg) {
-  PredictionPage page(plan, method.description);
-  PredictionConsole console(plan.pairs.size());
-  PredictionObservers observers{&page, &console};
-  if (deepreg != nullptr) observers.push_back(deepreg);
-
-  const PredictionOutcome outcome = run_prediction(plan, method, job, observers);
+  const PredictionOutcome outcome = run_on_console(plan, method, job, deepreg);
   if (outcome.kept_tables) {
     log_info("no pair was done anew, so the results in {} are as they were", plan.folder.string());
   } else {

@@ -54,6 +54,7 @@ class PredictionFlags {
   std::filesystem::path out_;
   std::string point_space_ = "lps";
   std::string save_;
+  std::optional<double> fill_;
   bool inverse_ = false;
   bool resume_ = false;
   bool overwrite_ = false;
@@ -75,8 +76,8 @@ class Doubts {
 /// `deepreg` writes the files of --split. Returns the exit status.
 int predict_on_console(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
                        PredictionObserver* deepreg = nullptr);
-/// The same in a folder that the caller has locked.
-int predict_in_locked_folder(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
-                             PredictionObserver* deepreg = nullptr);
+/// Its middle part, in a folder that the caller has locked.
+PredictionOutcome run_on_console(const PredictionPlan& plan, const RegistrationMethod& method,
+                                 Job& job, PredictionObserver* deepreg = nullptr);
 
 }  // namespace voxwarp

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "deepreg/checkpoint.h"
+#include "engine/checkpoint/migration.h"
 #include "engine/metrics/metric_table.h"
 #include "engine/training/comparison.h"
 #include "engine/training/recipe.h"
@@ -56,7 +57,7 @@ Setting assemble_config(const TrainFlags& flags, const std::optional<Start>& sta
   Setting config = load_config(
       files, flags.assignments,
       takes_stored ? start->checkpoint.content.config : flags.config.value_or(Setting::map()));
-  if (start) inherit_geometry(config, start->checkpoint.content.config);
+  if (start) inherit_from_checkpoint(config, start->checkpoint.content.config, start->continues);
   if (flags.seed) config.section("train").set("seed", setting_of(*flags.seed));
   if (flags.max_epochs > 0) limit_epochs(config, flags.max_epochs);
   return config;
@@ -140,9 +141,7 @@ TrainingSession::TrainingSession(const TrainFlags& flags, const JobRequest& devi
   if (writes) lock_.emplace(folder_.path, "--exp_name");
   std::optional<Start> start = find_start(flags, folder_);
   if (writes && !flags.resume) refuse_to_overwrite(start, folder_);
-  const Setting config = assemble_config(flags, start, folder_);
-  Recipe recipe = read_recipe(config);
-  warn_of_traps(config);
+  Recipe recipe = read_recipe(assemble_config(flags, start, folder_));
   trainer_.emplace(std::move(recipe),
                    RunRequest{folder_, std::move(start), devices, build, flags.profile});
 }

@@ -71,7 +71,7 @@ def lncc(fixed: Tensor, warped: Tensor, kernel_size: int = 9) -> Tensor:
     of_both = spread(fixed * warped, sum_fixed * sum_warped)
     of_fixed = spread(fixed.square(), sum_fixed.square()).relu()
     of_warped = spread(warped.square(), sum_warped.square()).relu()
-    return -per_sample((of_both.square() + 1e-5) / (of_fixed * of_warped + 1e-5))
+    return -per_sample(of_both.square() / (of_fixed * of_warped + 1e-5))
 
 
 def gmi(fixed: Tensor, warped: Tensor, num_bins: int = 23) -> Tensor:

@@ -61,4 +61,6 @@ class Pyramid(nn.Module):
 
 
 def read_pyramid(keys: Keys) -> Pyramid:
+    if keys.integer("steps", least=0) != 0:
+        keys.reject("steps", "0")
     return Pyramid(keys.integers("channels", [16, 32, 64], least=1))

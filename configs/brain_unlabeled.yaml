@@ -17,8 +17,7 @@ train:
   backbone: {name: pyramid, channels: [16, 32, 64, 64], steps: 3}
   symmetric: true
   loss:
-    # With smooth_nr above 0, a blank warped image would count as a perfect match.
-    image: {name: lncc, smooth_nr: 0, weight: 1.0}
+    image: {name: lncc, weight: 1.0}
     regularization: {name: diffusion, weight: 1.0}
   optimizer: {name: Adam, learning_rate: 2.0e-3}
   schedule: {name: cosine, warmup_steps: 50}

@@ -15,11 +15,14 @@ train:
   backbone: {name: pyramid, channels: [8, 16, 32, 64], full_resolution: true, steps: 3}
   symmetric: true
   loss:
-    label: {name: dice, weight: 1}
+    # Labels say nothing of their insides. The image loss, the squares in Dice and the margin of
+    # fold keep the field from gaining overlap by squeezing them.
+    image: {name: lncc, kernel_size: 5, weight: 0.1}
+    label: {name: dice, squared: true, weight: 1}
     segmentation: {name: dice, weight: 1}
     regularization:
       - {name: diffusion, weight: 0.15}
-      - {name: fold, weight: 1}
+      - {name: fold, margin: 0.8, weight: 1}
   optimizer: {name: AdamW, learning_rate: 5.0e-3, beta_2: 0.99, weight_decay: 0.02}
   schedule: {name: cosine, warmup_steps: 50}
   preprocess:

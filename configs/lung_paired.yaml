@@ -1,7 +1,8 @@
 # Pairs of lung CT, such as inhalation and exhalation. The folder holds moving_images/ and
-# fixed_images/, lung masks in moving_masks/ and fixed_masks/, and perhaps landmarks in
+# fixed_images/, lung masks in moving_masks/ and fixed_masks/, and landmarks in
 # moving_points/ and fixed_points/:
 #   train --config lung_paired.yaml --set dataset.train.dir=pairs
+# Without landmarks, add train.loss.landmark=null.
 dataset:
   type: paired
   moving_image_shape: [192, 160, 192]
@@ -18,7 +19,7 @@ train:
   symmetric: true
   loss:
     # Lung tissue gets darker as it fills, which a local correlation ignores.
-    image: {name: lncc, kernel_size: 7, smooth_nr: 0, weight: 1.0}
+    image: {name: lncc, kernel_size: 7, weight: 1.0}
     landmark: {name: ssd, weight: 0.02}
     regularization: {name: diffusion, weight: 1.0}
   optimizer: {name: Adam, learning_rate: 2.0e-3}

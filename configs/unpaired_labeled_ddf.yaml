@@ -14,7 +14,7 @@ train:
     num_channel_initial: 4
     extract_levels: [1, 2]
   loss:
-    image: {name: lncc, weight: 0.3, kernel_size: 5, smooth_nr: 1.0e-5}
+    image: {name: lncc, weight: 0.3, kernel_size: 5}
     label: {name: dice, weight: 1.0, scales: [0, 2]}
     regularization: {name: bending, weight: 0.5}
   optimizer: {name: Adam, learning_rate: 2.0e-3}

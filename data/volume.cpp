@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/cpu/threads.h"
 #include "core/error.h"
 #include "data/io/limits.h"
 
@@ -54,6 +55,20 @@ bool has_whole_values(const Image& volume) {
   return std::ranges::all_of(volume.values, [](float value) {
     return std::abs(value) <= kLargestLabelId &&
            value == static_cast<float>(static_cast<int>(value));
+  });
+}
+
+void filter_lines(Image& image, int axis, const std::function<void(std::vector<double>&)>& filter) {
+  const Index size = image.extent()[axis];
+  const Index step = image.extent().stride(axis) * image.channels;
+  cpu::parallel_for(std::ssize(image.values) / size, 64, [&](Index begin, Index end) {
+    std::vector<double> line(size);
+    for (Index n = begin; n < end; ++n) {
+      float* first = &image.values[n / step * step * size + n % step];
+      for (Index at = 0; at < size; ++at) line[at] = first[at * step];
+      filter(line);
+      for (Index at = 0; at < size; ++at) first[at * step] = static_cast<float>(line[at]);
+    }
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "data/geometry/grid.h"
@@ -27,6 +28,10 @@ bool is_label_map(const Image& label);
 
 /// The distinct values of a label map other than 0, in rising order.
 std::vector<LabelId> label_ids(const Image& label_map);
+
+/// Has `filter` change each line of one channel's values along `axis`, on the calling thread's
+/// parallel_for.
+void filter_lines(Image& image, int axis, const std::function<void(std::vector<double>&)>& filter);
 
 /// `darkest` is an image's 0.5th percentile. Air is about -1000 in Hounsfield units, and no other
 /// common modality is far below zero.

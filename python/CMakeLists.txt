@@ -13,6 +13,12 @@ target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURC
 install(TARGETS _core LIBRARY DESTINATION voxwarp COMPONENT python)
 install(TARGETS voxwarp RUNTIME DESTINATION voxwarp/bin COMPONENT python)
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/configs" DESTINATION voxwarp/share/voxwarp COMPONENT python)
+# From scripts/wheel, which goes on to bundle those libraries. The next build may be a plain one.
+if(VOXWARP_BUNDLED_LICENCES)
+  install(DIRECTORY "${VOXWARP_BUNDLED_LICENCES}/" DESTINATION "${SKBUILD_METADATA_DIR}/licenses/bundled"
+          COMPONENT python)
+  unset(VOXWARP_BUNDLED_LICENCES CACHE)
+endif()
 if(TARGET voxwarp_mpi)
   install(TARGETS voxwarp_mpi LIBRARY DESTINATION voxwarp/lib COMPONENT python)
 endif()

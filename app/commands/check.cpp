@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "data/dataset/dataset.h"
+#include "data/dataset/leaks.h"
 #include "data/dataset/scan_cache.h"
 #include "engine/inspection/inspection.h"
 #include "engine/inspection/step_costs.h"
@@ -98,13 +99,13 @@ int run_check(Flags& flags) {
   const DatasetOptions options = read_dataset_options(config);
   Findings findings;
   findings.attempt([&] { read_recipe(config); });
-  warn_of_traps(config);
 
   DatasetOptions uncached = options;
   uncached.cache_mb = 0;
   const Survey survey = survey_dataset(
       uncached, kSplits, devices.num_workers > 0 ? devices.num_workers : cpu::available_cores());
   for (const std::string& problem : survey.problems) findings.add_error(problem);
+  findings.attempt([&] { refuse_leaks(survey, options); });
   for (const SplitSurvey& split : survey.splits) {
     fmt::print("{}", describe_split(split, survey.preprocessing));
   }

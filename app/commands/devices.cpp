@@ -21,11 +21,12 @@ void print_row(std::string_view name, std::string_view text) {
 }
 
 std::string describe_precisions(const gpu::Card& card) {
-  const bool is_limited = !gpu::tensor_core_fault().empty();
   std::string list = "precisions: float32";
   for (const Precision precision : kPrecisions) {
     const Suitability verdict = suitability(card, precision);
-    if (precision == Precision::float32 || is_limited || verdict == Suitability::impossible)
+    if (precision == Precision::float32 ||
+        (precision == Precision::tf32 && !gpu::tf32_fault().empty()) ||
+        verdict == Suitability::impossible)
       continue;
     list += fmt::format(", {}{}", to_string(precision),
                         verdict == Suitability::slow ? " (no faster)" : "");

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "data/io/input_set.h"
 #include "data/io/paths.h"
 #include "deepreg/checkpoint.h"
 #include "export/onnx_model.h"
@@ -19,7 +20,7 @@ int run_export(Flags& flags) {
   if (to_lower_case(out.extension().string()) != ".onnx")
     throw InputError("--out {}: expected a name that ends in .onnx", out.string());
   const FoundCheckpoint checkpoint = open_any_checkpoint(checkpoint_path, Prefer::best);
-  refuse_to_replace(out, {checkpoint.path});
+  InputSet({checkpoint.path}).refuse_to_replace(out);
   make_output_folder(out.parent_path());
   write_onnx(out, checkpoint, build_name());
   log_info("wrote {}, from {}", out.string(), checkpoint.path.string());

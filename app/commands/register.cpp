@@ -1,6 +1,7 @@
 // voxwarp register: predict's inputs and outputs, with optimisation in place of a network; or the
 // frames of a series.
 #include <algorithm>
+#include <cmath>
 
 #include "app/common_flags.h"
 #include "app/console/console.h"
@@ -34,9 +35,13 @@ int correct_on_console(const SeriesRequest& request, const DeviceFlags& devices)
   }
   doubts.conclude("motion.csv");
   const auto largest = std::ranges::max_element(frames, {}, &CorrectedFrame::framewise_mm);
-  log_info("framewise displacement: {:.2f} mm on average, and {:.2f} mm at frame {}",
-           total_mm / static_cast<double>(frames.size() - 1), largest->framewise_mm,
-           largest - frames.begin());
+  if (std::isnan(total_mm)) {
+    log_info("without a linear stage, motion.csv has no shifts, turns or framewise displacement");
+  } else {
+    log_info("framewise displacement: {:.2f} mm on average, and {:.2f} mm at frame {}",
+             total_mm / static_cast<double>(frames.size() - 1), largest->framewise_mm,
+             largest - frames.begin());
+  }
   log_info("the results are in {}", request.folder.string());
   return kExitDone;
 }
@@ -53,7 +58,7 @@ int run_register(Flags& flags) {
   std::string interpolation = "cubic";
   DeviceFlags devices;
   flags.add("--initial", initial.files, "start from this transform, or chain of them");
-  flags.add("--from", from, "whose those are, if they do not say: itk, fsl, lta or niftyreg");
+  flags.add("--from", from, kFromHelp);
   flags.add("--guide", guides, "let the pair's labels or points steer the result: labels,points");
   flags.add("--series", series.series, "a 4D file instead: correct the motion of its frames");
   flags.add("--reference_frame", series.reference_frame, "with --series: the fixed frame, from 0");
@@ -80,7 +85,8 @@ int run_register(Flags& flags) {
   }
   initial.from = convention_in("--from", from);
   const RegistrationMethod method = optimisation_method(config, initial);
-  const PredictionPlan plan = pair_flags.plan();
+  PredictionPlan plan = pair_flags.plan();
+  std::ranges::copy(initial.files, std::back_inserter(plan.other_inputs));
 
   JobRequest request = to_job_request(devices);
   request.most_replicas = static_cast<int>(plan.pairs.size());

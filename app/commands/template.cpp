@@ -5,11 +5,14 @@
 #include "app/program.h"
 #include "core/cpu/threads.h"
 #include "core/error.h"
+#include "core/log.h"
+#include "core/text.h"
 #include "data/io/paths.h"
 #include "deepreg/checkpoint.h"
+#include "engine/groups/template_folder.h"
 #include "engine/groups/unbiased_template.h"
-#include "engine/prediction/result_folder.h"
 #include "engine/prediction/trained_network.h"
+#include "report/prediction_page.h"
 
 namespace voxwarp {
 
@@ -18,18 +21,22 @@ int run_template(Flags& flags) {
   std::filesystem::path out;
   std::filesystem::path checkpoint;
   bool overwrite = false;
+  std::optional<double> fill;
   DeviceFlags devices;
   flags.require("IMAGE", images, "the scans");
   flags.require("--out,-o", out, "the folder for the results");
   flags.add("--ckpt_path,-k", checkpoint,
             "a trained network, to use in place of the deformable stage");
   flags.add("--overwrite", overwrite, "replace earlier results");
+  flags.add("--fill", fill, kFillHelp);
   const StageFlags stage_flags(flags);
   declare_device_flags(flags, devices);
   flags.parse("voxwarp template scans/*.nii.gz --out template");
   const auto options = from_config<RegisterOptions>(stage_flags.config());
   PredictionPlan plan = plan_template(images, out);
   if (overwrite) plan.earlier = EarlierResults::overwrite;
+  plan.fill = fill;
+  plan.build = build_name();
 
   std::optional<TrainedNetwork> network;
   if (!checkpoint.empty()) {
@@ -40,18 +47,18 @@ int run_template(Flags& flags) {
           "--ckpt_path takes the place of the deformable stage, which --stages leaves out");
   }
   std::optional<UnbiasedTemplate> mean;
-  const RegistrationMethod method{
-      "the unbiased template as the fixed scan of each", "template", [&](Device&) -> Registrar {
-        return [&](const Pair& pair) { return mean->registration_of(pair); };
-      }};
+  const RegistrationMethod method{"the unbiased template as the fixed scan of each",
+                                  std::string(kTemplateIdentity), [&](Device&) -> Registrar {
+                                    return [&](const Pair& pair) {
+                                      return mean->registration_of(pair);
+                                    };
+                                  }};
 
   Job job = job_of_one(devices, "template");
   const FolderLock lock(out, "--out");
-  // What would stop the results from being written should not wait until they are found.
-  const ResultFolder checked(plan, method, {});
-  if (!overwrite && exists(out / kTemplateFile))
-    throw InputError("{} holds a template already\n  choose another folder, or give --overwrite",
-                     out.string());
+  PredictionPage page(plan, method.description);
+  const TemplateFolder folder(plan, {&page});
+  const PredictionPlan& draft = folder.draft();
   job.run([&](Device& device, ReplicaGroup&) {
     cpu::use_threads(job.threads_per_replica());
     std::optional<Progress> progress;
@@ -62,10 +69,16 @@ int run_template(Flags& flags) {
                              : progress->advance();
                  });
   });
-  write_image(out / kTemplateFile, mean.value().image());
-  const int status = predict_in_locked_folder(plan, method, job);
+  write_image(draft.folder / kTemplateFile, mean.value().image(plan.fill));
+  const PredictionOutcome outcome = run_on_console(draft, method, job);
   mean.reset();
-  return status;
+  if (!outcome.failed_ids.empty()) {
+    throw RunError("the results of {} could not be written, so {} is as it was",
+                   counted(outcome.failed_ids.size(), "scan"), out.string());
+  }
+  folder.commit();
+  log_info("the results are in {}; open {} there", out.string(), kReportFile);
+  return kExitDone;
 }
 
 }  // namespace voxwarp

@@ -1,11 +1,15 @@
 // voxwarp transform: joins, inverts and converts the files of transforms.
 #include "app/common_flags.h"
+
+#include <algorithm>
 #include "app/program.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
 
+#include "data/io/input_set.h"
 #include "data/io/paths.h"
 #include "data/io/volume_file.h"
+#include "data/transform/warp_image.h"
 
 namespace voxwarp {
 
@@ -27,14 +31,14 @@ int run_transform(Flags& flags) {
             "the result's fixed scan, on whose grid a field is written");
   flags.add("--moving,-m", moving,
             "its moving scan. With --invert --from fsl, both are the input's");
-  flags.add("--from", from, "whose the files are, if they do not say: itk, fsl, lta or niftyreg");
+  flags.add("--from", from, kFromHelp);
   flags.add("--to", to, "whose the result is to be (default: itk, or lta for .lta)");
   flags.parse(
       "voxwarp transform first.tfm second.nii.gz --reference f.nii.gz --out both.nii.gz\n"
       "voxwarp transform result/affine.tfm --invert --out back.tfm\n"
       "voxwarp transform flirt.mat --from fsl --reference f.nii.gz --moving m.nii.gz --out a.tfm");
-  refuse_to_replace(out, files);
-  refuse_to_replace(out, {reference, moving});
+  InputSet(files).refuse_to_replace(out);
+  InputSet({reference, moving}).refuse_to_replace(out);
   const std::optional<Convention> source = convention_in("--from", from);
   const Convention target = convention_for(out, convention_in("--to", to));
   make_output_folder(out.parent_path());
@@ -43,19 +47,27 @@ int run_transform(Flags& flags) {
   PairGrids grids;
   if (!reference.empty()) grids.fixed = read_volume(reference).grid;
   if (!moving.empty()) grids.moving = read_volume(moving).grid;
-  const bool describe_input = !inverts || source == Convention::fsl;
+  const bool describe_input = !inverts || is_fsl(source);
   const StoredTransform stored =
       read_transforms(files, source, describe_input ? grids : PairGrids{grids.moving, grids.fixed});
   if (inverts && describe_input) std::swap(grids.fixed, grids.moving);
   // A field's grid is the fixed scan of the chain.
   if (std::optional<Grid>& own = inverts ? grids.moving : grids.fixed; !own) own = stored.grid;
-  if (!grids.fixed && grids.moving && inverts && names_field(out) && target != Convention::fsl) {
+  if (!grids.fixed && grids.moving && inverts && names_field(out) && !is_fsl(target)) {
     grids.fixed = grids.moving;
     log_info("without --reference, the inverse lies on the grid of {}",
              (moving.empty() ? files[0] : moving).string());
   }
-  write_transform(out, inverts ? stored.transform.inverse() : stored.transform, target, grids,
-                  stored.axes);
+  const Transform result = inverts ? stored.transform.inverse() : stored.transform;
+  write_transform(out, result, target, grids, stored.axes);
+  const auto unknown =
+      grids.fixed ? std::ranges::count(voxels_beyond_fields(result, *grids.fixed), true) : 0;
+  if (unknown > 0) {
+    log_warning(
+        "{} of the result's {} voxels lie beyond a field's grid, where it counts as zero, as in "
+        "ITK\n  give voxwarp warp the original files, and it writes the fill there",
+        unknown, grids.fixed->extent.voxels());
+  }
   log_info("wrote {}", out.string());
   return kExitDone;
 }

@@ -3,9 +3,12 @@
 #include "core/cpu/threads.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "data/io/input_set.h"
 #include "data/io/paths.h"
 #include "data/io/points_file.h"
 #include "data/io/volume_file.h"
+#include "data/transform/warp_image.h"
+#include "data/volume_content.h"
 #include "deepreg/ddf_file.h"
 
 namespace voxwarp {
@@ -22,7 +25,8 @@ struct WarpRequest {
   fs::path points;
   fs::path out;
   PointSpace point_space = PointSpace::lps;
-  ResampleOptions sampling;
+  std::optional<Interpolation> interpolation;
+  std::optional<float> fill;
   bool is_label = false;
 };
 
@@ -49,15 +53,19 @@ Grid fixed_grid_of(const StoredTransform& chain) {
       "a matrix does not say which grid the result is on\n  give the fixed scan with --reference");
 }
 
-void warp_image(const WarpRequest& request) {
-  const bool keeps_ids =
-      request.is_label || request.sampling.interpolation == Interpolation::nearest;
-  Image image = keeps_ids ? read_volume_with_ids(request.image) : read_volume(request.image);
+void warp_volume(const WarpRequest& request) {
+  Image image = read_volume_with_ids(request.image);
   const StoredTransform chain = chain_of(request, image.grid);
-  if (!request.ddf.empty()) image = with_border(image, request.sampling.fill);
-  write_volume(request.out,
-               resample(image, chain.transform, fixed_grid_of(chain), request.sampling),
-               request.is_label ? VolumeKind::label : VolumeKind::image);
+  const Interpolation interpolation =
+      choose_interpolation(image, request.interpolation, request.image.string());
+  const bool is_label = request.is_label || (!request.interpolation && keeps_ids(interpolation));
+  const std::optional<float> fill = request.is_label ? request.fill.value_or(0) : request.fill;
+  if (!request.ddf.empty()) image = with_border(image, fill ? *fill : background_of(image));
+  const Image warped =
+      warp_image(image, chain.transform, fixed_grid_of(chain), {interpolation, fill});
+  if (is_label || (keeps_ids(interpolation) && looks_like_labels(image)))
+    warn_of_lost_ids(image, warped, request.image.string());
+  write_volume(request.out, warped, is_label ? VolumeKind::label : VolumeKind::image);
 }
 
 void warp_points(const WarpRequest& request) {
@@ -88,26 +96,27 @@ int run_warp(Flags& flags) {
   std::string point_space = "lps";
   std::optional<std::string> from;
   std::optional<std::string> interpolation;
-  double fill = 0;
+  std::optional<double> fill;
   flags.add("--image,-i", request.image, "the moving image, or its label");
   flags.add("--transform,-t", request.transforms,
             "an ITK displacement field, as predict writes, or a matrix. A point goes through the "
             "first one given, then the next");
-  flags.add("--from", from, "whose they are, if they do not say: itk, fsl, lta or niftyreg");
+  flags.add("--from", from, kFromHelp);
   flags.add("--ddf,-d", request.ddf, "a DeepReg field instead: 4D, in voxels along i, j, k");
   flags.add("--reference,-r", request.reference,
             "a scan with the result's grid (default: the field's)");
-  flags.add("--label", request.is_label, "keep label ids, by taking the nearest voxel");
+  flags.add("--label", request.is_label, "it is a label map, whatever it looks like: keep its ids");
   flags.add("--interpolation", interpolation,
-            "linear (default), nearest, cubic, or label for ids with smooth edges");
-  flags.add("--fill", fill, "the value beyond the image's edge (default 0)");
+            "linear (default for a scan), nearest (for labels), cubic, or label for ids with "
+            "smooth edges");
+  flags.add("--fill", fill, kFillHelp);
   flags.add("--points", request.points, "carry these points of the moving image instead: a CSV");
   flags.add("--points_space", point_space, "lps (default), ras, voxel0 or voxel1");
   flags.add("--out,-o", request.out, "default: warped.nii.gz, or warped_points.csv");
   flags.parse(
       "voxwarp warp --image organs.nii.gz --label --transform result/transform.nii.gz "
       "--out warped_organs.nii.gz\n"
-      "voxwarp warp --image ct.nii.gz -t first.nii.gz -t second.tfm --fill -1000 --out w.nii.gz");
+      "voxwarp warp --image ct.nii.gz -t first.nii.gz -t second.tfm --out w.nii.gz");
   flags.refuse_with("--ddf", {"--transform", "--from"});
   flags.refuse_with("--points", {"--label", "--interpolation", "--fill"});
   request.point_space =
@@ -123,22 +132,22 @@ int run_warp(Flags& flags) {
     throw InputError("--points_space is for points\n  give --points, or leave it out");
   }
   request.from = convention_in("--from", from);
-  const Interpolation chosen =
-      interpolation_in(interpolation.value_or(request.is_label ? "nearest" : "linear"));
-  if (request.is_label && (chosen == Interpolation::linear || chosen == Interpolation::cubic))
+  if (interpolation || request.is_label)
+    request.interpolation = interpolation_in(interpolation.value_or("nearest"));
+  if (request.is_label && !keeps_ids(request.interpolation.value()))
     throw InputError(
         "--label keeps ids, which --interpolation {} would blend\n  use nearest or label",
         *interpolation);
-  request.is_label |= chosen == Interpolation::label;
-  request.sampling = {chosen, static_cast<float>(fill)};
+  request.is_label |= request.interpolation == Interpolation::label;
+  request.fill = fill;
   if (request.out.empty()) request.out = has_points ? "warped_points.csv" : "warped.nii.gz";
-  refuse_to_replace(request.out, request.transforms);
-  refuse_to_replace(request.out, {request.image, request.ddf, request.points, request.reference});
-
-  if (!has_points) check_volume_output_name(request.out);
+  InputSet(request.transforms).refuse_to_replace(request.out);
+  InputSet({request.image, request.ddf, request.points, request.reference})
+      .refuse_to_replace(request.out);
+  (has_points ? check_points_output_name : check_volume_output_name)(request.out);
   make_output_folder(request.out.parent_path());
   cpu::use_threads(cpu::available_cores());
-  has_points ? warp_points(request) : warp_image(request);
+  has_points ? warp_points(request) : warp_volume(request);
   log_info("wrote {}", request.out.string());
   return kExitDone;
 }

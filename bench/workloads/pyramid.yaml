@@ -8,7 +8,7 @@ dataset:
 
 train:
   method: ddf
-  backbone: {name: pyramid, channels: [16, 32, 64]}
+  backbone: {name: pyramid, channels: [16, 32, 64], steps: 0}
   loss:
     image: {name: lncc, weight: 0.1}
     label: {name: dice, weight: 1.0}

@@ -15,10 +15,12 @@ namespace {
 std::vector<Card> visible_cards() { refuse(); }
 void expect_usable(const Card&) { refuse(); }
 void expect_convolutions(const Card&) { refuse(); }
-std::string tensor_core_fault() { refuse(); }
+std::string tf32_fault() { refuse(); }
 std::unique_ptr<Device> open(const Card&, const Numerics&) { refuse(); }
 std::unique_ptr<Device> open_on_stream(const Card&, void*) { refuse(); }
 std::vector<Component> components() { return {{"CUDA", "not in this build"}}; }
+CurrentCardGuard::CurrentCardGuard() { refuse(); }
+CurrentCardGuard::~CurrentCardGuard() = default;
 void TraceRange::begin(const char*) {}
 void TraceRange::end() {}
 void expect_collectives(const Numerics&) { refuse(); }

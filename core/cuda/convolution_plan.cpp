@@ -145,7 +145,8 @@ std::optional<Engine> examine(const Descriptor& configuration, DType dtype,
     return std::find(list.begin(), list.end(), note) != list.end();
   };
   // On tensor cores, float32 is rounded to tf32.
-  const bool is_strict = dtype == DType::float32 && numerics.precision == Precision::float32;
+  const bool is_strict =
+      dtype == DType::float32 && numerics.of_float32_layers() == Precision::float32;
   const bool uses_tensor_cores = has(notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
   if ((is_strict && uses_tensor_cores) || has(notes, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
       has(notes, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) ||

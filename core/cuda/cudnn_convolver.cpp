@@ -80,7 +80,8 @@ class CudnnConvolver final : public Convolver {
     queue(choice, tensors);
     const double error = convolution_error(pass, problem, tensors);
     choice.state = Choice::State::trusted;
-    if (error <= allowed_convolution_error(pass, problem, device_.numerics().precision)) return;
+    if (error <= allowed_convolution_error(pass, problem, device_.numerics().of_float32_layers()))
+      return;
     if (!std::exchange(choice.has_warned, true)) {
       log_warning(
           "cuDNN GIVES WRONG RESULTS on {} for the {}: a relative error of {:.1e}\n  its other "

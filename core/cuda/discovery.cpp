@@ -155,22 +155,22 @@ void expect_convolutions(const Card& card) {
   }
 }
 
-// PyTorch's issue 163539 and pull request 166480 report 16-bit results that are silently wrong from
-// 9.8 to 9.14, and its pull request 167024 a broken tf32 kernel from 9.10.2 to 9.15. Neither says
-// exactly which problems are affected.
-std::string tensor_core_fault() {
+// PyTorch's pull request 167024 reports a broken tf32 kernel in these versions. The wrong 16-bit
+// results of its issue 163539 are for tensors with channels first, which ours are not, and every
+// plan is tried on noise before it is used.
+std::string tf32_fault() {
   const int version = cudnn_version();
-  if (version < 90800 || version > 91500) return {};
+  if (version < 91002 || version > 91500) return {};
   return fmt::format(
-      "cuDNN {} is known to give wrong 3D convolutions on tensor cores\n"
-      "  put a cuDNN later than 9.15.0, or earlier than 9.8, on LD_LIBRARY_PATH",
+      "cuDNN {} is known to give wrong 3D convolutions in tf32\n"
+      "  put a cuDNN later than 9.15.0, or earlier than 9.10.2, on LD_LIBRARY_PATH",
       dotted(version));
 }
 
 std::vector<Component> components() {
   const int driver = driver_cuda_version();
   const auto describe_cudnn = [] {
-    const std::string fault = tensor_core_fault();
+    const std::string fault = tf32_fault();
     return fault.empty() ? fmt::format("{} ({})", dotted(cudnn_version()), cudnn().path) : fault;
   };
   return {{"driver", driver == 0 ? "none" : "for CUDA up to " + cuda_release(driver)},

@@ -50,8 +50,8 @@ void expect_usable(const Card& card);
 /// Loads cuDNN, which must suit the card; throws Unavailable.
 void expect_convolutions(const Card& card);
 
-/// Why the installed cuDNN must not be used in any precision but float32; empty if it may.
-std::string tensor_core_fault();
+/// Why the installed cuDNN must not round float32 to tf32; empty if it may.
+std::string tf32_fault();
 
 struct Numerics {
   Precision precision = Precision::float32;
@@ -61,12 +61,29 @@ struct Numerics {
   bool is_wary = false;
   /// Whether Device::record makes CUDA graphs.
   bool records_graphs = true;
+  /// In a mixed precision, whether the layers that stay in float32 may be rounded to tf32.
+  bool allows_tf32 = true;
+
+  /// That of a convolution whose tensors are float32.
+  Precision of_float32_layers() const { return allows_tf32 ? precision : Precision::float32; }
 };
 
 /// The device is current on the calling thread.
 std::unique_ptr<Device> open(const Card& card, const Numerics& numerics);
 /// The same, with its work queued on a cudaStream_t that the caller owns and that outlives it.
 std::unique_ptr<Device> open_on_stream(const Card& card, void* stream);
+
+/// Puts back the card that was the thread's current one when this was made.
+class CurrentCardGuard {
+ public:
+  CurrentCardGuard();
+  CurrentCardGuard(const CurrentCardGuard&) = delete;
+  CurrentCardGuard& operator=(const CurrentCardGuard&) = delete;
+  ~CurrentCardGuard();
+
+ private:
+  int card_ = 0;
+};
 
 struct Component {
   std::string name;

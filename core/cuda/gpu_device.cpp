@@ -187,6 +187,9 @@ cudaStream_t stream_of(Device& device) { return GpuDevice::of(device).stream(); 
 
 void check_launch(cudaError_t code) { check(code, "the launch of a kernel"); }
 
+CurrentCardGuard::CurrentCardGuard() { check(cudaGetDevice(&card_), "cudaGetDevice"); }
+CurrentCardGuard::~CurrentCardGuard() { cudaSetDevice(card_); }
+
 std::unique_ptr<Device> open(const Card& card, const Numerics& numerics) {
   auto device = std::make_unique<GpuDevice>(card, numerics);
   if (numerics.is_wary) check_tuned_kernels(*device, numerics.precision);

@@ -156,12 +156,8 @@ Nccl load_nccl(const std::filesystem::path& usual) {
 }
 
 void expect_collectives(const Numerics& numerics) {
-  // PyTorch's pull request 154055.
-  if (nccl().version() / 100 == 226) {
-    throw Unavailable(
-        "NCCL 2.26 hangs at random with communicators that do not block\n  put the folder of "
-        "another NCCL on LD_LIBRARY_PATH");
-  }
+  // Loading it may throw.
+  nccl();
   if (!numerics.deterministic) return;
   // Sums within the switch (NVLS) differ from call to call, though all the ranks agree.
   setenv("NCCL_NVLS_ENABLE", "0", /*replace=*/0);

@@ -125,9 +125,9 @@ int share_of_cores(Processes& processes) {
   return cpu::available_cores() / processes.place_among_equals(key).count;
 }
 
-std::string tensor_core_fault_anywhere(const Cards& cards, Processes& processes) {
+std::string tf32_fault_anywhere(const Cards& cards, Processes& processes) {
   if (cards.empty()) return {};
-  const std::vector<std::string> faults = processes.concatenate({gpu::tensor_core_fault()});
+  const std::vector<std::string> faults = processes.concatenate({gpu::tf32_fault()});
   return *std::max_element(faults.begin(), faults.end());
 }
 
@@ -186,11 +186,12 @@ Layout lay_out(const JobRequest& request, Processes& processes) {
         "  run voxwarp devices on each machine to see why, or use the CPU, with --gpu \"\"",
         cards.size(), layout.device_names.size());
   }
-  const std::string fault = request.convolves ? tensor_core_fault_anywhere(cards, processes) : "";
+  const std::string fault = request.convolves ? tf32_fault_anywhere(cards, processes) : "";
   layout.numerics = {.precision = choose_precision(request.precision, cards, fault),
                      .deterministic = request.deterministic,
                      .is_wary = request.is_wary,
-                     .records_graphs = request.records_graphs};
+                     .records_graphs = request.records_graphs,
+                     .allows_tf32 = fault.empty()};
   layout.uses_nccl = can_use_nccl(cards, layout.numerics, processes);
   return layout;
 }

@@ -61,8 +61,8 @@ Precision choose_precision(std::optional<Precision> wanted, const std::vector<gp
     return Precision::float32;
   }
   const Precision precision = wanted.value_or(Precision::tf32);
-  if (!fault.empty() && precision != Precision::float32) {
-    if (wanted) throw InputError("{}\n  or set train.precision to float32", fault);
+  if (!fault.empty() && precision == Precision::tf32) {
+    if (wanted) throw InputError("{}\n  or set train.precision to float32 or a mixed one", fault);
     log_warning("computing in float32, as {}", fault);
     return Precision::float32;
   }

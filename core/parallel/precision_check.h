@@ -21,7 +21,7 @@ Suitability suitability(const gpu::Card& card, Precision precision);
 
 /// The precision to use on these cards, or on the CPU if there are none. Warns, once, if the one
 /// that was asked for will gain nothing, and throws InputError if it cannot work. `fault`
-/// is gpu::tensor_core_fault().
+/// is gpu::tf32_fault().
 Precision choose_precision(std::optional<Precision> wanted, const std::vector<gpu::Card>& cards,
                            const std::string& fault = {});
 

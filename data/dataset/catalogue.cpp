@@ -140,7 +140,8 @@ Catalogue find_split(const DatasetOptions& options, SplitName name, Problems& pr
     const FolderSearch search{.type = options.type,
                               .split = source_name,
                               .h5 = source.h5,
-                              .labels = options.split(name).labeled != false};
+                              .labels = options.split(name).labeled != false,
+                              .modalities = options.channels};
     for (const std::string& dir : source.dirs) {
       add_folder(catalogue, resolve_builtin(dir), search, problems);
     }

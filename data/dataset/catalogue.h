@@ -50,6 +50,8 @@ struct FolderSearch {
   SplitName split = SplitName::train;
   bool h5 = false;
   bool labels = true;
+  /// Of the modalities in nnU-Net's layout, how many to take from the first on. By default all.
+  std::optional<int> modalities;
 };
 
 /// Adds the folder's scans in the order of their names, and its pairs or groups.

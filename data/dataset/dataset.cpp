@@ -1,12 +1,16 @@
 #include "data/dataset/dataset.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <mutex>
 #include <set>
 
 #include "core/error.h"
+#include "data/dataset/leaks.h"
 #include "data/dataset/survey.h"
+#include "data/io/input_set.h"
 #include "data/preprocess/scan_plan.h"
 
 namespace voxwarp {
@@ -172,6 +176,22 @@ std::vector<std::string> Split::checksums() const {
   return lines;
 }
 
+std::string Split::digest_of_pairs() const {
+  std::string text;
+  for (const std::vector<int>& pool : content_->survey.sampler.pools()) {
+    for (const int scan : pool)
+      text += fmt::format("{},", fmt::join(content_->survey.scans[scan].value().checksums, " "));
+    text += ";";
+  }
+  return digest_of(text);
+}
+
+bool Split::some_pair_has_labels() const {
+  return content_->survey.some_pair_has(&ScanFiles::label);
+}
+bool Split::some_pair_has_points() const {
+  return content_->survey.some_pair_has(&ScanFiles::points);
+}
 bool Split::has_labels() const { return any_scan_has(*content_, &ScanFiles::label); }
 bool Split::has_masks() const { return any_scan_has(*content_, &ScanFiles::mask); }
 bool Split::has_points() const { return any_scan_has(*content_, &ScanFiles::points); }
@@ -180,6 +200,7 @@ Dataset open_dataset(DatasetOptions options, const OpeningOptions& opening) {
   options.cache_mb = cache_capacity_mb(options, opening.processes);
   Survey survey = survey_dataset(options, opening.splits, opening.threads);
   throw_if_any(survey.problems);
+  if (opening.refuses_leaks) refuse_leaks(survey, options);
   return to_dataset(std::move(survey), opening);
 }
 

@@ -61,10 +61,16 @@ class Split {
   /// The same with a checksum of what was read in place of the size.
   std::vector<std::string> checksums() const;
 
+  /// Changes with which scans, by their content, can make a pair, and with their order.
+  std::string digest_of_pairs() const;
+
   /// Whether any scan has one.
   bool has_labels() const;
   bool has_masks() const;
   bool has_points() const;
+  /// Whether both scans of any pair do.
+  bool some_pair_has_labels() const;
+  bool some_pair_has_points() const;
 
  private:
   std::shared_ptr<const SplitContent> content_;
@@ -97,6 +103,8 @@ struct OpeningOptions {
   std::function<void(Survey& survey, int threads)> align_scans;
   /// train.steps_per_epoch; zero for as many as there are batches of pairs.
   int steps_per_epoch = 0;
+  /// See refuse_leaks().
+  bool refuses_leaks = true;
 };
 
 /// Finds the files of the splits and reads each once, so that bad input is an InputError now.

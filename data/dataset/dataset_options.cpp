@@ -1,4 +1,5 @@
 #include "data/dataset/dataset_options.h"
+#include "data/io/limits.h"
 
 namespace voxwarp {
 namespace {
@@ -77,6 +78,10 @@ void describe(Keys& dataset, DatasetOptions& options) {
                  preprocessing.fixed_shape);
   if (!is_paired) preprocessing.moving_shape = preprocessing.fixed_shape;
   describe(dataset, preprocessing);
+  if (dataset.present("channels", options.channels)) {
+    dataset.between("channels", *options.channels, 1, kMostChannels);
+    preprocessing.channels = *options.channels;
+  }
   for (const SplitName name : kSplits) {
     const std::string_view key = kSplitNames[static_cast<int>(name)];
     SplitOptions& split = options.splits[static_cast<int>(name)];

@@ -52,6 +52,8 @@ struct GroupSampling {
 struct DatasetOptions {
   DatasetType type = DatasetType::unpaired;
   Preprocessing preprocessing;
+  /// Of each scan. Without it, as many as the first training scan has.
+  std::optional<int> channels;
   std::array<SplitOptions, 3> splits;
   GroupSampling groups;
   /// The fixed scan of every pair.

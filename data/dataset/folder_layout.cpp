@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <climits>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -13,20 +14,20 @@ namespace {
 namespace fs = std::filesystem;
 
 /// nnU-Net names an image <case>_0000, with further modalities from _0001 on, and its label <case>.
-/// Decathlon sets whose cases are themselves numbered with four digits are left as they are.
-NamedFiles without_modality_suffixes(const NamedFiles& images) {
+/// Returns the files of each modality under their cases' names. Decathlon sets whose cases are
+/// themselves numbered with four digits are one modality, as they are.
+std::map<int, NamedFiles> by_modality(const NamedFiles& images) {
   constexpr std::size_t kSuffixLength = 5;
-  NamedFiles first_modality;
+  std::map<int, NamedFiles> modalities;
   for (const auto& [name, source] : images) {
     const std::size_t end = name.size() - std::min(name.size(), kSuffixLength);
-    if (name.compare(end, kSuffixLength - 1, "_000") != 0) return images;
-    if (name.back() == '0') first_modality.emplace(name.substr(0, end), source);
+    if (name.find_last_not_of("0123456789") != end || name[end] != '_' ||
+        name.size() < kSuffixLength)
+      return {{0, images}};
+    modalities[std::stoi(name.substr(end + 1))].emplace(name.substr(0, end), source);
   }
-  if (first_modality.size() == images.size()) return first_modality;
-  if (first_modality.size() < 2) return images;
-  log_info("using the first modality (_0000) of each case in {}",
-           images.begin()->second.path.parent_path().string());
-  return first_modality;
+  if (modalities[0].size() < std::min<std::size_t>(images.size(), 2)) return {{0, images}};
+  return modalities;
 }
 
 /// The folders, or HDF5 files, named <prefix>images<suffix>, <prefix>labels<suffix> and so on.
@@ -53,13 +54,14 @@ class ScanFolders {
           root_.string(), search_.h5 ? "file " + name : "folder " + name,
           kDatasetTypeNames[static_cast<int>(search_.type)], search_.h5 ? "h5" : "nifti");
     }
-    return suffix_.empty() ? images : without_modality_suffixes(images);
+    return suffix_.empty() ? images : by_modality(images).at(0);
   }
 
   /// Each image with its label, mask and points.
   std::map<std::string, ScanFiles> scans(const NamedFiles& images) const {
     std::map<std::string, ScanFiles> scans;
     for (const auto& [name, image] : images) scans[name].image = image;
+    if (!suffix_.empty()) add_modalities(scans);
     for (int channel = 2; channel <= kMostChannels; ++channel) {
       for (const auto& [name, file] :
            companions(images, fmt::format("images_{}", channel), FileKind::volume))
@@ -80,6 +82,31 @@ class ScanFolders {
   }
 
  private:
+  /// Every case needs every modality, or one would take the channel of another.
+  void add_modalities(std::map<std::string, ScanFiles>& scans) const {
+    std::map<int, NamedFiles> modalities = by_modality(list("images", FileKind::volume));
+    const int count =
+        std::min(modalities.rbegin()->first + 1, search_.modalities.value_or(INT_MAX));
+    if (count > kMostChannels) {
+      throw InputError(
+          "{} has {} modalities, and a scan at most {} channels\n  take the first few with "
+          "dataset.channels",
+          root_.string(), count, kMostChannels);
+    }
+    const auto lacks = [&](const std::string& name, int modality) {
+      problems_.push_back(
+          fmt::format("the case {} in {} has no modality _{:04}", name, root_.string(), modality));
+    };
+    for (int modality = 1; modality < count; ++modality) {
+      NamedFiles& files = modalities[modality];
+      for (auto& [name, scan] : scans) {
+        const auto file = files.extract(name);
+        file ? scan.more_channels.push_back(file.mapped()) : lacks(name, modality);
+      }
+      for (const auto& left_over : files) lacks(left_over.first, 0);
+    }
+  }
+
   bool is_h5(FileKind kind) const { return search_.h5 && kind == FileKind::volume; }
 
   std::string name_of(const std::string& role, FileKind kind) const {

@@ -94,12 +94,13 @@ void warn_of_other_grids(const SplitSurvey& split) {
 
 }  // namespace
 
-void settle_geometry(const SplitSurvey& split, const SplitOptions& options, Preprocessing& into) {
+void settle_geometry(const SplitSurvey& split, const DatasetOptions& options, Preprocessing& into) {
   const std::vector<const ScanSummary*> scans = split.readable_scans();
   if (scans.empty()) return;
-  if (into.channels == 1 && split.name == SplitName::train)
+  if (!options.channels && split.name == SplitName::train)
     into.channels = static_cast<int>(scans.front()->outline.intensities.size());
-  if (!into.orientation && options.h5 && !options.pairs) into.as_stored = true;
+  const SplitOptions& own = options.split(split.name);
+  if (!into.orientation && own.h5 && !own.pairs) into.as_stored = true;
   if (!into.orientation && !into.as_stored) {
     into.orientation = orientation_of(scans.front()->outline.grid);
   }
@@ -111,7 +112,8 @@ void settle_geometry(const SplitSurvey& split, const SplitOptions& options, Prep
   for (const ScanSummary* scan : scans) into.training_ranges->include(scan->ranges);
 }
 
-void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& problems) {
+void settle_labels(const SplitSurvey& split, const DatasetOptions& options, Preprocessing& into,
+                   Problems& problems) {
   constexpr std::size_t kMostLabels = 1000;
   std::set<LabelId> ids;
   const ScanSummary* labelled = nullptr;
@@ -125,7 +127,7 @@ void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& prob
       with_masks = scan;
     }
   }
-  if (labelled == nullptr || into.label_kind == LabelKind::masks) return;
+  if (labelled == nullptr || options.preprocessing.label_kind == LabelKind::masks) return;
   const std::string where = config_path(split.name);
   const auto occurs = [&](LabelId id) { return ids.contains(id); };
   if (into.label_kind == LabelKind::classes) {
@@ -138,12 +140,18 @@ void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& prob
       problems.push_back(fmt::format("no label of {} has any id of dataset.labels, such as {}",
                                      where, into.label_ids.front()));
     }
-  } else if (with_masks != nullptr || (into.fit == Fit::resize && ids == std::set<LabelId>{1})) {
+  } else if (into.label_kind == LabelKind::masks || with_masks != nullptr ||
+             (into.fit == Fit::resize && ids == std::set<LabelId>{1})) {
     // DeepReg resizes a binary mask linearly, which makes it a soft one.
     into.label_kind = LabelKind::masks;
     if (ids.size() > 1) {
-      log_warning("{} mixes label maps with masks such as that of {}, so a map's ids are merged",
-                  where, with_masks->outline.name);
+      problems.push_back(fmt::format(
+          "the label maps of {} have {} ids, which would be merged into one, since {}\n  make "
+          "every label a map of the same ids, or set dataset.labels to masks to merge them",
+          where, ids.size(),
+          with_masks != nullptr
+              ? fmt::format("the label of {} is a soft mask or a stack", with_masks->outline.name)
+              : "the training labels are masks"));
     }
   } else if (ids.empty()) {
     problems.push_back(fmt::format("every label of {} is zero everywhere", where));

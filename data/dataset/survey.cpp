@@ -123,8 +123,8 @@ Survey survey_dataset(const DatasetOptions& options, const std::vector<SplitName
     }
     SplitSurvey& split = survey.splits.back();
     read_scans(split, survey, threads);
-    settle_geometry(split, options.split(name), survey.preprocessing);
-    settle_labels(split, survey.preprocessing, survey.problems);
+    settle_geometry(split, options, survey.preprocessing);
+    settle_labels(split, options, survey.preprocessing, survey.problems);
     check_split(split, options.split(name), survey.preprocessing, survey.problems);
   }
   // Splits may share a folder, and with it a problem.

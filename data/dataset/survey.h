@@ -1,6 +1,7 @@
 // One pass over every file of a dataset, which finds bad input and the data's own defaults.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -40,6 +41,17 @@ struct SplitSurvey {
   /// For each scan of the catalogue; absent if it could not be read.
   std::vector<std::optional<ScanSummary>> scans;
 
+  /// Whether both scans of any pair have that part, such as &ScanFiles::label.
+  template <class Part>
+  bool some_pair_has(Part ScanFiles::*part) const {
+    const auto has_it = [&](int scan) {
+      return (sampler.catalogue().scans[scan].*part).has_value();
+    };
+    return std::ranges::any_of(sampler.pools(), [&](const std::vector<int>& pool) {
+      return std::ranges::count_if(pool, has_it) > 1;
+    });
+  }
+
   std::vector<const ScanSummary*> readable_scans() const;
   /// The evaluation pairs whose scans could both be read, as (moving, fixed).
   std::vector<std::pair<const ScanOutline*, const ScanOutline*>> readable_pairs() const;
@@ -54,12 +66,13 @@ struct Survey {
   Problems problems;
 };
 
-/// Sets the orientation and the spacing if they are open. The training split always sets the
-/// training ranges, since a config may have come from a run on other data.
-void settle_geometry(const SplitSurvey& split, const SplitOptions& options, Preprocessing& into);
+/// Sets the channels, the orientation and the spacing if they are open. The training split always
+/// sets the training ranges, since a config may have come from a run on other data.
+void settle_geometry(const SplitSurvey& split, const DatasetOptions& options, Preprocessing& into);
 
 /// Sets the kind of label and the ids if they are open, and else checks the split's labels by them.
-void settle_labels(const SplitSurvey& split, Preprocessing& into, Problems& problems);
+void settle_labels(const SplitSurvey& split, const DatasetOptions& options, Preprocessing& into,
+                   Problems& problems);
 
 /// Checks that the scans of a split suit each other and the network's grid. What would stop
 /// training is added to `problems`, and lesser matters are logged as warnings.

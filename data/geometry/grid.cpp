@@ -19,7 +19,7 @@ Matrix3 directions_of(const Grid& grid) {
 }
 
 Grid centred_like(const Grid& model, Extent extent, const Matrix3& linear) {
-  Grid grid{extent, {linear, {}}, model.file_axes};
+  Grid grid{extent, {linear, {}}, model.file_axes, model.world, model.pixdim_ratio};
   grid.voxel_to_lps.offset = model.centre_lps() - grid.centre_lps();
   return grid;
 }
@@ -87,6 +87,16 @@ Matrix3 orthogonal_factor(Matrix3 matrix) {
     }
   }
   return matrix;
+}
+
+void note_nifti_header(Grid& grid, int code, const Vec3& pixdim_mm) {
+  constexpr double kRounding = 1e-5;
+  if (code > 0 && code <= static_cast<int>(World::other_template))
+    grid.world = static_cast<World>(code);
+  for (int axis = 0; axis < 3; ++axis) {
+    const double ratio = pixdim_mm[axis] / grid.spacing_mm()[axis];
+    grid.pixdim_ratio[axis] = std::isnormal(ratio) && std::abs(ratio - 1) > kRounding ? ratio : 1;
+  }
 }
 
 double volume_mm3(const Grid& grid) {

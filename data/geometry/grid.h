@@ -26,6 +26,9 @@ Grid nearest_orthogonal(const Grid& grid);
 /// The turn, or the mirror image, that is closest to `matrix`.
 Matrix3 orthogonal_factor(Matrix3 matrix);
 
+/// Sets its `world` and `pixdim_ratio`, from a header's sform_code and pixdim.
+void note_nifti_header(Grid& grid, int code, const Vec3& pixdim_mm);
+
 double volume_mm3(const Grid& grid);
 
 /// The axis along which a scan is a slice, or a slab of up to three, if it has one.

@@ -76,6 +76,8 @@ StagedFiles::~StagedFiles() {
 
 fs::path StagedFiles::stage(const fs::path& file) { return hidden(files_.emplace_back(file)); }
 
+fs::path StagedFiles::place_of(const fs::path& file) { return hidden(file); }
+
 void StagedFiles::commit(const std::vector<fs::path>& outdated) {
   for (const fs::path& file : outdated) {
     // Another thread may remove the same file first.

@@ -45,6 +45,10 @@ class StagedFiles {
   /// Where to write what will become `file`.
   std::filesystem::path stage(const std::filesystem::path& file);
 
+  /// All that were staged, by their final names.
+  const std::vector<std::filesystem::path>& files() const { return files_; }
+  /// Where one of those lies until the commit.
+  static std::filesystem::path place_of(const std::filesystem::path& file);
   /// Removes `outdated` in order, and then moves the files into place in the order of their
   /// staging.
   void commit(const std::vector<std::filesystem::path>& outdated);

@@ -1,41 +1,14 @@
 #include "data/io/volume_file.h"
 
-#include <hdf5.h>
-
 #include <algorithm>
 
 #include "core/error.h"
 #include "data/io/formats/formats.h"
 #include "data/io/formats/voxels.h"
+#include "data/io/hdf5.h"
 
 namespace voxwarp {
 namespace {
-
-// Owns an identifier of any kind. A negative one stands for a call that failed.
-class Handle {
- public:
-  explicit Handle(hid_t id) : id_(id) {}
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() {
-    if (id_ >= 0) H5Idec_ref(id_);
-  }
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
-
-Handle open_file(const std::filesystem::path& path) {
-  check_readable(path);
-  const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
-  if (file < 0) {
-    throw InputError(
-        "{} cannot be opened as an HDF5 file\n  it is damaged, or another program is writing it",
-        path.string());
-  }
-  return Handle(file);
-}
 
 std::string link_name(hid_t file, hsize_t position) {
   const auto copy_name = [&](char* name, std::size_t size) {
@@ -72,27 +45,15 @@ void fill_transposed(Image& volume, const std::vector<float>& stored) {
 
 }  // namespace
 
-Hdf5Lock::Hdf5Lock() {
-  static std::mutex mutex;
-  lock_ = std::unique_lock(mutex);
-  H5E_auto2_t print = nullptr;
-  void* print_data = nullptr;
-  H5Eget_auto2(H5E_DEFAULT, &print, &print_data);
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  restore_ = [=] { H5Eset_auto2(H5E_DEFAULT, print, print_data); };
-}
-
-Hdf5Lock::~Hdf5Lock() { restore_(); }
-
 std::vector<std::string> list_h5_datasets(const std::filesystem::path& path) {
   const Hdf5Lock library;
-  const Handle file = open_file(path);
+  const Hdf5Handle file = open_hdf5(path);
   H5G_info_t group{};
   H5Gget_info(file, &group);
   std::vector<std::string> names;
   for (hsize_t position = 0; position < group.nlinks; ++position) {
     const std::string name = link_name(file, position);
-    const Handle object(H5Oopen(file, name.c_str(), H5P_DEFAULT));
+    const Hdf5Handle object(H5Oopen(file, name.c_str(), H5P_DEFAULT));
     if (object < 0) throw InputError("{} is damaged: cannot open \"{}\"", path.string(), name);
     if (H5Iget_type(object) == H5I_DATASET) names.push_back(name);
   }
@@ -103,11 +64,11 @@ StoredVolume read_hdf5(const VolumeSource& source, LargeIds* ids) {
   const std::string key = source.h5_dataset.empty() ? only_dataset(source.path) : source.h5_dataset;
   const std::string name = to_string(source);
   const Hdf5Lock library;
-  const Handle file = open_file(source.path);
-  const Handle dataset(H5Dopen2(file, key.c_str(), H5P_DEFAULT));
+  const Hdf5Handle file = open_hdf5(source.path);
+  const Hdf5Handle dataset(H5Dopen2(file, key.c_str(), H5P_DEFAULT));
   if (dataset < 0) throw InputError("{} has no dataset \"{}\"", source.path.string(), key);
 
-  const Handle space(H5Dget_space(dataset));
+  const Hdf5Handle space(H5Dget_space(dataset));
   std::array<hsize_t, H5S_MAX_RANK> sizes{};
   const int rank = H5Sget_simple_extent_dims(space, sizes.data(), nullptr);
   if (rank < 3) throw InputError("{} has {} axes, where a volume has 3 or 4", name, rank);
@@ -118,7 +79,8 @@ StoredVolume read_hdf5(const VolumeSource& source, LargeIds* ids) {
   }
 
   std::vector<float> stored(value_count(volume));
-  const bool has_ids = ids != nullptr && H5Tget_class(Handle(H5Dget_type(dataset))) == H5T_INTEGER;
+  const bool has_ids =
+      ids != nullptr && H5Tget_class(Hdf5Handle(H5Dget_type(dataset))) == H5T_INTEGER;
   std::vector<std::int64_t> whole(has_ids ? stored.size() : 0);
   if (H5Dread(dataset, has_ids ? H5T_NATIVE_INT64 : H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT,
               has_ids ? static_cast<void*>(whole.data()) : stored.data()) < 0) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <nlohmann/json.hpp>
 #include <numeric>
 #include <optional>
 
@@ -11,8 +10,7 @@
 #include "core/text.h"
 #include "data/io/atomic_file.h"
 #include "data/io/csv_file.h"
-#include "data/io/limits.h"
-#include "data/io/paths.h"
+#include "data/io/slicer_markups.h"
 #include "data/io/warn_once.h"
 
 namespace voxwarp {
@@ -80,12 +78,26 @@ std::optional<std::pair<Columns, std::optional<PointSpace>>> header_of(const Csv
   return {};
 }
 
-/// What Slicer and elastix say above their points.
-std::optional<PointSpace> space_in(const std::vector<CsvLine>& title, const fs::path& path) {
+std::string extension_in_lower_case(const fs::path& path) {
+  return to_lower_case(path.extension().string());
+}
+
+/// The line of an elastix list that counts its points, if there is one.
+std::optional<std::size_t> count_in(const std::vector<CsvLine>& title) {
+  if (title.empty() || title.back().cells.size() != 1) return std::nullopt;
+  const std::optional<int> count = to_number<int>(title.back().cells[0]);
+  return count > 0 ? std::optional<std::size_t>(count) : std::nullopt;
+}
+
+/// What Slicer and elastix say above their points, or mean when they say nothing.
+std::optional<PointSpace> space_in(const CsvTable& table, const fs::path& path) {
+  const std::vector<CsvLine>& title = table.title;
+  bool is_fcsv = extension_in_lower_case(path) == ".fcsv";
   for (const CsvLine& line : title) {
     std::string text;
     for (const std::string& cell : line.cells) text += to_lower_case(cell);
     std::erase(text, ' ');
+    is_fcsv = is_fcsv || text.starts_with("#fiduciallistfile");
     if (text == "point") return PointSpace::lps;
     if (text == "index") return PointSpace::voxel0;
     if (!text.starts_with("#coordinatesystem=")) continue;
@@ -94,30 +106,21 @@ std::optional<PointSpace> space_in(const std::vector<CsvLine>& title, const fs::
     if (system == "1" || system == "lps") return PointSpace::lps;
     throw InputError("{}:{}: the coordinate system is not LPS or RAS", path.string(), line.number);
   }
-  return std::nullopt;
+  if (title.size() == 1 && count_in(title) == table.lines.size()) return PointSpace::voxel0;
+  // Slicer 3 and Plastimatch.
+  return is_fcsv ? std::optional(PointSpace::ras) : std::nullopt;
 }
 
-Listed read_markups(const fs::path& path) try {
-  const auto markups =
-      nlohmann::json::parse(read_input_file(path, "the points", kMostCsvBytes)).at("markups");
-  if (markups.size() != 1) {
-    throw InputError("{} has {} lists of points\n  save one in a file", path.string(),
-                     markups.size());
+/// Slicer's tables have a column `defined`. Its .fcsv has a status, unnamed, after the node's id.
+void check_placed(const fs::path& path, const CsvRow& header, const std::vector<CsvLine>& lines) {
+  constexpr std::string_view kPlacedStatus = "2";
+  const std::size_t defined = std::ranges::find(header, "defined", column_name) - header.begin();
+  const std::size_t status = std::ranges::find(header, "associatedNodeID") - header.begin() + 1;
+  for (std::size_t n = 0; n < lines.size(); ++n) {
+    const std::string_view own = lines[n].cell(status);
+    if (lines[n].cell(defined) == "0" || (!own.empty() && own != kPlacedStatus))
+      refuse_unplaced(path, n);
   }
-  const nlohmann::json& list = markups.at(0);
-  Listed listed{
-      .table = {.others = {{"label"}}},
-      .space = list.value("coordinateSystem", "LPS") == "RAS" ? PointSpace::ras : PointSpace::lps};
-  const double mm = list.value("coordinateUnits", nlohmann::json("mm")) == "um" ? 1e-3 : 1;
-  for (const nlohmann::json& point : list.at("controlPoints")) {
-    const auto [x, y, z] = point.at("position").get<std::array<double, 3>>();
-    listed.table.points_lps.push_back(mm * Vec3{x, y, z});
-    listed.table.others.push_back({point.value("label", "")});
-  }
-  return listed;
-} catch (const nlohmann::json::exception&) {
-  throw InputError("{} is damaged, or not a list of Slicer's markups with every point placed",
-                   path.string());
 }
 
 [[noreturn]] void refuse_row(const fs::path& path, const CsvLine& line, std::string_view found) {
@@ -147,6 +150,10 @@ void check_one_decimal_sign(const fs::path& path, const std::vector<CsvLine>& li
 
 /// For a table with no header.
 void check_start(const fs::path& path, const CsvTable& table, bool has_count) {
+  if (const auto count = count_in(table.title); has_count && count && count != table.lines.size()) {
+    throw InputError("{} says that it has {} points, and has {}", path.string(), *count,
+                     table.lines.size());
+  }
   // A first point with a typo must not pass for a title, which would shift every match.
   for (const CsvLine& line : table.title) {
     if (line.cells.size() <= 3 && count_numbers(line) > (has_count ? 1 : 0) && !is_comment(line))
@@ -166,7 +173,7 @@ Listed read_table(const fs::path& path, bool is_slice) {
            (count_numbers(line) >= (is_slice ? 2 : 3) && !is_comment(line));
   });
   std::vector<CsvLine>& lines = table.lines;
-  Listed listed{.space = space_in(table.title, path)};
+  Listed listed{.space = space_in(table, path)};
   Columns columns = {0, 1, 2};
   CsvRow header(3);
   if (const auto named = lines.empty() ? std::nullopt : header_of(lines[0], is_slice)) {
@@ -202,6 +209,8 @@ Listed read_table(const fs::path& path, bool is_slice) {
     return cells;
   };
   listed.table.others = {others_in({.cells = header})};
+  const auto is_name = [](const std::string& cell) { return cell == "label" || cell == "name"; };
+  const std::size_t named_at = std::ranges::find_if(header, is_name, column_name) - header.begin();
   for (const CsvLine& line : lines) {
     if (line.cells.size() > header.size()) {
       refuse_row(path, line,
@@ -216,7 +225,9 @@ Listed read_table(const fs::path& path, bool is_slice) {
       point[axis] = *number;
     }
     listed.table.others.push_back(others_in(line));
+    if (named_at < header.size()) listed.table.names.emplace_back(line.cell(named_at));
   }
+  if (listed.space) check_placed(path, header, lines);
   if (listed.table.others[0].empty()) listed.table.others.clear();
   return listed;
 }
@@ -230,15 +241,17 @@ Affine point_space_to_lps(PointSpace space, const Grid& grid) {
 }
 
 std::string PointTable::name_of(std::size_t point) const {
-  const bool is_named = !others.empty() && !others[point + 1][0].empty();
-  return fmt::format("point {}", point + 1) + (is_named ? " (" + others[point + 1][0] + ")" : "");
+  const std::string name = !names.empty()   ? names[point]
+                           : others.empty() ? ""
+                                            : others[point + 1][0];
+  return fmt::format("point {}", point + 1) + (name.empty() ? "" : " (" + name + ")");
 }
 
 PointTable read_points(const fs::path& path, PointSpace space, const std::optional<Grid>& own,
                        int axes) {
   const Grid grid = own.value_or(Grid{});
-  Listed listed = to_lower_case(path.extension().string()) == ".json"
-                      ? read_markups(path)
+  Listed listed = extension_in_lower_case(path) == ".json"
+                      ? Listed{read_markups(path), PointSpace::lps}
                       : read_table(path, own ? grid.extent.k == 1 : axes == 2);
   std::vector<Vec3>& points = listed.table.points_lps;
   if (points.empty()) {
@@ -246,9 +259,14 @@ PointTable read_points(const fs::path& path, PointSpace space, const std::option
   }
   const Vec3 sum = std::accumulate(points.begin(), points.end() - 1, Vec3{},
                                    [](const Vec3& a, const Vec3& b) { return a + b; });
-  if (points.size() > 3 && length(sum - points.back()) < 1e-6 * length(sum)) {
-    log_warning("{}: the last point is the sum of the others\n  remove that row if it holds totals",
-                path.string());
+  bool ends_with_sum = points.size() > 3 && length(sum - points.back()) < 1e-6 * length(sum);
+  const std::string last_name = to_lower_case(listed.table.name_of(points.size() - 1));
+  if (ends_with_sum &&
+      (last_name.find("(total") != std::string::npos || last_name.ends_with("(sum)"))) {
+    ends_with_sum = false;
+    points.pop_back();
+    if (!listed.table.names.empty()) listed.table.names.pop_back();
+    if (!listed.table.others.empty()) listed.table.others.pop_back();
   }
   space = listed.space.value_or(space);
   if (!own && space == PointSpace::voxel0)
@@ -264,6 +282,12 @@ PointTable read_points(const fs::path& path, PointSpace space, const std::option
       throw InputError("{} has no z, and its image is not an axial slice\n  add that column",
                        path.string());
     point = to_lps(point);
+  }
+  if (ends_with_sum && !listed.space && !(own && grid.contains_voxel(to_voxel(points.back())))) {
+    throw InputError(
+        "{}: the last point is the sum of the others\n  remove that row if it holds totals, and "
+        "otherwise move it up",
+        path.string());
   }
   if (own) {
     warn_of_points_outside(
@@ -289,8 +313,19 @@ void warn_of_points_outside(const fs::path& path, const PointTable& table, const
                         table.name_of(first - points.begin()), advice));
 }
 
+void check_points_output_name(const fs::path& path) {
+  constexpr std::array<std::string_view, 4> kKnown{".csv", ".txt", ".fcsv", ".json"};
+  if (std::ranges::count(kKnown, extension_in_lower_case(path)) > 0) return;
+  throw InputError("cannot write points as {}\n  end the name with .csv, .txt, .fcsv or .mrk.json",
+                   path.string());
+}
+
 void write_points(const fs::path& path, const PointTable& table, PointSpace space,
                   const Grid& grid) {
+  check_points_output_name(path);
+  const std::string extension = extension_in_lower_case(path);
+  if (extension == ".json") return write_file_atomically(path, markups_text(table));
+  if (extension == ".fcsv") return write_file_atomically(path, fcsv_text(table));
   const Affine from_lps = point_space_to_lps(space, grid).inverse();
   std::vector<CsvRow> rows{{"x", "y", "z"}};
   for (const Vec3& lps : table.points_lps) {

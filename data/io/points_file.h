@@ -24,6 +24,9 @@ struct PointTable {
   /// The file's other columns: a header, and then a row for each point. Empty if it has none.
   std::vector<CsvRow> others;
 
+  /// From a column `label` or `name`. Empty if there is none.
+  std::vector<std::string> names;
+
   /// For messages, such as `point 3 (apex)`.
   std::string name_of(std::size_t point) const;
 };
@@ -38,7 +41,11 @@ PointTable read_points(const std::filesystem::path& path, PointSpace space,
 void warn_of_points_outside(const std::filesystem::path& path, const PointTable& table,
                             const Grid& grid, std::string_view problem, std::string_view advice);
 
-/// Writes columns x, y and z in `space`, and then the others.
+/// An InputError unless write_points knows the name's extension.
+void check_points_output_name(const std::filesystem::path& path);
+
+/// Writes columns x, y and z in `space`, and then the others; or a file of Slicer's, if the name is
+/// that of one.
 void write_points(const std::filesystem::path& path, const PointTable& table, PointSpace space,
                   const Grid& grid);
 

@@ -93,7 +93,9 @@ Image read_volume(const VolumeSource& source) {
 Image read_volume_with_ids(const VolumeSource& source) {
   LargeIds ids;
   Image volume = read_stored_volume(source, &ids).volume;
-  if (ids.overflows()) return read_volume(source);
+  const auto has_fraction = [](float value) { return std::abs(value - std::round(value)) > 0; };
+  if (ids.overflows() || (!ids.empty() && std::ranges::any_of(volume.values, has_fraction)))
+    return read_volume(source);
   replace_not_finite(volume, to_string(source));
   ids.renumber(volume);
   return volume;

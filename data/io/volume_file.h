@@ -63,8 +63,8 @@ Image read_label(const VolumeSource& source);
 /// `label` as one of those, with rounding errors taken out, or else an InputError about `name`.
 Image checked_label(Image label, const std::string& name);
 
-/// As read_volume, but whole numbers stay exact however large, unless it has more of those than a
-/// label map may.
+/// As read_volume, but whole numbers stay exact however large, unless it has fractions or
+/// more of those than a label map may.
 Image read_volume_with_ids(const VolumeSource& source);
 
 enum class VolumeKind {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/io/limits.h"
 #include "data/statistics.h"
 
 namespace voxwarp {
@@ -127,8 +126,7 @@ Grid along_network_axes(const Grid& grid, const Preprocessing& preprocessing) {
 void describe(Keys& dataset, Preprocessing& preprocessing) {
   describe_fit(dataset, preprocessing);
   describe_orientation(dataset, preprocessing);
-  if (dataset.has("channels") || preprocessing.channels > 1)
-    dataset.between("channels", preprocessing.channels, 1, kMostChannels);
+
   describe_intensity(dataset, preprocessing.intensity);
   describe_labels(dataset, preprocessing);
   if (dataset.present("training_ranges", preprocessing.training_ranges)) {

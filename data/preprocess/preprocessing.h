@@ -107,7 +107,7 @@ struct Preprocessing {
 /// A scan's grid with its axes in the network's order.
 Grid along_network_axes(const Grid& grid, const Preprocessing& preprocessing);
 
-/// The keys of the section `dataset` that Preprocessing holds, other than the shapes.
+/// The keys of the section `dataset` that Preprocessing holds, other than the shapes and channels.
 void describe(Keys& dataset, Preprocessing& preprocessing);
 
 }  // namespace voxwarp

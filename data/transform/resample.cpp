@@ -27,10 +27,9 @@ Affine snapped(const Affine& map) {
 
 /// Rounded as a NIfTI header rounds it, so that the saved field warps exactly alike.
 Grid grid_of_field(const Grid& grid) {
-  return {grid.extent,
-          rounded(nearest_orthogonal(grid).voxel_to_lps,
-                  [](double x) { return static_cast<float>(x); }),
-          grid.file_axes};
+  Grid own = nearest_orthogonal(grid);
+  own.voxel_to_lps = rounded(own.voxel_to_lps, [](double x) { return static_cast<float>(x); });
+  return own;
 }
 
 /// The sampler solves for no inverse, and takes only so many fields.
@@ -75,18 +74,7 @@ void to_spline(std::vector<double>& line) {
 Image spline_coefficients(Image image) {
   check_image(image, "the image to resample");
   for (int axis = 0; axis < 3; ++axis) {
-    const Index size = image.extent()[axis];
-    const Index step = image.extent().stride(axis) * image.channels;
-    if (size == 1) continue;
-    cpu::parallel_for(std::ssize(image.values) / size, 64, [&](Index begin, Index end) {
-      std::vector<double> line(size);
-      for (Index n = begin; n < end; ++n) {
-        float* first = &image.values[n / step * step * size + n % step];
-        for (Index at = 0; at < size; ++at) line[at] = first[at * step];
-        to_spline(line);
-        for (Index at = 0; at < size; ++at) first[at * step] = static_cast<float>(line[at]);
-      }
-    });
+    if (image.extent()[axis] > 1) filter_lines(image, axis, to_spline);
   }
   return image;
 }

@@ -9,6 +9,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "data/volume.h"
+#include "engine/checkpoint/migration.h"
 #include "engine/checkpoint/safetensors.h"
 #include "engine/config/yaml.h"
 
@@ -122,7 +123,7 @@ void write_checkpoint(const std::filesystem::path& path, const Checkpoint& check
     add_arrays(file.arrays, std::string(kOptimizerPrefix) + moment + "/", arrays);
   }
   file.metadata = {
-      {"format_version", checkpoint.template_image || !training.refinement_helps ? "2" : "1"},
+      {"format_version", std::to_string(kCheckpointFormat)},
       {"config", to_yaml(with_sorted_keys(checkpoint.config))},
       {"position", json(training.position).dump()},
       {"optimizer", json(training.counters).dump()},
@@ -145,6 +146,7 @@ Checkpoint read_checkpoint(const std::filesystem::path& path) {
   };
 
   Checkpoint checkpoint{parse_yaml(entry("config"), source)};
+  add_implied_keys(checkpoint.config);
   TrainingState& training = checkpoint.training;
   try {
     json::parse(entry("position")).get_to(training.position);

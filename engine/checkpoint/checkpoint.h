@@ -16,7 +16,7 @@
 
 namespace voxwarp {
 
-/// The newest. A checkpoint is written in the oldest format that can hold it.
+/// The one that is written. Earlier ones are read too.
 constexpr int kCheckpointFormat = 2;
 
 /// How far a run has come. Randomness is counter-based, so this also fixes what it sees next.

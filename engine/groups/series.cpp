@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "data/io/csv_file.h"
 #include "data/io/formats/formats.h"
+#include "data/io/input_set.h"
 #include "data/scan.h"
 #include "data/transform/files/transform_file.h"
 #include "engine/metrics/scorer.h"
@@ -33,10 +34,9 @@ std::vector<fs::path> earlier_results(const SeriesRequest& request) {
       files.push_back(folder_of(request, frame) / name);
   }
   std::erase_if(files, [](const fs::path& file) { return !exists(file); });
+  const InputSet inputs({request.series, request.mask.value_or("")});
   for (const fs::path& file : files) {
-    if (std::error_code missing; equivalent(file, request.series, missing))
-      throw InputError("the results would replace the input {}\n  choose another folder for them",
-                       file.string());
+    inputs.refuse_to_replace(file);
     if (!request.overwrites) {
       throw InputError(
           "there are earlier results, such as {}\n  choose another folder, or give --overwrite",
@@ -126,13 +126,14 @@ std::vector<CorrectedFrame> correct_series(const SeriesRequest& request, Device&
     if (request.options.stages.front() != StageName::deformable)
       write(kAffineFile, Transform(linear.value_or(Affine{})));
     if (request.options.deforms()) write(kTransformFile, transform);
-    frames[frame] = {RigidMotion::of(linear.value_or(Affine{}), grid.centre_lps()), 0,
+    const RigidMotion unmeasured{Vec3::all(NAN), Vec3::all(NAN)};
+    frames[frame] = {linear ? RigidMotion::of(*linear, grid.centre_lps()) : unmeasured, 0,
                      score(pair, transform, {Transform(), &device})};
     if (frame > 0)
       frames[frame].framewise_mm = frames[frame].motion.distance_mm(frames[frame - 1].motion);
     if (frame == request.reference_frame) continue;
-    const Image corrected =
-        resample(pair.moving.image, transform, grid, {request.interpolation, 0, &device});
+    const Image corrected = warp_image(pair.moving.image, transform, grid,
+                                       {request.interpolation, request.fill, &device});
     for (std::size_t n = 0; n < corrected.values.size(); ++n)
       series.values[n * count + frame] = corrected.values[n];
   }

@@ -17,6 +17,8 @@ struct SeriesRequest {
   std::optional<std::filesystem::path> mask;
   RegisterOptions options;
   Interpolation interpolation = Interpolation::cubic;
+  /// See WarpOptions.
+  std::optional<float> fill;
   bool overwrites = false;
 };
 
@@ -33,6 +35,7 @@ struct RigidMotion {
 };
 
 struct CorrectedFrame {
+  /// NaN without a linear stage, which is what measures it.
   RigidMotion motion;
   double framewise_mm = 0;
   Scores scores;

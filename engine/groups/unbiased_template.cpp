@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "data/statistics.h"
 #include "data/transform/files/transform_file.h"
+#include "data/volume_content.h"
 #include "engine/optimisation/pyramid.h"
 #include "engine/prediction/result_folder.h"
 
@@ -18,16 +19,6 @@ namespace fs = std::filesystem;
 
 /// The spacing of each deformable round, in the template's.
 constexpr std::array kCoarseness{3.0, 2.0, 1.5, 1.0};
-
-/// With the names of `depth` folders before it.
-std::string name_of(const fs::path& image, int depth) {
-  fs::path path = fs::absolute(image).lexically_normal();
-  if (!path.has_filename()) path = path.parent_path();
-  std::string name = volume_name(path).value_or(path.filename());
-  for (; depth > 0 && (path = path.parent_path()).has_filename(); --depth)
-    name.insert(0, path.filename().string() + "_");
-  return name;
-}
 
 Matrix3 mean_of(const std::vector<Matrix3>& matrices) {
   Matrix3 mean = Matrix3::diagonal({});
@@ -52,6 +43,8 @@ class MeanImage {
     }
   }
 
+  const std::vector<float>& counts() const { return counts_; }
+
   /// Where there is none, the lowest of the rest.
   Image mean() const {
     Image mean = sum_;
@@ -68,31 +61,6 @@ class MeanImage {
 };
 
 }  // namespace
-
-PredictionPlan plan_template(const std::vector<fs::path>& images, const fs::path& folder) {
-  constexpr int kDeepest = 8;
-  if (images.size() < 2) throw InputError("a template needs at least two images");
-  PredictionPlan plan{.folder = folder};
-  for (int depth = 0; depth <= kDeepest; ++depth) {
-    std::set<std::string> taken{std::string(kTemplateFile), std::string(kMetricsFile),
-                                "report.html"};
-    plan.pairs.clear();
-    for (const fs::path& image : images) {
-      if (std::error_code missing; equivalent(image, folder / kTemplateFile, missing))
-        throw InputError("the template would replace the input {}\n  choose another folder",
-                         image.string());
-      const std::string name = name_of(image, depth);
-      if (taken.insert(to_lower_case(name)).second) {
-        plan.pairs.push_back({{name, {image}, {folder / kTemplateFile}}});
-      } else if (depth == kDeepest) {
-        throw InputError("{} is given twice, or in two formats\n  give each scan once",
-                         image.string());
-      }
-    }
-    if (plan.pairs.size() == images.size()) break;
-  }
-  return plan;
-}
 
 UnbiasedTemplate::UnbiasedTemplate(const PredictionPlan& plan, const RegisterOptions& options,
                                    const Registrar& network, Device& device,
@@ -231,6 +199,16 @@ void UnbiasedTemplate::average() {
                       {.fill = NAN, .device = &device_}),
              member.gain);
   image_ = mean.mean();
+  coverage_ = mean.counts();
+}
+
+Image UnbiasedTemplate::image(std::optional<float> fill) const {
+  Image filled = image_;
+  const float value = fill ? *fill : background_of(image_);
+  for (std::size_t n = 0; n < coverage_.size(); ++n) {
+    if (coverage_[n] == 0) filled.values[n] = value;
+  }
+  return filled;
 }
 
 Pair UnbiasedTemplate::pair_with(const Member& member) {

@@ -14,11 +14,6 @@ namespace voxwarp {
 
 constexpr std::string_view kTemplateFile = "template.nii.gz";
 
-/// Pairs each image with the template in `folder`, under the name of its file, and of as many of
-/// the folders above it as tell it from the others.
-PredictionPlan plan_template(const std::vector<std::filesystem::path>& images,
-                             const std::filesystem::path& folder);
-
 /// It holds one scan in memory at a time. The order of the scans changes no bit of it.
 class UnbiasedTemplate {
  public:
@@ -29,7 +24,8 @@ class UnbiasedTemplate {
   UnbiasedTemplate(const PredictionPlan& plan, const RegisterOptions& options,
                    const Registrar& network, Device& device, const OnProgress& on_progress);
 
-  const Image& image() const { return image_; }
+  /// Where no scan reaches, it has `fill`: by default, as WarpOptions has it.
+  Image image(std::optional<float> fill) const;
   /// Of the template, as the fixed scan, with one of the plan's.
   Registration registration_of(const Pair& pair) const;
 
@@ -61,6 +57,8 @@ class UnbiasedTemplate {
   std::function<void()> count_registration_;
   std::vector<Member> members_;
   Image image_;
+  /// For each of its values, how many scans reach there.
+  std::vector<float> coverage_;
   /// The inverse of the members' mean bend.
   Transform straightening_;
   StagedFiles scratch_;

@@ -212,6 +212,8 @@ void find_repeated_images(const Survey& survey, const DatasetOptions& options,
       }
     }
     for (const auto& [where, names] : repeats) {
+      // refuse_leaks() judges those.
+      if (where == SplitName::train && split.name == SplitName::valid) continue;
       doubts.push_back(fmt::format(
           "{}: {}\n  {}", config_path(split.name),
           where == split.name

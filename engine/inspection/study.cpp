@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "data/dataset/leaks.h"
 #include "data/dataset/named_files.h"
 #include "data/dataset/sample_data.h"
 #include "data/statistics.h"
@@ -91,8 +92,9 @@ Align alignment_for(const Study& study) {
   // Scans of one subject often share the scanner's coordinates, which no search would improve on.
   for (const SplitSurvey& split : survey.splits) {
     for (const auto& [moving, fixed] : split.readable_pairs()) {
-      if (length(moving->grid.centre_lps() - fixed->grid.centre_lps()) > kFarMm ||
-          length(moving->centre_of_mass_lps - fixed->centre_of_mass_lps) > kFarMm)
+      const double far_mm = std::min(kFarMm, std::cbrt(volume_mm3(fixed->grid)) / 4);
+      if (length(moving->grid.centre_lps() - fixed->grid.centre_lps()) > far_mm ||
+          length(moving->centre_of_mass_lps - fixed->centre_of_mass_lps) > far_mm)
         return Align::affine;
     }
   }
@@ -129,8 +131,8 @@ bool are_cropped_alike(const Study& study) {
 Affine to_network_mm(const ScanOutline& scan, const ScanOutline& fixed,
                      Preprocessing preprocessing) {
   preprocessing.moving_shape = preprocessing.fixed_shape = {};
-  preprocessing.spacing_mm = Vec3::all(1);
-  return place_grids(scan, fixed, preprocessing).moving.lps_to_voxel();
+  return Affine{Matrix3::diagonal(preprocessing.spacing_mm.value()), {}} *
+         place_grids(scan, fixed, preprocessing).moving.lps_to_voxel();
 }
 
 Vec3 reach_of(const VoxelBox& box) {
@@ -186,14 +188,21 @@ Landmasses landmasses_of(const Image& label) {
         const auto id = label.id_of(label.at(i, j, k));
         if (id == 0) continue;
         if (latest == nullptr || latest->id != id)
-          latest = &found.try_emplace(id, Landmass{id}).first->second;
-        latest->centre_mm = latest->centre_mm + voxel_mm3 * Vec3::of(i, j, k);
+          latest = &found.try_emplace(id, Landmass{.id = id, .sprawl = 0}).first->second;
+        const Vec3 at = label.grid.voxel_to_lps.linear * Vec3::of(i, j, k);
+        latest->centre_mm = latest->centre_mm + voxel_mm3 * at;
+        latest->sprawl += voxel_mm3 * dot(at, at);
         latest->volume_mm3 += voxel_mm3;
       }
     }
   }
-  for (auto& [id, own] : found)
-    own.centre_mm = label.grid.voxel_to_lps((1 / own.volume_mm3) * own.centre_mm);
+  const double within_voxel = dot(label.grid.spacing_mm(), label.grid.spacing_mm()) / 12;
+  for (auto& [id, own] : found) {
+    const Vec3 mean = (1 / own.volume_mm3) * own.centre_mm;
+    own.centre_mm = mean + label.grid.voxel_to_lps.offset;
+    own.sprawl = std::sqrt(own.sprawl / own.volume_mm3 - dot(mean, mean) + within_voxel) /
+                 std::cbrt(own.volume_mm3);
+  }
   return found;
 }
 
@@ -214,12 +223,13 @@ void study_labels(Study& study) {
         landmasses_of(study.survey.cache->get(split.sampler.catalogue().scans[n])->label.value());
     const Affine placing = to_network_mm(outline, outline, preprocessing);
     for (const auto& [id, own] : by_scan[&outline])
-      by_id[id].push_back({id, placing(own.centre_mm), own.volume_mm3});
+      by_id[id].push_back({id, placing(own.centre_mm), own.volume_mm3, own.sprawl});
   }
   std::vector<Landmass> usual;
   std::vector<double> from_usual;
   for (const auto& [id, all] : by_id) {
-    Landmass& mean = usual.emplace_back(Landmass{id});
+    Landmass& mean =
+        usual.emplace_back(Landmass{.id = id, .sprawl = median_of(all, &Landmass::sprawl)});
     for (const Landmass& own : all) {
       mean.centre_mm = mean.centre_mm + (1 / static_cast<double>(all.size())) * own.centre_mm;
       mean.volume_mm3 += own.volume_mm3 / static_cast<double>(by_scan.size());
@@ -239,6 +249,49 @@ void study_labels(Study& study) {
   study.mirrored_ids = match_mirror_images(usual, study.sideways_axis());
 }
 
+/// A training scan's label map, or else its scaled image, on a small grid along the network's axes
+/// that has their centre of mass in its middle.
+Image centred_thumbnail(const Study& study, std::size_t position) {
+  constexpr int kSide = 40;
+  const ScanOutline& outline = study.training().scans[position].value().outline;
+  const auto scan = study.survey.cache->get(study.training().sampler.catalogue().scans[position]);
+  Vec3 middle = outline.centre_of_mass_lps;
+  if (study.variation) {
+    double volume = 0;
+    for (const auto& [id, own] : landmasses_of(scan->label.value()))
+      middle = middle + own.volume_mm3 / (volume += own.volume_mm3) * (own.centre_mm - middle);
+  }
+  Grid grid{Extent::cube(kSide),
+            {to_network_mm(outline, outline, study.survey.preprocessing).inverse().linear *
+                 Matrix3::diagonal((1.0 / kSide) * study.region_mm),
+             {}}};
+  grid.voxel_to_lps.offset = middle - grid.centre_lps();
+  if (study.variation) return resample(scan->label.value(), {}, grid, {Interpolation::nearest});
+  Image image = resample(scan->image, {}, grid, {.fill = -HUGE_VALF}).channel(0);
+  for (float& value : image.values) value = outline.intensities[0](value);
+  return image;
+}
+
+/// Holds the mirror images against the other subjects. Whole scans can differ too much for that to
+/// show anything, so without labels each must also be nearly its own mirror image.
+bool is_symmetric(const Study& study) {
+  constexpr std::size_t kMostScans = 24;
+  constexpr double kMostAsymmetry = 1.15;
+  constexpr double kLeastCorrelation = 0.8;
+  std::vector<std::size_t> usable;
+  for (std::size_t n = 0; n < study.training().scans.size(); ++n) {
+    if (!study.variation || study.training().scans[n].value().label) usable.push_back(n);
+  }
+  std::vector<Image> scans(std::min(usable.size(), kMostScans));
+  for (std::size_t n = 0; n < scans.size(); ++n)
+    scans[n] = centred_thumbnail(study, usable[n * usable.size() / scans.size()]);
+  const int axis = study.sideways_axis();
+  if (study.variation) return asymmetry_of(scans, axis, study.mirrored_ids) < kMostAsymmetry;
+  const auto correlation = [&](const Image& scan) { return mirror_correlation(scan, axis); };
+  return median_of(scans, correlation) > kLeastCorrelation &&
+         asymmetry_of(scans, axis, std::nullopt) < kMostAsymmetry;
+}
+
 }  // namespace
 
 bool Study::has_labels() const {
@@ -251,39 +304,6 @@ int Study::sideways_axis() const {
   return static_cast<int>(std::ranges::find(axes, 0) - axes.begin());
 }
 
-std::optional<std::vector<LabelId>> match_mirror_images(const std::vector<Landmass>& labels,
-                                                        int axis) {
-  constexpr double kMostVolumeRatio = 1.7;
-  double volume = 0;
-  double midline = 0;
-  for (const Landmass& label : labels) volume += label.volume_mm3;
-  for (const Landmass& label : labels) midline += label.volume_mm3 / volume * label.centre_mm[axis];
-  std::vector<std::tuple<double, std::size_t, std::size_t>> candidates;
-  for (std::size_t a = 0; a < labels.size(); ++a) {
-    Vec3 image = labels[a].centre_mm;
-    image[axis] = 2 * midline - image[axis];
-    for (std::size_t b = a; b < labels.size(); ++b) {
-      const double ratio = std::abs(std::log(labels[a].volume_mm3 / labels[b].volume_mm3));
-      const double miss = length(image - labels[b].centre_mm);
-      const double near = std::max(0.5 * std::cbrt(labels[a].volume_mm3), 0.08 * std::cbrt(volume));
-      // A small label near the midline lies close to its own image too, but closer to its twin's.
-      if (miss < near && ratio < std::log(kMostVolumeRatio))
-        candidates.emplace_back(miss * (1 + ratio), a, b);
-    }
-  }
-  std::ranges::sort(candidates);
-  std::vector<bool> is_matched(labels.size());
-  std::vector<LabelId> swapped;
-  double matched = 0;
-  for (const auto& [cost, a, b] : candidates) {
-    if (is_matched[a] || is_matched[b]) continue;
-    is_matched[a] = is_matched[b] = true;
-    matched += labels[a].volume_mm3 + (a == b ? 0 : labels[b].volume_mm3);
-    if (a != b) swapped.insert(swapped.end(), {labels[a].id, labels[b].id});
-  }
-  return matched > 0.99 * volume ? std::optional(swapped) : std::nullopt;
-}
-
 Study examine(const std::string& dir, const StudyOptions& options, int threads) {
   const auto start = std::chrono::steady_clock::now();
   Study study{
@@ -291,6 +311,7 @@ Study examine(const std::string& dir, const StudyOptions& options, int threads) 
   Survey& survey = study.survey =
       survey_dataset(study.options, {SplitName::train, SplitName::valid, SplitName::test}, threads);
   throw_if_any(survey.problems);
+  refuse_leaks(survey, study.options);
   const Scans scans = study.training().readable_scans();
   study.mixes_modalities = std::ranges::any_of(scans, is_ct) && !std::ranges::all_of(scans, is_ct);
   Preprocessing& preprocessing = survey.preprocessing;
@@ -321,6 +342,7 @@ Study examine(const std::string& dir, const StudyOptions& options, int threads) 
   if (!study.has_labels()) study.mirrored_ids.emplace();
   if (study.has_labels() && preprocessing.label_kind == LabelKind::classes) study_labels(study);
   study.region_mm = region_of(study);
+  if (study.mirrored_ids && !is_symmetric(study)) study.mirrored_ids.reset();
   return study;
 }
 

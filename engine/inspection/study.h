@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/dataset/survey.h"
+#include "engine/inspection/symmetry.h"
 
 namespace voxwarp {
 
@@ -48,17 +49,5 @@ struct Study {
 /// `dir` is one split's folder, or holds train and perhaps valid and test. Data that cannot be
 /// trained on is an InputError.
 Study examine(const std::string& dir, const StudyOptions& options, int threads);
-
-/// Where a label lies in a placed scan, in millimetres along the network's axes, and its size.
-struct Landmass {
-  LabelId id = 0;
-  Vec3 centre_mm;
-  double volume_mm3 = 0;
-};
-
-/// Matches each label with the one at its mirror image along `axis`, which may be itself. Nothing
-/// unless nearly all of their volume finds a match of like size.
-std::optional<std::vector<LabelId>> match_mirror_images(const std::vector<Landmass>& labels,
-                                                        int axis);
 
 }  // namespace voxwarp

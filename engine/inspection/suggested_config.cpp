@@ -154,8 +154,7 @@ bool is_sure_of_labels(const Study& study) {
 
 std::string image_loss(bool mixes_contrasts, double weight) {
   return fmt::format("{{name: {}, weight: {}}}",
-                     mixes_contrasts ? "mind, radius: 0" : "lncc, kernel_size: 5, smooth_nr: 0",
-                     weight);
+                     mixes_contrasts ? "mind, radius: 0" : "lncc, kernel_size: 5", weight);
 }
 
 /// Labels say nothing of their insides, so a field that follows them is kept from squeezing those.
@@ -179,14 +178,13 @@ std::string loss_lines(const Study& study) {
       study.mixes_modalities ? "only some scans look like CT" : "or mind across modalities");
   if (is_sure_of_labels(study)) {
     text += "    label: {name: dice}  # squared: true gives smoother fields, and less overlap\n";
-  } else if (study.has_labels()) {
+  } else if (study.training().some_pair_has(&ScanFiles::label)) {
     text += "    label: {name: dice, squared: true}\n";
   }
   if (has_label_maps(study))
     text +=
         "    segmentation: {name: sampled}  # the network learns the labels, to guide refinement\n";
-  if (std::ranges::any_of(study.training().readable_scans(),
-                          [](const ScanSummary* scan) { return scan->points > 0; }))
+  if (study.training().some_pair_has(&ScanFiles::points))
     text += "    landmark: {name: ssd, weight: 0.01}\n";
   return text + "    regularization: " + regularisers(study);
 }

@@ -10,10 +10,10 @@
 namespace voxwarp {
 namespace {
 
-/// A list of words from `names`, as their positions. The key is recorded only if it is given.
+/// Binds a list of words from `names`, and returns their positions.
 std::vector<std::size_t> positions_in(Keys& keys, std::string_view key,
+                                      std::vector<std::string> words,
                                       const std::vector<std::string_view>& names) {
-  std::vector<std::string> words;
   keys.value(key, words);
   std::vector<std::size_t> positions;
   for (const std::string& word : words) {
@@ -25,17 +25,21 @@ std::vector<std::size_t> positions_in(Keys& keys, std::string_view key,
 }
 
 void describe_stages(Keys& keys, std::vector<StageName>& stages) {
-  if (!keys.has("stages")) return;
+  std::vector<std::string> words;
+  words.reserve(stages.size());
+  for (const StageName stage : stages) words.emplace_back(kStageNames[static_cast<int>(stage)]);
   stages.clear();
-  for (const std::size_t position : positions_in(keys, "stages", kStageNames))
+  for (const std::size_t position : positions_in(keys, "stages", words, kStageNames))
     stages.push_back(static_cast<StageName>(position));
   if (stages.empty() || std::ranges::adjacent_find(stages, std::greater_equal()) != stages.end())
     keys.reject("stages", "expected one or more of " + join_names(kStageNames) + ", in that order");
 }
 
 void describe_guides(Keys& keys, RegisterOptions& options) {
-  if (!keys.has("guide")) return;
-  for (const std::size_t position : positions_in(keys, "guide", {"labels", "points"}))
+  std::vector<std::string> words;
+  if (options.follows_labels) words.emplace_back("labels");
+  if (options.follows_points) words.emplace_back("points");
+  for (const std::size_t position : positions_in(keys, "guide", words, {"labels", "points"}))
     (position == 0 ? options.follows_labels : options.follows_points) = true;
 }
 
@@ -43,15 +47,6 @@ Losses guided(Losses losses, const RegisterOptions& options) {
   if (options.follows_labels) losses.label = {loss::Dice{.squared = true}};
   if (options.follows_points) losses.landmark = {loss::Ssd{.weight = 0.1}};
   return losses;
-}
-
-/// Tissue shears more easily than it changes its volume, and far more easily where it slides.
-std::vector<Regularization> elasticity(const Losses& losses, bool slides) {
-  const double weight = weight_of(losses.regularization.at(0));
-  if (slides)
-    return {loss::TotalVariation{.knee = 0.2, .weight = 0.35 * weight},
-            loss::Divergence{4 * weight}};
-  return {loss::Diffusion{0.4 * weight}, loss::Divergence{0.7 * weight}};
 }
 
 /// All but the last only prepare the next, and stop at a coarse level. After a search or another
@@ -82,6 +77,17 @@ std::vector<Stage> linear_stages(const RegisterOptions& options, bool searches) 
 
 }  // namespace
 
+Losses elastic_losses(std::string_view image_loss, bool slides) {
+  Losses losses = pairwise_losses(image_loss);
+  const double weight = weight_of(losses.regularization.at(0));
+  losses.regularization = {loss::Diffusion{0.4 * weight}, loss::Divergence{0.7 * weight}};
+  if (slides) {
+    losses.regularization = {loss::TotalVariation{.knee = 0.2, .weight = 0.35 * weight},
+                             loss::Divergence{4 * weight}};
+  }
+  return losses;
+}
+
 void describe(Keys& config, RegisterOptions& options) {
   Keys& keys = config.section("register");
   describe_stages(keys, options.stages);
@@ -95,25 +101,27 @@ void describe(Keys& config, RegisterOptions& options) {
   describe_stage(keys, linear);
   options.linear_steps = linear.steps;
   describe_intensity(keys, options.space.intensity);
-  // The other defaults were tuned together with the default regularisers.
-  const Setting* losses = keys.peek("loss");
-  options.is_elastic = losses == nullptr || losses->find("regularization") == nullptr;
-  if (!options.is_elastic) options.deformable = {};
-  describe_stage(keys, options.deformable);
-  describe_pairwise(keys.section("loss"), options.deformable.losses);
   describe_guides(keys, options);
 
-  if (keys.has("sliding")) keys.value("sliding", options.slides);
+  bool slides = false;
+  keys.value("sliding", slides);
   // Organs that slide also travel far.
-  if (options.slides && !keys.has("coarse_steps")) options.deformable.coarse_steps = 100;
-  if (options.slides && (!options.is_elastic || !options.deforms()))
+  if (slides) options.deformable.coarse_steps = 100;
+  describe_stage(keys, options.deformable);
+  Keys& loss_keys = keys.section("loss");
+  Losses& losses = options.deformable.losses;
+  describe_pairwise(loss_keys, losses);
+  const bool names_regularisers = loss_keys.has("regularization");
+  if (slides && (names_regularisers || !options.deforms()))
     keys.reject("sliding",
                 "this chooses the regularisers of the deformable stage; remove one or the other");
+  if (keys.is_reading() && !names_regularisers)
+    losses.regularization = elastic_losses(name_of(losses.image.front()), slides).regularization;
 }
 
 RegisterOptions register_options(std::string_view image_loss) {
   RegisterOptions options;
-  options.deformable.losses = pairwise_losses(image_loss);
+  options.deformable.losses = elastic_losses(image_loss);
   return options;
 }
 
@@ -124,7 +132,7 @@ Optimised register_pair(const Pair& pair, const RegisterOptions& options, Device
   if (options.deforms()) {
     DeformableStage stage = options.deformable;
     stage.losses = guided(stage.losses, options);
-    if (options.is_elastic) stage.losses.regularization = elasticity(stage.losses, options.slides);
+
     // A linear stage that follows the organs of a breathing patient drags the still ribs along.
     if (searches) stage.restarts = {Alignment::header};
     stages.emplace_back(stage);

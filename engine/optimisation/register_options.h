@@ -9,6 +9,10 @@ enum class StageName { rigid, similarity, affine, deformable };
 inline const std::vector<std::string_view> kStageNames = {"rigid", "similarity", "affine",
                                                           "deformable"};
 
+/// That image loss, and regularisers with weights to match. Tissue shears more easily than it
+/// changes its volume, and far more easily where it `slides`.
+Losses elastic_losses(std::string_view image_loss = "lncc", bool slides = false);
+
 /// The section `register` of a config, which docs/config.md explains.
 struct RegisterOptions {
   /// In rising order.
@@ -18,17 +22,15 @@ struct RegisterOptions {
   bool searches = true;
   int linear_steps = 40;
   /// Its losses serve the linear stages too.
-  DeformableStage deformable{.steps = 20,
+  DeformableStage deformable{.losses = elastic_losses(),
+                             .steps = 20,
                              .levels = 0,
                              .blur = 1,
                              .coarse_steps = 60,
                              .detail_steps = 14,
                              .is_symmetric = true,
                              .weighs_overlap = true};
-  /// Whether the weight of diffusion stands for it and for divergence, as it does unless a config
-  /// names the regularisers.
-  bool is_elastic = true;
-  bool slides = false;
+
   bool follows_labels = false;
   bool follows_points = false;
   WorkingSpace space;

@@ -4,9 +4,12 @@
 #include <array>
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "data/io/input_set.h"
 #include "data/io/pairs_file.h"
 
 namespace voxwarp {
@@ -59,6 +62,14 @@ struct PredictionPlan {
   PointSpace point_space = PointSpace::lps;
   SavedVolumes saved;
   EarlierResults earlier = EarlierResults::refuse;
+  /// Whether the caller has a --resume to advise.
+  bool can_resume = false;
+  /// Beyond the moving image's edge. By default, as WarpOptions has it.
+  std::optional<float> fill;
+  /// What is read besides the pairs: their list, or a first transform.
+  Paths other_inputs;
+  /// Names this build. --resume keeps no result of another, whose algorithm may differ.
+  std::string build;
 
   std::filesystem::path folder_of(const PairTask& pair) const {
     return is_lone_pair ? folder : folder / pair.files.id;

@@ -63,19 +63,20 @@ class ResultWriter {
     }
     Transform saved = Transform::displacement(field_to_save(transform, fixed_grid_, &device_));
     const Image& field = *dense_field_of(saved);
-    const auto warped = [&](const Image& image, Interpolation interpolation) {
-      return resample(image, saved, field.grid,
-                      {.interpolation = interpolation, .device = &device_});
+    const auto warped = [&](const Image& image, Interpolation how, std::optional<float> fill) {
+      return warp_image(image, saved, field.grid, {how, fill, &device_});
     };
     scorer_.add_images(saved);
     pair_.fixed.image = {};
     pair_.fixed.mask.reset();
     if (plan_.saved.warped_image) {
-      const Image image = warped(std::exchange(pair_.moving.image, {}), Interpolation::linear);
+      const Image image =
+          warped(std::exchange(pair_.moving.image, {}), Interpolation::linear, plan_.fill);
       write_image(output_.add(kWarpedImageFile), image);
     }
     pair_.moving.image = {};
-    if (pair_.moving.label) write_warped_label(warped(*pair_.moving.label, Interpolation::nearest));
+    if (pair_.moving.label)
+      write_warped_label(warped(*pair_.moving.label, Interpolation::nearest, 0));
     pair_.moving.label = pair_.fixed.label = std::nullopt;
 
     scorer_.add_points(saved);

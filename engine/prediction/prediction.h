@@ -1,6 +1,7 @@
 #pragma once
 
 #include <future>
+#include <map>
 
 #include "core/parallel/job.h"
 #include "data/io/atomic_file.h"
@@ -9,16 +10,16 @@
 
 namespace voxwarp {
 
-using Paths = std::vector<std::filesystem::path>;
-
 /// What is kept of a pair in its folder, for --resume and the process that writes the tables.
 struct PairRecord {
   std::string id;
   /// Digests of the registration method, and of the pair's files and the outputs asked for.
   std::string method_digest;
   std::string request_digest;
-  /// The names of the files that were written beside this record.
-  std::vector<std::string> files;
+  /// See PredictionPlan.
+  std::string build;
+  /// The digest of each file that was written, by its path from the pair's folder.
+  std::map<std::string, std::string> files;
   Scores scores;
   /// Rows that an observer measured for tables of its own.
   std::vector<Metrics> observed;
@@ -32,9 +33,7 @@ struct PairOutput {
   StagedFiles files;
 
   /// Where to write a file of the pair's own folder.
-  std::filesystem::path add(std::string_view name) {
-    return files.stage(folder / record.files.emplace_back(name));
-  }
+  std::filesystem::path add(std::string_view name) { return files.stage(folder / name); }
 };
 
 struct PredictionOutcome {

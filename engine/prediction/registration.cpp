@@ -6,46 +6,18 @@
 
 #include "core/text.h"
 #include "data/io/input_file.h"
+#include "data/io/input_set.h"
 #include "engine/optimisation/register_options.h"
 
 namespace voxwarp {
 
 namespace {
 
-/// `given`, followed by what it leaves to the defaults. Stored results know their settings by this
-/// text, so its order of keys stays, and so does its silence about a default intensity.
-Setting with_defaults(Setting given, Setting resolved) {
-  constexpr std::array<std::string_view, 5> kFirst{"name", "kernel_size", "smooth_nr", "radius",
-                                                   "weight"};
-  if (given.kind == Setting::Kind::null) given.kind = resolved.kind;
-  for (std::size_t n = 0; given.kind == Setting::Kind::list && n < given.children.size(); ++n) {
-    given.children[n] = with_defaults(
-        given.children[n], given.children.size() == 1 ? resolved : resolved.children.at(n));
-  }
-  if (given.kind != Setting::Kind::map)
-    return given.children.empty() && given.text.empty() ? resolved : given;
-  std::ranges::stable_sort(resolved.children, {}, [&](const Setting& entry) {
-    return std::ranges::find(kFirst, entry.key);
-  });
-  for (const Setting& entry : resolved.children) {
-    const Setting* own = given.find(entry.key);
-    if (own != nullptr || entry.key != "intensity")
-      given.set(entry.key, with_defaults(own != nullptr ? *own : Setting{}, entry));
-  }
-  return given;
-}
-
-std::string identity_of(const Setting& config, const InitialTransform& initial) {
-  // The settings are spelled out over the defaults of version 0.1.0, so that --resume completes
-  // what any version began with the same command.
-  RegisterOptions spelled{.deformable = {}};
-  Keys keys(config);
-  describe(keys, spelled);
-  std::string identity = to_string(with_defaults(config, keys.resolved()));
+std::string identity_of(const RegisterOptions& options, const InitialTransform& initial) {
+  std::string identity = to_string(to_config(options));
   for (const std::filesystem::path& file : initial.files) {
     check_readable(file);
-    identity += fmt::format("\n{} {} {} {}", canonical(file).string(), file_size(file),
-                            last_write_time(file).time_since_epoch().count(),
+    identity += fmt::format("\n{} {}", digest_of_files(file),
                             static_cast<int>(initial.from.value_or(Convention::itk)));
   }
   return identity;
@@ -74,7 +46,7 @@ RegistrationMethod optimisation_method(const Setting& config, const InitialTrans
   };
   return {fmt::format("optimisation of {}: {}", name_of(options.deformable.losses.image.at(0)),
                       join_names(stages)),
-          identity_of(config, initial), [run](Device& device) -> Registrar {
+          identity_of(options, initial), [run](Device& device) -> Registrar {
             return [run, &device](const Pair& pair) { return run(pair, device); };
           }};
 }

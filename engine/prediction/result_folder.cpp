@@ -1,7 +1,5 @@
 #include "engine/prediction/result_folder.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -44,29 +42,8 @@ Paths inputs_of(const PairTask& task) {
   return paths;
 }
 
-/// Empty if there is no such file.
-fs::path real_path(const fs::path& path) {
-  std::error_code missing;
-  return fs::canonical(path, missing);
-}
-
 void append(Paths& paths, const Paths& more) {
   paths.insert(paths.end(), more.begin(), more.end());
-}
-
-/// Changes with the paths, sizes and times of the pair's files, and with the outputs asked for.
-std::string request_digest(const PredictionPlan& plan, const PairTask& task) {
-  const SavedVolumes& saved = plan.saved;
-  std::string text = fmt::format(
-      "{} {} {} {} {} {} {} {} {} {}", saved.transform, saved.warped_image, saved.warped_label,
-      saved.jacobian, saved.inverse, static_cast<int>(plan.point_space), saved.network_volumes,
-      saved.network_slices, task.files.moving.image.h5_dataset, task.files.fixed.image.h5_dataset);
-  for (const fs::path& path : inputs_of(task)) {
-    std::error_code missing;
-    text += fmt::format("\n{} {} {}", real_path(path).string(), fs::file_size(path, missing),
-                        fs::last_write_time(path, missing).time_since_epoch().count());
-  }
-  return digest_of(text);
 }
 
 }  // namespace
@@ -75,6 +52,7 @@ void write_pair_record(const std::filesystem::path& file, const PairRecord& reco
   json all = {{"id", record.id},
               {"method_digest", record.method_digest},
               {"request_digest", record.request_digest},
+              {"build", record.build},
               {"files", record.files},
               {"labels", json::array()},
               {kObservedKey, record.observed}};
@@ -87,11 +65,8 @@ void write_pair_record(const std::filesystem::path& file, const PairRecord& reco
 
 std::optional<PairRecord> read_pair_record(const std::filesystem::path& file) try {
   const json all = json::parse(std::ifstream(file));
-  PairRecord record{all.at("id"),
-                    all.at("method_digest"),
-                    all.at("request_digest"),
-                    all.at("files"),
-                    {numbers_in(all)}};
+  PairRecord record{all.at("id"),    all.at("method_digest"), all.at("request_digest"),
+                    all.at("build"), all.at("files"),         {numbers_in(all)}};
   for (const json& label : all.at("labels")) {
     (record.scores.labels[label.at("label")] = numbers_in(label)).erase("label");
   }
@@ -126,10 +101,6 @@ std::vector<CsvRow> metrics_table(const std::vector<PairRecord>& records) {
   return rows;
 }
 
-std::string digest_of(std::string_view bytes) {
-  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
-}
-
 ResultFolder::ResultFolder(const PredictionPlan& plan, const RegistrationMethod& method,
                            const PredictionObservers& observers)
     : plan_(plan), observers_(observers), method_digest_(digest_of(method.identity)) {
@@ -140,32 +111,46 @@ ResultFolder::ResultFolder(const PredictionPlan& plan, const RegistrationMethod&
         "{} holds a training run, with its own metrics.csv and report.html\n  choose another --out",
         plan.folder.string());
   }
-  std::set<fs::path> inputs;
-  Paths outputs = summaries();
-  for (const PairTask& task : plan.pairs) {
-    for (const fs::path& path : inputs_of(task)) inputs.insert(real_path(path));
-    append(outputs, outputs_of(task));
+  Paths read = plan.other_inputs;
+  for (const PairTask& task : plan.pairs) append(read, inputs_of(task));
+  const InputSet inputs(read);
+  const Paths written = outputs();
+  for (const fs::path& output : written) inputs.refuse_to_replace(output);
+  for (const fs::path& output : written) {
+    if (plan.earlier != EarlierResults::refuse || !fs::exists(output, missing)) continue;
+    throw InputError(
+        "there are earlier results, such as {}\n  choose another folder, or give {}--overwrite to "
+        "replace them",
+        output.string(), plan.can_resume ? "--resume to complete them or " : "");
   }
-  for (const fs::path& output : outputs) {
-    const fs::path existing = real_path(output);
-    if (existing.empty()) continue;
-    if (inputs.contains(existing)) {
-      throw InputError("the results would replace the input {}\n  choose another folder for them",
-                       output.string());
-    }
-    if (plan.earlier == EarlierResults::refuse) {
-      throw InputError(
-          "there are earlier results, such as {}\n  choose another folder, or give --resume to "
-          "complete them or --overwrite to replace them",
-          output.string());
-    }
+}
+
+Paths ResultFolder::outputs() const {
+  Paths paths = summaries();
+  for (const PairTask& task : plan_.pairs) append(paths, outputs_of(task));
+  return paths;
+}
+
+std::string ResultFolder::request_digest(const PairTask& task) const {
+  const SavedVolumes& saved = plan_.saved;
+  std::string text = fmt::format(
+      "{} {} {} {} {} {} {} {} {} {} {}", saved.transform, saved.warped_image, saved.warped_label,
+      saved.jacobian, saved.inverse, static_cast<int>(plan_.point_space), saved.network_volumes,
+      saved.network_slices, task.files.moving.image.h5_dataset, task.files.fixed.image.h5_dataset,
+      plan_.fill.value_or(NAN));
+  const std::scoped_lock lock(input_digests_mutex_);
+  for (const fs::path& path : inputs_of(task)) {
+    std::string& digest = input_digests_[path];
+    if (digest.empty()) digest = digest_of_files(path);
+    text += " " + digest;
   }
+  return digest_of(text);
 }
 
 bool ResultFolder::is_complete(const PairTask& task) const {
   const fs::path folder = plan_.folder_of(task);
   const std::optional<PairRecord> record = read_pair_record(folder / kRecordFile);
-  if (!record) return false;
+  if (!record || record->build != plan_.build) return false;
   if (record->method_digest != method_digest_) {
     std::string overwriter;
     std::ifstream(plan_.folder / kOverwritingFile) >> overwriter;
@@ -175,9 +160,11 @@ bool ResultFolder::is_complete(const PairTask& task) const {
         "two\n  choose another folder, or give --overwrite instead",
         folder.string());
   }
-  const auto is_there = [&](const std::string& name) { return fs::exists(folder / name); };
-  return record->request_digest == request_digest(plan_, task) &&
-         std::ranges::all_of(record->files, is_there);
+  const auto is_intact = [&](const auto& file) {
+    return digest_of_files((folder / file.first).lexically_normal()) == file.second;
+  };
+  return record->request_digest == request_digest(task) &&
+         std::ranges::all_of(record->files, is_intact);
 }
 
 bool ResultFolder::has_summaries() const {
@@ -185,10 +172,14 @@ bool ResultFolder::has_summaries() const {
 }
 
 PairRecord ResultFolder::new_record(const PairTask& task) const {
-  return {task.files.id, method_digest_, request_digest(plan_, task)};
+  return {task.files.id, method_digest_, request_digest(task), plan_.build};
 }
 
 void ResultFolder::commit(const PairTask& task, PairOutput& output) const {
+  for (const fs::path& file : output.files.files()) {
+    output.record.files[file.lexically_relative(output.folder)] =
+        digest_of_files(StagedFiles::place_of(file));
+  }
   write_pair_record(output.files.stage(output.folder / kRecordFile), output.record);
   Paths outdated = summaries();
   append(outdated, outputs_of(task));

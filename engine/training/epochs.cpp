@@ -17,6 +17,7 @@
 #include "engine/config/yaml.h"
 #include "engine/metrics/metric_table.h"
 #include "engine/training/comparison.h"
+#include "engine/training/data_record.h"
 #include "engine/training/learner.h"
 #include "engine/training/stepper.h"
 #include "engine/training/trainer.h"
@@ -357,17 +358,7 @@ class ReplicaRun {
 
 void begin_folder(const RunPlan& plan) {
   write_file_atomically(plan.folder.config(), to_yaml(to_config(plan.recipe)));
-  const auto listed = [&](std::vector<std::string> (Split::*list)() const) {
-    std::vector<std::string> lines = (plan.training.*list)();
-    if (plan.validation) std::ranges::copy((*plan.validation.*list)(), std::back_inserter(lines));
-    return lines;
-  };
-  const bool have_same_sizes =
-      record_file_list(plan.folder.file_list(), listed(&Split::file_list), "sizes in bytes");
-  // A file of another size has been named already.
-  if (!have_same_sizes) std::filesystem::remove(plan.folder.checksums());
-  record_file_list(plan.folder.checksums(), listed(&Split::checksums),
-                   "checksums of their contents");
+  record_data(plan);
 }
 
 void announce(const RunPlan& plan, const Job& job) {

@@ -14,13 +14,19 @@
 namespace voxwarp {
 namespace {
 
-/// Empty if a loss of this kind applies.
-std::string obstacle(const LossKind& kind, const Method& method, const Split& split) {
-  if (kind.needs_field && method.predicts_label)
-    return fmt::format("the {} method makes no field", method.name);
+/// Empty if the data has what a loss of this kind needs.
+std::string_view lack_of(const LossKind& kind, const Split& split) {
   if (kind.needs_labels && !split.has_labels()) return "the training data has no labels";
-  if (kind.needs_points && !split.has_points()) return "the training data has no points";
+  if (kind.needs_both_labels && !split.some_pair_has_labels())
+    return "no training pair has a label for both scans";
+  if (kind.needs_points && !split.some_pair_has_points())
+    return "no training pair has points for both scans";
   return {};
+}
+
+bool has_term(const Recipe& recipe, const std::string& name) {
+  const Objective objective(recipe.losses, recipe.data);
+  return std::ranges::count(objective.terms(), name, &Objective::Term::name) > 0;
 }
 
 void check_label_use(const Recipe& recipe, const Split& training) {
@@ -37,15 +43,27 @@ void check_label_use(const Recipe& recipe, const Split& training) {
   }
 }
 
-void check_losses(const Recipe& recipe, const Split& training) {
+/// DeepReg's configs keep their label loss beside `labeled: false`, and their image loss and
+/// regulariser beside the method `conditional`.
+void check_losses(const Recipe& recipe, const Split& training, const std::optional<Recipe>& began) {
   const Method& method = recipe.network.method;
   bool compares_scans = false;
   const Objective objective(recipe.losses, recipe.data);
   for (const Objective::Term& term : objective.terms()) {
-    if (const std::string why = obstacle(*term.kind, method, training); !why.empty()) {
-      log_warning("{} is not used: {}", term.name, why);
-    } else if (term.kind->name != "regularization") {
-      compares_scans = true;
+    const LossKind& kind = *term.kind;
+    const std::string_view lack = lack_of(kind, training);
+    if (kind.needs_field && method.predicts_label) {
+      log_warning("{} is not used: the {} method makes no field", term.name, method.name);
+    } else if (lack.empty()) {
+      compares_scans = compares_scans || kind.name != "regularization";
+    } else if ((kind.needs_labels && recipe.dataset.split(SplitName::train).labeled == false) ||
+               (began && has_term(*began, term.name))) {
+      log_warning("{} is not used: {}", term.name, lack);
+    } else {
+      throw InputError(
+          "train.loss.{0} cannot be used: {1}\n  add them, or leave it out with --set "
+          "train.loss.{0}=null",
+          kind.name, lack);
     }
   }
   if (!compares_scans) {
@@ -55,11 +73,20 @@ void check_losses(const Recipe& recipe, const Split& training) {
   }
 }
 
-constexpr std::array kFixedForARun = {
-    "train.method",        "train.backbone",  "train.optimizer.name",       "dataset.image_shape",
-    "dataset.fit",         "dataset.spacing", "dataset.moving_image_shape", "dataset.intensity",
-    "dataset.orientation", "dataset.labels",  "dataset.fixed_image_shape",  "dataset.align",
-    "dataset.channels"};
+constexpr std::array kFixedForARun = {"train.method",
+                                      "train.backbone",
+                                      "train.optimizer.name",
+                                      "dataset.image_shape",
+                                      "dataset.fit",
+                                      "dataset.spacing",
+                                      "dataset.moving_image_shape",
+                                      "dataset.intensity",
+                                      "dataset.orientation",
+                                      "dataset.labels",
+                                      "dataset.fixed_image_shape",
+                                      "dataset.align",
+                                      "dataset.channels",
+                                      "dataset.mask_margin"};
 
 using Values = std::map<std::string, std::string>;
 
@@ -80,11 +107,6 @@ void flatten(const Setting& setting, const std::string& path, Values& values) {
       flatten(children[n], fmt::format("{}[{}]", path, n), values);
     }
   }
-}
-
-std::string text_at(const Setting& section, std::string_view key, const std::string& fallback) {
-  const Setting* value = section.find(key);
-  return value == nullptr || value->kind == Setting::Kind::null ? fallback : to_string(*value);
 }
 
 }  // namespace
@@ -148,17 +170,18 @@ Recipe read_recipe(const Setting& config, int classes) {
   return recipe;
 }
 
-Recipe fit_to_data(Recipe recipe, const Dataset& dataset) {
+Recipe fit_to_data(Recipe recipe, const Dataset& dataset, const std::optional<Recipe>& began) {
   const std::optional<Split>& training = dataset.split(SplitName::train);
   const std::optional<Split>& validation = dataset.split(SplitName::valid);
   if (!training) throw InputError("there is no training data\n  set dataset.train.dir");
   recipe.dataset.preprocessing = dataset.preprocessing;
+  recipe.dataset.channels = dataset.preprocessing.channels;
   recipe = resolved(std::move(recipe));
   if (recipe.network.method.predicts_label) {
     check_label_prediction_data(
         recipe.data.labels, training->has_labels() && (!validation || validation->has_labels()));
   }
-  check_losses(recipe, *training);
+  check_losses(recipe, *training, began);
   check_label_use(recipe, *training);
   if (!validation && (recipe.train.compare_pairs > 0 || recipe.train.validation_pairs > 0))
     log_warning(
@@ -169,44 +192,6 @@ Recipe fit_to_data(Recipe recipe, const Dataset& dataset) {
     log_warning("train.best_by is not used: there is no validation split");
   if (validation && !best_by) best_by = validation->has_labels() ? "metric/dice_binary" : "loss";
   return recipe;
-}
-
-void warn_of_traps(const Setting& config) {
-  const auto leaves_out = [&](std::initializer_list<std::string_view> path, std::string_view name,
-                              std::string_view key) {
-    const Setting* place = &config;
-    for (const std::string_view step : path) place = place != nullptr ? place->find(step) : nullptr;
-    if (place == nullptr) return false;
-    return std::ranges::any_of(
-        place->kind == Setting::Kind::list ? place->children : std::vector{*place},
-        [&](const Setting& entry) {
-          return text_at(entry, "name", "") == name && text_at(entry, key, "").empty();
-        });
-  };
-  if (leaves_out({"train", "backbone"}, "pyramid", "steps")) {
-    log_warning(
-        "train.backbone.steps is left at 0, so nothing keeps the pyramid's field from folding\n"
-        "  set it to 2, or to 0 to say that this is meant");
-  }
-  if (leaves_out({"train", "loss", "image"}, "lncc", "smooth_nr")) {
-    log_warning(
-        "lncc's smooth_nr is left at DeepReg's 1e-5, which scores a blank window as a perfect "
-        "match\n"
-        "  set it to 0, or to 1.0e-5 to say that this is meant");
-  }
-}
-
-void inherit_geometry(Setting& config, const Setting& trained) {
-  Setting* dataset = config.find("dataset");
-  const Setting* earlier = trained.find("dataset");
-  if (dataset == nullptr || dataset->kind != Setting::Kind::map || earlier == nullptr) return;
-  const auto inherit = [&](std::string_view key) {
-    if (text_at(*dataset, key, "").empty() && earlier->find(key) != nullptr) {
-      dataset->set(key, *earlier->find(key));
-    }
-  };
-  inherit("orientation");
-  if (text_at(*dataset, "fit", "resize") == text_at(*earlier, "fit", "resize")) inherit("spacing");
 }
 
 void check_config_changes(const Recipe& before, const Recipe& now, const std::string& source) {

@@ -32,21 +32,14 @@ Recipe read_recipe(const Setting& config, int classes = 1);
 
 /// Gives a recipe the defaults that come from its dataset, which must have a training split: the
 /// preprocessing, and train.best_by if there is a validation split. It also checks that the method
-/// and the losses have the data they need. Training that could learn nothing is an InputError, and
-/// a loss that cannot apply gets a warning.
-Recipe fit_to_data(Recipe recipe, const Dataset& dataset);
+/// and the losses have the data they need, and throws an InputError if they lack it. A run that is
+/// resumed in its folder gives the recipe that it `began` with, whose losses it may keep.
+Recipe fit_to_data(Recipe recipe, const Dataset& dataset, const std::optional<Recipe>& began = {});
 
 // Continuing a run with a config that need not be the one it began with.
-
-/// Where `config` leaves the orientation or spacing to the data, gives it those of `trained`: what
-/// the weights were made for.
-void inherit_geometry(Setting& config, const Setting& trained);
 
 /// A difference that changes the network, what it sees or the optimiser's state is an InputError
 /// that names `source`. Any other gets a warning, train.epochs aside.
 void check_config_changes(const Recipe& before, const Recipe& now, const std::string& source);
-
-/// Some defaults are poor choices that old configs rely on. Warns of those that `config` leaves.
-void warn_of_traps(const Setting& config);
 
 }  // namespace voxwarp

@@ -20,19 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 using Lines = std::vector<std::string>;
 
-/// A few of the lines that are in `some` and not in `others`. Both are sorted.
-std::string describe_extra(const Lines& some, const Lines& others, std::string_view label) {
-  constexpr std::size_t kShown = 5;
-  Lines extra;
-  std::ranges::set_difference(some, others, std::back_inserter(extra));
-  std::string text;
-  for (std::size_t n = 0; n < std::min(extra.size(), kShown); ++n) {
-    text += fmt::format("\n  {}: {}", label, extra[n]);
-  }
-  if (extra.size() > kShown) text += fmt::format("\n  {}: {} more", label, extra.size() - kShown);
-  return text;
-}
-
 const CsvRow kLeadingColumns = {"epoch", "step", "split", "seconds"};
 
 CsvRow cells_of(const MetricsRow& row, const Lines& columns) {
@@ -85,26 +72,6 @@ bool RunFolder::holds_a_run() const {
   std::error_code absent;
   return fs::exists(config(), absent) || fs::exists(metrics(), absent) ||
          (fs::exists(saves().path, absent) && !fs::is_empty(saves().path, absent));
-}
-
-bool record_file_list(const fs::path& path, Lines files, std::string_view figures) {
-  bool is_new = true;
-  for (std::string& file : files) std::ranges::replace(file, '\n', ' ');
-  std::ranges::sort(files);
-  files.erase(std::unique(files.begin(), files.end()), files.end());
-  if (std::ifstream stored(path); stored) {
-    Lines before;
-    for (std::string line; std::getline(stored, line);) before.push_back(line);
-    std::ranges::sort(before);
-    if (before == files) return true;
-    is_new = false;
-    log_warning(
-        "the data files have changed since this run began, so it will differ from an unbroken "
-        "one ({}){}{}",
-        figures, describe_extra(before, files, "before"), describe_extra(files, before, "now"));
-  }
-  write_file_atomically(path, fmt::format("{}\n", fmt::join(files, "\n")));
-  return is_new;
 }
 
 std::vector<MetricsRow> read_metrics(const fs::path& path, int epochs) {

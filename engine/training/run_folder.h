@@ -26,11 +26,6 @@ struct RunFolder {
   bool holds_a_run() const;
 };
 
-/// Stores a list of data files, each with a figure. If it differs from the one stored before, it
-/// warns first, and returns false.
-bool record_file_list(const std::filesystem::path& path, std::vector<std::string> files,
-                      std::string_view figures);
-
 // A run's metrics.csv.
 
 struct MetricsRow {

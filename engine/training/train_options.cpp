@@ -32,7 +32,7 @@ void describe_refinement(Keys& refine, DeformableStage& stage) {
   describe_stage(refine, stage);
   Keys& keys = refine.section("loss");
   Losses& losses = stage.losses;
-  if (refine.has("loss")) losses = {};
+  if (keys.has("image") || keys.has("label")) losses = {};
   describe(keys, losses, {});
   if (!losses.segmentation.empty()) keys.reject("segmentation", "refinement changes no weights");
   if (!losses.landmark.empty()) keys.reject("landmark", "a new pair's points are only for scoring");

@@ -11,6 +11,7 @@
 #include "engine/inspection/step_costs.h"
 #include "engine/optimisation/optimise.h"
 #include "engine/optimisation/template.h"
+#include "engine/training/data_record.h"
 #include "engine/training/training_job.h"
 
 namespace voxwarp {
@@ -86,11 +87,16 @@ bool is_finished(const RunPlan& plan) {
   }
 }
 
-RunPlan make_plan(Recipe recipe, const Job& job, RunFolder folder) {
+/// `began` is the recipe of a run that is resumed in its folder. It goes on with the data that it
+/// had, even if this release would start no run on that.
+RunPlan make_plan(Recipe recipe, const Job& job, RunFolder folder,
+                  const std::optional<Recipe>& began) {
   // The resolved config records the precision that the devices chose, if it named none.
   if (!recipe.train.precision) recipe.train.precision = job.precision();
-  const Dataset dataset = open_dataset(recipe.dataset, opening_for(recipe, job));
-  return {.recipe = fit_to_data(std::move(recipe), dataset),
+  OpeningOptions opening = opening_for(recipe, job);
+  opening.refuses_leaks = !began;
+  const Dataset dataset = open_dataset(recipe.dataset, opening);
+  return {.recipe = fit_to_data(std::move(recipe), dataset, began),
           .training = *dataset.split(SplitName::train),
           .validation = dataset.split(SplitName::valid),
           .folder = std::move(folder)};
@@ -129,11 +135,15 @@ Trainer::Trainer(Recipe recipe, RunRequest request) {
   if (request.start && preprocessing.align == Align::to_template)
     preprocessing.template_image = request.start->checkpoint.content.template_image;
   job_ = open_training_job(request.devices, recipe.train);
-  RunPlan& plan = plan_.emplace(make_plan(std::move(recipe), *job_, request.folder));
+  std::optional<Recipe> began;
+  if (request.start && request.start->continues && exists(request.folder.file_list()))
+    began = read_recipe(request.start->checkpoint.content.config);
+  RunPlan& plan = plan_.emplace(make_plan(std::move(recipe), *job_, request.folder, began));
   plan.environment = fmt::format("{}; {}; {}", request.build, processor_name(),
                                  fmt::join(job_->device_names(), " + "));
   plan.profile = request.profile;
   if (request.start) plan.start = adopt(std::move(*request.start), plan);
+  if (began) expect_recorded_data(plan);
   has_nothing_to_do_ = is_finished(plan);
   with_memory_advice(plan.recipe, *job_, [&] { expect_step_to_fit(plan.recipe, *job_); });
 }

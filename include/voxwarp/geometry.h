@@ -79,12 +79,19 @@ constexpr Affine operator*(const Affine& second, const Affine& first) {
   return {second.linear * first.linear, second(first.offset)};
 }
 
+/// Whose millimetres a header gives, with the values of NIfTI's sform_code.
+enum class World { scanner = 1, aligned, talairach, mni, other_template };
+
 /// A block of voxels and where it lies in the world. The map may be oblique or sheared.
 struct Grid {
   Extent extent;
   Affine voxel_to_lps;
   /// 2 for one slice that its file stores without a third axis, as its results then are.
   int file_axes = 3;
+  /// What its file says, which results on this grid then say too.
+  World world = World::scanner;
+  /// A NIfTI file's pixdim over the spacing. FSL measures by pixdim, even if the sform disagrees.
+  Vec3 pixdim_ratio = Vec3::all(1);
 
   Affine lps_to_voxel() const { return voxel_to_lps.inverse(); }
   Vec3 spacing_mm() const;

@@ -17,8 +17,9 @@ struct Lncc {
   static constexpr std::string_view name = "lncc";
   int kernel_size = 9;
   Window kernel_type = Window::rectangular;
-  /// Added to the numerator and the denominator.
-  double smooth_nr = 1e-5;
+  /// Added to the numerator and the denominator. With the first above zero, as in DeepReg, a blank
+  /// window scores as a match.
+  double smooth_nr = 0;
   double smooth_dr = 1e-5;
   double weight = 1;
 };
@@ -26,6 +27,8 @@ struct Lncc {
 /// The squared correlation over the whole image.
 struct Gncc {
   static constexpr std::string_view name = "gncc";
+  /// As in Lncc. The denominator has 1e-5 added.
+  double smooth_nr = 0;
   double weight = 1;
 };
 

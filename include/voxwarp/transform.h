@@ -79,6 +79,22 @@ struct ResampleOptions {
 Image resample(const Image& image, const Transform& transform, const Grid& grid,
                const ResampleOptions& options = {});
 
+struct WarpOptions {
+  /// By default `nearest` for what looks like a label map, and otherwise `linear`.
+  std::optional<Interpolation> interpolation;
+  /// By default air (-1000) for a CT, and otherwise 0.
+  std::optional<float> fill;
+  /// Without one, the CPU.
+  Device* device = nullptr;
+};
+
+/// What `voxwarp warp` does, which is `resample` with more care. The fill also goes where a field
+/// that is zero beyond its grid says nothing. Along an axis where the voxels of `grid` are over
+/// twice as far apart as the image's, `linear` and `cubic` smooth it first, so that it cannot
+/// alias.
+Image warp_image(const Image& image, const Transform& transform, const Grid& grid,
+                 const WarpOptions& options = {});
+
 /// A matrix or a field in a file that says which convention it follows: ITK's and ANTs', an .lta,
 /// or a field of FSL's or NiftyReg's that needs no other image.
 Transform read_transform(const std::filesystem::path& path);

@@ -55,8 +55,8 @@ struct Pyramid {
   std::vector<int> channels = {16, 32, 64};
   /// The finest level has the images' own resolution rather than half of it.
   bool full_resolution = false;
-  /// Each update is a velocity, integrated by this many squarings.
-  int steps = 0;
+  /// Each update is a velocity, integrated by this many squarings, which keeps it from folding.
+  int steps = 3;
 };
 
 struct Local {

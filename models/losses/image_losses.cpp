@@ -30,8 +30,8 @@ Tensor mismatch(const loss::Lncc& own, const ComparedImages& images) {
   return lncc(images.fixed, images.warped, options, images.mask);
 }
 
-Tensor mismatch(const loss::Gncc&, const ComparedImages& images) {
-  return gncc(images.fixed, images.warped, images.mask);
+Tensor mismatch(const loss::Gncc& own, const ComparedImages& images) {
+  return gncc(images.fixed, images.warped, images.mask, own.smooth_nr);
 }
 
 Tensor mismatch(const loss::Gmi& own, const ComparedImages& images) {

@@ -24,6 +24,8 @@ void describe_own(Keys& keys, loss::Lncc& own) {
   keys.at_least("smooth_dr", own.smooth_dr, 0.0);
 }
 
+void describe_own(Keys& keys, loss::Gncc& own) { keys.at_least("smooth_nr", own.smooth_nr, 0.0); }
+
 void describe_own(Keys& keys, loss::Gmi& own) {
   using Limits = MutualInformationOptions;
   keys.between("num_bins", own.num_bins, 2, Limits::kMostBins);
@@ -83,8 +85,7 @@ void describe_entry(Keys& keys, Variant& chosen) {
 // The losses that suit the optimisation of one pair, whose defaults differ from training's.
 
 ImageLoss for_one_pair(const ImageLoss& chosen) {
-  // With a constant in the numerator, two blank windows would count as a perfect match.
-  if (holds_alternative<loss::Lncc>(chosen)) return loss::Lncc{.kernel_size = 5, .smooth_nr = 0};
+  if (holds_alternative<loss::Lncc>(chosen)) return loss::Lncc{.kernel_size = 5};
   if (holds_alternative<loss::Mind>(chosen)) return loss::Mind{.radius = 0};
   return chosen;
 }

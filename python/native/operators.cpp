@@ -99,6 +99,9 @@ void bind_operators(nb::module_& module) {
       "empty_cache",
       [] {
         const std::lock_guard lock(Streams::all().mutex);
+        if (Streams::all().devices.empty()) return;
+        // Each device makes its own card current to free its memory.
+        const gpu::CurrentCardGuard guard;
         Streams::all().devices.clear();
       },
       nb::call_guard<nb::gil_scoped_release>());

@@ -8,6 +8,7 @@
 #include "app/common_flags.h"
 #include "app/console/console.h"
 #include "app/prediction.h"
+#include "app/program.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
 #include "data/dataset/dataset_options.h"
@@ -73,6 +74,7 @@ struct PairRequest {
   std::string save;
   bool inverse;
   bool overwrite;
+  std::optional<float> fill;
   DeviceFlags devices;
 };
 
@@ -99,13 +101,16 @@ struct Found final : PredictionObserver {
   std::vector<std::string> doubts;
 };
 
-PredictionPlan plan_of(const PairRequest& request) {
+PredictionPlan plan_of(const PairRequest& request, const Paths& other_inputs) {
   PredictionPlan plan{
       .folder = request.out.value_or(""), .is_lone_pair = true, .saved = {false, false, false}};
   plan.point_space = static_cast<PointSpace>(
       position_among("points_space", request.points_space, kPointSpaceNames));
   if (request.out) plan.saved = read_saved_volumes(request.save);
   plan.saved.inverse = request.inverse;
+  plan.fill = request.fill;
+  plan.other_inputs = other_inputs;
+  plan.build = build_name(version_text());
   if (request.overwrite) plan.earlier = EarlierResults::overwrite;
   const auto pair = std::make_shared<Pair>(
       Pair{request.fixed.assemble(plan.point_space), request.moving.assemble(plan.point_space)});
@@ -148,7 +153,8 @@ class Steps {
 };
 
 Found find(const PairRequest& request, JobRequest devices,
-           const std::function<RegistrationMethod(Precision)>& method_in) {
+           const std::function<RegistrationMethod(Precision)>& method_in,
+           const Paths& other_inputs = {}) {
   Found found;
   Errand errand;
   errand.run([&] {
@@ -158,7 +164,7 @@ Found find(const PairRequest& request, JobRequest devices,
     Job job(devices);
     const RegistrationMethod method = method_in(job.precision());
     const Steps steps(errand);
-    const PairRecord record = carry_out(plan_of(request), method, job, found);
+    const PairRecord record = carry_out(plan_of(request, other_inputs), method, job, found);
     found.table = metrics_table({record});
     found.doubts = record.scores.doubts();
     Doubts().note("the result", record.scores);
@@ -172,11 +178,14 @@ Found register_pair(const PairRequest& request, const std::vector<std::string>& 
                     const std::vector<fs::path>& initial_files,
                     const std::optional<std::string>& from,
                     const std::optional<Transform>& initial) {
-  return find(request, {.precision = Precision::float32, .convolves = false}, [&](Precision) {
-    return optimisation_method(
-        load_config(files, assignments, config_in(json).value_or(Setting::map())),
-        {initial_files, convention_in("convention", from), initial});
-  });
+  return find(
+      request, {.precision = Precision::float32, .convolves = false},
+      [&](Precision) {
+        return optimisation_method(
+            load_config(files, assignments, config_in(json).value_or(Setting::map())),
+            {initial_files, convention_in("convention", from), initial});
+      },
+      initial_files);
 }
 
 TrainedNetwork load_network(const fs::path& path, const std::vector<std::string>& assignments) {
@@ -212,7 +221,7 @@ void bind_registration(nb::module_& module) {
            arg(), arg().none(), arg().none(), arg().none(), arg());
   nb::class_<PairRequest>(module, "PairRequest")
       .def(nb::init<ScanParts, ScanParts, std::string, std::optional<fs::path>, std::string, bool,
-                    bool, DeviceFlags>());
+                    bool, std::optional<float>, DeviceFlags>());
   nb::class_<Found>(module, "Found")
       .def_prop_ro("fixed", [](const Found& found) { return found.fixed; })
       .def_prop_ro("moving", [](const Found& found) { return found.moving; })

@@ -3,6 +3,7 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -14,6 +15,8 @@
 #include "data/io/formats/voxels.h"
 #include "data/io/volume_file.h"
 #include "data/metrics/metrics.h"
+#include "data/transform/warp_image.h"
+#include "data/volume_content.h"
 #include "engine/prediction/prediction.h"
 #include "python/native/bindings.h"
 #include "python/native/errand.h"
@@ -68,6 +71,12 @@ void bind_volumes(nb::module_& module) {
                     check_grid(grid, name);
                     return grid;
                   })
+      .def("with_nifti_header",
+           [](Grid grid, int code, const std::array<double, 3>& pixdim_mm) {
+             note_nifti_header(grid, code, {pixdim_mm[0], pixdim_mm[1], pixdim_mm[2]});
+             return grid;
+           })
+      .def_prop_ro("sform_code", [](const Grid& grid) { return static_cast<int>(grid.world); })
       .def_prop_ro("shape",
                    [](const Grid& grid) {
                      return Sizes{grid.extent.i, grid.extent.j, grid.extent.k};
@@ -120,12 +129,17 @@ void save(const Transform& transform, const fs::path& path, const std::optional<
   });
 }
 
-Volume resampled(const Transform& transform, const Volume& volume, const Grid& grid,
-                 const std::string& interpolation, float fill) {
+/// The result, and whether it has kept the volume's values. That is used up.
+std::pair<Volume, bool> warped(const Transform& transform, Volume& volume, const Grid& grid,
+                               const std::optional<std::string>& asked, std::optional<float> fill) {
   return run_errand([&] {
-    return Volume{volume.name,
-                  resample(volume.image, onto_slice(transform, grid, volume.image.grid),
-                           nearest_orthogonal(grid), {interpolation_in(interpolation), fill})};
+    const Interpolation interpolation = choose_interpolation(
+        volume.image, asked ? std::optional(interpolation_in(*asked)) : std::nullopt, volume.name);
+    Image result = warp_image(volume.image, onto_slice(transform, grid, volume.image.grid),
+                              nearest_orthogonal(grid), {interpolation, fill});
+    if (keeps_ids(interpolation) && looks_like_labels(volume.image))
+      warn_of_lost_ids(volume.image, result, volume.name);
+    return std::pair(Volume{volume.name, std::move(result)}, keeps_ids(interpolation));
   });
 }
 
@@ -152,7 +166,7 @@ void bind_transforms(nb::module_& module) {
              const std::optional<Affine> map = own.as_affine();
              return map ? std::optional(to_rows(*map)) : std::nullopt;
            })
-      .def("resample", resampled)
+      .def("warp", warped)
       .def("move_points", move_points)
       .def("field",
            [](const Transform& own, const Grid& grid) {

@@ -125,15 +125,21 @@ def view_of(image: ImageLike, name: str) -> Image:
     )
 
 
-def make_grid(image: Image, name: str) -> _core.Grid:
+def make_grid(image: Image, name: str, original: ImageLike) -> _core.Grid:
     rows = (RAS_TO_LPS @ image.affine)[:3].tolist()
-    return _core.Grid.make(name, (*image.shape, 1)[:3], rows, min(image.array.ndim, 3))
+    grid = _core.Grid.make(name, (*image.shape, 1)[:3], rows, min(image.array.ndim, 3))
+    if not is_nibabel(original) or not hasattr(original, "get_sform"):
+        return grid
+    header = original.header
+    pixdim_mm = header["pixdim"][1:4] * MM_PER_UNIT.get(header.get_xyzt_units()[0], 1.0)
+    code = int(header["sform_code"]) or int(header["qform_code"])
+    return grid.with_nifti_header(code, abs(pixdim_mm).tolist())
 
 
 def grid_of(image: ImageLike, name: str) -> _core.Grid:
     if is_path(image):
         return _core.Volume.read(as_path(image, name), False).grid
-    return make_grid(view_of(image, name), name)
+    return make_grid(view_of(image, name), name, image)
 
 
 def to_lps(grid: _core.Grid) -> NDArray[np.float64]:
@@ -144,7 +150,7 @@ def to_volume(image: ImageLike, name: str, *, keeps_ids: bool = False) -> _core.
     """The one copy that an image needs, into float32 in the engine's order."""
     own = view_of(image, name)
     array = own.array.reshape((*own.shape, 1, 1)[:4])
-    volume = _core.Volume.empty(name, make_grid(own, name), array.shape[3])
+    volume = _core.Volume.empty(name, make_grid(own, name, image), array.shape[3])
     if keeps_ids and LARGEST_FLOAT_ID < max(-float(array.min()), float(array.max())) < 2**63:
         ids = np.setdiff1d(array, np.zeros(1, array.dtype))
         if np.array_equal(ids, ids.round()):
@@ -220,11 +226,14 @@ def to_ants(array: NDArray[Any], grid: _core.Grid) -> Any:
 
 def to_nibabel(array: NDArray[Any], grid: _core.Grid, like: Any) -> Any:
     affine = RAS_TO_LPS @ to_lps(grid)
-    if not hasattr(like, "set_sform"):
+    if like.makeable and not hasattr(like, "set_sform"):
         return type(like)(array, affine)
-    image = type(like)(array, affine, dtype=array.dtype)
-    image.set_qform(affine, "aligned")
-    image.header.set_xyzt_units("mm", like.header.get_xyzt_units()[1])
+    # nibabel only reads AFNI's and Philips' formats.
+    kind = type(like) if like.makeable else sys.modules["nibabel"].Nifti1Image
+    image = kind(array, affine, dtype=array.dtype)
+    image.set_sform(affine, grid.sform_code)
+    image.set_qform(affine, grid.sform_code)
+    image.header.set_xyzt_units("mm", like.header.get_xyzt_units()[1] if like.makeable else None)
     if array.ndim == 4 == like.ndim:
         image.header.set_zooms(image.header.get_zooms()[:3] + like.header.get_zooms()[3:])
     return image

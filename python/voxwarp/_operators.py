@@ -22,6 +22,12 @@ Shape = tuple[int, ...]
 def place_of(tensor: Tensor) -> _core.Place:
     if tensor.device.type == "cpu":
         return _core.Place(None, 0, torch.get_num_threads())
+    # The engine allocates and waits, and a graph would keep addresses that empty_cache() frees.
+    if torch.cuda.is_current_stream_capturing():
+        raise InputError(
+            "voxwarp's operators cannot be captured in a CUDA graph\n"
+            "  call them outside torch.cuda.graph, and compile without mode='reduce-overhead'"
+        )
     return _core.Place(tensor.device.index, torch.cuda.current_stream(tensor.device).cuda_stream, 0)
 
 

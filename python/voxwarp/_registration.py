@@ -48,6 +48,7 @@ class PairOptions(TypedDict, total=False):
     save: Words
     inverse: bool
     overwrite: bool
+    fill: float | None
     gpu: Gpus
     num_workers: int
 
@@ -187,11 +188,8 @@ def check_options(options: PairOptions) -> None:
             raise InputError(f"{name} is only a flag of the command\n  a call takes one pair")
         if name not in PairOptions.__annotations__:
             raise InputError(f"there is no keyword {name}")
-        if (
-            name in ("save", "inverse", "overwrite")
-            and options.get(name)
-            and not options.get("out")
-        ):
+        is_given = options.get(name) is not None if name == "fill" else options.get(name)
+        if name in ("save", "inverse", "overwrite", "fill") and is_given and not options.get("out"):
             raise InputError(f"{name} is for files\n  give out=, or use result.transform")
 
 
@@ -231,7 +229,7 @@ def run_pair(
             as_points(points, f"{side}_points").tolist() if has_numbers else [],
         )
 
-    out = options.get("out")
+    out, fill = options.get("out"), options.get("fill")
     request = _core.PairRequest(
         scan(fixed, "fixed"),
         scan(moving, "moving"),
@@ -240,6 +238,7 @@ def run_pair(
         ",".join(as_words(options.get("save", ()))),
         bool(options.get("inverse")),
         bool(options.get("overwrite")),
+        None if fill is None else as_number(fill, "fill"),
         devices(options.get("gpu"), options.get("num_workers", 0)),
     )
     return result_of(method(request))

@@ -19,7 +19,7 @@ from voxwarp._arguments import (
 from voxwarp._errors import InputError
 from voxwarp._image import Image, ImageLike
 
-Convention: TypeAlias = Literal["itk", "fsl", "lta", "niftyreg"]
+Convention: TypeAlias = Literal["itk", "fsl", "fsl-abs", "fsl-rel", "lta", "niftyreg"]
 Interpolation: TypeAlias = Literal["linear", "nearest", "cubic", "label"]
 Kind = TypeVar("Kind")
 
@@ -82,46 +82,48 @@ class Transform:
     def apply(
         self,
         image: str | os.PathLike[str],
-        interpolation: Interpolation = ...,
+        interpolation: Interpolation | None = ...,
         *,
         reference: ImageLike = ...,
-        fill: float = ...,
+        fill: float | None = ...,
     ) -> Image: ...
     @overload
     def apply(
         self,
         image: Kind,
-        interpolation: Interpolation = ...,
+        interpolation: Interpolation | None = ...,
         *,
         reference: ImageLike = ...,
-        fill: float = ...,
+        fill: float | None = ...,
     ) -> Kind: ...
     def apply(
         self,
         image: ImageLike,
-        interpolation: Interpolation = "linear",
+        interpolation: Interpolation | None = None,
         *,
         reference: ImageLike = None,
-        fill: float = 0,
+        fill: float | None = None,
     ) -> Any:
-        """Resamples a moving image once, and returns the same kind. A path gives an `Image`.
+        """Warps a moving image as `voxwarp warp` does, into the same kind. A path gives an `Image`.
 
         Args:
             interpolation: "nearest" and "label" keep ids and their type. The others give float32.
+                By default "nearest" for what looks like a label map, and otherwise "linear".
             reference: A scan with the result's grid, in place of the fixed one.
-            fill: The value beyond the image's edge.
+            fill: The value beyond the image's edge. By default -1000 for a CT, and otherwise 0.
         """
-        interpolation_name = str(interpolation).lower()
-        keeps_ids = interpolation_name in ("nearest", "label")
+        name = None if interpolation is None else str(interpolation).lower()
+        may_be_ids = name not in ("linear", "cubic")
         native, grid = self._on_grid(reference)
         if is_path(image):
-            volume, dtype = _core.Volume.read(as_path(image, "image"), keeps_ids), None
+            volume, dtype = _core.Volume.read(as_path(image, "image"), may_be_ids), None
         else:
             view = _image.view_of(image, "image")
-            volume, dtype = _image.to_volume(view, "image", keeps_ids=keeps_ids), view.array.dtype
-        warped = native.resample(volume, grid, interpolation_name, as_number(fill, "fill"))
+            volume, dtype = _image.to_volume(view, "image", keeps_ids=may_be_ids), view.array.dtype
+        value = None if fill is None else as_number(fill, "fill")
+        warped, has_kept_values = native.warp(volume, grid, name, value)
         array = _image.values_of(warped)
-        if keeps_ids:
+        if has_kept_values:
             array = _image.as_ids(array) if dtype is None else _image.narrowed(array, dtype)
         return _image.to_kind_of(image, array, warped.grid)
 

@@ -69,15 +69,15 @@ def lncc(
     warped: Tensor,
     kernel_size: int = 9,
     kernel_type: Literal["rectangular", "triangular", "gaussian"] = "rectangular",
-    smooth_nr: float = 1e-5,
+    smooth_nr: float = 0.0,
     smooth_dr: float = 1e-5,
     *,
     mask: Tensor | None = None,
 ) -> Tensor:
     """Minus the mean squared correlation in a window around each voxel.
 
-    With `smooth_nr` above zero, two blank windows count as a perfect match. A `mask` has one
-    channel, and is nonzero where voxels count.
+    DeepReg's `smooth_nr` is 1e-5, which scores a blank window as a match. A `mask` has one channel,
+    and is nonzero where voxels count.
     """
     images = _images(fixed, warped, mask)
     result: Tensor = torch.ops.voxwarp.lncc(*images, kernel_size, kernel_type, smooth_nr, smooth_dr)

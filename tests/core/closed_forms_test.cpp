@@ -48,7 +48,8 @@ using ImageLoss =
 
 std::vector<ImageLoss> image_losses() {
   using V = const Tensor&;
-  return {gncc, mean_squared_difference,
+  return {[](const Tensor& t, const Tensor& p, const Tensor& mask) { return gncc(t, p, mask); },
+          mean_squared_difference,
           [](V t, V p, V mask) {
             return lncc(t, p, {{1, 2, 3, 2, 1}}, mask);
           },

@@ -252,7 +252,10 @@ void add_comparisons(Cases& cases) {
   };
   using V = const Tensor&;
   add_maskable("ssd", mean_squared_difference, 1e-2);
-  add_maskable("gncc", gncc, 1e-2);
+  add_maskable(
+      "gncc",
+      [](const Tensor& t, const Tensor& p, const Tensor& mask) { return gncc(t, p, mask, 1e-5); },
+      1e-2);
   add_maskable(
       "lncc",
       [](V t, V p, V mask) {

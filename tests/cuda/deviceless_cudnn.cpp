@@ -34,6 +34,7 @@ std::string describe_card(int capability) {
 "maxCtasPerSM":32,"maxThreadsPerBlock":1024,"maxThreadsPerSM":2048,"regsPerBlock":65536,
 "maxGridSize":[2147483647,65535,65535],"maxBlockSize":[1024,1024,64],"pciDeviceId":0,
 "isTccDriver":0,"supportCoopLaunch":1,"smClockRateKHz":1980000,"memClockRateKHz":2619000,
+"memoryBusWidth":5120,
 "l2CacheSize":52428800,"totalGlobalMem":85000000000,"cudaDeviceId":0,"driverVer":13000,
 "deviceName":"NVIDIA H100 80GB HBM3"}})",
       10 * capability, shared_bytes);

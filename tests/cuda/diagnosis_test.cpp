@@ -1,6 +1,7 @@
 #include <cstdlib>
 
 #include "core/cuda/cudnn.h"
+#include "core/cuda/gpu_device.h"
 #include "core/parallel/job.h"
 #include "tests/cuda/simulated_test.h"
 #include "tests/support/files.h"
@@ -98,10 +99,17 @@ TEST_F(Diagnosis, CudnnThatHasDroppedTheCard) {
   expect_diagnosis({"cuDNN 9.19.0 no longer supports GPU 0"});
 }
 
-TEST_F(Diagnosis, CudnnKnownToBeWrong) {
+TEST_F(Diagnosis, CudnnWithAWrongTf32) {
+  machine.cudnn_version = 90800;
+  EXPECT_EQ(Job({.gpus = {0}}).precision(), Precision::tf32);
   machine.cudnn_version = 91002;
-  EXPECT_TRUE(test::fails_with([] { Job({.gpus = {0}, .precision = Precision::mixed_bfloat16}); },
+  EXPECT_TRUE(test::fails_with([] { Job({.gpus = {0}, .precision = Precision::tf32}); },
                                {"cuDNN 9.10.2", "wrong 3D convolutions", "float32"}));
+  Job({.gpus = {0}, .precision = Precision::mixed_bfloat16}).run([](Device& device, ReplicaGroup&) {
+    const gpu::Numerics& numerics = gpu::GpuDevice::of(device).numerics();
+    EXPECT_EQ(numerics.precision, Precision::mixed_bfloat16);
+    EXPECT_EQ(numerics.of_float32_layers(), Precision::float32);
+  });
   const test::CapturedLog log;
   EXPECT_EQ(Job({.gpus = {0}}).precision(), Precision::float32);
   EXPECT_TRUE(mentions(log.text(), {"computing in float32", "cuDNN 9.10.2"}));

@@ -58,6 +58,18 @@ std::vector<float> outputs_of(const Case& one, Device& owner, Device& worker) {
   return all;
 }
 
+TEST_F(Operators, FreeingAnotherCardsMemoryLeavesTheCurrentCard) {
+  auto other = open_card(1);
+  const auto own = open_card(2);
+  {
+    const gpu::CurrentCardGuard guard;
+    other.reset();
+  }
+  int current = 0;
+  ASSERT_EQ(cudaGetDevice(&current), cudaSuccess);
+  EXPECT_EQ(current, 2);
+}
+
 TEST_F(Operators, RunOnTheCallersStreamAndAgreeWithTheCpu) {
   const auto cpu = test::open_plain_cpu();
   const auto caller = open_card(1);

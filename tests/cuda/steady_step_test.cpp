@@ -228,13 +228,11 @@ TEST_F(SteadyStep, SumsOverThreeCardsRepeatFromCallToCall) {
   });
 }
 
-TEST_F(SteadyStep, AnNcclThatHangsIsLeftOutWithAWarning) {
+TEST_F(SteadyStep, SumsGoThroughTheNcclThatPyTorchBrings) {
   machine.nccl_version = 22602;
-  const test::CapturedLog log;
   const long sums = simulated::counts().sums;
   Job({.gpus = {0, 1}}).run([](Device&, ReplicaGroup&) {});
-  EXPECT_EQ(simulated::counts().sums, sums);
-  EXPECT_TRUE(test::mentions(log.text(), {"NCCL 2.26", "through the CPU"}));
+  EXPECT_GT(simulated::counts().sums, sums);
 }
 
 }  // namespace

@@ -185,6 +185,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
   });
 }
 
+cudaError_t cudaGetDevice(int* device) {
+  *device = current_card();
+  return cudaSuccess;
+}
+
 cudaError_t cudaSetDevice(int device) {
   const int previous = std::exchange(current_card(), device);
   return call([&] {

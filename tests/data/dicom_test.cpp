@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "data/io/input_set.h"
 #include "data/io/volume_file.h"
 #include "tests/data/volumes.h"
 #include "tests/support/files.h"
@@ -104,6 +105,22 @@ class Dicom : public testing::Test {
 
   const test::TemporaryFolder folder;
 };
+
+TEST_F(Dicom, Monochrome1ChangesNoValue) {
+  const Image plain = read_image(folder.path());
+  Tags tags = slice(-2, 6);
+  tags[0x00280004] = "CSMONOCHROME1";
+  save("B.DCM", tags);
+  EXPECT_TRUE(test::same_volume(read_image(folder.path()), plain));
+}
+
+TEST_F(Dicom, AFoldersDigestFollowsItsSlicesAlone) {
+  const std::string before = digest_of_files(folder.path());
+  test::write_file(folder / "notes.txt", "no slice");
+  EXPECT_EQ(digest_of_files(folder.path()), before);
+  save("B.DCM", slice(-2, 7));
+  EXPECT_NE(digest_of_files(folder.path()), before);
+}
 
 /// An enhanced MR file with a frame at each of `ys`, whose pixels are 0 to 5 and whose slope is y
 /// + 5.

@@ -94,14 +94,12 @@ TEST_F(TransformFiles, EveryFormatRoundTripsBetweenGridsOfEitherHand) {
 
 TEST_F(TransformFiles, FslsAbsoluteFieldsAreToldFromItsRelativeOnes) {
   const Grid grid{{9, 8, 7}, {Matrix3::diagonal({-1, 1, 1}), {}}};
-  write_volume(folder / "absolute.nii",
-               field_of(grid,
-                        [](Vec3 at) {
-                          return Vec3{-at.x + 1, at.y, at.z};
-                        }),
-               VolumeKind::fsl_field);
-  expect_takes(read_transforms({folder / "absolute.nii"}, {}, {.moving = grid}).transform,
-               {-3, 2, 2}, {-4, 2, 2});
+  write_volume(folder / "absolute.nii", field_of(grid, [](Vec3 at) {
+                 return Vec3{-at.x + 1, at.y, at.z};
+               }));
+  expect_takes(
+      read_transforms({folder / "absolute.nii"}, Convention::fsl, {.moving = grid}).transform,
+      {-3, 2, 2}, {-4, 2, 2});
 }
 
 TEST_F(TransformFiles, WhatIsAmbiguousOrDamagedIsRefusedWithTheWayOut) {

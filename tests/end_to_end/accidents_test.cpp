@@ -53,12 +53,12 @@ TEST_F(Accidents, AFinishedRunIsLeftAsItIs) {
   EXPECT_TRUE(contents() == before);
 }
 
-TEST_F(Accidents, ChangedVoxelsAreNamedOnResumeAndAChangedAlignmentIsRefused) {
+TEST_F(Accidents, ChangedVoxelsAndAChangedAlignmentAreRefusedOnResume) {
   const Arguments cropped = own_scans + Arguments{"dataset.fit=crop_or_pad"};
   ASSERT_TRUE(exits_with(train("a", cropped), 0));
   write_image(scan(2), make_phantom(4, 2).image);
   EXPECT_TRUE(
-      exits_with(train("a", cropped + Arguments{"train.epochs=5"}), 0, {"have changed", "2.nii"}));
+      exits_with(train("a", cropped + Arguments{"train.epochs=5"}), 2, {"changed: ", "2.nii"}));
   EXPECT_TRUE(exits_with(train("a", cropped + Arguments{"train.epochs=6", "dataset.align=mass"}), 2,
                          {"dataset.align was"}));
 }
@@ -68,9 +68,8 @@ TEST_F(Accidents, AFailedWriteOfTheOutputIsAFailure) {
 }
 
 TEST_F(Accidents, WhatWouldPassUnnoticedIsSaid) {
-  EXPECT_TRUE(exits_with(train("../elsewhere", {"--seed", "1", "--seed", "2", "--set",
-                                                "train.loss.image.smooth_nr=null"}),
-                         0, {"leads out of --log_dir", "--seed takes one value", "smooth_nr"}));
+  EXPECT_TRUE(exits_with(train("../elsewhere", {"--seed", "1", "--seed", "2"}), 0,
+                         {"leads out of --log_dir", "--seed takes one value"}));
   EXPECT_TRUE(
       exits_with(train("a", {"--set", "dataset.intensity={name: window, low: 1e6, high: 2e6}"}), 2,
                  {"blank"}));
@@ -79,7 +78,7 @@ TEST_F(Accidents, WhatWouldPassUnnoticedIsSaid) {
       exits_with(train("a", {"--config", "pasted.yaml"}), 2, {"pasted.yaml:2", "no-break space"}));
 }
 
-TEST_F(Accidents, LetterCaseAndLineEndsChangeNoConfigAndARowOfTotalsIsNamed) {
+TEST_F(Accidents, LetterCaseAndLineEndsChangeNoConfigAndARowOfTotalsIsNoPoint) {
   const std::string pair =
       "voxwarp register --fixed scans/images/0.nii --moving scans/images/1.nii --stages rigid";
   write_file(folder / "clean.yaml", "register:\n  align: mass\n  loss: {image: {name: gncc}}\n");
@@ -89,8 +88,11 @@ TEST_F(Accidents, LetterCaseAndLineEndsChangeNoConfigAndARowOfTotalsIsNamed) {
   EXPECT_EQ(read_file(folder / "a/affine.tfm"), read_file(folder / "b/affine.tfm"));
 
   write_file(folder / "p.csv", "name,x,y,z\na,1,2,3\nb,0.5,-4,1\nc,2,2,2\nTotal,3.5,0,6\n");
+  EXPECT_TRUE(exits_with(shell("voxwarp warp --points p.csv -t a/affine.tfm"), 0));
+  EXPECT_EQ(read_table(folder / "warped_points.csv").size(), 3);
+  write_file(folder / "p.csv", "x,y,z\n1,2,3\n0.5,-4,1\n2,2,2\n3.5,0,6\n");
   EXPECT_TRUE(
-      exits_with(shell("voxwarp warp --points p.csv -t a/affine.tfm"), 0, {"p.csv", "totals"}));
+      exits_with(shell("voxwarp warp --points p.csv -t a/affine.tfm"), 2, {"p.csv", "totals"}));
 }
 
 TEST_F(Accidents, NoLibraryPrintsAroundOurMessage) {

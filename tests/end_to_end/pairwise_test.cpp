@@ -140,6 +140,35 @@ TEST_F(Pairwise, EachImageLossRecoversAShiftOfThreeVoxelsByDeformationAlone) {
   }
 }
 
+TEST_F(Pairwise, GmiRecoversABendBetweenContrasts) {
+  write_pair(with_folded_contrast(phantom()), phantom(), smooth_deformation(2.5, 60));
+  const Arguments by_gmi = register_pair + Arguments{"--loss", "gmi"};
+  EXPECT_GT(error_after(by_gmi + Arguments{"--stages", "rigid"}), 0.8);
+  EXPECT_LT(error_after(by_gmi), 0.5);
+}
+
+TEST_F(Pairwise, RegisterRecoversABendWithEveryOptionChanged) {
+  write_pair(phantom(), phantom(), smooth_deformation(2.5, 60));
+  write_file(folder / "options.yaml", R"(
+register:
+  loss:
+    image: [{name: lncc, kernel_size: 7}, {name: ssd, weight: 0.5}]
+    regularization: {name: bending, weight: 2}
+  intensity: minmax
+  align: mass
+  affine_steps: 10
+  spacing: 1.9
+  levels: 2
+  steps: 60
+  coarse_steps: 40
+  detail_steps: 0
+  step_size: 0.1
+  blur: 0.8
+  symmetric: false
+)");
+  EXPECT_LT(error_after(register_pair + Arguments{"--config", "options.yaml"}), 0.5);
+}
+
 TEST_F(Pairwise, RefiningImprovesAnUntrainedNetworkAtAnySpacing) {
   write_pair(phantom(), phantom(), smooth_deformation(2, 60));
   ASSERT_TRUE(exits_with(train("a", {"--set", "train.optimizer.learning_rate=0", "train.epochs=1",

@@ -107,7 +107,7 @@ TEST_F(GuidedRun, KeysThatDoNotGoTogetherAreNamed) {
     return exits_with(train("a", {"--set", change, "dataset.align=centre"}), 2, {cause});
   };
   EXPECT_TRUE(refused("train.loss.segmentation.name=dice", "needs train.loss.segmentation"));
-  EXPECT_TRUE(refused("train.refine.loss.label=null", "an image loss or a label loss"));
+  EXPECT_TRUE(refused("train.refine.loss.label=[]", "an image loss or a label loss"));
   EXPECT_TRUE(refused("dataset.align_loss=mind", "only to align: template"));
   EXPECT_TRUE(refused(
       "train.preprocess.data_augmentation={name: flip, axes: 0, swap_labels: [1, 9]}", "the id 9"));

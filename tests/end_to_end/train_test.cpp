@@ -203,12 +203,20 @@ TEST_F(Training, PredictsOnTheMniGrid) {
   EXPECT_GT(value_range(warped).high, 10);
 }
 
-TEST_F(Training, ResumingReportsAChangedListOfFiles) {
+TEST_F(Training, ResumingRefusesChangedDataButNotDataThatMoved) {
   write_scans(folder / "scans", 1);
   ASSERT_TRUE(exits_with(train("a", Arguments{"--max_epochs", "2"} + kOwnScans), 0));
-  fs::remove(folder / "scans/images/scan1.nii.gz");
-  EXPECT_TRUE(exits_with(train("a", Arguments{"--resume"} + kOwnScans), 0,
-                         {"data files have changed", "before: ", "scan1.nii.gz"}));
+  const std::string saved_before = read_file(saved("a", "latest"));
+  fs::rename(folder / "scans/images/scan1.nii.gz", folder / "scan1.nii.gz");
+  EXPECT_TRUE(exits_with(train("a", Arguments{"--resume"} + kOwnScans), 2,
+                         {"data has changed", "gone: ", "scan1.nii.gz", "--init_from"}));
+  EXPECT_TRUE(read_file(saved("a", "latest")) == saved_before);
+  EXPECT_TRUE(exits_with(train("b", Arguments{"--init_from", "logs/a"} + kOwnScans), 0));
+
+  fs::rename(folder / "scan1.nii.gz", folder / "scans/images/scan1.nii.gz");
+  fs::rename(folder / "scans", folder / "moved");
+  EXPECT_TRUE(exits_with(
+      train("a", Arguments{"--resume"} + kOwnScans + Arguments{"dataset.train.dir=moved"}), 0));
 }
 
 TEST_F(Training, ProfileShowsTheTimeOfEachOp) {

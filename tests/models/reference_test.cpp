@@ -79,8 +79,10 @@ std::vector<std::string> references_named(std::initializer_list<std::string_view
   return names;
 }
 
-/// That loss as each of DeepReg's kinds that has one of its name.
-std::vector<Objective::Term> terms_named_by(const Setting& entry) {
+/// That loss as each of DeepReg's kinds that has one of its name, with DeepReg's defaults.
+std::vector<Objective::Term> terms_named_by(Setting entry) {
+  if (entry.find("name")->text.ends_with("ncc") && entry.find("smooth_nr") == nullptr)
+    entry.set("smooth_nr", Setting::scalar("1e-5"));
   Setting config;
   const auto offer = [&](std::string_view kind, const auto& variant) {
     for (const auto& alternative : alternatives_of(variant)) {

@@ -74,6 +74,16 @@ TEST_P(InEachPrecision, TrainsResumesAndPredicts) {
             0.01);
 }
 
+// An epoch's third step is recorded, so the last three replay that graph on new pairs.
+TEST_P(InEachPrecision, AReplayedGraphGivesTheBitsOfPlainLaunches) {
+  const Arguments changes = by_sgd(GetParam(), 1) + Arguments{"train.steps_per_epoch=6"};
+  Where plainly = two_replicas();
+  plainly.flags.emplace_back("--no_graphs");
+  EXPECT_FALSE(mentions(train("replayed", two_replicas(), changes).err, {"without CUDA graphs"}));
+  train("launched", plainly, changes);
+  EXPECT_EQ(largest_difference(weights("replayed"), weights("launched")), 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(Gpus, InEachPrecision, testing::ValuesIn(kPrecisions),
                          [](const auto& instance) {
                            return std::string(to_string(instance.param));

@@ -98,21 +98,20 @@ TEST_F(SameResult, OnTwoProcessesWithAGpuEach) {
   EXPECT_TRUE(mentions(expect_as_on_one(on_gpus("0,1", 2), "cpu", 5), {"replica 1: GPU 1"}));
 }
 
-// In about one run of six, rounding takes an activation across a kink, and the two runs part. A
-// fault in resuming would part them at every learning rate.
+// One step from the same weights, so that rounding has no later steps to grow in. Its momentum, its
+// batch and its learning rate must all be those of the unbroken run.
 TEST_F(SameResult, WhenResumedOnOtherReplicas) {
-  double least_gap = HUGE_VAL;
-  for (const double rate : {0.08, 0.0801, 0.0802, 0.0803}) {
-    const std::string unbroken = fmt::format("unbroken-{}", rate);
-    const std::string moved = fmt::format("moved-{}", rate);
-    const Arguments two_epochs = by_sgd(4, rate) + Arguments{"train.epochs=2"};
-    train(unbroken, on_cpu(1), two_epochs);
-    train(moved, on_cpu(3), by_sgd(4, rate));
-    EXPECT_TRUE(mentions(train(moved, on_cpu(2), two_epochs).err, {"devices have changed"}));
-    least_gap = std::min(least_gap, largest_difference(weights(moved), weights(unbroken)));
-    if (least_gap <= kAgreement) break;
-  }
-  EXPECT_LE(least_gap, kAgreement);
+  const auto for_steps = [](int steps, double momentum) {
+    return by_sgd(4) + Arguments{"train.steps_per_epoch=1", fmt::format("train.epochs={}", steps),
+                                 fmt::format("train.optimizer.momentum={}", momentum)};
+  };
+  train("unbroken", on_cpu(3), for_steps(4, 0.9));
+  train("moved", on_cpu(3), for_steps(3, 0.9));
+  copy(folder / "logs/moved", folder / "logs/slowed", std::filesystem::copy_options::recursive);
+  EXPECT_TRUE(mentions(train("moved", on_cpu(2), for_steps(4, 0.9)).err, {"devices have changed"}));
+  EXPECT_LE(largest_difference(weights("moved"), weights("unbroken")), kAgreement);
+  train("slowed", on_cpu(2), for_steps(4, 0.01));
+  EXPECT_GT(largest_difference(weights("slowed"), weights("unbroken")), 10 * kAgreement);
 }
 
 TEST_F(SameResult, IsNotPromisedForMoreReplicasThanPairs) {

@@ -40,6 +40,11 @@ TEST_F(SlurmExample, ForwardsTheWarningAndRequeues) {
   EXPECT_TRUE(exists(folder / "logs/run/save/latest.safetensors"));
 }
 
+TEST_F(SlurmExample, AShellWithTheVariablesOfATaskIsNoMpiJob) {
+  options.environment.insert({{"SLURM_PROCID", "0"}, {"SLURM_STEP_NUM_TASKS", "2"}});
+  EXPECT_TRUE(exits_with(run(training("run", on_cpu(1), {}), options), 0, {"finished"}));
+}
+
 TEST_F(SlurmExample, DoesNotRequeueARunThatFinishedOrFailed) {
   EXPECT_TRUE(exits_with(run(batch_job({}), options), 0, {"finished"}));
   EXPECT_TRUE(exits_with(run(batch_job({"train.epoch=2"}), options), 2, {"unknown key"}));

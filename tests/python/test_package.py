@@ -29,6 +29,16 @@ def test_carries_its_libraries():
     assert [line for line in outside if not re.search(SYSTEM, line)] == []
 
 
+def test_carries_the_licence_of_each_library():
+    site = Path(voxwarp.__file__).parents[1]
+    (licences,) = site.glob("voxwarp-*.dist-info/licenses/bundled")
+    owners = dict(line.split() for line in (licences / "INDEX").read_text().splitlines())
+    libraries = [re.sub(r"-[0-9a-f]{8}\.", ".", one.name) for one in site.glob("voxwarp.libs/*")]
+    assert libraries
+    for library in libraries:
+        assert (licences / owners[library]).stat().st_size > 0
+
+
 def test_works_with_numpy_alone(files):
     venv.create("fresh", with_pip=True)
     subprocess.run(

@@ -121,12 +121,13 @@ Tensor lncc(const Tensor& truth, const Tensor& prediction, const LnccOptions& op
   return value;
 }
 
-Tensor gncc(const Tensor& truth, const Tensor& prediction, const Tensor& mask) {
+Tensor gncc(const Tensor& truth, const Tensor& prediction, const Tensor& mask,
+            double smooth_numerator) {
   const OpScope op("gncc");
   expect_comparable("gncc: an argument", truth, prediction, mask);
   if (truth.channels() > 1) {
     return mean_over_channels(truth, prediction,
-                              [&](auto& t, auto& p) { return gncc(t, p, mask); });
+                              [&](auto& t, auto& p) { return gncc(t, p, mask, smooth_numerator); });
   }
   const auto images = [=] {
     return kernels::SumImageMoments{truth.data(), prediction.data(), {mask.data()}};
@@ -135,7 +136,7 @@ Tensor gncc(const Tensor& truth, const Tensor& prediction, const Tensor& mask) {
   Tensor value = truth.like(Shape::per_sample(truth.batch()));
   const Tensor factors = truth.like(Shape::per_sample(truth.batch(), 4));
   launch(truth.device(), value.shape(),
-         kernels::FinishGncc{sums.data<double>(), value.data(), factors.data()});
+         kernels::FinishGncc{sums.data<double>(), value.data(), factors.data(), smooth_numerator});
   record(value, prediction, [=](const Tensor& upstream) {
     Tensor gradient = prediction.like();
     launch(gradient.device(), gradient.shape(),

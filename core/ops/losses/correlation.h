@@ -10,7 +10,7 @@ namespace voxwarp {
 struct LnccOptions {
   /// The weights of the window along each axis: symmetric, and odd in number.
   std::vector<double> window = std::vector<double>(9, 1.0);
-  float smooth_numerator = 1e-5F;
+  float smooth_numerator = 0;
   float smooth_denominator = 1e-5F;
 };
 
@@ -24,7 +24,9 @@ Tensor lncc(const Tensor& truth, const Tensor& prediction, const LnccOptions& op
             const Tensor& mask = {});
 
 /// Minus the squared correlation of two images, over the mask if there is one:
-/// -(covariance^2 + 1e-5) / (product of the variances + 1e-5). Only `prediction` gets a gradient.
-Tensor gncc(const Tensor& truth, const Tensor& prediction, const Tensor& mask = {});
+/// -(covariance^2 + smooth_numerator) / (product of the variances + 1e-5). Only `prediction` gets a
+/// gradient.
+Tensor gncc(const Tensor& truth, const Tensor& prediction, const Tensor& mask = {},
+            double smooth_numerator = 0);
 
 }  // namespace voxwarp

@@ -170,6 +170,7 @@ struct FinishGncc {
   const double* sums;
   float* value;
   float* factors;
+  double smooth_numerator;
 
   VOXWARP_HD void operator()(Index n) const {
     constexpr double kSmooth = 1e-5;
@@ -180,7 +181,7 @@ struct FinishGncc {
     const double truth_variance = sum[3] / mass - t * t;
     const double covariance = sum[5] / mass - t * p;
     const double denominator = truth_variance * (sum[4] / mass - p * p) + kSmooth;
-    const double correlation = (squared(covariance) + kSmooth) / denominator;
+    const double correlation = (squared(covariance) + smooth_numerator) / denominator;
     value[n] = static_cast<float>(-correlation);
     factors[4 * n] = static_cast<float>(t);
     factors[4 * n + 1] = static_cast<float>(p);

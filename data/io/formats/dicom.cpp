@@ -151,7 +151,7 @@ StoredVolume read_dicom(const fs::path& path) {
   const DicomHeader* decoded = nullptr;
   std::vector<float> pixels;
   for (const Slice& slice : slices) {
-    if (std::exchange(decoded, slice.file) != slice.file) pixels = read_dicom_pixels(decoded->path);
+    if (std::exchange(decoded, slice.file) != slice.file) pixels = read_dicom_pixels(*decoded);
     if (std::ssize(pixels) != plane.voxels() * std::ssize(decoded->frames))
       refuse_cut_short(decoded->path);
     for (const float pixel :

@@ -21,6 +21,7 @@ class DicomElements {
 
   DicomElements(const std::filesystem::path& path, std::string_view bytes);
 
+  bool is_big_endian() const { return is_big_endian_; }
   bool has(Tag tag) const { return values_.contains(tag); }
   std::string_view bytes(Tag tag) const { return has(tag) ? values_.at(tag).bytes : ""; }
   /// As compressed pixels are.

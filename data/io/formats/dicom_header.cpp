@@ -58,6 +58,13 @@ Extent check_pixels(const DicomElements& elements, const std::filesystem::path& 
     throw InputError("{} has pixels of {} bits, stored in {}\n  export it with 8, 16 or 32", name,
                      used_bits, bits);
   }
+  // Some writers reverse all four bytes of such a pixel, and others each half by itself.
+  if (bits == 32 && elements.is_big_endian()) {
+    throw InputError(
+        "{} has big-endian pixels of 32 bits, whose order of bytes differs between writers\n"
+        "  export it again as little-endian",
+        name);
+  }
   const std::vector<double> frames = elements.text_numbers(kFrames);
   const Image size =
       volume_of_sizes(name, {elements.binary_number(kColumns), elements.binary_number(kRows),
@@ -125,8 +132,12 @@ std::optional<DicomHeader> read_dicom_header(const std::filesystem::path& path) 
           (offsets[n] - offsets[0]) * cross({d[0], d[1], d[2]}, {d[3], d[4], d[5]});
     }
   }
-  return DicomHeader{
+  DicomHeader header{
       path, std::string(elements.text(kSeries)), {extent.i, extent.j}, std::move(frames)};
+  const std::string_view photometry = elements.bytes(kPhotometry);
+  if (const std::size_t at = photometry.find("MONOCHROME1"); at != std::string_view::npos)
+    header.monochrome1_at = photometry.data() + at - bytes.data();
+  return header;
 }
 
 }  // namespace voxwarp

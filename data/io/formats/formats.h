@@ -2,8 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +21,7 @@ enum class Channels {
   fsl_field,
   niftyreg_displacements,
   niftyreg_positions,
+  spm_positions,
   /// Of a spline or a velocity, from FSL or NiftyReg.
   coefficients,
 };
@@ -51,24 +50,16 @@ StoredVolume read_mgh(const std::filesystem::path& path, LargeIds* ids);
 StoredVolume read_with_itk(const std::filesystem::path& path, Format format, LargeIds* ids);
 /// A file of several frames, or a folder of slices.
 StoredVolume read_dicom(const std::filesystem::path& path);
+struct DicomHeader;
 /// The frames of a DICOM file as it stores them: in its order, and without slope and intercept.
-std::vector<float> read_dicom_pixels(const std::filesystem::path& path);
+std::vector<float> read_dicom_pixels(const DicomHeader& file);
 /// Without a dataset's name, the file's only one.
 StoredVolume read_hdf5(const VolumeSource& source, LargeIds* ids);
 
-/// Locks the HDF5 library, which most builds leave unsafe for threads, and stops it printing its
-/// errors, which a host program may want afterwards. MINC and ITK's transforms use it too.
-class Hdf5Lock {
- public:
-  Hdf5Lock();
-  Hdf5Lock(const Hdf5Lock&) = delete;
-  Hdf5Lock& operator=(const Hdf5Lock&) = delete;
-  ~Hdf5Lock();
-
- private:
-  std::unique_lock<std::mutex> lock_;
-  std::function<void()> restore_;
-};
+/// The files that read_nifti() reads for that name.
+std::vector<std::filesystem::path> nifti_files(const std::filesystem::path& path);
+/// Those that hold the values of a NRRD or MetaImage header, unless it holds them itself.
+std::vector<std::filesystem::path> detached_data_files(const std::filesystem::path& path);
 
 // ITK's writers are not used: they compress on one thread, need a second copy of the values, do not
 // all notice a failed write, and call every stack in NRRD a vector image.
@@ -103,6 +94,8 @@ struct DicomHeader {
   /// Of one frame.
   Extent extent;
   std::vector<DicomFrame> frames;
+  /// Where the file says MONOCHROME1, if it does.
+  std::optional<std::size_t> monochrome1_at;
 };
 
 /// Empty for a DICOM file that is no image, such as an index, a report or a set of contours. An
@@ -123,6 +116,8 @@ struct TextHeader {
   Matrix3 vectors_to_lps;
   /// Whether the axis that is not in space is no vector, but time or a list.
   bool is_series = false;
+  /// If a NRRD file's own fields give the step along that axis.
+  std::optional<Timing> timing;
 };
 
 /// An InputError for damaged compressed values, a missing data file or an encoding that ITK lacks.

@@ -1,17 +1,22 @@
 // ITK's ImageIOs, used directly and with no factory.
 #include <itkGDCMImageIO.h>
 #include <itkMINCImageIO.h>
+#include <itkMetaDataObject.h>
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <iostream>
 #include <utility>
 
 #include "core/error.h"
 #include "data/io/formats/formats.h"
 #include "data/io/formats/voxels.h"
+#include "data/io/hdf5.h"
 
 namespace voxwarp {
 namespace {
@@ -92,6 +97,10 @@ Image describe(const itk::ImageIOBase& io) {
     }
     to_world.offset[axis] = io.GetOrigin(axis);
   }
+  if (rank == 4) volume.timing = {io.GetSpacing(3), io.GetOrigin(3)};
+  // MINC's.
+  if (itk::ExposeMetaData(io.GetMetaDataDictionary(), "tstep", volume.timing.step))
+    itk::ExposeMetaData(io.GetMetaDataDictionary(), "tstart", volume.timing.start);
   return volume;
 }
 
@@ -112,6 +121,29 @@ void read_values(itk::ImageIOBase& io, Encoding encoding, Image& volume) {
   interleave_planes(volume, volume.channels / components);
 }
 
+/// MONOCHROME1 says how to show values, but ITK inverts them. So it is given this copy of such a
+/// file, in memory, which says MONOCHROME2.
+class UninvertedDicom {
+ public:
+  UninvertedDicom(const fs::path& original, std::size_t photometry_at)
+      : descriptor_(memfd_create("dicom", MFD_CLOEXEC)) {
+    std::ofstream copy(path(), std::ios::binary);
+    copy << std::ifstream(original, std::ios::binary).rdbuf();
+    copy.seekp(static_cast<std::streamoff>(photometry_at)) << "MONOCHROME2" << std::flush;
+    if (copy) return;
+    close(descriptor_);
+    throw RunError("cannot copy {} into memory", original.string());
+  }
+  UninvertedDicom(const UninvertedDicom&) = delete;
+  UninvertedDicom& operator=(const UninvertedDicom&) = delete;
+  ~UninvertedDicom() { close(descriptor_); }
+
+  fs::path path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
+
+ private:
+  int descriptor_;
+};
+
 /// ITK's own message can quote the header, and so name the patient.
 [[noreturn]] void refuse_damaged(std::string_view part, const fs::path& path) {
   throw InputError(
@@ -128,9 +160,11 @@ void silence_libraries() {
   nowhere = std::fopen("/dev/null", "we");
 }
 
-std::vector<float> read_dicom_pixels(const fs::path& path) try {
+std::vector<float> read_dicom_pixels(const DicomHeader& file) try {
+  std::optional<UninvertedDicom> copy;
+  if (file.monochrome1_at) copy.emplace(file.path, *file.monochrome1_at);
   const auto io = itk::GDCMImageIO::New();
-  io->SetFileName(path.string());
+  io->SetFileName((copy ? copy->path() : file.path).string());
   io->ReadImageInformation();
   Image frames = describe(*io);
   // ITK applies one slope to all the frames, and for some kinds of file none.
@@ -139,10 +173,12 @@ std::vector<float> read_dicom_pixels(const fs::path& path) try {
   return std::move(frames.values);
 } catch (const InputError&) {
   throw;
+} catch (const RunError&) {
+  throw;
 } catch (const std::bad_alloc&) {
   throw;
 } catch (const std::exception&) {
-  refuse_damaged("values", path);
+  refuse_damaged("values", file.path);
 }
 
 StoredVolume read_with_itk(const fs::path& path, Format format, LargeIds* ids) {
@@ -164,6 +200,7 @@ StoredVolume read_with_itk(const fs::path& path, Format format, LargeIds* ids) {
     Image volume = describe(*io);
     if (format == Format::minc) volume.grid.voxel_to_lps = kRasToLps * volume.grid.voxel_to_lps;
     if (text.voxel_to_lps) volume.grid.voxel_to_lps = *text.voxel_to_lps;
+    if (text.timing) volume.timing = *text.timing;
     if (text.most_bytes && value_count(volume) * size_of(number_type(*io)) > *text.most_bytes) {
       refuse_cut_short(path);
     }

@@ -55,6 +55,12 @@ StoredVolume read_mgh(const std::filesystem::path& path, LargeIds* ids) {
   volume.grid.voxel_to_lps = kRasToLps * voxel_to_ras(header, volume.extent());
   read_planes(file, {number_type(path.string(), std::lround(type)), std::endian::big, 1, 0, ids},
               volume);
+  // The repetition time may follow the values.
+  if (const std::string footer = file.read_up_to(4); footer.size() == 4) {
+    const float step = numbers_at<1>(footer.data(), NumberType::f32)[0];
+    if (std::isnormal(step)) volume.timing = {step, 0, Timing::Unit::milliseconds};
+  }
+  file.verify();
   return {std::move(volume)};
 }
 

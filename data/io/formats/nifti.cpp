@@ -48,6 +48,7 @@ struct Nifti2Header {
     read_from(16, dim);
     read_from(80, intent_p1);
     read_from(216, toffset);
+    read_from(240, descrip);
     read_from(104, pixdim, vox_offset, scl_slope, scl_inter);
     read_from(344, qform_code, sform_code, quatern_b, quatern_c, quatern_d, qoffset_x, qoffset_y,
               qoffset_z, srow_x, srow_y, srow_z);
@@ -64,7 +65,7 @@ struct Nifti2Header {
   double qoffset_x, qoffset_y, qoffset_z;
   double srow_x[4], srow_y[4], srow_z[4];
   std::int32_t xyzt_units, intent_code;
-  char intent_name[16];
+  char intent_name[16], descrip[80];
   double intent_p1, toffset;
 };
 
@@ -73,6 +74,8 @@ struct Forms {
   std::optional<Affine> sform;
   std::optional<Affine> qform;
   Vec3 pixdim;
+  /// Of the sform, or without one of the qform.
+  int code = 0;
 };
 
 template <class Number>
@@ -91,7 +94,8 @@ Forms forms_of(const Header& header) {
     const double size = header.pixdim[axis + 1];
     pixdim[axis] = std::isnormal(size) ? std::abs(size) : 1;
   }
-  Forms forms{.pixdim = mm * pixdim};
+  Forms forms{.pixdim = mm * pixdim,
+              .code = header.sform_code > 0 ? header.sform_code : header.qform_code};
   if (header.sform_code > 0) {
     const auto x = std::to_array(header.srow_x);
     const auto y = std::to_array(header.srow_y);
@@ -223,14 +227,26 @@ constexpr std::string_view kNiftyRegName = "NREG_TRANS";
 /// NIfTI counts the units of the fourth axis in eights, in the order of Timing::Unit.
 constexpr int kTimeUnitStep = 8;
 
+/// SPM's y_ and iy_ files have this intent name, or no intent and only the description.
+template <class Header>
+bool is_spm_deformation(const Header& header) {
+  const auto text_of = [](const auto& field) {
+    return std::string_view(field, strnlen(field, sizeof field));
+  };
+  const std::string_view description = text_of(header.descrip);
+  return text_of(header.intent_name).ends_with("Mapping") ||
+         (header.intent_code == NIFTI_INTENT_NONE &&
+          (description.starts_with("Deformation") || description == "Inverse Deformation"));
+}
+
 template <class Header>
 Channels channels_of(const Header& header, int channels) {
   const int intent = header.intent_code;
   if (intent == kFnirtField) return Channels::fsl_field;
   if (intent > kFnirtField && intent <= kFnirtField + 3) return Channels::coefficients;
-  if (header.dim[0] < 5 || header.dim[5] != channels ||
-      (intent != NIFTI_INTENT_VECTOR && intent != NIFTI_INTENT_DISPVECT))
-    return Channels::series;
+  if (header.dim[0] < 5 || header.dim[5] != channels) return Channels::series;
+  if (is_spm_deformation(header)) return Channels::spm_positions;
+  if (intent != NIFTI_INTENT_VECTOR && intent != NIFTI_INTENT_DISPVECT) return Channels::series;
   if (!std::string_view(header.intent_name, sizeof header.intent_name).starts_with(kNiftyRegName))
     return Channels::vectors;
   return header.intent_p1 == 0   ? Channels::niftyreg_positions
@@ -273,7 +289,10 @@ StoredVolume read_after(const Header& header, InputFile& file, std::endian order
                       ? offset
                       : std::max(offset, static_cast<double>(file.position() + kExtenderBytes)));
   read_planes(values, encoding, volume);
-  volume.grid.voxel_to_lps = choose_grid(name, volume.extent(), forms_of(header)).voxel_to_lps;
+  values.verify();
+  const Forms forms = forms_of(header);
+  volume.grid.voxel_to_lps = choose_grid(name, volume.extent(), forms).voxel_to_lps;
+  note_nifti_header(volume.grid, forms.code, forms.pixdim);
   return stored;
 }
 
@@ -291,8 +310,8 @@ void set_geometry(nifti_1_header& header, const Grid& grid) {
   nifti_mat44_to_quatern(matrix, &header.quatern_b, &header.quatern_c, &header.quatern_d,
                          &header.qoffset_x, &header.qoffset_y, &header.qoffset_z, nullptr, nullptr,
                          nullptr, &header.pixdim[0]);
-  header.sform_code = NIFTI_XFORM_SCANNER_ANAT;
-  header.qform_code = is_orthogonal(grid) ? NIFTI_XFORM_SCANNER_ANAT : NIFTI_XFORM_UNKNOWN;
+  header.sform_code = static_cast<short>(grid.world);
+  if (is_orthogonal(grid)) header.qform_code = header.sform_code;
   header.xyzt_units = NIFTI_UNITS_MM;
 }
 
@@ -319,6 +338,12 @@ std::string header_bytes(const Image& volume, const Storage& storage) {
   header.vox_offset = sizeof header + kExtenderBytes;
   header.scl_slope = 1;
   set_geometry(header, volume.grid);
+  if (is_fsl && volume.grid.pixdim_ratio != Vec3::all(1)) {
+    // Its vectors are in the reference's pixdim, which leaves no qform that agrees with the sform.
+    for (int axis = 0; axis < 3; ++axis)
+      header.pixdim[axis + 1] *= static_cast<float>(volume.grid.pixdim_ratio[axis]);
+    header.qform_code = NIFTI_XFORM_UNKNOWN;
+  }
   if (header.dim[0] == 4) {
     header.pixdim[4] = static_cast<float>(volume.timing.step);
     header.toffset = static_cast<float>(volume.timing.start);
@@ -332,6 +357,11 @@ std::string header_bytes(const Image& volume, const Storage& storage) {
 }
 
 }  // namespace
+
+std::vector<fs::path> nifti_files(const fs::path& path) {
+  if (extension_of(path).value().format != Format::nifti_pair) return {path};
+  return {pair_member(path, ".hdr"), pair_member(path, ".img")};
+}
 
 StoredVolume read_nifti(const fs::path& path, LargeIds* ids) {
   const bool is_pair = extension_of(path).value().format == Format::nifti_pair;

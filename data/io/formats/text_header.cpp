@@ -1,5 +1,6 @@
 // NRRD and MetaImage, whose headers are text.
 #include <algorithm>
+
 #include <iomanip>
 #include <map>
 #include <sstream>
@@ -17,6 +18,8 @@ namespace {
 struct Fields {
   std::string encoding = "raw";
   std::string data_file;
+  /// The lines after a `data_file` of LIST.
+  std::vector<std::string> listed_files;
   /// Whether something else comes before the values, in their file.
   bool has_gap = false;
   Index header_bytes = 0;
@@ -55,11 +58,14 @@ Fields read_fields(InputFile& file) {
     if (key == "compresseddata" && value.find_first_of("Tt1") == 0) fields.encoding = "gzip";
     if (key == "binarydata" && value.find_first_of("Ff0") == 0) fields.encoding = "text";
     if ((key == "lineskip" || key == "headersize") && value != "0") fields.has_gap = true;
-    if (key == "datafile") fields.data_file = value;
-    if (key == "elementdatafile") {
-      if (to_lower_case(value) != "local") fields.data_file = value;
+    if (key == "datafile" || (key == "elementdatafile" && to_lower_case(value) != "local"))
+      fields.data_file = value;
+    if (fields.data_file.starts_with("LIST")) {
+      for (std::string name; !(name = trimmed(read_line(file))).empty();)
+        fields.listed_files.push_back(name);
       return fields;
     }
+    if (key == "elementdatafile") return fields;
   }
 }
 
@@ -135,6 +141,31 @@ void read_nrrd_space(std::map<std::string, std::string> fields, const std::files
       fields.contains("dimension") && fields["kinds"].find("vector") == std::string::npos;
 }
 
+/// In the order of Timing::Unit.
+constexpr std::array<std::string_view, 7> kTimeUnits = {"", "s", "ms", "us", "hz", "ppm", "rad/s"};
+
+/// Only an axis that is not in space has a number among the spacings, and a unit.
+std::optional<Timing> nrrd_timing(std::map<std::string, std::string> fields) {
+  std::istringstream spacings(fields["spacings"]);
+  std::istringstream units(fields["units"]);
+  if (!fields.contains("space") && !fields.contains("spacedimension")) return std::nullopt;
+  for (std::string spacing; spacings >> spacing;) {
+    std::string unit;
+    units >> std::quoted(unit);
+    const double step = to_number<double>(spacing).value_or(NAN);
+    if (!std::isnormal(step)) continue;
+    const auto known = std::ranges::find(kTimeUnits, unit) - kTimeUnits.begin();
+    return Timing{step, 0, static_cast<Timing::Unit>(known % std::ssize(kTimeUnits))};
+  }
+  return std::nullopt;
+}
+
+bool has_timing(const Image& volume, const Storage& storage) {
+  return volume.channels > 1 && storage.channels == Channels::series &&
+         std::isnormal(volume.timing.step) &&
+         (volume.timing.step != 1 || volume.timing.unit != Timing::Unit::unknown);
+}
+
 std::optional<Index> most_value_bytes(const Fields& fields,
                                       const std::filesystem::path& header_path) {
   if (fields.encoding == "bz2" || fields.encoding == "bzip2") {
@@ -166,7 +197,31 @@ TextHeader read_text_header(const std::filesystem::path& path) {
   const Fields fields = read_fields(file);
   TextHeader header{most_value_bytes(fields, path)};
   read_nrrd_space(fields.all, path, header);
+  header.timing = nrrd_timing(fields.all);
   return header;
+}
+
+std::vector<std::filesystem::path> detached_data_files(const std::filesystem::path& path) {
+  InputFile file(path);
+  const Fields fields = read_fields(file);
+  std::vector<std::filesystem::path> files;
+  for (const std::string& name : fields.listed_files) files.push_back(path.parent_path() / name);
+  if (fields.data_file.empty() || fields.data_file.starts_with("LIST")) return files;
+  const std::size_t number_at = fields.data_file.find('%');
+  if (number_at == std::string::npos) return {path.parent_path() / fields.data_file};
+  // A pattern such as slice%03d.raw: all that begin and end as it does.
+  const std::filesystem::path start =
+      absolute(path).parent_path() / fields.data_file.substr(0, number_at);
+  const std::string rest = fields.data_file.substr(fields.data_file.find('d', number_at) + 1);
+  std::error_code missing;
+  for (const auto& entry : std::filesystem::directory_iterator(start.parent_path(), missing)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(start.filename().string()) &&
+        name.ends_with(rest.substr(0, rest.find(' '))))
+      files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 void write_nrrd(AtomicFile& file, const Image& volume, const Storage& storage) {
@@ -184,31 +239,43 @@ void write_nrrd(AtomicFile& file, const Image& volume, const Storage& storage) {
     kinds += " domain";
     directions += " " + bracketed(to_lps.linear.columns[axis], axes);
   }
+  std::string timing;
+  if (has_timing(volume, storage)) {
+    timing =
+        fmt::format("spacings: {} nan nan{}\nunits: \"{}\" \"\" \"\"{}\n", volume.timing.step,
+                    axes == 3 ? " nan" : "", kTimeUnits.at(static_cast<int>(volume.timing.unit)),
+                    axes == 3 ? " \"\"" : "");
+  }
   file.append(fmt::format(
       "NRRD0004\ntype: {}\ndimension: {}\n{}\nsizes: {}\n"
-      "space directions:{}\nkinds:{}\nendian: little\nencoding: gzip\nspace origin: {}\n\n",
+      "space directions:{}\nkinds:{}\n{}endian: little\nencoding: gzip\nspace origin: {}\n\n",
       kTypeNames[static_cast<int>(storage.type)].nrrd, axes + (volume.channels > 1 ? 1 : 0),
       axes == 3 ? "space: left-posterior-superior" : "space dimension: 2", sizes, directions, kinds,
-      bracketed(to_lps.offset, axes)));
+      timing, bracketed(to_lps.offset, axes)));
   append_gzip(file, encode(volume, storage.type, /*as_planes=*/false));
 }
 
 void write_metaimage(AtomicFile& file, const Image& volume, const Storage& storage) {
   const Affine& to_lps = volume.grid.voxel_to_lps;
-  const int axes = volume.grid.file_axes;
+  // Only a fourth axis has a spacing, in which to keep the repetition time.
+  const bool is_timed = has_timing(volume, storage);
+  const int axes = is_timed ? 3 : volume.grid.file_axes;
+  const auto then = [&](auto fourth) { return is_timed ? fmt::format(" {}", fourth) : ""; };
   std::string directions;
   for (int axis = 0; axis < axes; ++axis) {
     const Vec3& along = to_lps.linear.columns[axis];
-    directions += " " + spaced(1 / length(along) * along, axes);
+    directions += " " + spaced(1 / length(along) * along, axes) + then(0);
   }
   file.append(fmt::format(
       "ObjectType = Image\nNDims = {}\nBinaryData = True\nBinaryDataByteOrderMSB = False\n"
       "CompressedData = False\nTransformMatrix ={}\nOffset = {}\nElementSpacing = {}\n"
       "DimSize = {}\nElementNumberOfChannels = {}\nElementType = {}\nElementDataFile = LOCAL\n",
-      axes, directions, spaced(to_lps.offset, axes), spaced(volume.grid.spacing_mm(), axes),
-      spaced(Vec3::of(volume.extent()), axes), volume.channels,
-      kTypeNames[static_cast<int>(storage.type)].metaimage));
-  append_plain(file, encode(volume, storage.type, /*as_planes=*/false));
+      is_timed ? 4 : axes, directions + then("0 0 0 1"),
+      spaced(to_lps.offset, axes) + then(volume.timing.start),
+      spaced(volume.grid.spacing_mm(), axes) + then(volume.timing.step),
+      spaced(Vec3::of(volume.extent()), axes) + then(volume.channels),
+      is_timed ? 1 : volume.channels, kTypeNames[static_cast<int>(storage.type)].metaimage));
+  append_plain(file, encode(volume, storage.type, /*as_planes=*/is_timed));
 }
 
 }  // namespace voxwarp

@@ -146,7 +146,6 @@ void read_planes(InputFile& file, const Encoding& encoding, Image& volume) {
     planes.resize(first + block);
     decode(bytes.data(), encoding, std::span(planes).subspan(first));
   }
-  file.verify();
   interleave_planes(volume, volume.channels);
 }
 

@@ -22,6 +22,7 @@ class LargeIds {
  public:
   /// A float that stands for `id` until renumber().
   float stand_in(LabelId id);
+  bool empty() const { return stand_ins_.empty(); }
   /// Whether there were more of them than a label map may have.
   bool overflows() const;
   /// Gives `label` its large_ids, if there were any.
@@ -54,7 +55,7 @@ inline Index value_count(const Image& volume) { return volume.extent().voxels() 
 void interleave_planes(Image& volume, int planes);
 
 /// Reads the values of `volume` from a file that holds one whole channel after another. Memory is
-/// touched only as values arrive.
+/// touched only as values arrive. The caller reads what follows them, and then verifies the file.
 void read_planes(InputFile& file, const Encoding& encoding, Image& volume);
 
 /// The bytes of the values as little-endian numbers of `type`: in the volume's own order, or one

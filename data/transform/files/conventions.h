@@ -9,17 +9,14 @@ namespace voxwarp {
 /// One file of a chain.
 struct FileStep {
   StoredTransform stored;
-  /// Then it leads from the fixed scan's space of fsl_to_lps() to the moving scan's.
-  bool is_fsl = false;
+  /// What the file says, or else what the user did. One of FSL's leads from the fixed scan's space
+  /// of fsl_to_lps() to the moving scan's.
+  Convention convention = Convention::itk;
 };
 
-/// FSL measures millimetres from a scan's first voxel along its axes, and along i from the other
-/// end if the axes are right-handed.
+/// FSL measures millimetres by pixdim, from a scan's first voxel along its axes, and along i from
+/// the other end if the axes are right-handed.
 Affine fsl_to_lps(const Grid& grid);
-
-/// An InputError if `from` is given and is not the file's `own`.
-void expect_convention(const std::filesystem::path& path, Convention own,
-                       std::optional<Convention> from);
 
 FileStep read_field_step(const std::filesystem::path& path, std::optional<Convention> from);
 /// `lps_mm` leads to `moving`, which only FSL needs.

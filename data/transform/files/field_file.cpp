@@ -33,14 +33,29 @@ Image with_channels(const Image& field, int channels) {
   return result;
 }
 
-/// FSL marks neither kind, and itself tells them apart by which reading varies less.
-bool holds_positions(const Image& field) {
+/// FSL's own rule for a field that is not marked: whichever reading leaves displacements with the
+/// smaller standard deviations, summed over the three components.
+bool holds_positions(const Image& field, const Matrix3& to_lps) {
   const Extent extent = field.extent();
-  const Index last = extent.voxels() - 1;
-  const Vec3 change =
-      kernels::vector_at(field.values.data(), last) - kernels::vector_at(field.values.data(), 0);
-  const Vec3 diagonal = field.grid.voxel_to_lps.linear * (Vec3::of(extent) - Vec3::all(1));
-  return length(change - diagonal) < 0.5 * length(change);
+  const auto spread = [&](double share_of_place) {
+    Vec3 sum;
+    Vec3 squares;
+    for (Index n = 0; n < extent.voxels(); ++n) {
+      const Vec3 voxel =
+          Vec3::of(static_cast<int>(n % extent.i), static_cast<int>(n / extent.i % extent.j),
+                   static_cast<int>(n / extent.stride(2)));
+      const Vec3 u = to_lps * kernels::vector_at(field.values.data(), n) -
+                     share_of_place * field.grid.voxel_to_lps(voxel);
+      sum = sum + u;
+      squares = squares + Matrix3::diagonal(u) * u;
+    }
+    const auto count = static_cast<double>(extent.voxels());
+    double total = 0;
+    for (int axis = 0; axis < 3; ++axis)
+      total += std::sqrt(std::max(squares[axis] - sum[axis] * sum[axis] / count, 0.0));
+    return total;
+  };
+  return spread(1) < spread(0);
 }
 
 Convention convention_of(const fs::path& path, const StoredVolume& stored,
@@ -52,19 +67,19 @@ Convention convention_of(const fs::path& path, const StoredVolume& stored,
         "with FSL's fnirtfileutils --withaff, or NiftyReg's reg_transform -disp",
         path.string());
   }
-  if (from == Convention::lta)
-    throw InputError("{} is a field, and an LTA is a matrix", path.string());
-  if (channels == Channels::series && !from) {
+  if (channels == Channels::vectors) return Convention::itk;
+  if (channels == Channels::fsl_field) return Convention::fsl_relative;
+  // SPM's positions are laid out as NiftyReg's.
+  if (channels != Channels::series) return Convention::niftyreg;
+  if (!from) {
     throw InputError(
         "{} is not a vector image, so nothing says what its units and axes are\n"
         "  say whose it is with --from itk, fsl or niftyreg; give a DeepReg field with --ddf",
         path.string());
   }
-  if (channels == Channels::series || channels == Channels::vectors)
-    return from.value_or(Convention::itk);
-  const Convention own = channels == Channels::fsl_field ? Convention::fsl : Convention::niftyreg;
-  expect_convention(path, own, from);
-  return own;
+  if (from == Convention::lta)
+    throw InputError("{} is a field, and an LTA is a matrix", path.string());
+  return *from;
 }
 
 }  // namespace
@@ -86,19 +101,23 @@ FileStep read_field_step(const fs::path& path, std::optional<Convention> from) {
                      path.string(), count);
   }
   const Grid grid = field.grid;
-  bool are_positions = stored.channels == Channels::niftyreg_positions;
   Matrix3 to_lps = convention == Convention::niftyreg ? kRasToLps.linear : stored.vectors_to_lps;
-  if (convention == Convention::fsl) {
+  if (is_fsl(convention)) {
     field.grid.voxel_to_lps = fsl_to_lps(grid).inverse() * grid.voxel_to_lps;
-    are_positions = holds_positions(field);
     to_lps = {};
   }
+  const bool may_be_either = stored.channels == Channels::series &&
+                             (convention == Convention::fsl || convention == Convention::niftyreg);
+  const bool are_positions = may_be_either ? holds_positions(field, to_lps)
+                                           : convention == Convention::fsl_absolute ||
+                                                 stored.channels == Channels::niftyreg_positions ||
+                                                 stored.channels == Channels::spm_positions;
   if (are_positions || to_lps != Matrix3{}) {
     change_vectors(field, [&](const Vec3& vector, const Vec3& place) {
       return to_lps * vector - (are_positions ? place : Vec3{});
     });
   }
-  return {{Transform::displacement(std::move(field)), grid, axes}, convention == Convention::fsl};
+  return {{Transform::displacement(std::move(field)), grid, axes}, convention};
 }
 
 void write_field(const fs::path& path, const Image& lps_mm) {
@@ -119,9 +138,10 @@ void write_field(const fs::path& path, Image lps_mm, Convention to,
   const Affine to_fixed = fsl_to_lps(lps_mm.grid).inverse();
   const Affine to_moving = fsl_to_lps(moving.value()).inverse();
   change_vectors(lps_mm, [&](const Vec3& vector, const Vec3& place) {
-    return to_moving(place + vector) - to_fixed(place);
+    return to_moving(place + vector) - (to == Convention::fsl_absolute ? Vec3{} : to_fixed(place));
   });
-  write_volume(path, lps_mm, VolumeKind::fsl_field);
+  write_volume(path, lps_mm,
+               to == Convention::fsl_absolute ? VolumeKind::image : VolumeKind::fsl_field);
 }
 
 }  // namespace voxwarp

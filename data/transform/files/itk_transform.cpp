@@ -1,12 +1,13 @@
 // ITK's classes say what the parameters of each of its linear transforms mean.
-#include <itkHDF5TransformIO.h>
 #include <itkTransform.h>
 #include <itkTransformFactoryBase.h>
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include "core/error.h"
+#include "data/transform/chain.h"
 #include "data/transform/files/conventions.h"
 
 namespace voxwarp {
@@ -123,17 +124,22 @@ StoredTransform from_itk(const std::vector<ItkRecord>& records, const fs::path& 
         path.string(), records.size());
   }
   StoredTransform stored{.axes = axes_of(records[0])};
+  std::vector<Chain::Step> steps;
   // A point meets the last of a composite's transforms first.
   for (std::size_t n = records.size(); n-- > (is_composite ? 1 : 0);) {
     if (is_kind(records[n], "IdentityTransform")) continue;
     if (!is_kind(records[n], "DisplacementFieldTransform")) {
-      stored.transform = stored.transform.then(Transform(linear_map_of(records[n], path)));
+      // As one map, so that a long list costs a point no more than a short one.
+      const Affine map = linear_map_of(records[n], path);
+      Affine* latest = steps.empty() ? nullptr : std::get_if<Affine>(&steps.back());
+      latest != nullptr ? void(*latest = map * *latest) : void(steps.emplace_back(map));
       continue;
     }
     Image field = field_of(records[n], path);
     if (n + 1 == records.size()) stored.grid = field.grid;
-    stored.transform = stored.transform.then(Transform::displacement(std::move(field)));
+    steps.emplace_back(std::make_shared<const Field>(Field{std::move(field)}));
   }
+  stored.transform = Chain::holding(std::move(steps));
   return stored;
 }
 
@@ -159,47 +165,6 @@ ItkRecord to_itk(const Image& lps_mm) {
   for (Index n = 0; n < axes * grid.extent.voxels(); ++n)
     record.parameters.push_back(lps_mm.values[n / axes * 3 + n % axes]);
   return record;
-}
-
-std::vector<ItkRecord> read_itk_hdf5(const fs::path& path) {
-  check_readable(path);
-  const Hdf5Lock lock;
-  const auto io = itk::HDF5TransformIOTemplate<double>::New();
-  io->SetFileName(path.string());
-  try {
-    io->Read();
-  } catch (const itk::ExceptionObject&) {
-    throw InputError("{} is damaged, or holds no transform of ITK's", path.string());
-  }
-  std::vector<ItkRecord> records;
-  for (const Base::Pointer& transform : io->GetTransformList()) {
-    ItkRecord& record = records.emplace_back(ItkRecord{transform->GetTransformTypeAsString()});
-    if (is_kind(record, "CompositeTransform")) continue;
-    const auto& parameters = transform->GetParameters();
-    record.parameters.assign(parameters.begin(), parameters.end());
-    const auto& fixed = transform->GetFixedParameters();
-    record.fixed_parameters.assign(fixed.begin(), fixed.end());
-  }
-  return records;
-}
-
-void write_itk_hdf5(const fs::path& path, const ItkRecord& record) {
-  const Base::Pointer transform = create(record.type);
-  set_parameters(*transform, record);
-  itk::TransformIOBaseTemplate<double>::ConstTransformListType list{transform.GetPointer()};
-  StagedFiles files;
-  const fs::path staged = files.stage(path);
-  write_file_atomically(staged, {});
-  try {
-    const Hdf5Lock lock;
-    const auto io = itk::HDF5TransformIOTemplate<double>::New();
-    io->SetFileName(staged.string());
-    io->SetTransformList(list);
-    io->Write();
-  } catch (const itk::ExceptionObject&) {
-    throw RunError("cannot write {}\n  check the folder and its disk", path.string());
-  }
-  files.commit({});
 }
 
 }  // namespace voxwarp

@@ -214,7 +214,6 @@ class Lta {
 
 FileStep read_matrix_step(const fs::path& path, std::optional<Convention> from) {
   const auto of_itk = [&](const std::vector<ItkRecord>& records) {
-    expect_convention(path, Convention::itk, from);
     return FileStep{from_itk(records, path)};
   };
   if (extension_of(path)) return of_itk(read_itk_hdf5(path));
@@ -223,13 +222,11 @@ FileStep read_matrix_step(const fs::path& path, std::optional<Convention> from) 
   const Lines lines = lines_of(bytes);
   if (lines.empty()) refuse(path);
   if (lines[0].starts_with("Transform")) return of_itk(itk_text_records(lines, path));
-  if (lines[0].starts_with("type")) {
-    expect_convention(path, Convention::lta, from);
-    return {{Transform(Lta(lines, path).fixed_to_moving_lps())}};
-  }
+  if (lines[0].starts_with("type"))
+    return {{Transform(Lta(lines, path).fixed_to_moving_lps())}, Convention::lta};
   const Affine map = matrix_in(lines, path);
-  if (from == Convention::fsl) return {{Transform(map.inverse())}, true};
-  if (from == Convention::niftyreg) return {{Transform(in_other_world(map))}};
+  if (from && is_fsl(from)) return {{Transform(map.inverse())}, *from};
+  if (from == Convention::niftyreg) return {{Transform(in_other_world(map))}, Convention::niftyreg};
   throw InputError(
       "{} is a bare matrix, so nothing says what it leads between\n  give --from fsl for FLIRT's, "
       "or --from niftyreg for one from fixed to moving RAS points, as NiftyReg and greedy write",
@@ -241,7 +238,7 @@ void write_matrix(const fs::path& path, const Affine& map, Convention to, const 
   const auto write = [&](const std::string& bytes) { write_file_atomically(path, bytes); };
   if (to == Convention::lta) return write(Lta::text_of(map, grids));
   if (to == Convention::niftyreg) return write(matrix_text(in_other_world(map)));
-  if (to == Convention::fsl) {
+  if (is_fsl(to)) {
     return write(matrix_text(fsl_to_lps(grids.fixed.value()).inverse() * map.inverse() *
                              fsl_to_lps(grids.moving.value())));
   }

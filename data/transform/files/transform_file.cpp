@@ -1,5 +1,7 @@
 #include "data/transform/files/transform_file.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "data/transform/files/conventions.h"
 #include "data/transform/grid_transform.h"
@@ -14,6 +16,16 @@ bool is_hdf5(const fs::path& path) {
   return extension && extension->format == Format::hdf5;
 }
 
+/// A flag that no file has a use for shows that the user takes one for what it is not.
+void expect_use_for(Convention from, const std::vector<FileStep>& steps, const fs::path& first) {
+  const auto agrees = [&](const FileStep& step) {
+    return step.convention == from || (from == Convention::fsl && is_fsl(step.convention));
+  };
+  if (std::ranges::any_of(steps, agrees)) return;
+  throw InputError("{} says whose it is, and does not follow the convention {}\n  leave out --from",
+                   first.string(), kConventionNames[static_cast<int>(from)]);
+}
+
 const Grid& needed(const std::optional<Grid>& grid, const fs::path& path, std::string_view flag) {
   if (grid) return *grid;
   throw InputError("{} needs the {} scan's grid\n  give that scan with {}", path.string(),
@@ -23,18 +35,11 @@ const Grid& needed(const std::optional<Grid>& grid, const fs::path& path, std::s
 }  // namespace
 
 Affine fsl_to_lps(const Grid& grid) {
-  const Vec3 mm = grid.spacing_mm();
+  const Vec3 mm = Matrix3::diagonal(grid.pixdim_ratio) * grid.spacing_mm();
   const bool is_flipped = grid.voxel_to_lps.linear.determinant() > 0;
   return grid.voxel_to_lps *
          Affine{Matrix3::diagonal({(is_flipped ? -1 : 1) / mm.x, 1 / mm.y, 1 / mm.z}),
                 {is_flipped ? grid.extent.i - 1.0 : 0.0, 0, 0}};
-}
-
-void expect_convention(const fs::path& path, Convention own, std::optional<Convention> from) {
-  if (from.value_or(own) == own) return;
-  throw InputError("{} says that it follows the convention {}, and not {}\n  leave out --from",
-                   path.string(), kConventionNames[static_cast<int>(own)],
-                   kConventionNames[static_cast<int>(from.value_or(own))]);
 }
 
 Transform onto_slice(const Transform& transform, const Grid& fixed, const Grid& moving) {
@@ -52,24 +57,26 @@ StoredTransform read_transforms(const std::vector<fs::path>& paths, std::optiona
   for (const fs::path& path : paths)
     steps.push_back(names_field(path) ? read_field_step(path, from) : read_matrix_step(path, from));
   StoredTransform chain{{}, steps.at(0).stored.grid, 2};
+  if (from) expect_use_for(*from, steps, paths[0]);
   const auto append = [&](const Transform& next) { chain.transform = chain.transform.then(next); };
   for (std::size_t n = 0; n < steps.size(); ++n) {
-    const auto& [own, is_fsl] = steps[n];
+    const StoredTransform& own = steps[n].stored;
+    const bool is_fsls = is_fsl(steps[n].convention);
     const bool is_last = n + 1 == steps.size();
     // Between two of FSL's files, the space of the scan in the middle cancels.
-    const bool follows_fsl = n > 0 && steps[n - 1].is_fsl;
-    if (follows_fsl && !is_fsl) {
+    const bool follows_fsl = n > 0 && is_fsl(steps[n - 1].convention);
+    if (follows_fsl && !is_fsls) {
       throw InputError(
           "{} is FSL's, and the scan that it leads to is not known\n  convert it first, with "
           "voxwarp transform --moving",
           paths[n - 1].string());
     }
-    if (is_fsl && !follows_fsl) {
+    if (is_fsls && !follows_fsl) {
       const Grid& fixed = own.grid ? *own.grid : needed(grids.fixed, paths[n], "--reference");
       append(Transform(fsl_to_lps(fixed).inverse()));
     }
     append(own.transform);
-    if (is_fsl && is_last)
+    if (is_fsls && is_last)
       append(Transform(fsl_to_lps(needed(grids.moving, paths[n], "--moving"))));
     chain.axes = std::max(chain.axes, own.axes);
   }
@@ -79,7 +86,7 @@ StoredTransform read_transforms(const std::vector<fs::path>& paths, std::optiona
 void write_transform(const fs::path& path, const Transform& transform, Convention to,
                      const PairGrids& grids, int axes) {
   const std::optional<Affine> map = transform.as_affine();
-  if (to == Convention::fsl) {
+  if (is_fsl(to)) {
     needed(grids.fixed, path, "--reference");
     needed(grids.moving, path, "--moving");
   }

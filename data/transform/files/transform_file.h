@@ -10,8 +10,15 @@
 
 namespace voxwarp {
 
-enum class Convention { itk, fsl, lta, niftyreg };
-inline const std::vector<std::string_view> kConventionNames = {"itk", "fsl", "lta", "niftyreg"};
+/// The last two are `fsl`, and also say whether a field holds positions or displacements.
+enum class Convention { itk, fsl, lta, niftyreg, fsl_absolute, fsl_relative };
+inline const std::vector<std::string_view> kConventionNames = {"itk",      "fsl",     "lta",
+                                                               "niftyreg", "fsl-abs", "fsl-rel"};
+
+constexpr bool is_fsl(std::optional<Convention> convention) {
+  return convention == Convention::fsl || convention == Convention::fsl_absolute ||
+         convention == Convention::fsl_relative;
+}
 
 /// Of the scans that a transform leads between, as far as they are known. FSL's files mean nothing
 /// without them.
@@ -28,8 +35,8 @@ struct StoredTransform {
   int axes = 3;
 };
 
-/// A point goes through the first file, and then the next. A file that does not say which
-/// convention it follows needs `from`, and one that says otherwise is refused.
+/// A point goes through the first file, and then the next. `from` is for the files that do not
+/// say which convention they follow. It is refused if every file does, and none agrees with it.
 StoredTransform read_transforms(const std::vector<std::filesystem::path>& paths,
                                 std::optional<Convention> from = {}, const PairGrids& grids = {});
 

@@ -104,19 +104,21 @@ TEST_F(Folders, AFolderOfBareImagesIsAnUnlabelledSplit) {
   EXPECT_EQ(listing(open()), (Names{"a.nii", "b.nii"}));
 }
 
-TEST_F(Folders, NnUnetLayoutGivesTheFirstModality) {
+TEST_F(Folders, NnUnetLayoutGivesEachModalityAsAChannel) {
   for (const std::string name : {"liver_7", "liver_8"}) {
     write_noise(root / "imagesTr" / (name + "_0000.nii"));
     write_noise(root / "imagesTr" / (name + "_0001.nii"));
     write_ids(root / "labelsTr" / (name + ".nii"));
     write_noise(root / "imagesTs" / (name + "0_0000.nii"));
+    write_noise(root / "imagesTs" / (name + "0_0001.nii"));
   }
   const Dataset dataset = open({"test.dir=" + root.path().string()});
   EXPECT_EQ(listing(dataset), (Names{"imagesTr/liver_7_0000.nii liver_7.nii",
                                      "imagesTr/liver_8_0000.nii liver_8.nii"}));
   EXPECT_EQ(listing(dataset, SplitName::test),
             (Names{"imagesTs/liver_70_0000.nii", "imagesTs/liver_80_0000.nii"}));
-  EXPECT_TRUE(mentions(log.text(), {"first modality"}));
+  EXPECT_EQ(dataset.split(SplitName::train)->scan_files(1).more_channels,
+            std::vector<VolumeSource>{root / "imagesTr/liver_8_0001.nii"});
 }
 
 TEST_F(Folders, DecathlonCasesWithFourDigitsAreNotModalities) {
