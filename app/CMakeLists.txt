@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 
 voxwarp_add_layer(app EXCLUDE "^app/main\\.cpp$")
 voxwarp_optimise_lightly(voxwarp_app)
-target_link_libraries(voxwarp_app PUBLIC voxwarp_report voxwarp_deepreg voxwarp_export
+target_link_libraries(voxwarp_app PUBLIC voxwarp_workflow voxwarp_export
                       PRIVATE CLI11::CLI11)
 
 # main() alone: a program is this and a GPU back end.

@@ -185,15 +185,6 @@ void Flags::allow_one_of(const std::vector<std::string_view>& names) const {
   }
 }
 
-std::size_t position_among(std::string_view flag, std::string_view value,
-                           const std::vector<std::string_view>& choices) {
-  const auto found = std::ranges::find(choices, value);
-  if (found == choices.end()) {
-    throw InputError("{} is \"{}\"\n  expected one of {}", flag, value, join_names(choices));
-  }
-  return found - choices.begin();
-}
-
 std::vector<int> whole_numbers_in(const std::string& flag, const std::string& text) {
   std::vector<int> numbers;
   for (const std::string& part : split_at_commas(text)) store(flag, part, numbers.emplace_back());

@@ -75,8 +75,6 @@ class Flags {
 
 // For the values of flags. `flag` names one in the InputError.
 
-std::size_t position_among(std::string_view flag, std::string_view value,
-                           const std::vector<std::string_view>& choices);
 /// `text` has commas between them.
 std::vector<int> whole_numbers_in(const std::string& flag, const std::string& text);
 

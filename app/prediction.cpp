@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "app/common_flags.h"
-#include "app/console/console.h"
 #include "app/program.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -13,6 +12,7 @@
 #include "engine/groups/series.h"
 #include "engine/metrics/scorer.h"
 #include "report/prediction_page.h"
+#include "workflow/console/console.h"
 
 namespace voxwarp {
 namespace {
@@ -48,31 +48,6 @@ class PredictionConsole final : public PredictionObserver {
 };
 
 }  // namespace
-
-SavedVolumes read_saved_volumes(const std::string& list) {
-  const std::vector<std::string_view> names{"transform", "warped_image", "warped_label",
-                                            "jacobian"};
-  const std::vector<std::string> named = split_at_commas(list);
-  for (const std::string& name : named) position_among("--save", name, names);
-  const auto has = [&](std::string_view name) { return std::ranges::count(named, name) > 0; };
-  if (!has("transform") && !has("warped_image") && !has("warped_label")) {
-    return {.jacobian = has("jacobian")};
-  }
-  return {.transform = has("transform"),
-          .warped_image = has("warped_image"),
-          .warped_label = has("warped_label"),
-          .jacobian = has("jacobian")};
-}
-
-void Doubts::note(const std::string& name, const Scores& scores) {
-  if (!scores.doubts().empty() && ++count_ <= kMostNamed)
-    log_warning("{} is {}", name, verdict_on(scores));
-}
-
-void Doubts::conclude(std::string_view table) const {
-  if (count_ > kMostNamed)
-    log_warning("{} more are doubtful; {} names them", count_ - kMostNamed, table);
-}
 
 ScanFiles PredictionFlags::ScanPaths::files() const {
   if (std::ssize(channels) > kMostChannels)
@@ -114,12 +89,12 @@ void PredictionFlags::refuse_scan_flags(std::string_view source) const {
   }
 }
 
-PredictionPlan PredictionFlags::outputs() const {
+PredictionPlan PredictionFlags::outputs(const SavedVolumes& usual) const {
   flags_.allow_one_of({"--resume", "--overwrite"});
-  PredictionPlan plan{.can_resume = true, .fill = fill_, .build = build_name()};
+  PredictionPlan plan{.can_resume = true, .fill = fill_, .build = host().build()};
   plan.point_space =
       static_cast<PointSpace>(position_among("--points_space", point_space_, kPointSpaceNames));
-  plan.saved = read_saved_volumes(save_);
+  plan.saved = read_saved_volumes(save_, usual);
   plan.saved.inverse = inverse_;
   if (fill_ && !plan.saved.warped_image)
     throw InputError("--fill is for the warped image, which --save leaves out");
@@ -128,8 +103,8 @@ PredictionPlan PredictionFlags::outputs() const {
   return plan;
 }
 
-PredictionPlan PredictionFlags::plan() const {
-  PredictionPlan plan = outputs();
+PredictionPlan PredictionFlags::plan(const SavedVolumes& usual) const {
+  PredictionPlan plan = outputs(usual);
   plan.is_lone_pair = !flags_.given("--pairs");
   if (plan.is_lone_pair && (moving_.channels.empty() || fixed_.channels.empty())) {
     throw InputError("there is no pair to register\n  give --moving and --fixed, or --pairs");

@@ -8,14 +8,12 @@
 #include "core/parallel/job.h"
 #include "engine/prediction/plan.h"
 #include "engine/prediction/prediction.h"
+#include "workflow/console/on_console.h"
+#include "workflow/values.h"
 
 namespace voxwarp {
 
 struct SeriesRequest;
-
-/// The value of --save. Naming any of the volumes that are written by default leaves out the
-/// others.
-SavedVolumes read_saved_volumes(const std::string& list);
 
 /// The flags that `predict` and `register` share: the pairs, and what to write.
 class PredictionFlags {
@@ -25,8 +23,9 @@ class PredictionFlags {
   PredictionFlags(const PredictionFlags&) = delete;
   PredictionFlags& operator=(const PredictionFlags&) = delete;
 
-  /// After parsing: the plan for --moving and --fixed, or for --pairs.
-  PredictionPlan plan() const;
+  /// After parsing: the plan for --moving and --fixed, or for --pairs. Unless --save names
+  /// others, it writes the `usual` volumes.
+  PredictionPlan plan(const SavedVolumes& usual = {}) const;
   /// A plan with no pairs and no folder, for a command that has them from its flag `source`. The
   /// flags that name pairs or a folder are refused.
   PredictionPlan plan_for(std::string_view source) const;
@@ -45,7 +44,7 @@ class PredictionFlags {
 
   void declare_scan(const std::string& side, ScanPaths& paths);
   void refuse_scan_flags(std::string_view source) const;
-  PredictionPlan outputs() const;
+  PredictionPlan outputs(const SavedVolumes& usual = {}) const;
 
   Flags& flags_;
   ScanPaths moving_;
@@ -58,18 +57,6 @@ class PredictionFlags {
   bool inverse_ = false;
   bool resume_ = false;
   bool overwrite_ = false;
-};
-
-/// Warns of the first few results that are doubtful, and counts the rest.
-class Doubts {
- public:
-  void note(const std::string& name, const Scores& scores);
-  /// `table` has the verdict on each.
-  void conclude(std::string_view table) const;
-
- private:
-  static constexpr int kMostNamed = 20;
-  int count_ = 0;
 };
 
 /// Locks the plan's folder, runs it with a progress bar and a report, and closes with the means.

@@ -6,15 +6,14 @@
 #include <filesystem>
 #include <new>
 
-#include "app/console/console.h"
+#include "app/launch.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "data/io/volume_file.h"
+#include "workflow/console/console.h"
 
 namespace voxwarp {
 namespace {
-
-std::string running_version;
 
 const Command* find_command(std::string_view name) {
   const auto found = std::ranges::find(commands(), name, &Command::name);
@@ -51,7 +50,7 @@ int dispatch(std::vector<std::string> arguments) {
   std::string usage = std::filesystem::path(take_first()).filename();
   const Command* command = find_command(usage);
   if (!arguments.empty() && arguments.front() == "--version") {
-    fmt::print("{}\n", running_version);
+    fmt::print("{}\n", host().version);
     return kExitDone;
   }
   if (command == nullptr) {
@@ -79,6 +78,8 @@ const std::vector<Command>& commands() {
       {"train", "trains a registration network, or resumes a run", run_train},
       {"predict", "registers scans with a trained network", run_predict},
       {"register", "registers scans by optimisation, with no network", run_register},
+      {"score", "measures any tool's transforms as register measures its own", run_score},
+      {"compare", "puts training runs side by side", run_compare},
       {"warp", "applies a transform to an image, a label or points", run_warp},
       {"transform", "joins, inverts and converts transforms", run_transform},
       {"template", "builds the unbiased mean of some scans", run_template},
@@ -92,10 +93,10 @@ const std::vector<Command>& commands() {
   return table;
 }
 
-const std::string& program_version() { return running_version; }
-
 int run_program(std::vector<std::string> arguments, std::string_view version) {
-  running_version = version;
+  host().version = version;
+  host().launch = launched_job_request();
+  host().writes = launched_as().index == 0;
   // A write beyond the limit on file sizes then fails like any other, instead of killing us.
   std::signal(SIGXFSZ, SIG_IGN);
   log_to_console();

@@ -1,5 +1,5 @@
 find_package(ITK 5.2 REQUIRED COMPONENTS ITKIOGDCM ITKIOMeta ITKIOMINC ITKIONRRD ITKNIFTI
-                                         ITKTransformFactory)
+                                         ITKStatistics ITKTransformFactory)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(ICU 69 REQUIRED COMPONENTS uc)
 find_package(nlohmann_json REQUIRED)

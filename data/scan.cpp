@@ -85,6 +85,29 @@ void check_pair(const Pair& pair) {
   if (!fixed.points_lps.empty()) match(fixed.points_lps.size(), moving.points_lps.size(), "points");
 }
 
+ScanFiles held_in_memory(Scan scan) {
+  const std::string name = scan.name;
+  check_part(scan.image, "image of", name);
+  ScanFiles files{.image = {name}};
+  if (scan.label) {
+    check_part(*scan.label, "label of", name);
+    NamedImage label{"the label of " + name,
+                     checked_label(std::move(*scan.label), "the label of " + name)};
+    expect_overlap(label, scan);
+    files.label = VolumeSource(label.name);
+    scan.label = std::move(label.image);
+  }
+  if (scan.mask) {
+    check_part(*scan.mask, "mask of", name);
+    if (scan.mask->channels > 1) throw InputError("the mask of {} has several channels", name);
+    files.mask = VolumeSource("the mask of " + name);
+    scan.mask = as_mask({"of " + name, std::move(*scan.mask)}, scan);
+  }
+  if (!scan.points_lps.empty()) files.points = "the points of " + name;
+  files.in_memory = std::make_shared<const Scan>(std::move(scan));
+  return files;
+}
+
 Image read_mask(const VolumeSource& source, const Scan& scan) {
   return as_mask(named_image(source), scan);
 }
@@ -111,6 +134,7 @@ Scan assemble_scan(std::vector<NamedImage> channels, std::optional<NamedImage> l
 }
 
 Scan read_scan(const ScanFiles& files, PointSpace point_space) {
+  if (files.in_memory) return *files.in_memory;
   std::vector<NamedImage> channels;
   channels.push_back(named_image(files.image));
   for (const VolumeSource& source : files.more_channels) channels.push_back(named_image(source));

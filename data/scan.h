@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "data/io/points_file.h"
@@ -14,9 +15,14 @@ struct ScanFiles {
   std::optional<std::filesystem::path> points;
   /// The channels after the image's first. Each is placed by its own header.
   std::vector<VolumeSource> more_channels;
+  /// The scan itself, if it has no files. The other members then only name its parts.
+  std::shared_ptr<const Scan> in_memory;
 
   bool operator==(const ScanFiles&) const = default;
 };
+
+/// An InputError unless its parts are as a reader would give them.
+ScanFiles held_in_memory(Scan scan);
 
 /// Every file that it names.
 std::vector<VolumeSource> sources_of(const ScanFiles& files);

@@ -1,5 +1,7 @@
 #include "data/statistics.h"
 
+#include <itkTDistribution.h>
+
 #include <cmath>
 #include <numeric>
 
@@ -35,6 +37,12 @@ double Statistics::standard_deviation() const {
   double squares = 0;
   for (const double value : sorted_) squares += (value - centre) * (value - centre);
   return std::sqrt(squares / (count() - 1));
+}
+
+double Statistics::margin_of_error() const {
+  if (count() < 2) return NAN;
+  return itk::Statistics::TDistribution::InverseCDF(0.975, count() - 1) * standard_deviation() /
+         std::sqrt(count());
 }
 
 double Statistics::quantile(double share) const {

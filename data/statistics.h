@@ -46,6 +46,8 @@ class Statistics {
   double mean() const;
   /// With n - 1 in the denominator.
   double standard_deviation() const;
+  /// Half the width of the mean's 95% confidence interval, by Student's t.
+  double margin_of_error() const;
   /// From 0 (the least) to 1 (the greatest), interpolated linearly.
   double quantile(double share) const;
 

@@ -218,7 +218,7 @@ FoundCheckpoint open_any_checkpoint(const fs::path& path, Prefer prefer) {
   return open_checkpoint(path, prefer, [](const fs::path& at) -> std::optional<FoundCheckpoint> {
     const std::optional<fs::path> index = find_deepreg_checkpoint(at);
     if (!index) return {};
-    return {{*index, read_deepreg_checkpoint(*index)}};
+    return {{*index, read_deepreg_checkpoint(*index), "DeepReg"}};
   });
 }
 

@@ -17,8 +17,8 @@
 #include "data/picture.h"
 #include "data/statistics.h"
 #include "data/transform/grid_transform.h"
+#include "deepreg/conditional.h"
 #include "engine/batches.h"
-#include "engine/prediction/conditional.h"
 
 namespace voxwarp {
 namespace {

@@ -3,7 +3,7 @@ find_package(yaml-cpp REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-voxwarp_add_layer(engine PUBLISHES registration.h voxwarp.h)
+voxwarp_add_layer(engine PUBLISHES registration.h training.h voxwarp.h)
 voxwarp_optimise_lightly(voxwarp_engine)
 target_link_libraries(voxwarp_engine
   PUBLIC voxwarp_models voxwarp_data

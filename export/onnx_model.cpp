@@ -50,22 +50,17 @@ std::string intensity_rule(const IntensityScaling& scaling) {
 std::string placement_rule(const Preprocessing& chosen) {
   if (chosen.fit == Fit::resize) return "Stretch each scan's whole extent over its grid.";
   const std::string around = chosen.fit == Fit::crop_to_mask ? "its mask's box" : "the scan";
-  switch (chosen.align) {
-    case Align::centre:
-      return "Centre each grid on " + around + ".";
-    case Align::mass:
-      return "Centre each grid on its scan's centre of mass.";
-    case Align::header:
-      return "Centre the fixed grid on " + around +
-             ", and lay the moving grid at the same place in the world.";
-    case Align::affine:
-      return "Centre the fixed grid on " + around +
-             ", and carry it into the moving scan by an affine registration of the pair.";
-    case Align::to_template:
-      return "Register each scan to the metadata 'template' by an affine map. Centre the grid on "
-             "the origin of the template's world, and carry it into the scan by that map.";
-  }
-  return {};
+  if (chosen.prealignment == Prealignment::to_template)
+    return "Register each scan to the metadata 'template' by an affine map. Centre the grid on "
+           "the origin of the template's world, and carry it into the scan by that map.";
+  if (chosen.prealignment == Prealignment::pairwise)
+    return "Centre the fixed grid on " + around +
+           ", and carry it into the moving scan by an affine registration of the pair.";
+  if (chosen.first_guess == Alignment::mass)
+    return "Centre each grid on its scan's centre of mass.";
+  if (chosen.first_guess == Alignment::centre) return "Centre each grid on " + around + ".";
+  return "Centre the fixed grid on " + around +
+         ", and lay the moving grid at the same place in the world.";
 }
 
 json preprocessing_of(const Preprocessing& chosen, const Setting& dataset) {
@@ -100,7 +95,8 @@ json template_of(const Image& image) {
                                Towards::host)}};
 }
 
-void trace_network(const Recipe& recipe, const NamedArrays& weights, onnx::GraphProto& graph) {
+void trace_network(const RecipeOptions& recipe, const NamedArrays& weights,
+                   onnx::GraphProto& graph) {
   const auto device = open_cpu();
   Network network(recipe.network, recipe.data);
   network.parameters().allocate(*device, 0);
@@ -127,7 +123,7 @@ void write_onnx(const std::filesystem::path& path, const FoundCheckpoint& checkp
   model.set_producer_version(build);
   model.set_doc_string(kDescription);
   model.mutable_graph()->set_name("registration");
-  trace_network(TrainedNetwork(checkpoint).recipe(), content.model, *model.mutable_graph());
+  trace_network(TrainedNetwork(checkpoint).recipe, content.model, *model.mutable_graph());
 
   const auto note = [&](const char* key, const json& value) {
     onnx::StringStringEntryProto& entry = *model.add_metadata_props();

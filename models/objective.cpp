@@ -1,5 +1,6 @@
 #include "models/objective.h"
 
+#include <algorithm>
 #include <map>
 
 #include "core/ops/arithmetic.h"
@@ -34,18 +35,36 @@ std::vector<std::string> Objective::metric_names() const {
   return names;
 }
 
-Evaluation Objective::evaluate(LossInputs& inputs) const {
-  const PairBatch& batch = inputs.batch();
-  Evaluation result{Tensor::zeros(batch.fixed.image.device(), Shape::per_sample(batch.size()))};
+Tensor Objective::sum(std::initializer_list<std::string_view> kinds, LossInputs& inputs,
+                      std::vector<BatchMetric>* logged) const {
+  Tensor total;
   for (const Term& term : terms_) {
-    if (!applies(*term.kind, batch, inputs.prediction())) continue;
+    if (!applies(*term.kind, inputs.batch(), inputs.prediction()) ||
+        (kinds.size() > 0 && std::ranges::count(kinds, term.kind->name) == 0))
+      continue;
     const Tensor counted = term.kind->needs_both_labels ? inputs.has_both_labels() : Tensor();
     const Tensor value = term.loss(inputs);
-    const Tensor weighted = scale(value, term.weight);
-    result.total = add(result.total, counted ? scale_samples(weighted, counted) : weighted);
-    result.metrics.push_back({term.name, value, counted});
-    result.metrics.push_back({term.name + "_weighted", weighted, counted});
+    total = add_weighted(total, counted ? scale_samples(value, counted) : value, term.weight);
+    if (logged == nullptr) continue;
+    logged->push_back({term.name, value, counted});
+    logged->push_back({term.name + "_weighted", scale(value.detached(), term.weight), counted});
   }
+  return total;
+}
+
+Tensor Objective::sum(std::initializer_list<std::string_view> kinds, const PairBatch& pair,
+                      const Tensor& field) const {
+  const Prediction prediction{.ddf = field};
+  LossInputs inputs(pair, prediction, data_);
+  return sum(kinds, inputs, nullptr);
+}
+
+Evaluation Objective::evaluate(LossInputs& inputs) const {
+  const PairBatch& batch = inputs.batch();
+  Evaluation result;
+  result.total = sum({}, inputs, &result.metrics);
+  if (!result.total)
+    result.total = Tensor::zeros(batch.fixed.image.device(), Shape::per_sample(batch.size()));
   result.metrics.push_back({"loss", result.total});
   return result;
 }

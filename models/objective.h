@@ -40,6 +40,11 @@ class Objective {
   /// Every name that evaluate() can give, in the order of the columns of metrics.csv.
   std::vector<std::string> metric_names() const;
 
+  /// Of the losses of those kinds, where `field` leads from the pair's fixed voxels to its moving
+  /// ones. No tensor if there are none.
+  Tensor sum(std::initializer_list<std::string_view> kinds, const PairBatch& pair,
+             const Tensor& field) const;
+
   /// Leaves out the losses whose inputs the batch or the prediction lacks.
   Evaluation evaluate(LossInputs& inputs) const;
   Evaluation evaluate(const PairBatch& batch, const Prediction& prediction) const {
@@ -48,6 +53,10 @@ class Objective {
   }
 
  private:
+  /// With no `kinds`, of all of them. Each term is also added to any `logged`.
+  Tensor sum(std::initializer_list<std::string_view> kinds, LossInputs& inputs,
+             std::vector<BatchMetric>* logged) const;
+
   DataSetup data_;
   std::vector<Term> terms_;
 };

@@ -5,6 +5,7 @@
 #include "core/cpu/simd.h"
 #include "core/launch.h"
 #include "core/ops/arithmetic.h"
+#include "core/ops/losses/overlap.h"
 #include "core/ops/strided_kernel.h"
 #include "core/ops/warp.h"
 #include "core/tape.h"
@@ -69,8 +70,9 @@ void hand_out(const Tensor& dense, const Strided& array) {
 }
 
 Holds argument_holds(const Operator& op, std::size_t position) {
-  const bool is_image =
-      holds_alternative<ImageLoss>(op) || (holds_alternative<operators::Warp>(op) && position == 0);
+  const bool is_image = holds_alternative<ImageLoss>(op) ||
+                        (holds_alternative<operators::Warp>(op) && position == 0) ||
+                        (holds_alternative<operators::LabelMapDice>(op) && position < 2);
   return is_image ? Holds::values : Holds::field;
 }
 
@@ -100,6 +102,13 @@ Tensor result_of(const operators::Integrate& op, const Tensors& in) {
   return integrate(in[0], op.squarings);
 }
 Tensor result_of(const operators::Compose&, const Tensors& in) { return compose(in[0], in[1]); }
+Tensor result_of(const operators::LabelMapDice& op, const Tensors& in) {
+  const loss::Dice usual;
+  return warped_overlap_loss({in[1], in[0], op.classes}, in[2],
+                             {OverlapScore::Kind::dice, 0, static_cast<float>(usual.smooth_nr),
+                              static_cast<float>(usual.smooth_dr), op.squared});
+}
+
 Tensor result_of(const Regularization& loss, const Tensors& in) {
   return roughness_of(loss, in[0]);
 }

@@ -30,12 +30,18 @@ struct Integrate {
   int squarings = 7;
 };
 struct Compose {};
+
+/// Of the fixed class indices, the moving ones, and a field, which alone has a gradient.
+struct LabelMapDice {
+  int classes = 1;
+  bool squared = false;
+};
 }  // namespace operators
 
 /// An image loss takes the fixed image and the warped one, with values from 0 to 1, and perhaps a
 /// mask.
-using Operator = std::variant<operators::Warp, operators::Integrate, operators::Compose, ImageLoss,
-                              Regularization>;
+using Operator = std::variant<operators::Warp, operators::Integrate, operators::Compose,
+                              operators::LabelMapDice, ImageLoss, Regularization>;
 
 struct OperatorCall {
   Operator op;

@@ -4,8 +4,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_core NB_DOMAIN voxwarp NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_core PRIVATE voxwarp_app voxwarp_gpu voxwarp_version_text)
-target_include_directories(_core PRIVATE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(_core PRIVATE voxwarp_workflow voxwarp_gpu voxwarp_version_text)
+voxwarp_expose_folder(_core python)
 target_compile_definitions(_core PRIVATE "VOXWARP_VERSION=\"${PROJECT_VERSION}\"")
 # Nothing else is exported, so that no symbol meets its namesake in SimpleITK, ANTsPy or PyTorch.
 target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map")

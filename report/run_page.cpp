@@ -44,7 +44,7 @@ std::vector<Headline> run_headlines(const RunReport& report, int epochs) {
     const auto extremes = std::ranges::minmax(curve.points, {}, &Curve::Point::value);
     const Curve::Point& best = metric.better == Better::higher ? extremes.max : extremes.min;
     headlines.push_back(
-        {fmt::format("{}, {}", metric.title, curve.split == "train" ? "training" : "validation"),
+        {fmt::format("{}, {}", metric.title, curve.name == "train" ? "training" : "validation"),
          shown(curve.points.back().value, 3),
          fmt::format("best {} at epoch {}", shown(best.value, 3), best.epoch)});
   }

@@ -30,7 +30,7 @@ struct RunReport {
 void write_run_report(const std::filesystem::path& path, const RunReport& report);
 
 /// Keeps report.html up to date.
-class RunPage final : public TrainingObserver {
+class RunPage final : public RunObserver {
  public:
   void on_start(const RunPlan& plan, Position) override;
   void on_snapshot(const Snapshot& snapshot) override;

@@ -41,7 +41,7 @@ class EventWriter {
 };
 
 /// Writes TensorBoard's events into train/ and validation/.
-class TensorBoardLog final : public TrainingObserver {
+class TensorBoardLog final : public RunObserver {
  public:
   void on_start(const RunPlan& plan, Position start) override;
   void on_interval(std::int64_t step, const Metrics& means) override;

@@ -2,18 +2,18 @@
 #include <algorithm>
 
 #include "app/common_flags.h"
-#include "app/console/console.h"
 #include "app/program.h"
 #include "core/log.h"
 #include "data/dataset/scan_cache.h"
 #include "data/statistics.h"
 #include "engine/inspection/step_costs.h"
 #include "engine/training/training_job.h"
+#include "workflow/console/console.h"
 
 namespace voxwarp {
 namespace {
 
-void print_estimate(const Recipe& recipe) {
+void print_estimate(const RecipeOptions& recipe) {
   const StepEstimate estimate = estimate_step(recipe);
   const gpu::WorkCount total = total_of(estimate.work);
   log_info("{}\nThis is an estimate: the work at an H100's peak rates, which no card reaches.",
@@ -64,7 +64,7 @@ int run_bench(Flags& flags) {
 
   Setting config = load_config(configs, assignments);
   if (!shape.empty()) set_shape(config, shape);
-  const Recipe recipe = read_recipe(config, labels);
+  const RecipeOptions recipe = read_recipe(config, labels);
   if (estimate) {
     print_estimate(recipe);
     return kExitDone;

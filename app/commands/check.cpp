@@ -57,7 +57,7 @@ class Findings {
   LogSink sink_;
 };
 
-void report_memory(const MemoryEstimate& memory, const Recipe& recipe, const Job& job) {
+void report_memory(const MemoryEstimate& memory, const RecipeOptions& recipe, const Job& job) {
   const auto mb = [](double bytes) { return std::lround(bytes / kMegabyte); };
   const bool on_gpu = job.device_kind() == DeviceKind::gpu;
   fmt::print("peak memory: about {} MB on the host\n", mb(memory.host()));
@@ -76,12 +76,12 @@ void report_memory(const MemoryEstimate& memory, const Recipe& recipe, const Job
 }
 
 /// What only a config and data that are each sound can show.
-void check_together(const Setting& config, const Survey& survey, const DatasetOptions& options,
-                    const DeviceFlags& devices) {
-  const Recipe given = read_recipe(config);
+void check_together(const Setting& config, const DatasetSummary& summary,
+                    const DatasetOptions& options, const DeviceFlags& devices) {
+  const RecipeOptions given = read_recipe(config);
   const std::unique_ptr<Job> job = open_training_job(to_job_request(devices), given.train);
-  const Recipe recipe = fit_to_data(given, to_dataset(survey, opening_for(given, *job)));
-  report_memory(estimate_memory(recipe, *job, survey, options), recipe, *job);
+  const RecipeOptions recipe = fit_to_data(given, to_dataset(summary, opening_for(given, *job)));
+  report_memory(estimate_memory(recipe, *job, summary, options), recipe, *job);
 }
 
 }  // namespace
@@ -102,16 +102,16 @@ int run_check(Flags& flags) {
 
   DatasetOptions uncached = options;
   uncached.cache_mb = 0;
-  const Survey survey = survey_dataset(
+  const DatasetSummary summary = summarise_dataset(
       uncached, kSplits, devices.num_workers > 0 ? devices.num_workers : cpu::available_cores());
-  for (const std::string& problem : survey.problems) findings.add_error(problem);
-  findings.attempt([&] { refuse_leaks(survey, options); });
-  for (const SplitSurvey& split : survey.splits) {
-    fmt::print("{}", describe_split(split, survey.preprocessing));
+  for (const std::string& problem : summary.problems) findings.add_error(problem);
+  findings.attempt([&] { refuse_leaks(summary, options); });
+  for (const SplitSummary& split : summary.splits) {
+    fmt::print("{}", describe_split(split, summary.preprocessing));
   }
-  for (const std::string& doubt : find_doubts(survey, options)) log_warning("{}", doubt);
+  for (const std::string& doubt : find_doubts(summary, options)) log_warning("{}", doubt);
   if (!findings.has_errors()) {
-    findings.attempt([&] { check_together(config, survey, options, devices); });
+    findings.attempt([&] { check_together(config, summary, options, devices); });
   }
   findings.print();
   if (findings.has_errors()) throw InputError("the check failed; its errors are listed above");

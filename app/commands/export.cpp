@@ -22,7 +22,7 @@ int run_export(Flags& flags) {
   const FoundCheckpoint checkpoint = open_any_checkpoint(checkpoint_path, Prefer::best);
   InputSet({checkpoint.path}).refuse_to_replace(out);
   make_output_folder(out.parent_path());
-  write_onnx(out, checkpoint, build_name());
+  write_onnx(out, checkpoint, host().build());
   log_info("wrote {}, from {}", out.string(), checkpoint.path.string());
   log_info(
       "it is the network alone, as in predict --refine 0; its metadata says how to prepare scans");

@@ -5,8 +5,9 @@
 #include "core/log.h"
 #include "data/io/paths.h"
 #include "deepreg/checkpoint.h"
+#include "deepreg/conditional.h"
 #include "deepreg/prediction_files.h"
-#include "engine/prediction/registration.h"
+#include "engine/optimisation/pipeline.h"
 #include "engine/prediction/trained_network.h"
 
 namespace voxwarp {
@@ -69,18 +70,6 @@ Preprocessing plan_requested_split(const SplitRequest& split, const Setting& con
   return plan_split(name, read_dataset_options(config), threads, plan);
 }
 
-void check_label_prediction(const Method& method, const PredictionPlan& plan,
-                            const Refinement& refinement) {
-  const auto has_points = [](const PairTask& pair) { return pair.files.moving.points.has_value(); };
-  if (refinement.steps > 0 || plan.saved.inverse || plan.saved.jacobian ||
-      std::ranges::any_of(plan.pairs, has_points)) {
-    throw InputError(
-        "a {} model predicts a label and no transform\n"
-        "  leave out --refine, --inverse, --save jacobian and points",
-        method.name);
-  }
-}
-
 }  // namespace
 
 int run_predict(Flags& flags) {
@@ -108,7 +97,7 @@ int run_predict(Flags& flags) {
       "predict -k logs/first --pairs pairs.csv --out results --gpu 0,1\n"
       "predict -k logs/first --split test --exp_name first");
   check_split_flags(flags);
-  check_refinement(refinement);
+
   if (batch_size < 1) throw InputError("--batch_size is {}\n  expected at least 1", batch_size);
   if (batch_size > 1) log_info("--batch_size changes nothing: each replica takes a pair at a time");
   JobRequest request = to_job_request(devices);
@@ -123,18 +112,19 @@ int run_predict(Flags& flags) {
   const Preprocessing preprocessing = is_split ? plan_requested_split(split, config, threads, plan)
                                                : read_dataset_options(config).preprocessing;
   const TrainedNetwork network(std::move(checkpoint), std::move(config), preprocessing);
-  if (network.predicts_label())
-    check_label_prediction(network.recipe().network.method, plan, refinement);
 
   request.most_replicas = static_cast<int>(plan.pairs.size());
-  request.precision = network.recipe().train.precision;
-  request.deterministic = network.recipe().train.deterministic;
+  request.precision = network.recipe.train.precision;
+  request.deterministic = network.recipe.train.deterministic;
   Job job(request);
   if (job.writes()) log_info("model: {}", checkpoint_file.string());
   if (is_split && split.exp_name.empty() && job.local_replicas() < job.replicas()) {
     throw InputError("several processes need --exp_name, to agree on their folder");
   }
-  const RegistrationMethod method = network.method(job.precision(), refinement);
+  const RegistrationMethod method =
+      network.recipe.network.method.predicts_label
+          ? conditional_method(network, job.precision(), plan, refinement)
+          : network.method(job.precision(), refinement);
   DeepRegFiles deepreg(plan.folder.parent_path() / "test", plan.saved, preprocessing.label_ids);
   return predict_on_console(plan, method, job, is_split ? &deepreg : nullptr);
 }

@@ -4,14 +4,15 @@
 #include <cmath>
 
 #include "app/common_flags.h"
-#include "app/console/console.h"
 #include "app/prediction.h"
 #include "app/program.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
+#include "data/io/input_file.h"
 #include "data/io/paths.h"
 #include "engine/groups/series.h"
-#include "engine/prediction/registration.h"
+#include "engine/optimisation/pipeline.h"
+#include "workflow/console/console.h"
 
 namespace voxwarp {
 namespace {
@@ -84,15 +85,13 @@ int run_register(Flags& flags) {
     return correct_on_console(series, devices);
   }
   initial.from = convention_in("--from", from);
-  const RegistrationMethod method = optimisation_method(config, initial);
+  const RegistrationMethod method =
+      optimisation_method(from_config<RegisterOptions>(config), initial.is_given());
   PredictionPlan plan = pair_flags.plan();
-  std::ranges::copy(initial.files, std::back_inserter(plan.other_inputs));
+  for (const std::filesystem::path& file : initial.files) check_readable(file);
+  for (PairTask& task : plan.pairs) task.initial = initial;
 
-  JobRequest request = to_job_request(devices);
-  request.most_replicas = static_cast<int>(plan.pairs.size());
-  request.precision = Precision::float32;
-  request.convolves = false;
-  Job job(request);
+  Job job = job_without_network(devices, plan);
   return predict_on_console(plan, method, job);
 }
 

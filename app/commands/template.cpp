@@ -1,6 +1,5 @@
 // voxwarp template: the unbiased mean of some scans, and the transform to each.
 #include "app/common_flags.h"
-#include "app/console/console.h"
 #include "app/prediction.h"
 #include "app/program.h"
 #include "core/cpu/threads.h"
@@ -13,6 +12,7 @@
 #include "engine/groups/unbiased_template.h"
 #include "engine/prediction/trained_network.h"
 #include "report/prediction_page.h"
+#include "workflow/console/console.h"
 
 namespace voxwarp {
 
@@ -36,7 +36,7 @@ int run_template(Flags& flags) {
   PredictionPlan plan = plan_template(images, out);
   if (overwrite) plan.earlier = EarlierResults::overwrite;
   plan.fill = fill;
-  plan.build = build_name();
+  plan.build = host().build();
 
   std::optional<TrainedNetwork> network;
   if (!checkpoint.empty()) {
@@ -49,8 +49,10 @@ int run_template(Flags& flags) {
   std::optional<UnbiasedTemplate> mean;
   const RegistrationMethod method{"the unbiased template as the fixed scan of each",
                                   std::string(kTemplateIdentity), [&](Device&) -> Registrar {
-                                    return [&](const Pair& pair) {
-                                      return mean->registration_of(pair);
+                                    return [&](const Pair& pair, const auto&) {
+                                      Registration found = mean->registration_of(pair.moving.name);
+                                      found.start = align(pair, Alignment::centre);
+                                      return found;
                                     };
                                   }};
 
@@ -62,12 +64,15 @@ int run_template(Flags& flags) {
   job.run([&](Device& device, ReplicaGroup&) {
     cpu::use_threads(job.threads_per_replica());
     std::optional<Progress> progress;
-    mean.emplace(plan, options,
-                 network ? network->method(Precision::float32).make_registrar(device) : Registrar(),
-                 device, [&](int done, int registrations) {
-                   done == 1 ? void(progress.emplace("registrations", registrations))
-                             : progress->advance();
-                 });
+    std::vector<UnbiasedTemplate::Source> scans;
+    for (const std::filesystem::path& image : images)
+      scans.push_back({image, [image] { return read_image(image); }});
+    mean.emplace(scans, device)
+        .build(options, network ? std::optional(network->on(device)) : std::nullopt, out,
+               [&](int done, int registrations) {
+                 done == 1 ? void(progress.emplace("registrations", registrations))
+                           : progress->advance();
+               });
   });
   write_image(draft.folder / kTemplateFile, mean.value().image(plan.fill));
   const PredictionOutcome outcome = run_on_console(draft, method, job);

@@ -12,6 +12,7 @@
 #include "data/transform/grid_transform.h"
 #include "deepreg/ddf_file.h"
 #include "report/pictures/picture.h"
+#include "workflow/values.h"
 
 namespace voxwarp {
 namespace {

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/gpu/tile_convolver.h"
 #include "core/ops/arithmetic.h"
+#include "core/ops/axis_map.h"
 #include "core/profile.h"
 #include "core/tape.h"
 #include "core/trace.h"
@@ -90,11 +91,31 @@ void add_both_gradients(GradientSlot& to_input, GradientSlot& to_weights,
   to_input.add(std::move(of_input));
 }
 
+/// Along an axis of one voxel, only the tap that meets it, and not those that meet padding alone.
+Tensor taps_that_count(const ConvolutionProblem& problem, const Tensor& weights) {
+  const Extent input = problem.input.extent;
+  const auto has_idle_taps = [&](int axis) { return input[axis] == 1 && problem.window[axis] > 1; };
+  // A trace names the weights as they are stored.
+  if (Trace::current() != nullptr || !(has_idle_taps(0) || has_idle_taps(1) || has_idle_taps(2)))
+    return weights;
+  const std::string name =
+      fmt::format("taps {} on {}", to_string(problem.pad_before), to_string(input));
+  return map_axes(weights, name, [&](int axis) {
+    const int window = problem.window[axis];
+    AxisMatrix picks(has_idle_taps(axis) ? 1 : window, window);
+    for (int n = 0; n < (has_idle_taps(axis) ? 1 : window); ++n)
+      picks(n, has_idle_taps(axis) ? problem.pad_before[axis] : n) = 1;
+    return picks;
+  });
+}
+
 }  // namespace
 
-Tensor convolve(const Tensor& x, const Tensor& weights, const ConvolutionOptions& options,
+Tensor convolve(const Tensor& x, const Tensor& filter, const ConvolutionOptions& options,
                 const Tensor& bias, Rectifier rectifier) {
   const OpScope op("convolution");
+  const Tensor weights =
+      taps_that_count(problem_for(x.shape(), filter, x.dtype(), options), filter);
   const ConvolutionProblem problem = problem_for(x.shape(), weights, x.dtype(), options);
   expect_shape("convolve: weights", weights, problem.weights(), x);
   expect(bias || rectifier.slope == 1, "a convolution without a bias has no activation");

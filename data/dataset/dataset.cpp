@@ -9,7 +9,7 @@
 
 #include "core/error.h"
 #include "data/dataset/leaks.h"
-#include "data/dataset/survey.h"
+#include "data/dataset/summary.h"
 #include "data/io/input_set.h"
 #include "data/preprocess/scan_plan.h"
 
@@ -17,13 +17,13 @@ namespace voxwarp {
 
 struct SplitContent {
   /// Every scan of `split` must have been read.
-  SplitContent(SplitSurvey split, const Survey& whole, OpeningOptions options)
-      : survey(std::move(split)),
+  SplitContent(SplitSummary split, const DatasetSummary& whole, OpeningOptions options)
+      : summary(std::move(split)),
         preprocessing(whole.preprocessing),
         opening(std::move(options)),
         cache(whole.cache) {}
 
-  SplitSurvey survey;
+  SplitSummary summary;
   Preprocessing preprocessing;
   OpeningOptions opening;
   std::shared_ptr<ScanCache> cache;
@@ -37,19 +37,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const Catalogue& catalogue_of(const SplitContent& content) {
-  return content.survey.sampler.catalogue();
+const ScanList& scan_list_of(const SplitContent& content) {
+  return content.summary.sampler.scan_list();
 }
 
 int masks_of(const SplitContent& content, const PairItem& pair) {
-  const auto& moving = content.survey.scans[pair.moving]->label;
-  const auto& fixed = content.survey.scans[pair.fixed]->label;
+  const auto& moving = content.summary.scans[pair.moving]->label;
+  const auto& fixed = content.summary.scans[pair.fixed]->label;
   return moving && fixed ? fixed->masks : 1;
 }
 
 std::optional<Affine> pre_alignment(const SplitContent& content, const PairItem& item,
                                     const Scan& moving, const Scan& fixed) {
-  if (content.preprocessing.align != Align::affine) return std::nullopt;
+  if (content.preprocessing.prealignment != Prealignment::pairwise) return std::nullopt;
   expect(content.opening.find_affine != nullptr, "align: affine needs OpeningOptions::find_affine");
   const std::pair key(item.moving, item.fixed);
   std::unique_lock lock(content.affines_mutex);
@@ -75,7 +75,7 @@ std::uintmax_t size_of(const fs::path& path) {
 
 template <class Member>
 bool any_scan_has(const SplitContent& content, Member ScanFiles::*member) {
-  return std::ranges::any_of(catalogue_of(content).scans,
+  return std::ranges::any_of(scan_list_of(content).scans,
                              [&](const ScanFiles& scan) { return (scan.*member).has_value(); });
 }
 
@@ -83,7 +83,7 @@ bool any_scan_has(const SplitContent& content, Member ScanFiles::*member) {
 
 Split::Split(std::shared_ptr<const SplitContent> content) : content_(std::move(content)) {}
 
-int Split::pairs_per_epoch() const { return content_->survey.sampler.pair_count(); }
+int Split::pairs_per_epoch() const { return content_->summary.sampler.pair_count(); }
 
 int Split::steps_per_epoch(int batch_size) const {
   const int steps = content_->opening.steps_per_epoch;
@@ -92,7 +92,7 @@ int Split::steps_per_epoch(int batch_size) const {
 
 std::vector<std::vector<PairItem>> Split::training_batches(std::uint64_t seed, int epoch,
                                                            int batch_size) const {
-  const PairSampler& sampler = content_->survey.sampler;
+  const PairSampler& sampler = content_->summary.sampler;
   std::vector<PairItem> pairs = sampler.training_pairs(seed, epoch);
   std::vector<std::vector<PairItem>> batches(steps_per_epoch(batch_size));
   for (std::int64_t position = 0; position < std::ssize(batches) * batch_size; ++position) {
@@ -110,7 +110,7 @@ std::vector<std::vector<PairItem>> Split::training_batches(std::uint64_t seed, i
 
 std::vector<PairItem> Split::evaluation_items() const {
   std::vector<PairItem> items;
-  for (PairItem& item : content_->survey.sampler.evaluation_pairs()) {
+  for (PairItem& item : content_->summary.sampler.evaluation_pairs()) {
     for (; item.label_index < masks_of(*content_, item); ++item.label_index) items.push_back(item);
   }
   return items;
@@ -125,8 +125,8 @@ PlacedPair Split::plan(const PairItem& item) const {
   const SplitContent& content = *content_;
   const std::shared_ptr<const Scan> moving = content.cache->get(scan_files(item.moving));
   const std::shared_ptr<const Scan> fixed = content.cache->get(scan_files(item.fixed));
-  const ScanOutline& moving_outline = content.survey.scans[item.moving]->outline;
-  const ScanOutline& fixed_outline = content.survey.scans[item.fixed]->outline;
+  const ScanOutline& moving_outline = content.summary.scans[item.moving]->outline;
+  const ScanOutline& fixed_outline = content.summary.scans[item.fixed]->outline;
   const PairPlacement grids = place_grids(moving_outline, fixed_outline, content.preprocessing,
                                           pre_alignment(content, item, *moving, *fixed));
   const auto place = [&](const std::shared_ptr<const Scan>& scan, const ScanOutline& outline,
@@ -142,14 +142,18 @@ PlacedPair Split::plan(const PairItem& item) const {
           place(fixed, fixed_outline, grids.fixed, Side::fixed)};
 }
 
-int Split::scan_count() const { return catalogue_of(*content_).size(); }
+int Split::scan_count() const { return scan_list_of(*content_).size(); }
 
 const ScanFiles& Split::scan_files(int scan) const {
-  return catalogue_of(*content_).scans.at(scan);
+  return scan_list_of(*content_).scans.at(scan);
+}
+
+Grid Split::scan_grid(int scan) const {
+  return content_->summary.scans.at(scan).value().outline.grid;
 }
 
 std::string Split::pair_id(const PairItem& item) const {
-  const std::vector<ListedPair>& listed = catalogue_of(*content_).pairs;
+  const std::vector<ListedPair>& listed = scan_list_of(*content_).pairs;
   if (!listed.empty() && !listed[item.indices[0]].id.empty()) return listed[item.indices[0]].id;
   std::string id = "pair";
   for (const int index : item.indices) id += "_" + std::to_string(index);
@@ -158,7 +162,7 @@ std::string Split::pair_id(const PairItem& item) const {
 
 std::vector<std::string> Split::file_list() const {
   std::set<std::string> lines;
-  for (const ScanFiles& scan : catalogue_of(*content_).scans) {
+  for (const ScanFiles& scan : scan_list_of(*content_).scans) {
     for (const VolumeSource& source : sources_of(scan))
       lines.insert(fmt::format("{} {}", to_string(source), size_of(source.path)));
   }
@@ -169,7 +173,7 @@ std::vector<std::string> Split::checksums() const {
   std::vector<std::string> lines;
   for (int scan = 0; scan < scan_count(); ++scan) {
     const std::vector<VolumeSource> sources = sources_of(scan_files(scan));
-    const std::vector<std::size_t>& sums = content_->survey.scans[scan].value().checksums;
+    const std::vector<std::size_t>& sums = content_->summary.scans[scan].value().checksums;
     for (std::size_t n = 0; n < sums.size(); ++n)
       lines.push_back(fmt::format("{} {:016x}", to_string(sources[n]), sums[n]));
   }
@@ -178,38 +182,42 @@ std::vector<std::string> Split::checksums() const {
 
 std::string Split::digest_of_pairs() const {
   std::string text;
-  for (const std::vector<int>& pool : content_->survey.sampler.pools()) {
+  for (const std::vector<int>& pool : content_->summary.sampler.pools()) {
     for (const int scan : pool)
-      text += fmt::format("{},", fmt::join(content_->survey.scans[scan].value().checksums, " "));
+      text += fmt::format("{},", fmt::join(content_->summary.scans[scan].value().checksums, " "));
     text += ";";
   }
   return digest_of(text);
 }
 
 bool Split::some_pair_has_labels() const {
-  return content_->survey.some_pair_has(&ScanFiles::label);
+  return content_->summary.some_pair_has(&ScanFiles::label);
 }
 bool Split::some_pair_has_points() const {
-  return content_->survey.some_pair_has(&ScanFiles::points);
+  return content_->summary.some_pair_has(&ScanFiles::points);
 }
 bool Split::has_labels() const { return any_scan_has(*content_, &ScanFiles::label); }
 bool Split::has_masks() const { return any_scan_has(*content_, &ScanFiles::mask); }
 bool Split::has_points() const { return any_scan_has(*content_, &ScanFiles::points); }
 
-Dataset open_dataset(DatasetOptions options, const OpeningOptions& opening) {
-  options.cache_mb = cache_capacity_mb(options, opening.processes);
-  Survey survey = survey_dataset(options, opening.splits, opening.threads);
-  throw_if_any(survey.problems);
-  if (opening.refuses_leaks) refuse_leaks(survey, options);
-  return to_dataset(std::move(survey), opening);
+std::size_t Split::most_points() const {
+  return std::ranges::max(content_->summary.readable_scans(), {}, &ScanSummary::points)->points;
 }
 
-Dataset to_dataset(Survey survey, const OpeningOptions& opening) {
-  if (opening.align_scans) opening.align_scans(survey, opening.threads);
-  Dataset opened{survey.preprocessing};
-  for (SplitSurvey& split : survey.splits) {
+Dataset open_dataset(DatasetOptions options, const OpeningOptions& opening) {
+  options.cache_mb = cache_capacity_mb(options, opening.processes);
+  DatasetSummary summary = summarise_dataset(options, opening.splits, opening.threads);
+  throw_if_any(summary.problems);
+  if (opening.refuses_leaks) refuse_leaks(summary, options);
+  return to_dataset(std::move(summary), opening);
+}
+
+Dataset to_dataset(DatasetSummary summary, const OpeningOptions& opening) {
+  if (opening.align_scans) opening.align_scans(summary, opening.threads);
+  Dataset opened{summary.preprocessing};
+  for (SplitSummary& split : summary.splits) {
     std::optional<Split>& slot = opened.splits[static_cast<int>(split.name)];
-    slot.emplace(std::make_shared<const SplitContent>(std::move(split), survey, opening));
+    slot.emplace(std::make_shared<const SplitContent>(std::move(split), summary, opening));
   }
   return opened;
 }

@@ -29,7 +29,7 @@ struct PairItem {
 };
 
 struct SplitContent;
-struct Survey;
+struct DatasetSummary;
 
 /// The training, validation or test data. Copies share one content, and every member may be called
 /// from any thread.
@@ -54,6 +54,8 @@ class Split {
 
   int scan_count() const;
   const ScanFiles& scan_files(int scan) const;
+  /// Its image's own.
+  Grid scan_grid(int scan) const;
   /// The pair's id in its CSV, or "pair_" and its indices joined by "_".
   std::string pair_id(const PairItem& item) const;
   /// Every file that is read, each with its size in bytes ("path 1234"), sorted.
@@ -68,6 +70,8 @@ class Split {
   bool has_labels() const;
   bool has_masks() const;
   bool has_points() const;
+  /// That any scan has.
+  std::size_t most_points() const;
   /// Whether both scans of any pair do.
   bool some_pair_has_labels() const;
   bool some_pair_has_points() const;
@@ -100,7 +104,7 @@ struct OpeningOptions {
   /// How many share the machine's memory, each with a cache of its own.
   int processes = 1;
   /// For `align: template`: gives every scan its ScanOutline::from_template.
-  std::function<void(Survey& survey, int threads)> align_scans;
+  std::function<void(DatasetSummary& summary, int threads)> align_scans;
   /// train.steps_per_epoch; zero for as many as there are batches of pairs.
   int steps_per_epoch = 0;
   /// See refuse_leaks().
@@ -110,7 +114,7 @@ struct OpeningOptions {
 /// Finds the files of the splits and reads each once, so that bad input is an InputError now.
 Dataset open_dataset(DatasetOptions options, const OpeningOptions& opening);
 
-/// The second half of open_dataset, for a survey that found no problems.
-Dataset to_dataset(Survey survey, const OpeningOptions& opening);
+/// The second half of open_dataset, for a summary that found no problems.
+Dataset to_dataset(DatasetSummary summary, const OpeningOptions& opening);
 
 }  // namespace voxwarp

@@ -1,4 +1,6 @@
 #include "data/dataset/dataset_options.h"
+#include "core/error.h"
+#include "core/text.h"
 #include "data/io/limits.h"
 
 namespace voxwarp {
@@ -13,6 +15,19 @@ void describe_path(Keys& keys, std::string_view key, std::optional<Path>& path) 
   path = text.empty() ? std::nullopt : std::optional<Path>(std::filesystem::path(text));
 }
 
+void describe_fold(Keys& keys, SplitOptions& split) {
+  if (!keys.has("fold") && split.folds == 0) return;
+  std::string text = fmt::format("{}/{}", split.fold, split.folds);
+  keys.value("fold", text);
+  const std::size_t slash = text.find('/');
+  split.fold = to_number<int>(trimmed(std::string_view(text).substr(0, slash))).value_or(0);
+  split.folds = to_number<int>(trimmed(std::string_view(text).substr(slash + 1))).value_or(0);
+  if (slash == std::string::npos || split.folds < 2 || split.fold < 1 || split.fold > split.folds)
+    keys.reject("fold", "expected K/N such as 2/5, with K from 1 to N and N at least 2");
+  if (!split.dirs.empty() || split.pairs || keys.has("fraction"))
+    keys.reject("fold", "a split with its own dir, pairs or fraction takes no fold");
+}
+
 void describe_split(Keys& keys, SplitOptions& split, SplitName name) {
   if (keys.has("dir") || !split.dirs.empty()) keys.value("dir", split.dirs);
   if (split.dirs.size() == 1) keys.record("dir", Setting::scalar(split.dirs[0]));
@@ -20,6 +35,7 @@ void describe_split(Keys& keys, SplitOptions& split, SplitName name) {
   describe_path(keys, "pairs", split.pairs);
   keys.one_of("format", split.h5, {"nifti", "h5"});
   keys.value("labeled", split.labeled);
+  if (name == SplitName::valid) describe_fold(keys, split);
   if (name != SplitName::valid || (!keys.has("fraction") && split.fraction == 0)) return;
   keys.fraction("fraction", split.fraction);
   if (split.fraction == 1) keys.reject("fraction", "that would leave nothing to train on");

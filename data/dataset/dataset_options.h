@@ -25,6 +25,8 @@ inline const std::vector<SplitName> kSplits = {SplitName::train, SplitName::vali
 /// The names of SplitName's values, in order.
 inline const std::vector<std::string_view> kSplitNames = {"train", "valid", "test"};
 
+struct ScanList;
+
 struct SplitOptions {
   /// Folders, or names such as builtin:unpaired/train.
   std::vector<std::string> dirs;
@@ -32,11 +34,18 @@ struct SplitOptions {
   std::optional<std::filesystem::path> pairs;
   /// For a validation split with neither: the share of the training data that it takes.
   double fraction = 0;
+  /// Or which of this many equal parts of the training data, from 1.
+  int fold = 0;
+  int folds = 0;
+  /// In place of any files.
+  std::shared_ptr<const ScanList> in_memory;
   bool h5 = false;
   /// Without a value, labels are used where there are any.
   std::optional<bool> labeled;
 
-  bool exists() const { return !dirs.empty() || pairs || fraction > 0; }
+  /// Whether it is taken out of the training data.
+  bool is_held_out() const { return fraction > 0 || folds > 0; }
+  bool exists() const { return !dirs.empty() || pairs || in_memory || is_held_out(); }
   bool operator==(const SplitOptions&) const = default;
 };
 

@@ -3,8 +3,8 @@
 
 #include "core/error.h"
 #include "core/log.h"
-#include "data/dataset/catalogue.h"
 #include "data/dataset/named_files.h"
+#include "data/dataset/scan_list.h"
 #include "data/io/limits.h"
 #include "data/io/volume_file.h"
 
@@ -139,7 +139,7 @@ class ScanFolders {
   Problems& problems_;
 };
 
-void add_pairs(Catalogue& catalogue, const fs::path& folder, const FolderSearch& search,
+void add_pairs(ScanList& scan_list, const fs::path& folder, const FolderSearch& search,
                Problems& problems) {
   const ScanFolders moving(folder, "moving_", search, problems);
   const ScanFolders fixed(folder, "fixed_", search, problems);
@@ -154,7 +154,7 @@ void add_pairs(Catalogue& catalogue, const fs::path& folder, const FolderSearch&
   for (const VolumeSource& image : partners.left_over) lacks_partner(image, "moving");
   const std::map<std::string, ScanFiles> moving_scans = moving.scans(moving_images);
   for (const auto& [name, scan] : fixed.scans(partners.by_image)) {
-    catalogue.pairs.push_back({catalogue.add(moving_scans.at(name)), catalogue.add(scan)});
+    scan_list.pairs.push_back({scan_list.add(moving_scans.at(name)), scan_list.add(scan)});
   }
 }
 
@@ -170,7 +170,7 @@ std::optional<std::string> group_of(const std::string& name, bool h5) {
 
 }  // namespace
 
-void add_folder(Catalogue& catalogue, const fs::path& folder, const FolderSearch& search,
+void add_folder(ScanList& scan_list, const fs::path& folder, const FolderSearch& search,
                 Problems& problems) {
   if (std::error_code error; !fs::is_directory(folder, error)) {
     throw InputError(
@@ -178,23 +178,23 @@ void add_folder(Catalogue& catalogue, const fs::path& folder, const FolderSearch
         folder.is_absolute() ? "" : "\n  paths start from " + fs::current_path().string());
   }
   if (search.type == DatasetType::paired) {
-    add_pairs(catalogue, folder, search, problems);
+    add_pairs(scan_list, folder, search, problems);
     return;
   }
   const ScanFolders folders(folder, "", search, problems);
   std::map<std::string, std::vector<int>> groups;
   for (const auto& [name, scan] : folders.scans(folders.images())) {
     if (search.type == DatasetType::unpaired) {
-      catalogue.add(scan);
+      scan_list.add(scan);
     } else if (const auto group = group_of(name, search.h5)) {
-      groups[*group].push_back(catalogue.add(scan));
+      groups[*group].push_back(scan_list.add(scan));
     } else {
       problems.push_back(fmt::format(
           "{} is in no group\n  grouped data {}", to_string(scan.image),
           search.h5 ? "names its datasets group-<group>-<image>" : "has a folder for each group"));
     }
   }
-  for (auto& entry : groups) catalogue.groups.push_back(std::move(entry.second));
+  for (auto& entry : groups) scan_list.groups.push_back(std::move(entry.second));
 }
 
 FolderSearch guess_layout(const fs::path& folder) {

@@ -14,15 +14,15 @@ namespace voxwarp {
 namespace {
 
 namespace fs = std::filesystem;
-/// Each by the fingerprints of its two images.
+/// Each by the hashes of its two images.
 using Pairs = std::vector<std::array<std::size_t, 2>>;
 
-Pairs pairs_of(const SplitSurvey& split) {
+Pairs pairs_of(const SplitSummary& split) {
   Pairs pairs;
   for (const PairItem& pair : split.sampler.evaluation_pairs()) {
     const auto& moving = split.scans[pair.moving];
     const auto& fixed = split.scans[pair.fixed];
-    if (moving && fixed) pairs.push_back({moving->fingerprint, fixed->fingerprint});
+    if (moving && fixed) pairs.push_back({moving->image_hash, fixed->image_hash});
   }
   return pairs;
 }
@@ -57,27 +57,27 @@ bool is_named_in_both(const ScanFiles& scan, const DatasetOptions& options) {
 
 }  // namespace
 
-void refuse_leaks(const Survey& survey, const DatasetOptions& options) {
-  const auto training = std::ranges::find(survey.splits, SplitName::train, &SplitSurvey::name);
-  const auto validation = std::ranges::find(survey.splits, SplitName::valid, &SplitSurvey::name);
-  if (training == survey.splits.end() || validation == survey.splits.end()) return;
+void refuse_leaks(const DatasetSummary& summary, const DatasetOptions& options) {
+  const auto training = std::ranges::find(summary.splits, SplitName::train, &SplitSummary::name);
+  const auto validation = std::ranges::find(summary.splits, SplitName::valid, &SplitSummary::name);
+  if (training == summary.splits.end() || validation == summary.splits.end()) return;
   std::map<std::size_t, std::string> originals;
   for (const ScanSummary* scan : training->readable_scans())
-    originals.emplace(scan->fingerprint, scan->outline.name);
+    originals.emplace(scan->image_hash, scan->outline.name);
   const Pairs validated = pairs_of(*validation);
   // Unless the training pairs are listed, any scan meets any other.
-  Pairs all = training->sampler.catalogue().pairs.empty() ? Pairs{} : pairs_of(*training);
+  Pairs all = training->sampler.scan_list().pairs.empty() ? Pairs{} : pairs_of(*training);
   all.insert(all.end(), validated.begin(), validated.end());
 
   std::vector<std::string> copies;
   for (std::size_t n = 0; n < validation->scans.size(); ++n) {
     const std::optional<ScanSummary>& scan = validation->scans[n];
-    if (!scan || !originals.contains(scan->fingerprint) ||
-        is_named_in_both(validation->sampler.catalogue().scans[n], options) ||
-        is_atlas_of(validated, scan->fingerprint) || is_atlas_of(all, scan->fingerprint))
+    if (!scan || !originals.contains(scan->image_hash) ||
+        is_named_in_both(validation->sampler.scan_list().scans[n], options) ||
+        is_atlas_of(validated, scan->image_hash) || is_atlas_of(all, scan->image_hash))
       continue;
     const std::string& name = scan->outline.name;
-    const std::string& original = originals[scan->fingerprint];
+    const std::string& original = originals[scan->image_hash];
     copies.push_back(name == original ? name + " is in both" : name + " is a copy of " + original);
   }
   if (copies.empty()) return;

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/dataset/catalogue.h"
+#include "data/dataset/scan_list.h"
 
 namespace voxwarp {
 

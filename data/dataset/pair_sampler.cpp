@@ -30,17 +30,17 @@ bool is_in_order(Order order, int moving, int fixed) {
 
 }  // namespace
 
-PairSampler::PairSampler(Catalogue catalogue, const GroupSampling& sampling, SplitName name)
-    : catalogue_(std::move(catalogue)), sampling_(sampling) {
-  if (catalogue_.pairs.empty() && catalogue_.size() < 2) {
+PairSampler::PairSampler(ScanList scan_list, const GroupSampling& sampling, SplitName name)
+    : scan_list_(std::move(scan_list)), sampling_(sampling) {
+  if (scan_list_.pairs.empty() && scan_list_.size() < 2) {
     throw InputError("{} has only one scan, and a pair needs two", config_path(name));
   }
-  if (!catalogue_.groups.empty()) check_groups(name);
+  if (!scan_list_.groups.empty()) check_groups(name);
   pair_count_ = count_of(evaluation_pairs());
 }
 
 void PairSampler::check_groups(SplitName name) const {
-  const auto& groups = catalogue_.groups;
+  const auto& groups = scan_list_.groups;
   if (sampling_.intra_group_prob < 1) {
     if (groups.size() > 1) return;
     throw InputError("{} has only one group\n  an intra_group_prob below 1 needs at least two",
@@ -73,21 +73,21 @@ std::vector<PairItem> PairSampler::evaluation_pairs() const {
 }
 
 std::vector<std::vector<int>> PairSampler::pools() const {
-  if (!catalogue_.groups.empty() && sampling_.intra_group_prob == 1) return catalogue_.groups;
-  if (catalogue_.pairs.empty()) return {every_scan()};
+  if (!scan_list_.groups.empty() && sampling_.intra_group_prob == 1) return scan_list_.groups;
+  if (scan_list_.pairs.empty()) return {every_scan()};
   std::vector<std::vector<int>> pools;
-  pools.reserve(catalogue_.pairs.size());
-  for (const ListedPair& pair : catalogue_.pairs) pools.push_back({pair.moving, pair.fixed});
+  pools.reserve(scan_list_.pairs.size());
+  for (const ListedPair& pair : scan_list_.pairs) pools.push_back({pair.moving, pair.fixed});
   return pools;
 }
 
 std::vector<PairItem> PairSampler::make_pairs(const std::vector<int>& scans,
                                               RandomStream& random) const {
-  if (!catalogue_.groups.empty()) {
+  if (!scan_list_.groups.empty()) {
     return sampling_.one_pair_per_group ? one_pair_per_group(random) : every_pair_of_groups();
   }
   std::vector<PairItem> pairs;
-  for (const ListedPair& pair : catalogue_.pairs) {
+  for (const ListedPair& pair : scan_list_.pairs) {
     pairs.push_back({.moving = pair.moving, .fixed = pair.fixed, .indices = {count_of(pairs)}});
   }
   if (!pairs.empty()) return pairs;
@@ -99,7 +99,7 @@ std::vector<PairItem> PairSampler::make_pairs(const std::vector<int>& scans,
 }
 
 std::vector<PairItem> PairSampler::one_pair_per_group(RandomStream& random) const {
-  const auto& groups = catalogue_.groups;
+  const auto& groups = scan_list_.groups;
   std::vector<PairItem> pairs;
   for (int group = 0; group < count_of(groups); ++group) {
     const int size = count_of(groups[group]);
@@ -118,7 +118,7 @@ std::vector<PairItem> PairSampler::one_pair_per_group(RandomStream& random) cons
 }
 
 std::vector<PairItem> PairSampler::every_pair_of_groups() const {
-  const auto& groups = catalogue_.groups;
+  const auto& groups = scan_list_.groups;
   const bool within = sampling_.intra_group_prob == 1;
   std::vector<PairItem> pairs;
   for (int group = 0; group < count_of(groups); ++group) {
@@ -137,13 +137,13 @@ std::vector<PairItem> PairSampler::every_pair_of_groups() const {
 
 PairItem PairSampler::grouped_pair(int moving_group, int moving_image, int fixed_group,
                                    int fixed_image) const {
-  return {.moving = catalogue_.groups[moving_group][moving_image],
-          .fixed = catalogue_.groups[fixed_group][fixed_image],
+  return {.moving = scan_list_.groups[moving_group][moving_image],
+          .fixed = scan_list_.groups[fixed_group][fixed_image],
           .indices = {moving_group, moving_image, fixed_group, fixed_image}};
 }
 
 std::vector<int> PairSampler::every_scan() const {
-  std::vector<int> scans(catalogue_.size());
+  std::vector<int> scans(scan_list_.size());
   std::iota(scans.begin(), scans.end(), 0);
   return scans;
 }

@@ -3,18 +3,18 @@
 #include <cstdint>
 #include <vector>
 
-#include "data/dataset/catalogue.h"
 #include "data/dataset/dataset.h"
+#include "data/dataset/scan_list.h"
 
 namespace voxwarp {
 
-/// Makes pairs of a catalogue's scans as DeepReg does.
+/// Makes pairs of a list's scans as DeepReg does.
 class PairSampler {
  public:
   /// An InputError if no pair can be made.
-  PairSampler(Catalogue catalogue, const GroupSampling& sampling, SplitName name);
+  PairSampler(ScanList scan_list, const GroupSampling& sampling, SplitName name);
 
-  const Catalogue& catalogue() const { return catalogue_; }
+  const ScanList& scan_list() const { return scan_list_; }
 
   int pair_count() const { return pair_count_; }
   /// One epoch's pairs, shuffled. Another `draw` gives others.
@@ -33,7 +33,7 @@ class PairSampler {
   PairItem grouped_pair(int moving_group, int moving_image, int fixed_group, int fixed_image) const;
   std::vector<int> every_scan() const;
 
-  Catalogue catalogue_;
+  ScanList scan_list_;
   GroupSampling sampling_;
   int pair_count_ = 0;
 };

@@ -33,6 +33,7 @@ std::uint64_t memory_limit_bytes(const fs::path& root) {
 }
 
 std::shared_ptr<const Scan> ScanCache::get(const ScanFiles& files) {
+  if (files.in_memory) return files.in_memory;
   const std::string key = key_of(files);
   {
     const std::lock_guard lock(mutex_);

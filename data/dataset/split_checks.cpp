@@ -5,13 +5,13 @@
 
 #include "core/log.h"
 #include "core/text.h"
-#include "data/dataset/survey.h"
+#include "data/dataset/summary.h"
 #include "data/statistics.h"
 
 namespace voxwarp {
 namespace {
 
-Vec3 median_spacing_mm(const SplitSurvey& split, const Preprocessing& preprocessing) {
+Vec3 median_spacing_mm(const SplitSummary& split, const Preprocessing& preprocessing) {
   Vec3 mm;
   for (int axis = 0; axis < 3; ++axis) {
     const auto spacing = [&](const ScanSummary* scan) {
@@ -23,7 +23,7 @@ Vec3 median_spacing_mm(const SplitSurvey& split, const Preprocessing& preprocess
 }
 
 /// Masks of a stack and landmarks match by position, so scans that may meet need equally many.
-void check_counts(const SplitSurvey& split, Problems& problems) {
+void check_counts(const SplitSummary& split, Problems& problems) {
   const auto check = [&](const std::vector<int>& pool, std::string_view what, auto count_of) {
     const ScanSummary* first = nullptr;
     for (const int position : pool) {
@@ -43,7 +43,7 @@ void check_counts(const SplitSurvey& split, Problems& problems) {
   }
 }
 
-void check_images(const SplitSurvey& split, const Preprocessing& preprocessing,
+void check_images(const SplitSummary& split, const Preprocessing& preprocessing,
                   Problems& problems) {
   for (const ScanSummary* scan : split.readable_scans()) {
     const ScanOutline& outline = scan->outline;
@@ -62,8 +62,8 @@ void check_images(const SplitSurvey& split, const Preprocessing& preprocessing,
 }
 
 /// Labels are compared only in a pair whose scans both have one.
-void check_labels_meet(const SplitSurvey& split, const SplitOptions& options, Problems& problems) {
-  const std::vector<ScanFiles>& scans = split.sampler.catalogue().scans;
+void check_labels_meet(const SplitSummary& split, const SplitOptions& options, Problems& problems) {
+  const std::vector<ScanFiles>& scans = split.sampler.scan_list().scans;
   const auto is_labelled = [&](int scan) { return scans[scan].label.has_value(); };
   std::ptrdiff_t most = 0;
   for (const std::vector<int>& pool : split.sampler.pools()) {
@@ -80,7 +80,7 @@ void check_labels_meet(const SplitSurvey& split, const SplitOptions& options, Pr
 }
 
 /// That is right for a label drawn on a resampled image, and wrong if a tool changed its header.
-void warn_of_other_grids(const SplitSurvey& split) {
+void warn_of_other_grids(const SplitSummary& split) {
   std::vector<const ScanSummary*> scans = split.readable_scans();
   std::erase_if(scans, [](const ScanSummary* scan) {
     return !scan->label || same_grid(scan->label->grid, scan->outline.grid, 0.1);
@@ -94,7 +94,8 @@ void warn_of_other_grids(const SplitSurvey& split) {
 
 }  // namespace
 
-void settle_geometry(const SplitSurvey& split, const DatasetOptions& options, Preprocessing& into) {
+void settle_geometry(const SplitSummary& split, const DatasetOptions& options,
+                     Preprocessing& into) {
   const std::vector<const ScanSummary*> scans = split.readable_scans();
   if (scans.empty()) return;
   if (!options.channels && split.name == SplitName::train)
@@ -112,7 +113,7 @@ void settle_geometry(const SplitSurvey& split, const DatasetOptions& options, Pr
   for (const ScanSummary* scan : scans) into.training_ranges->include(scan->ranges);
 }
 
-void settle_labels(const SplitSurvey& split, const DatasetOptions& options, Preprocessing& into,
+void settle_labels(const SplitSummary& split, const DatasetOptions& options, Preprocessing& into,
                    Problems& problems) {
   constexpr std::size_t kMostLabels = 1000;
   std::set<LabelId> ids;
@@ -166,7 +167,7 @@ void settle_labels(const SplitSurvey& split, const DatasetOptions& options, Prep
   }
 }
 
-void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing) {
+void warn_of_cuts(const SplitSummary& split, const Preprocessing& preprocessing) {
   std::set<std::string> cut;
   const auto note = [&](const Placement& placement, const ScanOutline& scan) {
     if (cuts_off(placement, scan)) cut.insert(scan.name);
@@ -184,14 +185,14 @@ void warn_of_cuts(const SplitSurvey& split, const Preprocessing& preprocessing) 
       config_path(split.name), cut.size(), split.scans.size(), *cut.begin());
 }
 
-void check_split(const SplitSurvey& split, const SplitOptions& options,
+void check_split(const SplitSummary& split, const SplitOptions& options,
                  const Preprocessing& preprocessing, Problems& problems) {
   check_images(split, preprocessing, problems);
   check_counts(split, problems);
   check_labels_meet(split, options, problems);
   warn_of_other_grids(split);
   // Only once the scans are aligned to a template is it known where they lie.
-  if (preprocessing.align != Align::to_template) warn_of_cuts(split, preprocessing);
+  if (preprocessing.prealignment != Prealignment::to_template) warn_of_cuts(split, preprocessing);
 }
 
 }  // namespace voxwarp

@@ -1,6 +1,7 @@
 #include "data/io/csv_file.h"
 
 #include <fmt/core.h>
+#include <unicode/ucnv.h>
 #include <unicode/unistr.h>
 
 #include <algorithm>
@@ -23,26 +24,26 @@ namespace fs = std::filesystem;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::size_t kMostColumns = 16'384;
 
-// A CSV does not name its encoding, and Excel saves in all three of these.
-std::string to_utf8(const std::string& bytes) {
-  std::string text;
-  if (icu::UnicodeString::fromUTF8(bytes).toUTF8String(text) == bytes) return text;
-  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-  text.clear();
-  return icu::UnicodeString(bytes.data(), static_cast<int>(bytes.size()),
-                            is_utf16 ? "UTF-16" : "windows-1252")
-      .toUTF8String(text);
-}
-
 std::string read_text(const fs::path& path) {
   const std::string bytes = InputFile(path).read_up_to(kMostCsvBytes + 1);
   if (std::ssize(bytes) > kMostCsvBytes) {
     throw InputError("{} is too large for a CSV: the limit is {} MiB", path.string(),
                      kMostCsvBytes >> 20);
   }
-  const std::string text = to_utf8(bytes);
+  UErrorCode status = U_ZERO_ERROR;
+  const auto size = static_cast<int>(bytes.size());
+  const char* marked = ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status);
+  std::string text;
+  icu::UnicodeString(bytes.data(), size, marked != nullptr ? marked : "UTF-8").toUTF8String(text);
   if (text.find('\0') != std::string::npos) {
     throw InputError("{} is not a text file\n  save it as CSV, in UTF-8", path.string());
+  }
+  // ICU puts this in place of what it cannot decode.
+  if (const std::size_t at = text.find("\ufffd"); at != std::string::npos) {
+    throw InputError(
+        "{}:{}: this line is not in the encoding UTF-8\n  save the file as UTF-8; in Excel, choose "
+        "\"CSV UTF-8\"",
+        path.string(), 1 + std::ranges::count(std::string_view(text).substr(0, at), '\n'));
   }
   return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
 }

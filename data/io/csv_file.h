@@ -29,8 +29,8 @@ struct CsvTable {
   std::vector<CsvLine> lines;
 };
 
-/// Reads UTF-8, UTF-16 or Windows-1252 with any line ends. Cells are split at the first of tab,
-/// semicolon, comma, bar and space by which some line satisfies `starts_table`.
+/// Reads UTF-8, or what a byte-order mark says, with any line ends. Cells are split at the first of
+/// tab, semicolon, comma, bar and space by which some line satisfies `starts_table`.
 CsvTable read_csv(const std::filesystem::path& path,
                   const std::function<bool(const CsvLine&)>& starts_table);
 

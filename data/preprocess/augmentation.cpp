@@ -25,7 +25,7 @@ Matrix3 to_cubes(const Grid& grid, bool isotropic) {
 
 void describe_own(Keys& keys, augment::Affine& step) {
   keys.fraction("scale", step.scale);
-  if (keys.has("isotropic") || step.isotropic) keys.value("isotropic", step.isotropic);
+  keys.value("isotropic", step.isotropic);
   keys.value("shared", step.shared);
 }
 
@@ -51,7 +51,7 @@ void draw(const augment::Affine& step, Distortion& distortion, const Grid& grid,
 void describe_own(Keys& keys, augment::Ddf& step) {
   constexpr int kMostControlPoints = 256;
   keys.at_least("field_strength", step.field_strength, 0.0);
-  if (keys.has("isotropic") || step.isotropic) keys.value("isotropic", step.isotropic);
+  keys.value("isotropic", step.isotropic);
   Extent& extent = step.low_res_size;
   keys.value("low_res_size", extent);
   if (std::max({extent.i, extent.j, extent.k}) > kMostControlPoints) {

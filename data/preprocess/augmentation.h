@@ -112,6 +112,11 @@ using AugmentationStep =
                  augment::Contrast, augment::Blur, augment::Bias, augment::Noise>;
 using Augmentation = std::vector<AugmentationStep>;
 
+/// Whether it changes only what the network sees.
+inline bool is_of_appearance(const AugmentationStep& step) {
+  return step.index() >= AugmentationStep(augment::Tissue{}).index();
+}
+
 /// The key data_augmentation of the section train.preprocess.
 void describe(Keys& preprocess, Augmentation& augmentation);
 

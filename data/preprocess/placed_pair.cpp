@@ -15,9 +15,9 @@ PlacedPair place_pair(const Scan& moving, const Scan& fixed, const Preprocessing
                       const PlacingOptions& options) {
   const auto outline_for = [&](const Scan& scan) {
     ScanOutline outline = outline_of(scan, preprocessing);
-    if (preprocessing.align == Align::to_template)
+    if (preprocessing.prealignment == Prealignment::to_template)
       set_in_template(outline, scan, preprocessing,
-                      options.find_in_template(scan.image, outline.intensities[0]));
+                      options.find_in_template(scan.image, outline.intensities));
     return outline;
   };
   const ScanOutline moving_outline = outline_for(moving);

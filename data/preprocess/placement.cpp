@@ -139,7 +139,7 @@ ScanOutline outline_of(const Scan& scan, const Preprocessing& preprocessing) {
   ScanOutline outline{.name = scan.name,
                       .grid = scan.image.grid,
                       .intensities = fit_intensity_maps(scan.image, preprocessing.intensity)};
-  if (preprocessing.align == Align::mass) {
+  if (preprocessing.first_guess == Alignment::mass) {
     outline.centre_of_mass_lps = centre_of_mass_lps(scan.image, outline.intensities[0]);
   }
   find_boxes(outline, scan, preprocessing);
@@ -176,7 +176,7 @@ PairPlacement place_grids(const ScanOutline& moving, const ScanOutline& fixed,
     return fitted(scan, oriented(scan), shape, preprocessing, oriented(fixed).spacing_mm());
   };
 
-  if (preprocessing.align == Align::to_template) {
+  if (preprocessing.prealignment == Prealignment::to_template) {
     const Grid grid =
         around_origin(preprocessing.fixed_shape,
                       preprocessing.spacing_mm.value_or(oriented(fixed).spacing_mm()), orientation);
@@ -185,16 +185,20 @@ PairPlacement place_grids(const ScanOutline& moving, const ScanOutline& fixed,
                        scan.from_template.value_or(Affine::translation(scan.grid.centre_lps())) *
                            grid.voxel_to_lps};
     };
+    if (fixed_to_moving_lps)
+      return {{grid.extent, *fixed_to_moving_lps * over(fixed).voxel_to_lps}, over(fixed)};
     return {over(moving), over(fixed)};
   }
   PairPlacement pair{.fixed = fit(fixed, preprocessing.fixed_shape)};
-  if (fixed_to_moving_lps || preprocessing.align == Align::header) {
+  if (fixed_to_moving_lps || preprocessing.first_guess == Alignment::header) {
     const Affine to_moving = fixed_to_moving_lps.value_or(Affine{});
-    pair.moving = {preprocessing.moving_shape, to_moving * pair.fixed.voxel_to_lps};
+    pair.moving = {pair.fixed.extent, to_moving * pair.fixed.voxel_to_lps};
+    if (preprocessing.moving_shape != pair.fixed.extent)
+      pair.moving = resized(pair.moving, preprocessing.moving_shape);
     return pair;
   }
   pair.moving = fit(moving, preprocessing.moving_shape);
-  if (preprocessing.align == Align::mass) {
+  if (preprocessing.first_guess == Alignment::mass) {
     const Vec3 centre_network = pair.fixed.lps_to_voxel()(fixed.centre_of_mass_lps);
     Affine& map = pair.moving.voxel_to_lps;
     map = Affine::translation(moving.centre_of_mass_lps - map(centre_network)) * map;

@@ -31,15 +31,15 @@ struct ScanOutline {
   std::string name;
   Grid grid;
   std::vector<IntensityMap> intensities;
-  /// outline_of measures it only for Align::mass.
+  /// outline_of measures it only for Alignment::mass.
   Vec3 centre_of_mass_lps;
   /// Around the nonzero voxels, if there are any: in voxels of `grid`, or once the scan is aligned
   /// to
   /// a template, in that one's world.
   std::optional<VoxelBox> label_box;
   std::optional<VoxelBox> mask_box;
-  /// For Align::to_template: from the template's world to this scan's. Until it is known, the scan
-  /// is centred.
+  /// For Prealignment::to_template: from the template's world to this scan's. Until it is known,
+  /// the scan is centred.
   std::optional<Affine> from_template;
 
   Affine boxes_to_lps() const { return from_template.value_or(grid.voxel_to_lps); }
@@ -62,7 +62,7 @@ bool cuts_off(const Placement& placement, const ScanOutline& scan);
 
 /// `fixed_to_moving_lps` is a pre-alignment that the caller has found. It replaces `align`: the
 /// moving placement is then the fixed one carried through it. Labels and points play no part.
-/// Align::affine without one starts from the centres.
+/// Prealignment::pairwise without one starts from the centres.
 PairPlacement place_grids(const ScanOutline& moving, const ScanOutline& fixed,
                           const Preprocessing& preprocessing,
                           const std::optional<Affine>& fixed_to_moving_lps = {});
@@ -100,8 +100,9 @@ struct PlacingOptions {
   int label_index = 0;
   /// See place_grids.
   std::optional<Affine> fixed_to_moving_lps;
-  /// For Align::to_template: see ScanOutline::from_template.
-  std::function<Affine(const Image& image, const IntensityMap& intensity)> find_in_template;
+  /// For Prealignment::to_template: see ScanOutline::from_template.
+  std::function<Affine(const Image& image, const std::vector<IntensityMap>& intensities)>
+      find_in_template;
   /// Where the volumes are resampled; without one, on the calling thread's share of the CPU.
   Device* device = nullptr;
 };

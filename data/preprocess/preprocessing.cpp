@@ -42,6 +42,16 @@ void describe_spacing(Keys& dataset, std::optional<Vec3>& spacing) {
   spacing = Vec3{mm.front(), mm[mm.size() / 2], mm.back()};
 }
 
+void describe_align(Keys& dataset, Preprocessing& own) {
+  constexpr int kLastGuess = static_cast<int>(Alignment::mass);
+  int align = own.prealignment == Prealignment::none
+                  ? static_cast<int>(own.first_guess)
+                  : kLastGuess + static_cast<int>(own.prealignment);
+  dataset.one_of("align", align, {"centre", "header", "mass", "affine", "template"});
+  own.first_guess = align <= kLastGuess ? static_cast<Alignment>(align) : Alignment::centre;
+  own.prealignment = static_cast<Prealignment>(std::max(align - kLastGuess, 0));
+}
+
 void describe_fit(Keys& dataset, Preprocessing& own) {
   dataset.one_of("fit", own.fit, {"resize", "crop_or_pad", "crop_to_mask"});
   if (own.fit == Fit::resize) {
@@ -49,21 +59,28 @@ void describe_fit(Keys& dataset, Preprocessing& own) {
         "fit: resize stretches each whole image over the grid; remove this key, or set dataset.fit "
         "to crop_or_pad";
     if (dataset.has("spacing") || own.spacing_mm) dataset.reject("spacing", kWhy);
-    if (dataset.has("align") || own.align != Align::centre) dataset.reject("align", kWhy);
+    if (dataset.has("align") || own.first_guess != Alignment::centre ||
+        own.prealignment != Prealignment::none)
+      dataset.reject("align", kWhy);
   } else {
     if (own.moving_shape != own.fixed_shape) {
       dataset.reject("fit", "this needs moving_image_shape and fixed_image_shape to be equal");
     }
     describe_spacing(dataset, own.spacing_mm);
-    dataset.one_of("align", own.align, {"centre", "header", "mass", "affine", "template"});
-    if (own.align == Align::to_template && own.fit != Fit::crop_or_pad)
+    describe_align(dataset, own);
+    if (own.prealignment == Prealignment::to_template && own.fit != Fit::crop_or_pad)
       dataset.reject("align",
                      "a template places each scan by itself, so this needs fit: crop_or_pad");
   }
-  if (own.align == Align::to_template) {
+  if (own.prealignment == Prealignment::to_template) {
     dataset.position_of("align_loss", own.align_loss, {"lncc", "mind", "gmi"});
   } else if (dataset.has("align_loss")) {
     dataset.reject("align_loss", "this applies only to align: template");
+  }
+  if (own.prealignment != Prealignment::none) {
+    dataset.value("align_search", own.searches_pose);
+  } else if (dataset.has("align_search")) {
+    dataset.reject("align_search", "this applies only to align: affine or template");
   }
   if (own.fit == Fit::crop_to_mask && !own.spacing_mm) {
     dataset.at_least("mask_margin", own.mask_margin_mm, 0.0);

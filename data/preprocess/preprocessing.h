@@ -8,6 +8,7 @@
 #include "core/config/keys.h"
 #include "data/geometry/grid.h"
 #include "data/volume.h"
+#include "voxwarp/transform.h"
 
 namespace voxwarp {
 
@@ -50,8 +51,8 @@ std::vector<IntensityMap> fit_intensity_maps(const Image& image, const Intensity
 
 enum class Fit { resize, crop_or_pad, crop_to_mask };
 
-/// How the moving scan starts out against the fixed one, unless the fit is resize.
-enum class Align { centre, header, mass, affine, to_template };
+/// An affine registration before the network: of each pair, or of each scan to a template.
+enum class Prealignment { none, pairwise, to_template };
 
 enum class LabelKind {
   /// A placed label holds 0 for the background and n + 1 for label_ids[n].
@@ -79,9 +80,13 @@ struct Preprocessing {
   Extent moving_shape;
   Extent fixed_shape;
   Fit fit = Fit::resize;
-  Align align = Align::centre;
-  /// For Align::to_template: the image loss of the search, and what it aligns to. The second is
-  /// kept in a checkpoint rather than a config; see engine/optimisation/template.h.
+  /// dataset.align gives one of these two, unless the fit is resize.
+  Alignment first_guess = Alignment::centre;
+  Prealignment prealignment = Prealignment::none;
+  /// Whether a prealignment begins with a pose search.
+  bool searches_pose = true;
+  /// For Prealignment::to_template: the image loss of the search, and what it aligns to. The second
+  /// is kept in a checkpoint rather than a config; see engine/groups/network_template.h.
   std::string align_loss = "lncc";
   std::shared_ptr<const Image> template_image;
   /// Keeps the axes of each file, whatever `orientation` is.

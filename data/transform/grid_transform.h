@@ -15,6 +15,9 @@ enum class Reading;
 /// grid, u keeps its border values.
 Transform displacement_between(Image voxels, const Grid& moving);
 
+/// A field of vectors in voxels of its own grid, in LPS millimetres.
+Image in_millimetres(Image voxels);
+
 /// The flow of a velocity in voxels of its own grid, as `integrate` computes it.
 Transform velocity_on(Image voxels, int squarings);
 

@@ -150,10 +150,14 @@ std::optional<Affine> Transform::as_affine() const {
   return whole;
 }
 
+Image in_millimetres(Image voxels) {
+  const Matrix3 axes = voxels.grid.voxel_to_lps.linear;
+  return multiplied(axes, std::move(voxels));
+}
+
 Transform displacement_between(Image voxels, const Grid& moving) {
   const Grid fixed = voxels.grid;
-  return Transform::displacement(multiplied(fixed.voxel_to_lps.linear, std::move(voxels)),
-                                 Beyond::nearest)
+  return Transform::displacement(in_millimetres(std::move(voxels)), Beyond::nearest)
       .then(Transform(moving.voxel_to_lps * fixed.lps_to_voxel()));
 }
 

@@ -87,8 +87,7 @@ std::shared_ptr<const Image> take_template(NamedArrays& arrays, const std::strin
   if (!image && !geometry) return nullptr;
   const auto is_side = [](std::int64_t size) { return size > 1 && size < 1 << 15; };
   if (!image || !geometry || geometry.mapped().values.size() != 4 ||
-      image.mapped().dims.size() != 4 || image.mapped().dims[3] != 2 ||
-      !std::ranges::all_of(image.mapped().dims, is_side)) {
+      image.mapped().dims.size() != 4 || !std::ranges::all_of(image.mapped().dims, is_side)) {
     throw InputError("{}: its template is incomplete", source);
   }
   const auto side = [&](int axis) { return static_cast<int>(image.mapped().dims[2 - axis]); };
@@ -96,7 +95,8 @@ std::shared_ptr<const Image> take_template(NamedArrays& arrays, const std::strin
   const Grid grid{{side(0), side(1), side(2)},
                   {Matrix3::diagonal(Vec3::all(mm[3])), {mm[0], mm[1], mm[2]}}};
   check_grid(grid, "the template of " + source);
-  return std::make_shared<const Image>(Image{grid, 2, std::move(image.mapped().values)});
+  return std::make_shared<const Image>(
+      Image{grid, static_cast<int>(image.mapped().dims[3]), std::move(image.mapped().values)});
 }
 
 void check_format(const Safetensors& file, const std::string& source) {

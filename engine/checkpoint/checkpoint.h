@@ -45,7 +45,7 @@ struct BestEpoch {
 /// What continuing a run needs besides the model.
 struct TrainingState {
   Position position;
-  /// By the moment's name. Empty if the checkpoint is DeepReg's.
+  /// By the moment's name.
   std::map<std::string, NamedArrays> moments;
   OptimizerCounters counters;
   /// Of the unfinished epoch.
@@ -90,6 +90,8 @@ struct SaveFolder {
 struct FoundCheckpoint {
   std::filesystem::path path;
   Checkpoint content;
+  /// Such as "DeepReg", if another program wrote it. It then has no optimiser's state.
+  std::optional<std::string> written_by;
 };
 
 /// The sound checkpoint that has come furthest, with a warning for each damaged one on the way to

@@ -32,13 +32,24 @@ std::string text_at(const Setting& map, std::string_view key) {
 }  // namespace
 
 void add_implied_keys(Setting& stored) {
+  const auto imply = [](Setting& map, std::string_view key, std::string value) {
+    if (text_at(map, key).empty()) map.set(key, Setting::scalar(std::move(value)));
+  };
   for (Setting& dataset : entries_at(stored, {"dataset"})) {
-    if (text_at(dataset, "channels").empty()) dataset.set("channels", Setting::scalar("1"));
+    imply(dataset, "channels", "1");
+    if (text_at(dataset, "align") == "affine" || text_at(dataset, "align") == "template")
+      imply(dataset, "align_search", "false");
+  }
+  for (Setting& refine : entries_at(stored, {"train", "refine"})) {
+    imply(refine, "coarse_steps",
+          std::to_string(2L * to_number<int>(text_at(refine, "steps")).value_or(0)));
+    imply(refine, "detail_steps", "0");
+    imply(refine, "symmetric", "false");
+    imply(refine, "weigh_overlap", "false");
   }
   for (const Path& path : kImageLosses) {
     for (Setting& loss : entries_at(stored, path)) {
-      if (text_at(loss, "name") == "gncc" && text_at(loss, "smooth_nr").empty())
-        loss.set("smooth_nr", Setting::scalar("1e-5"));
+      if (text_at(loss, "name") == "gncc") imply(loss, "smooth_nr", "1e-5");
     }
   }
 }
@@ -65,6 +76,11 @@ void inherit_from_checkpoint(Setting& config, const Setting& trained, bool conti
     inherit({"dataset"}, "spacing");
   inherit({"train", "backbone"}, "steps");
   if (!continues) return;
+  if (in_dataset(config, "align", "") == in_dataset(trained, "align", ""))
+    inherit({"dataset"}, "align_search");
+  for (const std::string_view key :
+       {"steps", "levels", "blur", "coarse_steps", "detail_steps", "symmetric", "weigh_overlap"})
+    inherit({"train", "refine"}, key);
   if (in_dataset(trained, "labels", "") == "masks") inherit({"dataset"}, "labels");
   for (const Path& path : kImageLosses) inherit(path, "smooth_nr");
 }

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "data/io/paths.h"
 #include "engine/config/yaml.h"
+#include "models/losses/loss.h"
 
 namespace voxwarp {
 namespace {
@@ -82,6 +83,39 @@ void assign(Setting& config, const std::string& assignment) {
   *target = std::move(value);
 }
 
+/// With every key that it takes; with none if there is no such loss.
+Setting loss_named(const std::string& kind, const Setting& name) try {
+  Setting losses;
+  losses.section(kind).set("name", name);
+  return to_config(from_config<Losses>(losses, DataSetup{}), DataSetup{}).section(kind);
+} catch (const InputError&) {
+  return {};
+}
+
+/// `kind` is the key under a section `loss` that both lie in, if any.
+void drop_replaced_keys(const Setting& before, Setting& now, const std::string& kind = {}) {
+  const Setting* old_name = before.find("name");
+  const Setting* name = now.find("name");
+  if (!kind.empty() && old_name != nullptr && name != nullptr && old_name->text != name->text) {
+    const Setting replaced = loss_named(kind, *old_name);
+    const Setting chosen = loss_named(kind, *name);
+    std::erase_if(now.children, [&](const Setting& entry) {
+      const Setting* earlier = before.find(entry.key);
+      return earlier != nullptr && earlier->origin == entry.origin && entry.origin != "--set" &&
+             entry.key != "name" && replaced.find(entry.key) != nullptr &&
+             chosen.find(entry.key) == nullptr;
+    });
+  }
+  for (std::size_t n = 0; n < now.children.size() && now.kind == before.kind; ++n) {
+    Setting& child = now.children[n];
+    const Setting* earlier = now.kind == Kind::map        ? before.find(child.key)
+                             : n < before.children.size() ? &before.children[n]
+                                                          : nullptr;
+    if (earlier != nullptr)
+      drop_replaced_keys(*earlier, child, now.key == "loss" ? child.key : kind);
+  }
+}
+
 void expand_homes(Setting& setting) {
   if (setting.text.find('/') != std::string::npos) setting.text = expand_home(setting.text);
   for (Setting& child : setting.children) expand_homes(child);
@@ -93,14 +127,14 @@ Setting layer_configs(const std::vector<fs::path>& files,
                       const std::vector<std::string>& assignments, Setting base,
                       void (*translate)(Setting&)) {
   // Translating after each layer lets the later one win, whichever layout each is in.
-  for (const fs::path& file : files) {
-    base.merge(read_config_file(file));
+  const auto lay = [&](const auto& change) {
+    const Setting before = base;
+    change();
     translate(base);
-  }
-  for (const std::string& assignment : assignments) {
-    assign(base, assignment);
-    translate(base);
-  }
+    drop_replaced_keys(before, base);
+  };
+  for (const fs::path& file : files) lay([&] { base.merge(read_config_file(file)); });
+  for (const std::string& assignment : assignments) lay([&] { assign(base, assignment); });
   expand_homes(base);
   return base;
 }

@@ -206,21 +206,29 @@ bool fits_one_line(const Setting& setting) {
   return std::ranges::all_of(setting.children, fits_one_line);
 }
 
-void emit(YAML::Emitter& out, const Setting& setting) {
+/// With `reasons`, it is for people to read, and a component takes one line.
+void emit(YAML::Emitter& out, const Setting& setting, const std::string& path,
+          const Reasons& reasons) {
+  const Setting* name = setting.find("name");
   if (setting.kind == Kind::null) {
     out << YAML::LowerNull << YAML::Null;
   } else if (setting.kind == Kind::scalar) {
     emit_scalar(out, setting.text);
   } else {
     const bool is_map = setting.kind == Kind::map;
-    if (fits_one_line(setting)) out << YAML::Flow;
+    if (fits_one_line(setting) || (name != nullptr && !reasons.empty())) out << YAML::Flow;
     out << (is_map ? YAML::BeginMap : YAML::BeginSeq);
     for (const Setting& child : setting.children) {
       if (is_map) emit_scalar(out, child.key);
-      emit(out, child);
+      emit(out, child, is_map ? path + (path.empty() ? "" : ".") + child.key : path, reasons);
     }
     out << (is_map ? YAML::EndMap : YAML::EndSeq);
   }
+  const auto reason = reasons.find(name != nullptr ? path + "." + name->text : path);
+  // The items of a list have its path, and no key.
+  if (reason != reasons.end() && !reason->second.empty() &&
+      (name != nullptr || !setting.key.empty()))
+    out << YAML::Comment(reason->second);
 }
 
 }  // namespace
@@ -274,9 +282,9 @@ Setting parse_yaml(std::string_view text, const std::string& name) {
   }
 }
 
-std::string to_yaml(const Setting& setting) {
+std::string to_yaml(const Setting& setting, const Reasons& reasons) {
   YAML::Emitter out;
-  emit(out, setting);
+  emit(out, setting, "", reasons);
   return std::string(out.c_str()) + "\n";
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,14 +22,19 @@ Setting parse_yaml(std::string_view text, const std::string& name);
 /// letters, which are an InputError beside a key or at an end of a bare value.
 void refuse_false_spaces(std::string_view text, const std::string& name);
 
+/// Comments, by the path of a key. A component is found under its name, as in
+/// train.loss.image.lncc.
+using Reasons = std::map<std::string, std::string>;
+
 /// Block-style YAML that parse_yaml() reads back unchanged, and in which YAML 1.1 readers such as
 /// PyYAML see numbers, booleans and text where Keys does. In text that needs quotes, bytes that are
 /// not UTF-8 become U+FFFD.
-std::string to_yaml(const Setting& setting);
+std::string to_yaml(const Setting& setting, const Reasons& reasons = {});
 
 /// Lays YAML files over `base` in order, map by map, and then assignments such as "train.epochs=5"
 /// or "train.loss.image[1].weight=0.5", whose values are YAML. `translate` rewrites the result
-/// after each, and a leading `~/` in any value is expanded.
+/// after each, and a leading `~/` in any value is expanded. A loss that is given another name
+/// loses the keys that only the earlier one takes.
 Setting layer_configs(const std::vector<std::filesystem::path>& files,
                       const std::vector<std::string>& assignments, Setting base,
                       void (*translate)(Setting&));

@@ -115,10 +115,11 @@ std::vector<CorrectedFrame> correct_series(const SeriesRequest& request, Device&
     on_progress(frame, count);
     pair.moving = frame_at(frame);
     // Each frame starts where it lies, so that a spoiled one misleads no other.
-    const auto [transform, linear] =
-        frame == request.reference_frame
-            ? Optimised{{}, Affine{}}
-            : register_pair(pair, request.options, device, Transform());
+    const Registration found = frame == request.reference_frame
+                                   ? Registration{.transform = Transform(), .linear = Affine{}}
+                                   : request.options.pipeline(true).run(pair, device, Transform());
+    const Transform& transform = found.transform.value();
+    const std::optional<Affine>& linear = found.linear;
     const auto write = [&](std::string_view name, const Transform& own) {
       write_transform(files.stage(folder_of(request, frame) / name), own, Convention::itk, {grid},
                       grid.file_axes);

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "core/error.h"
-#include "core/text.h"
+#include "data/io/input_set.h"
 #include "data/statistics.h"
 #include "data/transform/files/transform_file.h"
 #include "data/volume_content.h"
 #include "engine/optimisation/pyramid.h"
-#include "engine/prediction/result_folder.h"
 
 namespace voxwarp {
 namespace {
@@ -62,38 +60,19 @@ class MeanImage {
 
 }  // namespace
 
-UnbiasedTemplate::UnbiasedTemplate(const PredictionPlan& plan, const RegisterOptions& options,
-                                   const Registrar& network, Device& device,
-                                   const OnProgress& on_progress)
-    : device_(device), folder_(plan.folder) {
-  survey(plan);
-  const bool deforms = network || options.deforms();
-  const auto rounds = static_cast<int>(2 + (deforms ? kCoarseness.size() : 1));
-  count_registration_ = [&on_progress, done = 0,
-                         total = rounds * static_cast<int>(members_.size())]() mutable {
-    on_progress(++done, total);
-  };
-  // The first round needs some scan to go by. Its pose and size are then averaged away.
-  image_ = read_image(members_[members_.size() / 2].source);
-  linear_round(options, true);
-  linear_round(options, false);
-  if (!deforms) linear_round(options, false);
-  for (std::size_t n = 0; deforms && n < kCoarseness.size(); ++n)
-    deformable_round(options, kCoarseness[n], network);
-}
-
-void UnbiasedTemplate::survey(const PredictionPlan& plan) {
-  for (const PairTask& task : plan.pairs) {
-    const Image image = read_image(task.files.moving.image);
+UnbiasedTemplate::UnbiasedTemplate(const std::vector<Source>& scans, Device& device)
+    : device_(device) {
+  for (const Source& scan : scans) {
+    const Image image = scan.read();
     const IntensityMap range = fit_intensity_maps(image, {IntensityScaling::Kind::foreground})[0];
     const std::string_view bytes(reinterpret_cast<const char*>(image.values.data()),
                                  image.values.size() * sizeof(float));
     // A CT's units are the same in every scan.
-    members_.push_back({task.files.moving.image, image.grid, digest_of(bytes) + task.files.id,
+    members_.push_back({scan, image.grid, digest_of(bytes) + scan.name,
                         looks_like_ct(range.origin) ? 1 : range.width});
     if (thin_axis(image.grid).has_value() != thin_axis(members_[0].grid).has_value()) {
       throw InputError("only one of {} and {} is a slice\n  a template is of slices, or of volumes",
-                       to_string(members_[0].source), to_string(members_.back().source));
+                       members_[0].source.name, scan.name);
     }
   }
   std::ranges::sort(members_, {}, [](const Member& member) {
@@ -101,6 +80,27 @@ void UnbiasedTemplate::survey(const PredictionPlan& plan) {
   });
   const auto usual = static_cast<float>(median_of(members_, &Member::gain));
   for (Member& member : members_) member.gain /= usual;
+  image_ = members_[members_.size() / 2].source.read();
+}
+
+void UnbiasedTemplate::build(RegisterOptions options, const std::optional<Model>& network,
+                             const std::filesystem::path& folder, const OnProgress& on_progress) {
+  const bool deforms = network || options.deforms();
+  const int linear_rounds = deforms ? 2 : 3;
+  const auto total =
+      static_cast<int>((linear_rounds + (deforms ? kCoarseness.size() : 0)) * members_.size());
+  count_registration_ = [on_progress, done = 0, total]() mutable { on_progress(++done, total); };
+  RegisterOptions linear = options;
+  linear.deformable.steps = 0;
+  for (int round = 0; round < linear_rounds; ++round)
+    linear_round(linear.pipeline(round > 0), options.stages.back() >= StageName::affine);
+  options.stages = {StageName::deformable};
+  const double finest_mm = options.deformable.spacing_mm.value_or(spacing_for(image_.grid, 8e6));
+  for (std::size_t round = 0; deforms && round < kCoarseness.size(); ++round) {
+    options.deformable.spacing_mm = kCoarseness[round] * finest_mm;
+    deformable_round(network ? Pipeline{network->stages()} : options.pipeline(true), !network,
+                     folder);
+  }
 }
 
 void UnbiasedTemplate::choose_grid(const Grid& first) {
@@ -128,7 +128,7 @@ void UnbiasedTemplate::choose_grid(const Grid& first) {
   }
 }
 
-void UnbiasedTemplate::recentre(StageName freest) {
+void UnbiasedTemplate::recentre(bool is_affine) {
   std::vector<Matrix3> maps;
   std::vector<Matrix3> turns;
   std::vector<Matrix3> stretches;
@@ -142,46 +142,36 @@ void UnbiasedTemplate::recentre(StageName freest) {
   // The plain mean of turns that differ widely is no turn, and would inflate the template.
   const bool are_alike = mean_of(turns).determinant() > 0.9;
   const Matrix3 turn = are_alike ? orthogonal_factor(mean_of(turns)) : Matrix3{};
-  const Matrix3 mean =
-      are_alike && freest >= StageName::affine ? mean_of(maps) : turn * mean_of(stretches);
+  const Matrix3 mean = are_alike && is_affine ? mean_of(maps) : turn * mean_of(stretches);
   const Affine back = Affine{mean, mean_middle - mean * middle}.inverse();
   for (Member& member : members_) member.linear = member.linear * back;
 }
 
-void UnbiasedTemplate::linear_round(RegisterOptions options, bool is_first) {
-  options.deformable.steps = 0;
-  for (Member& member : members_) {
-    const Pair pair = pair_with(member);
-    const auto start = is_first ? std::nullopt : std::optional(Transform(member.linear));
-    member.linear = register_pair(pair, options, device_, start).transform.as_affine().value();
-  }
-  recentre(options.stages.back());
+void UnbiasedTemplate::linear_round(const Pipeline& pipeline, bool is_affine) {
+  const bool is_first = coverage_.empty();
+  for (Member& member : members_)
+    member.linear = register_to(member, pipeline, !is_first).transform.value().as_affine().value();
+  recentre(is_affine);
   if (is_first) choose_grid(image_.grid);
   average();
 }
 
-void UnbiasedTemplate::deformable_round(RegisterOptions options, double coarseness,
-                                        const Registrar& network) {
-  const Grid grid = image_.grid;
-  options.stages = {StageName::deformable};
-  options.deformable.spacing_mm =
-      coarseness * options.deformable.spacing_mm.value_or(spacing_for(grid, 8e6));
-  MeanImage bends;
+void UnbiasedTemplate::deformable_round(const Pipeline& pipeline, bool starts_from_linear,
+                                        const std::filesystem::path& folder) {
+  MeanImage back;
   for (Member& member : members_) {
-    const Pair pair = pair_with(member);
-    const Transform linear(member.linear);
-    const Transform whole = network ? network(pair).transform.value()
-                                    : register_pair(pair, options, device_, linear).transform;
-    const Image bend = whole.then(linear.inverse()).as_field(grid, &device_);
-    bends.add(bend);
+    const Registration found = register_to(member, pipeline, starts_from_linear);
+    const Image bend = found.transform.value()
+                           .then(Transform(member.linear.inverse()))
+                           .as_field(image_.grid, &device_);
+    // A network has no velocity from the linear map on, and its bend is one to first order.
+    back.add(starts_from_linear ? found.stages.back().velocity.value() : bend, -1);
     if (member.bend_file.empty())
       member.bend_file =
-          scratch_.stage(folder_ / fmt::format("bend_{}.nii", &member - members_.data()));
+          scratch_.stage(folder / fmt::format("bend_{}.nii", &member - members_.data()));
     write_field(member.bend_file, bend);
   }
-  straightening_ = Transform::displacement(
-      Transform::displacement(bends.mean(), Beyond::nearest).inverse().as_field(grid, &device_),
-      Beyond::nearest);
+  straightening_ = Transform::velocity(back.mean());
   average();
 }
 
@@ -195,7 +185,7 @@ Transform UnbiasedTemplate::transform_of(const Member& member) const {
 void UnbiasedTemplate::average() {
   MeanImage mean;
   for (const Member& member : members_)
-    mean.add(resample(read_image(member.source), transform_of(member), image_.grid,
+    mean.add(resample(member.source.read(), transform_of(member), image_.grid,
                       {.fill = NAN, .device = &device_}),
              member.gain);
   image_ = mean.mean();
@@ -211,17 +201,18 @@ Image UnbiasedTemplate::image(std::optional<float> fill) const {
   return filled;
 }
 
-Pair UnbiasedTemplate::pair_with(const Member& member) {
+Registration UnbiasedTemplate::register_to(const Member& member, const Pipeline& pipeline,
+                                           bool starts_from_linear) {
   count_registration_();
-  return {{"the template", image_}, read_scan(ScanFiles{member.source})};
+  return pipeline.run({{"the template", image_}, {member.source.name, member.source.read()}},
+                      device_,
+                      starts_from_linear ? std::optional(Transform(member.linear)) : std::nullopt);
 }
 
-Registration UnbiasedTemplate::registration_of(const Pair& pair) const {
-  const Member& member = *std::ranges::find(
-      members_, pair.moving.name, [](const Member& own) { return to_string(own.source); });
-  return {.start = align(pair, Alignment::centre),
-          .transform = transform_of(member),
-          .linear = member.linear};
+Registration UnbiasedTemplate::registration_of(const std::string& name) const {
+  const Member& member =
+      *std::ranges::find(members_, name, [](const Member& own) { return own.source.name; });
+  return {.transform = transform_of(member), .linear = member.linear};
 }
 
 }  // namespace voxwarp

@@ -1,14 +1,12 @@
 // The mean shape and the mean intensities of some scans, which favour none of them (Guimond,
 // Meunier and Thirion, 2000). Each round registers every scan to the template, averages them there,
-// and moves that mean by the inverse of their mean transform.
+// and moves that mean back by their mean linear map and their mean velocity.
 #pragma once
 
 #include <filesystem>
 
 #include "data/io/atomic_file.h"
 #include "engine/optimisation/register_options.h"
-#include "engine/prediction/plan.h"
-#include "engine/prediction/registration.h"
 
 namespace voxwarp {
 
@@ -19,19 +17,32 @@ class UnbiasedTemplate {
  public:
   using OnProgress = std::function<void(int done, int registrations)>;
 
-  /// With a `network`, that takes the place of the deformable stage. Fields wait in hidden files in
-  /// the plan's folder for as long as this lives.
-  UnbiasedTemplate(const PredictionPlan& plan, const RegisterOptions& options,
-                   const Registrar& network, Device& device, const OnProgress& on_progress);
+  struct Source {
+    /// That of the scan which it reads.
+    std::string name;
+    std::function<Image()> read;
+  };
+
+  /// It starts as one of the scans. The first round averages that one's pose and size away.
+  UnbiasedTemplate(const std::vector<Source>& scans, Device& device);
+
+  /// What `voxwarp template` does. With a `network`, that takes the place of the deformable stage.
+  /// Fields wait in hidden files in `folder` for as long as this lives.
+  void build(RegisterOptions options, const std::optional<Model>& network,
+             const std::filesystem::path& folder, const OnProgress& on_progress);
+  /// After the first, each scan starts from where it was. With `is_affine`, the stages may stretch.
+  void linear_round(const Pipeline& pipeline, bool is_affine);
 
   /// Where no scan reaches, it has `fill`: by default, as WarpOptions has it.
   Image image(std::optional<float> fill) const;
-  /// Of the template, as the fixed scan, with one of the plan's.
-  Registration registration_of(const Pair& pair) const;
+  /// For each of its values, how many scans reach there.
+  const std::vector<float>& coverage() const { return coverage_; }
+  /// From the template to the scan of that name. Its start is left to the caller.
+  Registration registration_of(const std::string& name) const;
 
  private:
   struct Member {
-    VolumeSource source;
+    Source source;
     Grid grid;
     std::string digest;
     /// Its intensities are divided by this.
@@ -42,24 +53,21 @@ class UnbiasedTemplate {
     std::filesystem::path bend_file;
   };
 
-  void survey(const PredictionPlan& plan);
   void choose_grid(const Grid& first);
   /// Moves the template's world so that the members' linear maps average to the identity.
-  void recentre(StageName freest);
-  void linear_round(RegisterOptions options, bool is_first);
-  void deformable_round(RegisterOptions options, double coarseness, const Registrar& network);
+  void recentre(bool is_affine);
+  void deformable_round(const Pipeline& pipeline, bool starts_from_linear,
+                        const std::filesystem::path& folder);
   Transform transform_of(const Member& member) const;
   void average();
-  Pair pair_with(const Member& member);
+  Registration register_to(const Member& member, const Pipeline& pipeline, bool starts_from_linear);
 
   Device& device_;
-  std::filesystem::path folder_;
-  std::function<void()> count_registration_;
+  std::function<void()> count_registration_ = [] {};
   std::vector<Member> members_;
   Image image_;
-  /// For each of its values, how many scans reach there.
   std::vector<float> coverage_;
-  /// The inverse of the members' mean bend.
+  /// The flow of minus the members' mean velocity.
   Transform straightening_;
   StagedFiles scratch_;
 };

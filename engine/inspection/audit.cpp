@@ -87,7 +87,7 @@ double offset_after_placing_mm(const ScanOutline& moving, const ScanOutline& fix
 /// Collects one split's doubts, each as a statement and the scans or pairs that it is true of.
 class SplitAudit {
  public:
-  SplitAudit(const SplitSurvey& split, const Preprocessing& preprocessing,
+  SplitAudit(const SplitSummary& split, const Preprocessing& preprocessing,
              std::vector<std::string>& doubts)
       : split_(split),
         scans_(split.readable_scans()),
@@ -122,8 +122,10 @@ class SplitAudit {
   }
 
   void check_pairs(bool are_of_one_subject) {
-    if (preprocessing_.align == Align::affine || preprocessing_.align == Align::to_template) return;
-    if (are_of_one_subject || preprocessing_.align == Align::header) {
+    if (preprocessing_.prealignment == Prealignment::pairwise ||
+        preprocessing_.prealignment == Prealignment::to_template)
+      return;
+    if (are_of_one_subject || preprocessing_.first_guess == Alignment::header) {
       note_pairs("pairs whose centres are far apart by their headers", header_offset_mm);
     }
     note_pairs("pairs whose centres of mass start far apart, which dataset.align can mend",
@@ -187,24 +189,24 @@ class SplitAudit {
                });
   }
 
-  const SplitSurvey& split_;
+  const SplitSummary& split_;
   Scans scans_;
   const Preprocessing& preprocessing_;
   std::vector<std::string>& doubts_;
 };
 
 /// Images are compared by their values, which also finds a copy under another name.
-void find_repeated_images(const Survey& survey, const DatasetOptions& options,
+void find_repeated_images(const DatasetSummary& summary, const DatasetOptions& options,
                           std::vector<std::string>& doubts) {
   const std::string atlas = options.atlas ? to_string(options.atlas->image) : "";
   std::map<std::size_t, std::pair<SplitName, std::string>> first_seen;
-  for (const SplitSurvey& split : survey.splits) {
+  for (const SplitSummary& split : summary.splits) {
     std::map<SplitName, std::vector<std::string>> repeats;
     for (const ScanSummary* scan : split.readable_scans()) {
       const std::string& name = scan->outline.name;
       if (name == atlas) continue;
       const auto& [where, first_name] =
-          first_seen.try_emplace(scan->fingerprint, split.name, name).first->second;
+          first_seen.try_emplace(scan->image_hash, split.name, name).first->second;
       if (first_name != name) {
         repeats[where].push_back(fmt::format("{} (as {})", name, first_name));
       } else if (where != split.name) {
@@ -226,7 +228,7 @@ void find_repeated_images(const Survey& survey, const DatasetOptions& options,
 
 }  // namespace
 
-std::string describe_split(const SplitSurvey& split, const Preprocessing& preprocessing) {
+std::string describe_split(const SplitSummary& split, const Preprocessing& preprocessing) {
   const Scans scans = split.readable_scans();
   std::string text =
       fmt::format("{}: {}, {}\n", config_path(split.name), counted(split.scans.size(), "scan"),
@@ -255,14 +257,14 @@ std::string describe_split(const SplitSurvey& split, const Preprocessing& prepro
   return text;
 }
 
-std::vector<std::string> find_doubts(const Survey& survey, const DatasetOptions& options) {
+std::vector<std::string> find_doubts(const DatasetSummary& summary, const DatasetOptions& options) {
   std::vector<std::string> doubts;
-  find_repeated_images(survey, options, doubts);
+  find_repeated_images(summary, options, doubts);
   Scans usual;
-  for (const SplitSurvey& split : survey.splits) {
+  for (const SplitSummary& split : summary.splits) {
     if (usual.empty()) usual = split.readable_scans();
     if (usual.empty()) continue;
-    SplitAudit audit(split, survey.preprocessing, doubts);
+    SplitAudit audit(split, summary.preprocessing, doubts);
     audit.check_images(usual);
     audit.check_labels(options.preprocessing.label_kind.has_value());
     audit.check_pairs(options.type != DatasetType::unpaired);

@@ -6,8 +6,9 @@
 
 #include "core/parallel/job.h"
 #include "core/shape.h"
-#include "data/dataset/survey.h"
-#include "engine/inspection/study.h"
+#include "data/dataset/summary.h"
+#include "engine/config/yaml.h"
+#include "engine/inspection/fingerprint.h"
 
 namespace voxwarp {
 
@@ -15,22 +16,18 @@ namespace voxwarp {
 constexpr double kFarMm = 20;
 
 /// A few lines on a split's shapes, spacings, orientations, labels and pairs.
-std::string describe_split(const SplitSurvey& split, const Preprocessing& preprocessing);
+std::string describe_split(const SplitSummary& split, const Preprocessing& preprocessing);
 
 /// What would let training run, but could spoil its result.
-std::vector<std::string> find_doubts(const Survey& survey, const DatasetOptions& options);
+std::vector<std::string> find_doubts(const DatasetSummary& summary, const DatasetOptions& options);
 
-struct InitRequest {
-  StudyOptions study;
-  /// How long `train` is to take on `devices`, which are timed. Without it, the config depends on
-  /// the data alone.
-  std::optional<double> minutes;
-  JobRequest devices;
-  /// Of the network's grid.
-  std::optional<Index> most_voxels;
+struct Suggestion {
+  Setting config;
+  Reasons reasons;
 };
 
-/// The text of a config that suits the data in `dir`, for which see examine().
-std::string suggest_config(const std::string& dir, const InitRequest& request);
+/// A config that suits the data in `dir`, for which see fingerprint_of().
+Suggestion suggest_config(const std::string& dir, const SuggestOptions& options,
+                          const JobRequest& devices);
 
 }  // namespace voxwarp

@@ -13,6 +13,7 @@
 #include "core/random.h"
 #include "data/dataset/scan_cache.h"
 #include "data/preprocess/scan_plan.h"
+#include "data/statistics.h"
 #include "engine/batches.h"
 #include "engine/training/learner.h"
 #include "engine/training/stepper.h"
@@ -54,7 +55,7 @@ std::shared_ptr<const Scan> synthetic_scan(const DataSetup& data, Extent extent,
 }
 
 /// Plans two made-up scans on the network's grids, with the recipe's augmentation.
-Prefetcher::Loader synthetic_pairs(const Recipe& recipe) {
+Prefetcher::Loader synthetic_pairs(const RecipeOptions& recipe) {
   const DataSetup& data = recipe.data;
   const auto plan = [&recipe, &data](const std::shared_ptr<const Scan>& scan, const PairItem& item,
                                      Side side) {
@@ -88,8 +89,41 @@ class LoneReplica final : public ReplicaGroup {
   void all_reduce_on_host(std::span<double>) override {}
 };
 
+/// Takes a step for each batch, or until those after the first `untimed` have taken `seconds`.
+StepCosts time_steps(const RecipeOptions& recipe, Job& job, const Prefetcher::Loader& pairs,
+                     BatchParts parts, const Batches& batches, int profiled_steps, int untimed = 0,
+                     double seconds = HUGE_VAL) {
+  StepCosts costs;
+  std::once_flag first_to_finish;
+  job.run([&](Device& device, ReplicaGroup& group) {
+    Learner learner(recipe, device, group, job.precision());
+    MetricTotals totals(device, learner.metric_names());
+    PairFeed feed(pairs, parts, batches, recipe.train, device, group,
+                  loaders_per_replica(recipe.train, job));
+    Stepper stepper(learner, totals, device);
+    StepCosts own{.parameters = learner.network().parameters().count()};
+    std::optional<OpProfile> profile;
+    for (int step = 0; step < std::ssize(batches) &&
+                       std::reduce(own.seconds.begin(), own.seconds.end()) < seconds;
+         ++step) {
+      if (step == std::ssize(batches) - profiled_steps) profile.emplace(device, own.profile);
+      const auto start = std::chrono::steady_clock::now();
+      stepper.take(feed.next(), step, 1);
+      device.synchronize();
+      // All the replicas go by the first one's clock, and so stop together.
+      double took = group.rank() == 0 ? seconds_since(start) : 0;
+      group.all_reduce_on_host({&took, 1});
+      if (step >= untimed) own.seconds.push_back(took);
+    }
+    profile.reset();
+    own.memory = device.memory().use();
+    if (group.rank() == 0 || !job.writes()) std::call_once(first_to_finish, [&] { costs = own; });
+  });
+  return costs;
+}
+
 /// A dense segmentation keeps several volumes for each class.
-double most_voxels_run(const Recipe& recipe) {
+double most_voxels_run(const RecipeOptions& recipe) {
   return 500'000.0 /
          (recipe.network.segments ? std::max(1.0, recipe.data.labels.classes / 25.0) : 1);
 }
@@ -101,7 +135,7 @@ struct Measured {
 };
 
 /// On the recipe's grids, shrunk if they have more than `most_voxels`.
-Measured measure(Recipe recipe, Job& job, double most_voxels) {
+Measured measure(RecipeOptions recipe, Job& job, double most_voxels) {
   const double scale =
       std::cbrt(most_voxels / static_cast<double>(recipe.data.fixed_extent.voxels()));
   for (Extent* extent : {&recipe.data.moving_extent, &recipe.data.fixed_extent}) {
@@ -121,7 +155,7 @@ Measured measure(Recipe recipe, Job& job, double most_voxels) {
           static_cast<double>(costs.parameters)};
 }
 
-Measured measure_or_extrapolate(const Recipe& recipe, Job& job) {
+Measured measure_or_extrapolate(const RecipeOptions& recipe, Job& job) {
   const auto voxels = static_cast<double>(recipe.data.fixed_extent.voxels());
   Measured large = measure(recipe, job, most_voxels_run(recipe));
   if (large.voxels == voxels) return large;
@@ -136,38 +170,14 @@ Measured measure_or_extrapolate(const Recipe& recipe, Job& job) {
 
 }  // namespace
 
-StepCosts run_synthetic_steps(const Recipe& recipe, Job& job, int steps, int profiled_steps) {
-  using Clock = std::chrono::steady_clock;
-  const TrainOptions& train = recipe.train;
-  StepCosts costs;
-  const Prefetcher::Loader pairs = synthetic_pairs(recipe);
-  job.run([&](Device& device, ReplicaGroup& group) {
-    Learner learner(recipe, device, group, job.precision());
-    MetricTotals totals(device, learner.metric_names());
-    PairFeed feed(pairs, {.labels = recipe.data.labels.classes > 0},
-                  synthetic_batches(steps, train.batch_size), train, device, group,
-                  loaders_per_replica(train, job));
-    Stepper stepper(learner, totals, device);
-
-    std::vector<double> seconds;
-    OpTimes times;
-    std::optional<OpProfile> profile;
-    for (int step = 0; step < steps; ++step) {
-      if (step == steps - profiled_steps) profile.emplace(device, times);
-      const Clock::time_point start = Clock::now();
-      stepper.take(feed.next(), step, 1);
-      device.synchronize();
-      seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
-    }
-    profile.reset();
-    if (group.rank() == 0) {
-      costs = {seconds, device.memory().use(), learner.network().parameters().count(), times};
-    }
-  });
-  return costs;
+StepCosts run_synthetic_steps(const RecipeOptions& recipe, Job& job, int steps,
+                              int profiled_steps) {
+  return time_steps(recipe, job, synthetic_pairs(recipe),
+                    {.labels = recipe.data.labels.classes > 0},
+                    synthetic_batches(steps, recipe.train.batch_size), profiled_steps);
 }
 
-StepEstimate estimate_step(const Recipe& recipe) {
+StepEstimate estimate_step(const RecipeOptions& recipe) {
   const TrainOptions& train = recipe.train;
   const DataSetup& data = recipe.data;
   const Precision precision = train.precision.value_or(Precision::tf32);
@@ -193,38 +203,17 @@ StepEstimate estimate_step(const Recipe& recipe) {
   return {device.take_counts(), precision, device.memory().use().peak_in_use};
 }
 
-double time_real_steps(const Recipe& recipe, const Split& split, Job& job, double seconds) {
-  using Clock = std::chrono::steady_clock;
+double time_real_steps(const RecipeOptions& recipe, const Split& split, Job& job, double seconds) {
   // These make the plans, settle the memory pool, and on a GPU record the step.
-  const std::size_t untimed_steps = job.device_kind() == DeviceKind::gpu ? 3 : 2;
-  const TrainOptions& train = recipe.train;
-  const Batches batches = split.training_batches(train.seed, 0, train.batch_size);
-  double step_seconds = 0;
-  std::once_flag first_to_finish;
-  job.run([&](Device& device, ReplicaGroup& group) {
-    Learner learner(recipe, device, group, job.precision());
-    MetricTotals totals(device, learner.metric_names());
-    PairFeed feed(split, batches, train, device, group, loaders_per_replica(train, job));
-    Stepper stepper(learner, totals, device);
-    Clock::time_point start;
-    double timed = 0;
-    double elapsed = 0;
-    for (std::size_t step = 0; step < batches.size() && elapsed < seconds; ++step) {
-      if (step == untimed_steps) start = Clock::now();
-      stepper.take(feed.next(), static_cast<std::int64_t>(step), 0);
-      device.synchronize();
-      if (step < untimed_steps) continue;
-      // All the replicas stop together, by the first one's clock.
-      elapsed = group.rank() == 0 ? std::chrono::duration<double>(Clock::now() - start).count() : 0;
-      group.all_reduce_on_host({&elapsed, 1});
-      ++timed;
-    }
-    std::call_once(first_to_finish, [&] { step_seconds = elapsed / timed; });
-  });
-  return step_seconds;
+  const int untimed = job.device_kind() == DeviceKind::gpu ? 3 : 2;
+  const Batches batches = split.training_batches(recipe.train.seed, 0, recipe.train.batch_size);
+  return Statistics(time_steps(recipe, job, std::bind_front(&Split::plan, split), parts_of(split),
+                               batches, 0, untimed, seconds)
+                        .seconds)
+      .mean();
 }
 
-MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const Survey& survey,
+MemoryEstimate estimate_memory(const RecipeOptions& recipe, Job& job, const DatasetSummary& summary,
                                const DatasetOptions& options) {
   const Measured measured = measure_or_extrapolate(recipe, job);
   const double replicas = job.local_replicas();
@@ -232,7 +221,7 @@ MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const Survey& sur
   double all_scans = 0;
   double largest_scan = 0;
   int volumes_per_scan = 1;
-  for (const SplitSurvey& split : survey.splits) {
+  for (const SplitSummary& split : summary.splits) {
     if (split.name == SplitName::test) continue;
     for (const ScanSummary* scan : split.readable_scans()) {
       all_scans += static_cast<double>(scan->bytes);
@@ -267,7 +256,7 @@ MemoryEstimate estimate_memory(const Recipe& recipe, Job& job, const Survey& sur
           .program = process_bytes("VmRSS:") + checkpoint};
 }
 
-void expect_step_to_fit(const Recipe& recipe, Job& job) {
+void expect_step_to_fit(const RecipeOptions& recipe, Job& job) {
   if (job.device_kind() == DeviceKind::gpu ||
       static_cast<double>(recipe.data.fixed_extent.voxels()) <= 2 * most_voxels_run(recipe)) {
     return;

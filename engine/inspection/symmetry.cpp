@@ -1,9 +1,9 @@
 #include "engine/inspection/symmetry.h"
+#include "engine/metrics/scorer.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <tuple>
 
 namespace voxwarp {
@@ -33,14 +33,15 @@ std::vector<double> mirrored(const std::vector<double>& values, Extent extent, i
 
 }  // namespace
 
-std::optional<std::vector<LabelId>> match_mirror_images(const std::vector<Landmass>& labels,
+std::optional<std::vector<LabelId>> match_mirror_images(const std::vector<LabelMoments>& labels,
                                                         int axis) {
   constexpr double kMostVolumeRatio = 1.7;
   constexpr double kMostUnlikeness = 0.1;
   double volume = 0;
   double midline = 0;
-  for (const Landmass& label : labels) volume += label.volume_mm3;
-  for (const Landmass& label : labels) midline += label.volume_mm3 / volume * label.centre_mm[axis];
+  for (const LabelMoments& label : labels) volume += label.volume_mm3;
+  for (const LabelMoments& label : labels)
+    midline += label.volume_mm3 / volume * label.centre_mm[axis];
   std::vector<std::tuple<double, std::size_t, std::size_t>> candidates;
   for (std::size_t a = 0; a < labels.size(); ++a) {
     Vec3 image = labels[a].centre_mm;
@@ -101,16 +102,8 @@ double asymmetry_of(const std::vector<Image>& scans, int axis,
 }
 
 double mirror_correlation(const Image& scan, int axis) {
-  const std::vector<double> own = values_of(scan);
-  const std::vector<double> image = mirrored(own, scan.extent(), axis, {});
-  const double mean = std::reduce(own.begin(), own.end()) / static_cast<double>(own.size());
-  double covariance = 0;
-  double variance = 0;
-  for (std::size_t n = 0; n < own.size(); ++n) {
-    covariance += (own[n] - mean) * (image[n] - mean);
-    variance += (own[n] - mean) * (own[n] - mean);
-  }
-  return variance > 0 ? covariance / variance : 1;
+  const std::vector<double> image = mirrored(values_of(scan), scan.extent(), axis, {});
+  return correlation(scan, {scan.grid, 1, {image.begin(), image.end()}}).value_or(1);
 }
 
 }  // namespace voxwarp

@@ -9,7 +9,7 @@
 namespace voxwarp {
 
 /// Where a label lies in a placed scan, in millimetres along the network's axes, and its size.
-struct Landmass {
+struct LabelMoments {
   LabelId id = 0;
   Vec3 centre_mm;
   double volume_mm3 = 0;
@@ -19,7 +19,7 @@ struct Landmass {
 
 /// Matches each label with the one at its mirror image along `axis`, which may be itself. Nothing
 /// unless nearly all of their volume finds a match of like size, and the twins sprawl alike.
-std::optional<std::vector<LabelId>> match_mirror_images(const std::vector<Landmass>& labels,
+std::optional<std::vector<LabelId>> match_mirror_images(const std::vector<LabelMoments>& labels,
                                                         int axis);
 
 /// How much further a scan's mirror image along `axis` is from the other scans than the scan itself

@@ -19,29 +19,6 @@ void put(Metrics& metrics, std::string_view name, std::optional<double> value) {
   if (value && !std::isnan(*value)) metrics[std::string(name)] = *value;
 }
 
-/// Pearson's, of two images on one grid, where neither is NaN. Nothing if either is constant there.
-std::optional<double> correlation(const Image& a, const Image& b) {
-  std::vector<std::array<double, 2>> samples;
-  for (std::size_t n = 0; n < a.values.size(); ++n) {
-    if (!std::isnan(a.values[n] + b.values[n])) samples.push_back({a.values[n], b.values[n]});
-  }
-  std::array<double, 2> sums{};
-  for (const auto& [x, y] : samples) sums = {sums[0] + x, sums[1] + y};
-  const auto count = static_cast<double>(samples.size());
-  double products = 0;
-  double squares_a = 0;
-  double squares_b = 0;
-  for (const auto& sample : samples) {
-    const double x = sample[0] - sums[0] / count;
-    const double y = sample[1] - sums[1] / count;
-    products += x * y;
-    squares_a += x * x;
-    squares_b += y * y;
-  }
-  if (!(squares_a * squares_b > 0)) return {};
-  return products / std::sqrt(squares_a * squares_b);
-}
-
 /// From 0 to 1, with 0 for NaN.
 std::vector<float> scaled_values(Image image) {
   const float lowest = std::ranges::min(
@@ -113,6 +90,28 @@ double geometric_mean(const std::vector<float>& values, const std::vector<float>
 }
 
 }  // namespace
+
+std::optional<double> correlation(const Image& a, const Image& b) {
+  std::vector<std::array<double, 2>> samples;
+  for (std::size_t n = 0; n < a.values.size(); ++n) {
+    if (!std::isnan(a.values[n] + b.values[n])) samples.push_back({a.values[n], b.values[n]});
+  }
+  std::array<double, 2> sums{};
+  for (const auto& [x, y] : samples) sums = {sums[0] + x, sums[1] + y};
+  const auto count = static_cast<double>(samples.size());
+  double products = 0;
+  double squares_a = 0;
+  double squares_b = 0;
+  for (const auto& sample : samples) {
+    const double x = sample[0] - sums[0] / count;
+    const double y = sample[1] - sums[1] / count;
+    products += x * y;
+    squares_a += x * x;
+    squares_b += y * y;
+  }
+  if (!(squares_a * squares_b > 0)) return {};
+  return products / std::sqrt(squares_a * squares_b);
+}
 
 void Scorer::add_images(const std::optional<Transform>& transform) {
   const Samples fixed(pair_.fixed, options_.device);

@@ -31,6 +31,9 @@ class Scorer {
 /// "ok", or "doubtful: " and the doubts.
 std::string verdict_on(const Scores& scores);
 
+/// Pearson's, of two images on one grid, where neither is NaN. Nothing if either is constant there.
+std::optional<double> correlation(const Image& a, const Image& b);
+
 /// The distance between each point of `a` and its twin in `b`.
 std::vector<double> distances_mm(const Points& a, const Points& b);
 

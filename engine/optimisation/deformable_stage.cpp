@@ -10,7 +10,6 @@
 #include "engine/batches.h"
 #include "engine/optimisation/contrast.h"
 #include "engine/optimisation/descent.h"
-#include "engine/optimisation/optimise.h"
 #include "engine/optimisation/stages.h"
 #include "models/layers/layers.h"
 
@@ -58,8 +57,11 @@ Grid carried_with_margin(const Grid& fixed, const Affine& map, const WorkingPair
   return {grid.extent, grid.voxel_to_lps * Affine::translation(first)};
 }
 
-PairPlacement own_grids(const DeformableStage& stage, const WorkingPair& pair,
-                        const std::optional<Affine>& start) {
+/// Over the field of view of the last network, or else over the whole of both scans.
+PairPlacement finest_grids(const DeformableStage& stage, StageContext& context,
+                           const std::optional<Affine>& start) {
+  if (context.found.network) return context.found.network->grids;
+  const WorkingPair& pair = context.pair();
   const Grid own = reoriented(pair.fixed.grid(), {});
   const double spacing_mm = stage.spacing_mm.value_or(spacing_for(own, kMostVoxels));
   const Grid fixed = at_spacing(own, spacing_mm);
@@ -68,152 +70,150 @@ PairPlacement own_grids(const DeformableStage& stage, const WorkingPair& pair,
           fixed};
 }
 
-/// The flow of a velocity, followed by the start. The parameters are a correction to that velocity
-/// before it is blurred, and in the end one to its flow.
-class Deformation final : public Parametrisation {
+/// One level of the pair, and what the stage's losses make of a flow there, which its start
+/// follows.
+class LevelLoss {
  public:
-  Deformation(const DeformableStage& stage, Transform start, const Workbench& bench)
-      : stage_(stage),
-        bench_(bench),
-        start_(std::move(start)),
-        pyramid_(bench.pair,
-                 bench.grids ? *bench.grids : own_grids(stage, bench.pair, start_.as_affine()),
-                 stage.losses, bench.device),
-        objective_(stage.losses, pyramid_.setup()),
-        blur_(blur_taps(stage.blur)) {}
-
-  void descend_coarse_levels() {
-    is_symmetric_ = stage_.is_symmetric;
-    const int coarsest =
-        stage_.levels > 0 ? stage_.levels - 1 : pyramid_.halvings_for(kFewestVoxels);
-    for (int halvings = coarsest; halvings > 0; --halvings)
-      descend(*this, pyramid_.level(halvings),
-              {stage_.coarse_steps.value_or(2 * stage_.steps), stage_.tolerance});
-    is_symmetric_ = false;
-  }
-
-  /// Of the scans at the last level, without the regularisers.
-  float mismatch() const {
-    if (!velocity_) return 0;
-    const Tensor field = after_start(flow_of(velocity_));
-    return sum_of(
-               {objective_.of_images(level_.pair, field), objective_.of_guides(level_.pair, field)})
-        .to_host()[0];
-  }
-
-  Transform finish() {
-    descend(*this, pyramid_.level(0), {stage_.steps, stage_.tolerance});
-    // The very field that the loss saw. The flow on its own coarser grid would be rougher.
-    flow_ = flow_of(velocity_);
-    blur_ = blur_taps(kDetailBlur);
-    if (stage_.detail_steps > 0) descend(*this, level_, {stage_.detail_steps, stage_.tolerance});
-    const auto& [moving, fixed] = level_.grids;
-    Image field = download_volume(is_start_aligned() ? flow_ : after_start(flow_), 0, fixed);
-    check_found_field(field, bench_.pair.fixed.scan(), bench_.pair.moving.scan());
-    return is_start_aligned() ? displacement_between(std::move(field), fixed).then(start_)
-                              : displacement_between(std::move(field), moving);
-  }
-
-  Freedom enter(Level level) override {
-    if (flow_) return {flow_.shape(), kDetailStep * stage_.step_size, kDetailMomentum};
-    level_ = std::move(level);
-    const auto& [moving, fixed] = level_.grids;
-    const Shape shape{1, fixed.extent.halved(), 3};
-    velocity_ =
-        velocity_ ? resize_field(velocity_, shape.extent) : Tensor::zeros(bench_.device, shape);
-    start_field_ = voxel_field(start_, fixed, moving, bench_.device);
-    prepare_images();
-    return {shape, stage_.step_size};
-  }
-
-  Tensor loss(const Tensor& parameters) const override {
-    const Tensor varied = corrected(parameters);
-    const Tensor flow = flow_ ? varied : integrate(varied, kSquarings);
-    const Tensor field = after_start(resize_field(flow, level_.grids.fixed.extent));
-    Tensor images = objective_.of_images(level_.pair, field);
-    if (images && is_symmetric_)
-      images = combine(images, 0.5F,
-                       objective_.of_images(turned_round_, flow_of(scale(varied, -1))), 0.5F);
-    if (images && overlap_) images = scale_samples(images, overlap_);
-    Tensor roughness = objective_.of_roughness(varied);
-    if (flow_ && roughness) roughness = scale(roughness, kDetailStiffness);
-    // The detail could not undo a flow that all but folds, so that has the penalty too.
-    if (stage_.detail_steps > 0)
-      roughness = add_weighted(roughness, fold_penalty(flow, kFoldMargin),
-                               flow_ ? kFoldWeight : kFoldWeight / 4);
-    return sum_of({images, objective_.of_guides(level_.pair, field), roughness});
-  }
-
-  void accept(const Tensor& parameters) override {
-    (flow_ ? flow_ : velocity_) = corrected(parameters);
-  }
-
- private:
-  /// Whether the start takes the axes of the fixed grid to those of the moving one.
-  bool is_start_aligned() const { return !bench_.grids && start_.as_affine(); }
-
-  void prepare_images() {
-    PairBatch& pair = level_.pair;
-    const bool matches_contrast = stage_.matches_contrast && !stage_.losses.image.empty();
-    if (!matches_contrast && !is_symmetric_ && !stage_.weighs_overlap) return;
-    const Prediction so_far{.ddf = after_start(flow_of(velocity_))};
-    if (matches_contrast) {
-      pair = with_matched_contrast(
-          pair, so_far.ddf, pyramid_.setup(),
-          [&](const PairBatch& choice) { return objective_.of_images(choice, so_far.ddf); });
+  LevelLoss(const DeformableStage& stage, const ImagePyramid& pyramid, int halvings,
+            const Transform& start, const std::optional<Vec3>& normal)
+      : level(pyramid.level(halvings)),
+        stage_(stage),
+        data_(pyramid.setup()),
+        objective_(stage.losses, data_) {
+    const auto& [moving, fixed] = level.grids;
+    start_field_ = voxel_field(start, fixed, moving, level.pair.fixed.image.device());
+    // The moving grid of a linear start has the fixed one's axes.
+    if (const std::optional<Affine> map = start.as_affine()) {
+      const auto [i, j, k] = (moving.lps_to_voxel() * *map * fixed.voxel_to_lps).linear.columns;
+      ratios_ = {static_cast<float>(i.x), static_cast<float>(j.y), static_cast<float>(k.z)};
     }
-    if (is_symmetric_) {
+    const auto steepness = [&](int axis) {
+      return std::abs(dot(*normal, slice_normal(fixed, axis)));
+    };
+    if (normal) free_[std::ranges::max({0, 1, 2}, {}, steepness)] = 1;
+  }
+
+  /// Settles what depends on where `velocity` lays the scans on each other.
+  void prepare(const Tensor& velocity, bool is_symmetric) {
+    PairBatch& pair = level.pair;
+    const Prediction so_far{.ddf = field_of(integrate(velocity, kSquarings))};
+    if (stage_.matches_contrast && !stage_.losses.image.empty()) {
+      pair = with_matched_contrast(pair, so_far.ddf, data_, [&](const PairBatch& choice) {
+        return objective_.sum({"image"}, choice, so_far.ddf);
+      });
+    }
+    if (is_symmetric) {
       const Tensor known = warp(pair.moving.mask, start_field_, Outside::zero);
       turned_round_ = {.moving = pair.fixed,
                        .fixed = {.image = warp(pair.moving.image, start_field_, Outside::zero),
                                  .mask = indicator(known, 0.99999F, 2)}};
     }
     if (!stage_.weighs_overlap) return;
-    const Tensor mask = LossInputs(pair, so_far, pyramid_.setup()).mask();
-    overlap_ = mean_squared_difference(mask, Tensor::zeros(bench_.device, mask.shape()), {});
+    const Tensor mask = LossInputs(pair, so_far, data_).mask();
+    overlap_ = mean_squared_difference(mask, Tensor::zeros(mask.device(), mask.shape()), {});
   }
 
-  Tensor corrected(const Tensor& parameters) const {
-    Extent free = bench_.grids ? level_.grids.fixed.extent : Extent::cube(2);
-    if (!bench_.grids && bench_.pair.plane_normal())
-      free[thin_axis(reoriented(bench_.pair.fixed.grid(), {})).value()] = 1;
-    return add(flow_ ? flow_ : velocity_, in_plane(filter(parameters, blur_), free));
+  /// `field` with a blurred change, which stays in the plane of two slices.
+  Tensor changed(const Tensor& field, const Tensor& change, double blur) const {
+    return add(field, in_plane(filter(change, blur_taps(blur)), free_));
   }
 
-  Tensor flow_of(const Tensor& velocity) const {
-    return resize_field(integrate(velocity, kSquarings), level_.grids.fixed.extent);
-  }
+  Tensor on_level(const Tensor& flow) const { return resize_field(flow, level.grids.fixed.extent); }
 
-  Tensor after_start(const Tensor& flow) const {
-    if (!is_start_aligned()) return compose(flow, start_field_);
-    const auto& [moving, fixed] = level_.grids;
-    const auto [i, j, k] =
-        (moving.lps_to_voxel() * start_.as_affine().value() * fixed.voxel_to_lps).linear.columns;
-    const std::array ratios{static_cast<float>(i.x), static_cast<float>(j.y),
-                            static_cast<float>(k.z)};
-    return add(ratios == std::array{1.0F, 1.0F, 1.0F} ? flow : scale_components(flow, ratios),
+  /// From fixed voxels to moving ones.
+  Tensor field_of(const Tensor& flow) const {
+    if (!ratios_) return compose(on_level(flow), start_field_);
+    const bool is_scaled = *ratios_ != std::array{1.0F, 1.0F, 1.0F};
+    return add(is_scaled ? scale_components(on_level(flow), *ratios_) : on_level(flow),
                start_field_);
   }
 
+  /// Without the regularisers.
+  float mismatch(const Tensor& velocity) const {
+    return objective_
+        .sum({"image", "label", "landmark"}, level.pair, field_of(integrate(velocity, kSquarings)))
+        .to_host()[0];
+  }
+
+  Tensor of_velocity(const Tensor& velocity) const {
+    const Tensor flow = integrate(velocity, kSquarings);
+    const Tensor field = field_of(flow);
+    Tensor images = objective_.sum({"image"}, level.pair, field);
+    if (images && turned_round_.fixed.image) {
+      const Tensor back = on_level(integrate(scale(velocity, -1), kSquarings));
+      images = combine(images, 0.5F, objective_.sum({"image"}, turned_round_, back), 0.5F);
+    }
+    if (images && overlap_) images = scale_samples(images, overlap_);
+    Tensor roughness = objective_.sum({"regularization"}, {}, velocity);
+    // The detail could not undo a flow that all but folds, so that has the penalty too.
+    if (stage_.detail_steps > 0)
+      roughness = add_weighted(roughness, fold_penalty(flow, kFoldMargin), kFoldWeight / 4);
+    return sum_of({images, objective_.sum({"label", "landmark"}, level.pair, field), roughness});
+  }
+
+  Tensor of_detailed(const Tensor& flow) const {
+    const Tensor field = field_of(flow);
+    Tensor images = objective_.sum({"image"}, level.pair, field);
+    if (images && overlap_) images = scale_samples(images, overlap_);
+    Tensor roughness = objective_.sum({"regularization"}, {}, flow);
+    if (roughness) roughness = scale(roughness, kDetailStiffness);
+    roughness = add_weighted(roughness, fold_penalty(flow, kFoldMargin), kFoldWeight);
+    return sum_of({images, objective_.sum({"label", "landmark"}, level.pair, field), roughness});
+  }
+
+  Level level;
+
+ private:
   const DeformableStage& stage_;
-  const Workbench& bench_;
-  Transform start_;
-  ImagePyramid pyramid_;
-  StageObjective objective_;
-  std::vector<double> blur_;
-  Level level_;
-  bool is_symmetric_ = false;
+  DataSetup data_;
+  Objective objective_;
+  Tensor start_field_;
+  std::optional<std::array<float, 3>> ratios_;
+  Extent free_ = Extent::cube(2);
   /// The fixed scan as the moving one, and the moving scan where the start lays it.
   PairBatch turned_round_;
   Tensor overlap_;
-  Tensor start_field_;
-  Tensor velocity_;
-  /// Once the velocity is final.
-  Tensor flow_;
 };
 
+/// A stationary velocity, improved from level to level, whose flow comes before `start`.
+struct Flow {
+  void descend_on(int halvings, const DeformableStage& stage, const std::optional<Vec3>& normal) {
+    LevelLoss& on = loss.emplace(stage, pyramid, halvings, start, normal);
+    const Shape shape{1, on.level.grids.fixed.extent.halved(), 3};
+    velocity = velocity ? resize_field(velocity, shape.extent)
+                        : Tensor::zeros(on.level.pair.fixed.image.device(), shape);
+    on.prepare(velocity, stage.is_symmetric && halvings > 0);
+    const Minimum found = descend(
+        on.level,
+        {shape, stage.step_size, halvings > 0 ? stage.coarse_steps : stage.steps, stage.tolerance},
+        [&](const Tensor& change) {
+          return on.of_velocity(on.changed(velocity, change, stage.blur));
+        });
+    velocity = on.changed(velocity, found.parameters, stage.blur);
+    last_loss = found.loss;
+  }
+
+  Transform start;
+  ImagePyramid pyramid;
+  Tensor velocity;
+  /// At the latest level.
+  std::optional<LevelLoss> loss;
+  Tensor last_loss;
+};
+
+/// `flow` with a small displacement added at each voxel.
+Tensor with_detail(const Tensor& flow, const LevelLoss& on, const DeformableStage& stage) {
+  if (stage.detail_steps == 0) return flow;
+  const Minimum found = descend(
+      on.level,
+      {flow.shape(), kDetailStep * stage.step_size, stage.detail_steps, stage.tolerance,
+       kDetailMomentum},
+      [&](const Tensor& change) { return on.of_detailed(on.changed(flow, change, kDetailBlur)); });
+  return on.changed(flow, found.parameters, kDetailBlur);
+}
+
 /// Whether two maps differ by more than a voxel, and by no more than a deformation could make up.
-bool are_rivals(const Affine& a, const Affine& b, const Grid& fixed) {
+bool are_near_but_distinct(const Affine& a, const Affine& b, const Grid& fixed) {
   double most_mm = 0;
   for (int axis = 0; axis < 3; ++axis) {
     for (const double side : {-0.25, 0.25}) {
@@ -228,24 +228,56 @@ bool are_rivals(const Affine& a, const Affine& b, const Grid& fixed) {
 
 }  // namespace
 
-Transform run_stage(const DeformableStage& stage, const Transform& start, Workbench& bench) {
-  if (stage.steps == 0) return start;
-  bench.free_linear_pyramid();
-  const auto descend_from = [&](const Transform& first) {
-    auto deformation = std::make_unique<Deformation>(stage, first, bench);
-    deformation->descend_coarse_levels();
-    return deformation;
-  };
-  std::unique_ptr<Deformation> best = descend_from(start);
-  for (const Alignment restart : stage.restarts) {
-    const Affine guess = first_guess(bench.pair, restart);
-    if (!start.as_affine() ||
-        !are_rivals(guess, start.as_affine().value(), bench.pair.fixed.grid()))
-      continue;
-    auto other = descend_from(Transform(guess));
-    if (other->mismatch() < best->mismatch()) best = std::move(other);
+StageResult run_stage(DeformableStage stage, StageContext& context) {
+  const Transform& start = context.so_far();
+  if (stage.steps == 0) return {"deformable", start, false};
+  context.free_linear_pyramid();
+  if (std::optional<NetworkView>& view = context.found.network) {
+    if (const std::optional<double> mm = stage.spacing_mm)
+      view->grids = {at_spacing(view->grids.moving, *mm), at_spacing(view->grids.fixed, *mm)};
+    if (!stage.losses.label.empty() && !context.take_predicted_labels()) stage.losses.label.clear();
+    // What else the network gave no longer describes the transform.
+    view = {view->grids, view->intensity};
+    if (stage.losses.label.empty() && stage.losses.image.empty())
+      return {"deformable", start, false};
   }
-  return best->finish();
+  const WorkingPair& pair = context.pair();
+  const auto coarse_flow_from = [&](const Transform& first) {
+    auto flow = std::make_unique<Flow>(Flow{
+        first,
+        {pair, finest_grids(stage, context, first.as_affine()), stage.losses, context.device}});
+    const int coarsest =
+        stage.levels > 0 ? stage.levels - 1 : flow->pyramid.halvings_for(kFewestVoxels);
+    for (int halvings = coarsest; halvings > 0; --halvings)
+      flow->descend_on(halvings, stage, pair.plane_normal());
+    return flow;
+  };
+  std::unique_ptr<Flow> best = coarse_flow_from(start);
+  for (const Alignment restart : stage.restarts) {
+    const Affine guess = first_guess(pair, restart);
+    if (!best->loss || !start.as_affine() ||
+        !are_near_but_distinct(guess, start.as_affine().value(), pair.fixed.grid()))
+      continue;
+    auto other = coarse_flow_from(Transform(guess));
+    if (other->loss.value().mismatch(other->velocity) < best->loss->mismatch(best->velocity))
+      best = std::move(other);
+  }
+  best->descend_on(0, stage, pair.plane_normal());
+
+  // The very field that the loss saw. The flow on its own coarser grid would be rougher.
+  const LevelLoss& finest = best->loss.value();
+  const Tensor flow =
+      with_detail(finest.on_level(integrate(best->velocity, kSquarings)), finest, stage);
+  const auto& [moving, fixed] = finest.level.grids;
+  const bool is_linear = best->start.as_affine().has_value();
+  Image field = download_volume(is_linear ? flow : finest.field_of(flow), 0, fixed);
+  check_found_field(field, context.scans);
+  return {
+      "deformable",
+      is_linear ? displacement_between(std::move(field), fixed).then(best->start)
+                : displacement_between(std::move(field), moving),
+      true, -best->last_loss.to_host()[0],
+      in_millimetres(download_volume(best->velocity, 0, resized(fixed, best->velocity.extent())))};
 }
 
 }  // namespace voxwarp

@@ -1,9 +1,7 @@
 #include "engine/optimisation/descent.h"
 
-#include <algorithm>
 #include <cmath>
 
-#include "core/error.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/rearrange.h"
 #include "core/optim/optimizer.h"
@@ -30,40 +28,6 @@ bool has_settled(const Tensor& earlier_loss, const Tensor& loss, double toleranc
 
 }  // namespace
 
-StageObjective::StageObjective(const Losses& losses, const DataSetup& data)
-    : objective_(losses, data), data_(data) {
-  if (!losses.segmentation.empty()) throw InputError("a segmentation loss needs a network");
-  if (std::ranges::all_of(objective_.terms(), [](const Objective::Term& term) {
-        return term.kind->name == "regularization";
-      })) {
-    throw InputError("a stage needs a loss that compares the two scans, with a weight above zero");
-  }
-}
-
-Tensor StageObjective::of_images(const PairBatch& pair, const Tensor& field) const {
-  return sum(pair, field, {"image"});
-}
-
-Tensor StageObjective::of_guides(const PairBatch& pair, const Tensor& field) const {
-  return sum(pair, field, {"label", "landmark"});
-}
-
-Tensor StageObjective::of_roughness(const Tensor& field) const {
-  return sum({}, field, {"regularization"});
-}
-
-Tensor StageObjective::sum(const PairBatch& pair, const Tensor& field,
-                           std::initializer_list<std::string_view> kinds) const {
-  const Prediction prediction{.ddf = field};
-  LossInputs inputs(pair, prediction, data_);
-  Tensor total;
-  for (const Objective::Term& term : objective_.terms()) {
-    if (std::ranges::count(kinds, term.kind->name) > 0)
-      total = add_weighted(total, term.loss(inputs), term.weight);
-  }
-  return total;
-}
-
 Tensor sum_of(std::initializer_list<Tensor> terms) {
   Tensor total;
   for (const Tensor& term : terms) {
@@ -72,10 +36,10 @@ Tensor sum_of(std::initializer_list<Tensor> terms) {
   return total;
 }
 
-void descend(Parametrisation& transform, Level level, StoppingRule rule) {
+Minimum descend(const Level& level, const Descent& descent,
+                const std::function<Tensor(const Tensor&)>& loss_of) {
   Device& device = level.pair.fixed.image.device();
-  const Extent grid = level.grids.fixed.extent;
-  const auto [shape, step_size, momentum] = transform.enter(std::move(level));
+  const auto [shape, step_size, steps, tolerance, momentum] = descent;
   Tensor parameters = Tensor::zeros(device, shape);
   const Tensor gradient = Tensor::zeros(device, shape);
   parameters.set_gradient_slot(std::make_shared<GradientSlot>(gradient));
@@ -86,24 +50,26 @@ void descend(Parametrisation& transform, Level level, StoppingRule rule) {
   const Schedule decay{.decay = Schedule::Decay::cosine, .final_factor = 0.02};
 
   Tensor earlier_loss;
-  int end = rule.steps;
+  Tensor last_loss;
+  int end = steps;
   double settling = 1;
   for (int step = 0; step < end; ++step) {
-    StepWatcher::tell(grid, step, end);
+    StepWatcher::tell(level.grids.fixed.extent, step, end);
     Tape tape;
-    const Tensor loss = transform.loss(parameters);
-    if (end < rule.steps) {
+    const Tensor loss = loss_of(parameters);
+    last_loss = loss.detached();
+    if (end < steps) {
       settling *= 0.6;
-    } else if (rule.tolerance > 0 && step % kStepsBetweenLooks == 0 && step > 0 &&
+    } else if (tolerance > 0 && step % kStepsBetweenLooks == 0 && step > 0 &&
                step + kSettlingSteps < end) {
-      if (earlier_loss && has_settled(earlier_loss, loss.detached(), rule.tolerance))
+      if (earlier_loss && has_settled(earlier_loss, last_loss, tolerance))
         end = step + kSettlingSteps;
-      earlier_loss = loss.detached();
+      earlier_loss = last_loss;
     }
     tape.backward(loss, filled(device, loss.shape(), 1));
-    adam.step(step, settling * decay.factor(step, rule.steps));
+    adam.step(step, settling * decay.factor(step, steps));
   }
-  transform.accept(parameters);
+  return {parameters.detached(), last_loss};
 }
 
 }  // namespace voxwarp

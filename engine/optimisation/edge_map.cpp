@@ -12,8 +12,8 @@
 namespace voxwarp {
 namespace {
 
-/// The first channel, with NaN where it is not known.
-Image thumbnail(const ScanBatch& scan, const Grid& grid, double spacing_mm) {
+/// Each channel, with NaN where it is not known.
+std::vector<Image> thumbnails(const ScanBatch& scan, const Grid& grid, double spacing_mm) {
   const Grid small = at_spacing(grid, spacing_mm);
   const KnownMean mean(scan, [&](const Tensor& x) {
     return map_axes(x, "thumbnail " + to_string(small.extent), [&](int axis) {
@@ -26,12 +26,15 @@ Image thumbnail(const ScanBatch& scan, const Grid& grid, double spacing_mm) {
   // Joined, they take one wait for a GPU.
   const Image both = download_volume(join_channels(mean.share, mean.image), 0, small);
   const std::vector<float> shares = both.channel(0).values;
-  Image image = both.channel(1);
   const float least = 0.4F * std::ranges::max(shares);
-  for (std::size_t n = 0; n < shares.size(); ++n) {
-    if (!(shares[n] > least)) image.values[n] = NAN;
+  std::vector<Image> channels;
+  for (int c = 1; c < both.channels; ++c) {
+    Image& image = channels.emplace_back(both.channel(c));
+    for (std::size_t n = 0; n < shares.size(); ++n) {
+      if (!(shares[n] > least)) image.values[n] = NAN;
+    }
   }
-  return image;
+  return channels;
 }
 
 /// In each voxel axis, from the known neighbours.
@@ -57,9 +60,21 @@ Extent voxel_at(Index offset, Extent extent) {
 }  // namespace
 
 EdgeMap::EdgeMap(const ScanBatch& scan, const Grid& grid, double spacing_mm) {
-  const Image image = thumbnail(scan, grid, spacing_mm);
-  grid_ = image.grid;
+  const std::vector<Image> channels = thumbnails(scan, grid, spacing_mm);
+  grid_ = channels[0].grid;
   lps_to_voxel_ = grid_.lps_to_voxel();
+  normals_.resize(grid_.extent.voxels());
+  std::vector<bool> is_body(normals_.size());
+  for (const Image& image : channels) add_channel(image, is_body);
+  for (Index n = 0; n < grid_.extent.voxels(); ++n) {
+    if (is_body[n])
+      middle_ =
+          middle_ + body_.emplace_back(grid_.voxel_to_lps(Vec3::of(voxel_at(n, grid_.extent))));
+  }
+  middle_ = (1 / static_cast<double>(std::max<std::size_t>(body_.size(), 1))) * middle_;
+}
+
+void EdgeMap::add_channel(const Image& image, std::vector<bool>& is_body) {
   float darkest = HUGE_VALF;
   float brightest = -HUGE_VALF;
   for (const float value : image.values) {
@@ -69,22 +84,21 @@ EdgeMap::EdgeMap(const ScanBatch& scan, const Grid& grid, double spacing_mm) {
   const Matrix3 to_world = lps_to_voxel_.linear.transposed();
   std::vector<Vec3> gradients;
   double steepness = 0;
+  double count = 0;
   for (Index n = 0; n < grid_.extent.voxels(); ++n) {
-    const Extent at = voxel_at(n, grid_.extent);
-    gradients.push_back(to_world * slopes_at(image, at));
+    gradients.push_back(to_world * slopes_at(image, voxel_at(n, grid_.extent)));
     if (!(image.values[n] >= std::lerp(darkest, brightest, 0.1F))) continue;
-    body_.push_back(grid_.voxel_to_lps(Vec3::of(at)));
-    middle_ = middle_ + body_.back();
+    is_body[n] = true;
     steepness += length(gradients.back());
+    ++count;
   }
-  const auto count = static_cast<double>(std::max<std::size_t>(body_.size(), 1));
-  middle_ = (1 / count) * middle_;
   // Slopes well below the usual one are noise.
-  const double weak = std::max(0.4 * steepness / count, 1e-30);
-  for (const Vec3& gradient : gradients) {
-    const Vec3 normal = (1 / std::hypot(length(gradient), weak)) * gradient;
-    normals_.push_back({static_cast<float>(normal.x), static_cast<float>(normal.y),
-                        static_cast<float>(normal.z), static_cast<float>(dot(normal, normal))});
+  const double weak = std::max(0.4 * steepness / std::max(count, 1.0), 1e-30);
+  for (std::size_t n = 0; n < gradients.size(); ++n) {
+    const Vec3 normal = (1 / std::hypot(length(gradients[n]), weak)) * gradients[n];
+    if (dot(normal, normal) <= normals_[n][3]) continue;
+    normals_[n] = {static_cast<float>(normal.x), static_cast<float>(normal.y),
+                   static_cast<float>(normal.z), static_cast<float>(dot(normal, normal))};
   }
 }
 

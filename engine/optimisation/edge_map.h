@@ -6,6 +6,7 @@
 
 #include "models/pair_batch.h"
 #include "voxwarp/geometry.h"
+#include "voxwarp/image.h"
 
 namespace voxwarp {
 
@@ -54,6 +55,9 @@ class EdgeMap {
   };
 
  private:
+  /// Each voxel keeps the strongest edge that any channel has there.
+  void add_channel(const Image& image, std::vector<bool>& is_body);
+
   Grid grid_;
   Affine lps_to_voxel_;
   /// Each normal, and its squared length.

@@ -16,10 +16,10 @@ using kernels::LinearChange;
 
 /// A linear map, followed by the start if that is not linear itself. It changes about the middle
 /// of the fixed grid.
-class LinearMap final : public Parametrisation {
+class LinearMap {
  public:
   LinearMap(const Transform& start, Motion motion, const WorkingPair& pair,
-            const StageObjective& objective)
+            const Objective& objective)
       : objective_(objective), map_(start.as_affine().value_or(Affine{})) {
     if (!start.as_affine()) rest_ = start;
     // Stretches count for less, so that rigid motion explains what it can first.
@@ -29,7 +29,7 @@ class LinearMap final : public Parametrisation {
     change_.distortion = motion == Motion::affine ? kStretch : 0;
   }
 
-  Freedom enter(Level level) override {
+  void enter(Level level) {
     level_ = std::move(level);
     const auto& [moving, fixed] = level_.grids;
     const Affine from_middle = Affine::translation(fixed.centre_lps());
@@ -37,15 +37,19 @@ class LinearMap final : public Parametrisation {
     change_.after = (rest_ ? fixed : moving).lps_to_voxel() * map_ * from_middle;
     change_.radius = length(fixed.voxel_to_lps.linear * Vec3::of(fixed.extent)) / std::sqrt(12.0);
     if (rest_) rest_field_ = voxel_field(*rest_, fixed, moving, device());
-    return {Shape::vector(LinearChange::kParameters), 0.3 * spacing_for(fixed)};
   }
 
-  Tensor loss(const Tensor& parameters) const override { return loss_of(level_.pair, parameters); }
-
-  void accept(const Tensor& parameters) override {
-    const Affine from_middle = Affine::translation(level_.grids.fixed.centre_lps());
-    map_ = map_ * from_middle * change_.change(parameters.to_host().data()) * from_middle.inverse();
-
+  void descend_on(Level level, int steps, double tolerance) {
+    enter(std::move(level));
+    const Grid& fixed = level_.grids.fixed;
+    const auto [parameters, loss] =
+        descend(level_, {kParameters, 0.3 * spacing_for(fixed), steps, tolerance},
+                [&](const Tensor& varied) { return loss_of(level_.pair, varied); });
+    // Joined, they take one wait for a GPU.
+    const std::vector<float> both = join_channels(parameters, loss).to_host();
+    const Affine from_middle = Affine::translation(fixed.centre_lps());
+    map_ = map_ * from_middle * change_.change(both.data()) * from_middle.inverse();
+    last_loss_ = both.back();
     enter(level_);
   }
 
@@ -53,20 +57,22 @@ class LinearMap final : public Parametrisation {
   float loss_everywhere() const {
     PairBatch pair = level_.pair;
     pair.moving.mask = pair.fixed.mask = {};
-    return loss_of(pair, Tensor::zeros(device(), Shape::vector(LinearChange::kParameters)))
-        .to_host()[0];
+    return loss_of(pair, Tensor::zeros(device(), kParameters)).to_host()[0];
   }
 
   /// Over the overlap, at the last level.
   Tensor local_correlation_loss() const {
-    const Tensor zero = Tensor::zeros(device(), Shape::vector(LinearChange::kParameters));
-    return StageObjective(pairwise_losses(), {}).of_images(level_.pair, field_at(zero));
+    return Objective(pairwise_losses(), {})
+        .sum({"image"}, level_.pair, field_at(Tensor::zeros(device(), kParameters)));
   }
 
   const Level& level() const { return level_; }
+  float last_loss() const { return last_loss_; }
   Transform transform() const { return rest_ ? Transform(map_).then(*rest_) : Transform(map_); }
 
  private:
+  static constexpr Shape kParameters = Shape::vector(LinearChange::kParameters);
+
   Device& device() const { return level_.pair.fixed.image.device(); }
 
   Tensor field_at(const Tensor& parameters) const {
@@ -76,32 +82,35 @@ class LinearMap final : public Parametrisation {
   }
 
   Tensor loss_of(const PairBatch& pair, const Tensor& parameters) const {
-    const Tensor field = field_at(parameters);
-    return sum_of({objective_.of_images(pair, field), objective_.of_guides(pair, field)});
+    return objective_.sum({"image", "label", "landmark"}, pair, field_at(parameters));
   }
 
-  const StageObjective& objective_;
+  const Objective& objective_;
   Affine map_;
   std::optional<Transform> rest_;
   Tensor rest_field_;
   Level level_;
   LinearChange change_;
+  float last_loss_ = NAN;
 };
 
 }  // namespace
 
-Transform run_stage(const AffineStage& stage, const Transform& start, Workbench& bench) {
-  if (stage.steps == 0) return start;
-  const bool is_swapped = bench.prefers_swapping() && start.as_affine();
-  const WorkingPair pair = is_swapped ? bench.pair.swapped() : bench.pair;
+StageResult run_stage(const AffineStage& stage, StageContext& context) {
+  const std::string name =
+      std::array{"rigid", "similarity", "affine"}.at(static_cast<int>(stage.motion));
+  const Transform& start = context.so_far();
+  if (stage.steps == 0) return {name, start, false};
+  const bool is_swapped = context.pair().prefers_swapping() && start.as_affine();
+  const WorkingPair pair = is_swapped ? context.pair().swapped() : context.pair();
   const auto turned = [&](const Transform& own) { return is_swapped ? own.inverse() : own; };
-  const ImagePyramid& pyramid = bench.linear_pyramid(is_swapped, stage.losses);
-  const StageObjective objective(stage.losses, pyramid.setup());
+  const ImagePyramid& pyramid = context.linear_pyramid(is_swapped, stage.losses, stage.sampling);
+  const Objective objective(stage.losses, pyramid.setup());
 
   int halvings = pyramid.halvings_for(stage.fewest_voxels);
   const auto descend_from = [&](const Transform& first) {
     LinearMap map(first, stage.motion, pair, objective);
-    descend(map, pyramid.level(halvings), {2 * stage.steps, stage.tolerance});
+    map.descend_on(pyramid.level(halvings), 2 * stage.steps, stage.tolerance);
     return map;
   };
   std::optional<LinearMap> best(descend_from(turned(start)));
@@ -110,17 +119,18 @@ Transform run_stage(const AffineStage& stage, const Transform& start, Workbench&
     if (other.loss_everywhere() < best->loss_everywhere()) best.emplace(other);
   }
   while (--halvings >= 0 && pyramid.known_voxels(halvings) <= stage.most_voxels)
-    descend(*best, pyramid.level(halvings), {stage.steps, stage.tolerance});
-  if (!stage.is_checked) return turned(best->transform());
+    best->descend_on(pyramid.level(halvings), stage.steps, stage.tolerance);
+  StageResult result{name, turned(best->transform()), true, -best->last_loss()};
+  if (!stage.is_checked) return result;
   LinearMap before(turned(start), stage.motion, pair, objective);
   before.enter(best->level());
   const std::vector<float> losses =
       join_samples(best->local_correlation_loss(), before.local_correlation_loss()).to_host();
-  if (losses[0] < 0.95F * losses[1]) return turned(best->transform());
+  if (losses[0] < 0.95F * losses[1]) return result;
   log_warning("{} to {}: {} matched the scans' details worse, so the linear map stays as it was",
-              bench.pair.moving.scan().name, bench.pair.fixed.scan().name,
+              context.scans.moving.name, context.scans.fixed.name,
               stage.motion == Motion::affine ? "stretching" : "scaling");
-  return start;
+  return {name, start, false, result.evidence};
 }
 
 }  // namespace voxwarp

@@ -219,17 +219,19 @@ double coarse_spacing_mm(const Level& level, bool is_flat) {
 
 }  // namespace
 
-Transform run_stage(const PoseSearch&, const Transform& start, Workbench& bench) {
+StageResult run_stage(const PoseSearch& stage, StageContext& context) {
+  const Transform& start = context.so_far();
+  const WorkingPair& scans = context.pair();
   if (!start.as_affine()) throw InputError("a pose search needs a start that is linear");
-  const bool has_swapped_grids = bench.prefers_swapping();
-  Level level = bench.linear_pyramid(has_swapped_grids, {}).level(0);
-  const bool is_swapped = !bench.pair.plane_normal() &&
-                          1.5 * bench.pair.moving.known_mm3() < bench.pair.fixed.known_mm3();
+  const bool has_swapped_grids = scans.prefers_swapping();
+  Level level = context.linear_pyramid(has_swapped_grids, {}, stage.sampling).level(0);
+  const bool is_swapped =
+      !scans.plane_normal() && 1.5 * scans.moving.known_mm3() < scans.fixed.known_mm3();
   if (is_swapped != has_swapped_grids) {
     std::swap(level.pair.fixed, level.pair.moving);
     std::swap(level.grids.fixed, level.grids.moving);
   }
-  const WorkingPair pair = is_swapped ? bench.pair.swapped() : bench.pair;
+  const WorkingPair pair = is_swapped ? scans.swapped() : scans;
   const Affine given = (is_swapped ? start.inverse() : start).as_affine().value();
   const Matrix3 upright = orthogonal_factor(given.linear);
   std::optional<Vec3> normal = pair.plane_normal();
@@ -237,7 +239,7 @@ Transform run_stage(const PoseSearch&, const Transform& start, Workbench& bench)
 
   const double spacing_mm = coarse_spacing_mm(level, normal.has_value());
   const Scale fine(level, std::max(spacing_mm / 2, spacing_for(level.grids.moving)), normal);
-  if (!fine.has_edges()) return start;
+  if (!fine.has_edges()) return {"pose search", start, false};
   const auto pose_of = [&](const Affine& map) {
     return Pose{orthogonal_factor(map.linear), map(fine.origin()), 1.2F};
   };
@@ -257,7 +259,8 @@ Transform run_stage(const PoseSearch&, const Transform& start, Workbench& bench)
   }
   const Matrix3 linear = poses[0].turn * upright.transposed() * given.linear;
   const Transform best(Affine{linear, poses[0].middle - linear * fine.origin()});
-  return is_swapped ? best.inverse() : best;
+  return {"pose search", is_swapped ? best.inverse() : best, true,
+          poses[0].score / fine.perfect_score()};
 }
 
 }  // namespace voxwarp

@@ -15,9 +15,6 @@ Grid at_spacing(const Grid& grid, double spacing_mm);
 /// The mean spacing of those axes, or a wider one if there would be more than `most_voxels`.
 double spacing_for(const Grid& grid, double most_voxels = HUGE_VAL);
 
-/// How closely a linear stage looks. A network's scans are aligned quickly, as in its training.
-enum class Sampling { quick, precise };
-
 /// The finest grids of a linear stage or a search: along each scan's own axes, at like spacings.
 PairPlacement linear_grids(const WorkingPair& pair, Sampling sampling);
 

@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "engine/optimisation/pyramid.h"
 #include "models/losses/loss.h"
 
 namespace voxwarp {
@@ -77,17 +76,6 @@ std::vector<Stage> linear_stages(const RegisterOptions& options, bool searches) 
 
 }  // namespace
 
-Losses elastic_losses(std::string_view image_loss, bool slides) {
-  Losses losses = pairwise_losses(image_loss);
-  const double weight = weight_of(losses.regularization.at(0));
-  losses.regularization = {loss::Diffusion{0.4 * weight}, loss::Divergence{0.7 * weight}};
-  if (slides) {
-    losses.regularization = {loss::TotalVariation{.knee = 0.2, .weight = 0.35 * weight},
-                             loss::Divergence{4 * weight}};
-  }
-  return losses;
-}
-
 void describe(Keys& config, RegisterOptions& options) {
   Keys& keys = config.section("register");
   describe_stages(keys, options.stages);
@@ -97,10 +85,8 @@ void describe(Keys& config, RegisterOptions& options) {
   keys.one_of("align", align, {"centre", "header", "mass", "best"});
   options.searches = align == kBest;
   if (align != kBest) options.start = static_cast<Alignment>(align);
-  AffineStage linear{.steps = options.linear_steps};
-  describe_stage(keys, linear);
-  options.linear_steps = linear.steps;
-  describe_intensity(keys, options.space.intensity);
+  keys.between("affine_steps", options.linear_steps, 0, kMostStageSteps);
+  describe_intensity(keys, options.intensity);
   describe_guides(keys, options);
 
   bool slides = false;
@@ -109,40 +95,26 @@ void describe(Keys& config, RegisterOptions& options) {
   if (slides) options.deformable.coarse_steps = 100;
   describe_stage(keys, options.deformable);
   Keys& loss_keys = keys.section("loss");
-  Losses& losses = options.deformable.losses;
-  describe_pairwise(loss_keys, losses);
-  const bool names_regularisers = loss_keys.has("regularization");
-  if (slides && (names_regularisers || !options.deforms()))
+  describe_pairwise(loss_keys, options.deformable.losses, slides);
+  if (slides && (loss_keys.has("regularization") || !options.deforms()))
     keys.reject("sliding",
                 "this chooses the regularisers of the deformable stage; remove one or the other");
-  if (keys.is_reading() && !names_regularisers)
-    losses.regularization = elastic_losses(name_of(losses.image.front()), slides).regularization;
 }
 
-RegisterOptions register_options(std::string_view image_loss) {
-  RegisterOptions options;
-  options.deformable.losses = elastic_losses(image_loss);
-  return options;
-}
-
-Optimised register_pair(const Pair& pair, const RegisterOptions& options, Device& device,
-                        const std::optional<Transform>& initial) {
-  const bool searches = options.searches && !initial;
-  std::vector<Stage> stages = linear_stages(options, searches);
-  if (options.deforms()) {
-    DeformableStage stage = options.deformable;
-    stage.losses = guided(stage.losses, options);
-
-    // A linear stage that follows the organs of a breathing patient drags the still ribs along.
-    if (searches) stage.restarts = {Alignment::header};
-    stages.emplace_back(stage);
-  }
-  return optimise(pair, initial ? *initial : align(pair, options.start), stages, device,
-                  options.space);
+Pipeline RegisterOptions::pipeline(bool has_start) const {
+  Pipeline all{linear_stages(*this, searches && !has_start), start, intensity};
+  if (!deforms()) return all;
+  DeformableStage stage = deformable;
+  stage.losses = guided(stage.losses, *this);
+  // A linear stage that follows the organs of a breathing patient drags the still ribs along.
+  if (searches && !has_start) stage.restarts = {Alignment::header};
+  all.stages.emplace_back(stage);
+  return all;
 }
 
 Transform register_pair(const Pair& pair, Device& device, std::string_view image_loss) {
-  return register_pair(pair, register_options(image_loss), device).transform;
+  const RegisterOptions options{.deformable = {pairwise_losses(image_loss)}};
+  return options.pipeline().run(pair, device).transform.value();
 }
 
 }  // namespace voxwarp

@@ -2,41 +2,52 @@
 // struct in Stage and a run_stage().
 #pragma once
 
-#include <optional>
-
-#include "engine/optimisation/optimise.h"
+#include "engine/optimisation/pipeline.h"
+#include "engine/optimisation/pyramid.h"
+#include "models/objective.h"
 
 namespace voxwarp {
 
 /// What the stages of one pair share.
-class Workbench {
+class StageContext {
  public:
-  Workbench(const WorkingPair& scans, const WorkingSpace& space, Device& on)
-      : pair(scans), grids(space.grids), device(on), sampling_(space.sampling) {}
+  StageContext(const Pair& given, const Pipeline& running, Device& on)
+      : scans(given), pipeline(running), device(on) {}
+
+  /// The first guess, until a stage has run.
+  const Transform& so_far();
+  /// The scans, scaled as the pipeline or the last network says.
+  const WorkingPair& pair();
+  void forget_pair() {
+    pair_.reset();
+    pyramid_.reset();
+  }
+  /// Gives pair() the labels that the last network predicts, unless they have no class in common.
+  bool take_predicted_labels();
 
   /// On linear_grids(). Stages that follow each other use the same one.
-  const ImagePyramid& linear_pyramid(bool is_swapped, const Losses& losses);
+  const ImagePyramid& linear_pyramid(bool is_swapped, const Losses& losses, Sampling sampling);
   void free_linear_pyramid() { pyramid_.reset(); }
-  /// Whether a linear stage should turn the pair round. The smaller scan is the better fixed one:
-  /// it gets the finer grid, and no stretching of it wins more overlap.
-  bool prefers_swapping() const {
-    return !pair.plane_normal() &&
-           2 * volume_mm3(pair.moving.grid()) < volume_mm3(pair.fixed.grid());
-  }
 
-  const WorkingPair pair;
-  /// In place of a deformable stage's own choice.
-  const std::optional<PairPlacement> grids;
+  const Pair& scans;
+  const Pipeline& pipeline;
   Device& device;
+  /// See WorkingScan.
+  bool subtracts_images = false;
+  Registration found;
 
  private:
-  Sampling sampling_;
+  std::optional<Pair> labelled_;
+  std::optional<WorkingScan> fixed_;
+  std::optional<WorkingScan> moving_;
+  std::optional<WorkingPair> pair_;
   std::optional<ImagePyramid> pyramid_;
-  std::array<bool, 3> pyramid_kind_{};
+  std::array<bool, 4> pyramid_kind_{};
 };
 
-Transform run_stage(const PoseSearch& stage, const Transform& start, Workbench& bench);
-Transform run_stage(const AffineStage& stage, const Transform& start, Workbench& bench);
-Transform run_stage(const DeformableStage& stage, const Transform& start, Workbench& bench);
+StageResult run_stage(const PoseSearch& stage, StageContext& context);
+StageResult run_stage(const AffineStage& stage, StageContext& context);
+StageResult run_stage(DeformableStage stage, StageContext& context);
+StageResult run_stage(const NetworkStage& stage, StageContext& context);
 
 }  // namespace voxwarp

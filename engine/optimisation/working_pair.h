@@ -37,6 +37,11 @@ struct WorkingPair {
   /// If both scans are slices or thin slabs: the normal of the fixed one, along which nothing
   /// moves.
   std::optional<Vec3> plane_normal() const;
+  /// Whether a linear stage should turn the pair round. The smaller scan is the better fixed one:
+  /// it gets the finer grid, and no stretching of it wins more overlap.
+  bool prefers_swapping() const {
+    return !plane_normal() && 2 * volume_mm3(moving.grid()) < volume_mm3(fixed.grid());
+  }
 };
 
 /// See align().

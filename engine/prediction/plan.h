@@ -11,6 +11,7 @@
 
 #include "data/io/input_set.h"
 #include "data/io/pairs_file.h"
+#include "data/transform/files/transform_file.h"
 
 namespace voxwarp {
 
@@ -44,12 +45,23 @@ struct SavedVolumes {
   bool network_slices = false;
 };
 
+/// A transform to start from: a chain of files, or one in memory. Without either, the stages find
+/// their own start.
+struct InitialTransform {
+  Paths files;
+  std::optional<Convention> from;
+  std::optional<Transform> in_memory;
+
+  bool is_given() const { return !files.empty() || in_memory; }
+};
+
 struct PairTask {
   PairFiles files;
   /// Only for a split: see PairItem.
   std::vector<int> indices;
   /// The pair itself, if the caller has it in memory. Predicting uses it up.
   std::shared_ptr<Pair> scans;
+  InitialTransform initial;
 };
 
 enum class EarlierResults { refuse, resume, overwrite };
@@ -66,7 +78,7 @@ struct PredictionPlan {
   bool can_resume = false;
   /// Beyond the moving image's edge. By default, as WarpOptions has it.
   std::optional<float> fill;
-  /// What is read besides the pairs: their list, or a first transform.
+  /// What is read besides the pairs: their list.
   Paths other_inputs;
   /// Names this build. --resume keeps no result of another, whose algorithm may differ.
   std::string build;

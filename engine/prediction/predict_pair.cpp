@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/log.h"
+#include "core/text.h"
 #include "data/metrics/metrics.h"
 #include "data/transform/files/transform_file.h"
 #include "data/transform/grid_transform.h"
@@ -126,6 +127,30 @@ class ResultWriter {
 
 }  // namespace
 
+Registrar registrar_of(Pipeline pipeline, Device& device) {
+  return [pipeline = std::move(pipeline), &device](const Pair& pair, const auto& initial) {
+    return pipeline.run(pair, device, initial);
+  };
+}
+
+RegistrationMethod optimisation_method(const RegisterOptions& options, bool has_start) {
+  std::vector<std::string_view> stages;
+  for (const StageName stage : options.stages)
+    stages.push_back(kStageNames[static_cast<int>(stage)]);
+  return {fmt::format("optimisation of {}: {}", name_of(options.deformable.losses.image.at(0)),
+                      join_names(stages)),
+          to_string(to_config(options)) + (has_start ? " from a given start" : ""),
+          std::bind_front(registrar_of, options.pipeline(has_start))};
+}
+
+RegistrationMethod given_transforms() {
+  return {"transforms that were given", "score", [](Device&) -> Registrar {
+            return [](const Pair& pair, const auto& given) {
+              return Registration{align(pair, Alignment::centre), given};
+            };
+          }};
+}
+
 Pair read_pair(const PairFiles& files, PointSpace point_space) {
   Pair pair;
   pair.moving = read_scan(files.moving, point_space);
@@ -158,7 +183,13 @@ void predict_pair(const PredictionPlan& plan, const PairTask& task, const Regist
               : being_read.valid() ? being_read.get()
                                    : read_pair(task.files, plan.point_space);
   warn_if_sizes_differ(pair.fixed, pair.moving);
-  const Registration registration = registrar(pair);
+  const Grid& fixed = pair.fixed.image.grid;
+  const Grid& moving = pair.moving.image.grid;
+  std::optional<Transform> initial = task.initial.in_memory;
+  if (!task.initial.files.empty())
+    initial = read_transforms(task.initial.files, task.initial.from, {fixed, moving}).transform;
+  if (initial) initial = onto_slice(*initial, fixed, moving);
+  const Registration registration = registrar(pair, initial);
   for (const PredictionObserver* observer : observers)
     observer->on_pair(task, pair, registration, device, output);
 
@@ -170,7 +201,8 @@ void predict_pair(const PredictionPlan& plan, const PairTask& task, const Regist
     writer.write_without_transform(registration.warped_label.value());
   }
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-  writer.scorer().add(metric_named("seconds"), took.count());
+  if (!initial || !registration.stages.empty())
+    writer.scorer().add(metric_named("seconds"), took.count());
   output.record.scores = writer.scorer().scores();
 }
 

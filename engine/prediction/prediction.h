@@ -5,10 +5,30 @@
 
 #include "core/parallel/job.h"
 #include "data/io/atomic_file.h"
+#include "engine/optimisation/register_options.h"
 #include "engine/prediction/plan.h"
-#include "engine/prediction/registration.h"
 
 namespace voxwarp {
+
+/// Registers a pair, from its initial transform if it has one.
+using Registrar = std::function<Registration(const Pair&, const std::optional<Transform>& initial)>;
+
+Registrar registrar_of(Pipeline pipeline, Device& device);
+
+struct RegistrationMethod {
+  /// For the report, such as "ddf network, backbone local".
+  std::string description;
+  /// Differs whenever the results could: --resume refuses to mix two of them.
+  std::string identity;
+  /// Called on each replica's thread. The registrar is destroyed before the device.
+  std::function<Registrar(Device&)> make_registrar;
+};
+
+/// `voxwarp register`.
+RegistrationMethod optimisation_method(const RegisterOptions& options, bool has_start = false);
+
+/// `voxwarp score`: each pair's initial transform is the result.
+RegistrationMethod given_transforms();
 
 /// What is kept of a pair in its folder, for --resume and the process that writes the tables.
 struct PairRecord {

@@ -31,13 +31,9 @@ Metrics numbers_in(const json& object) {
 namespace fs = std::filesystem;
 
 Paths inputs_of(const PairTask& task) {
-  Paths paths;
+  Paths paths = task.initial.files;
   for (const ScanFiles* scan : {&task.files.moving, &task.files.fixed}) {
-    paths.push_back(scan->image.path);
-    paths.push_back(scan->label ? scan->label->path : "");
-    paths.push_back(scan->mask ? scan->mask->path : "");
-    paths.push_back(scan->points.value_or(""));
-    for (const VolumeSource& channel : scan->more_channels) paths.push_back(channel.path);
+    for (const VolumeSource& source : sources_of(*scan)) paths.push_back(source.path);
   }
   return paths;
 }
@@ -134,10 +130,14 @@ Paths ResultFolder::outputs() const {
 std::string ResultFolder::request_digest(const PairTask& task) const {
   const SavedVolumes& saved = plan_.saved;
   std::string text = fmt::format(
-      "{} {} {} {} {} {} {} {} {} {} {}", saved.transform, saved.warped_image, saved.warped_label,
-      saved.jacobian, saved.inverse, static_cast<int>(plan_.point_space), saved.network_volumes,
-      saved.network_slices, task.files.moving.image.h5_dataset, task.files.fixed.image.h5_dataset,
-      plan_.fill.value_or(NAN));
+      "{} {} {} {} {} {} {} {} {} {} {} {}", saved.transform, saved.warped_image,
+      saved.warped_label, saved.jacobian, saved.inverse, static_cast<int>(plan_.point_space),
+      saved.network_volumes, saved.network_slices, task.files.moving.image.h5_dataset,
+      task.files.fixed.image.h5_dataset, plan_.fill.value_or(NAN),
+      static_cast<int>(task.initial.from.value_or(Convention::itk)));
+  // The same file means another thing as a label than as a mask.
+  for (const ScanFiles* scan : {&task.files.moving, &task.files.fixed})
+    text += fmt::format(" {} {} {}", !!scan->label, !!scan->mask, !!scan->points);
   const std::scoped_lock lock(input_digests_mutex_);
   for (const fs::path& path : inputs_of(task)) {
     std::string& digest = input_digests_[path];

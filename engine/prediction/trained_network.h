@@ -1,39 +1,55 @@
 #pragma once
 
+#include "core/parallel/job.h"
 #include "engine/checkpoint/checkpoint.h"
-#include "engine/prediction/refinement.h"
-#include "engine/prediction/registration.h"
+#include "engine/prediction/prediction.h"
 #include "engine/training/recipe.h"
 
 namespace voxwarp {
 
-/// A checkpoint's network, as a way to register.
-class TrainedNetwork {
- public:
+/// What `predict --refine` and `--refine_spacing` ask for. By default, what the checkpoint says.
+struct Refinement {
+  std::optional<int> steps;
+  std::optional<double> spacing_mm;
+};
+
+/// A checkpoint's network, on no device yet.
+struct TrainedNetwork {
   /// `config` is the checkpoint's own, or one laid over it. Throws an InputError if that is wrong
   /// or does not fit the weights.
-  TrainedNetwork(FoundCheckpoint checkpoint, Setting config, Preprocessing preprocessing);
-
+  TrainedNetwork(FoundCheckpoint checkpoint, Setting config, Preprocessing chosen);
   /// As it was trained, for a caller that needs transforms: an InputError if it gives none.
   explicit TrainedNetwork(const FoundCheckpoint& checkpoint);
 
-  const Recipe& recipe() const { return recipe_; }
-  /// See Method.
-  bool predicts_label() const { return recipe_.network.method.predicts_label; }
+  Model on(Device& device, Precision precision = Precision::float32) const;
+  /// This must outlive it.
+  RegistrationMethod method(Precision precision, const Refinement& asked = {}) const;
 
-  /// This must outlive it, and its registrars.
-  RegistrationMethod method(Precision precision, const Refinement& refinement = {}) const;
+  NamedArrays weights;
+  RecipeOptions recipe;
+  Preprocessing preprocessing;
+  /// train.refine, with no steps unless that helps. Without the key, one level with the image loss
+  /// that it was trained with (lncc if it had none).
+  DeformableStage refinement{.steps = 0, .levels = 1, .step_size = 0.1, .detail_steps = 0};
+  /// See RegistrationMethod.
+  std::string description;
+  std::string identity;
+};
 
- private:
-  Registration predict(const Network& network, const Pass& pass, const Pair& pair,
-                       Device& device) const;
+/// The same on a device.
+struct LoadedNetwork {
+  LoadedNetwork(const TrainedNetwork& trained, Device& on, Precision precision);
 
-  NamedArrays weights_;
-  bool refinement_helps_;
-  Recipe recipe_;
-  Preprocessing preprocessing_;
-  std::string identity_;
-  std::string description_;
+  /// Any alignment, the network, and `after` it.
+  static Pipeline pipeline(const NetworkStage& own, const DeformableStage& after);
+  /// The pair as the network gets it, from where `found` has it if anywhere, which notes the view.
+  PairBatch place(const Pair& pair, Registration& found) const;
+
+  Device& device;
+  Pass pass;
+  Network network;
+  Preprocessing preprocessing;
+  DeformableStage refinement;
 };
 
 }  // namespace voxwarp

@@ -58,6 +58,12 @@ void record_data(const RunPlan& plan) {
   };
   write(plan.folder.file_list(), listed(plan, &Split::file_list));
   write(plan.folder.checksums(), checksums_of(plan));
+  if (!plan.recipe.dataset.split(SplitName::valid).is_held_out()) return;
+  Lines images;
+  for (int n = 0; n < plan.validation.value().scan_count(); ++n)
+    images.insert(to_string(plan.validation->scan_files(n).image));
+  if (const auto& atlas = plan.recipe.dataset.atlas) images.erase(to_string(atlas->image));
+  write(plan.folder.held_out(), images);
 }
 
 void expect_recorded_data(const RunPlan& plan) {

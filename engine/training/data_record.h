@@ -1,5 +1,6 @@
 // The data that a run began with, as its folder lists it: files.txt has each file's size, and
-// checksums.txt what was read from it and how the splits and pairs were made.
+// checksums.txt what was read from it and how the splits and pairs were made. held_out.txt names
+// the images that validation took out of the training data.
 #pragma once
 
 #include "engine/training/trainer.h"

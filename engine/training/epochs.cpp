@@ -34,10 +34,6 @@ constexpr int kMostFailuresInARow = 5;
 /// In place of a signal's number, from a replica that cannot load its pairs.
 constexpr int kLoadingFailed = -1;
 
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
 /// Spread over the whole split, if train.validation_pairs allows fewer than it has.
 std::vector<PairItem> validation_items(const RunPlan& plan) {
   const std::vector<PairItem> all = plan.validation.value().evaluation_items();
@@ -68,14 +64,14 @@ bool warn_if_field_is_zero(const MetricsRow& training) {
 class ReplicaRun {
  public:
   ReplicaRun(const RunPlan& plan, const Job& job, Device& device, ReplicaGroup& group,
-             const StopRequest& stop, const std::vector<TrainingObserver*>& observers)
+             const StopRequest& stop, const std::vector<RunObserver*>& observers)
       : plan_(plan),
         options_(plan.recipe.train),
         saves_(plan.folder.saves()),
         device_(device),
         group_(group),
         stop_(stop),
-        observers_(writes() ? observers : std::vector<TrainingObserver*>{}),
+        observers_(writes() ? observers : std::vector<RunObserver*>{}),
         loaders_(loaders_per_replica(options_, job)),
         learner_(plan.recipe, device, group, job.precision()),
         totals_(device, learner_.metric_names()) {
@@ -87,7 +83,7 @@ class ReplicaRun {
     state_.environment = plan.environment;
     expect_equal_weights();
     if (writes()) history_ = read_metrics(plan.folder.metrics(), at().epochs);
-    for (TrainingObserver* observer : observers_) observer->on_start(plan, at());
+    for (RunObserver* observer : observers_) observer->on_start(plan, at());
   }
 
   RunOutcome run() {
@@ -143,7 +139,7 @@ class ReplicaRun {
     history_.insert(history_.end(), rows.begin(), rows.end());
     if (!append_metrics(plan_.folder.metrics(), rows, columns_))
       columns_ = write_metrics(plan_.folder.metrics(), history_, learner_.metric_names());
-    for (TrainingObserver* observer : observers_) observer->on_epoch(rows, history_);
+    for (RunObserver* observer : observers_) observer->on_epoch(rows, history_);
     if (!has_warned_of_zero_field_) has_warned_of_zero_field_ = warn_if_field_is_zero(rows[0]);
   }
 
@@ -178,7 +174,7 @@ class ReplicaRun {
       const bool records_now =
           options_.update_steps > 0 && at().steps % options_.update_steps == 0 && taken < steps;
       if (records_now || taken == steps || taken % kStepsBetweenLooks == 0) look_at_steps(batches);
-      for (TrainingObserver* observer : observers_) {
+      for (RunObserver* observer : observers_) {
         observer->on_step(at().epochs + 1, means_of(state_.metrics));
         if (records_now) observer->on_interval(at().steps, means_of(state_.metrics, last_recorded));
       }
@@ -307,7 +303,7 @@ class ReplicaRun {
 
   void show_snapshot() try {
     const Snapshot snapshot = take_snapshot();
-    for (TrainingObserver* observer : observers_) observer->on_snapshot(snapshot);
+    for (RunObserver* observer : observers_) observer->on_snapshot(snapshot);
   } catch (const InputError& error) {
     log_warning("this epoch has no pictures: {}", error.what());
   }
@@ -342,7 +338,7 @@ class ReplicaRun {
   Device& device_;
   ReplicaGroup& group_;
   const StopRequest& stop_;
-  std::vector<TrainingObserver*> observers_;
+  std::vector<RunObserver*> observers_;
   int loaders_;
   Learner learner_;
   MetricTotals totals_;
@@ -372,7 +368,7 @@ void announce(const RunPlan& plan, const Job& job) {
 
 }  // namespace
 
-RunOutcome Trainer::run(const StopRequest& stop, const std::vector<TrainingObserver*>& observers) {
+RunOutcome Trainer::run(const StopRequest& stop, const std::vector<RunObserver*>& observers) {
   if (has_nothing_to_do()) {
     log_info("there is nothing left to train, so {} stays as it is", plan_->folder.path.string());
     const TrainingState& state = plan_->start.value().training;
@@ -397,7 +393,7 @@ RunOutcome Trainer::run(const StopRequest& stop, const std::vector<TrainingObser
       compare_methods(*plan_, *job_, stop, outcome.stopped_by);
   if (!comparison || !job_->writes()) return outcome;
   record_comparison(*plan_, *comparison);
-  for (TrainingObserver* observer : observers) observer->on_comparison(*comparison);
+  for (RunObserver* observer : observers) observer->on_comparison(*comparison);
   return outcome;
 }
 

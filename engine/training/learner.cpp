@@ -19,7 +19,8 @@ Optimizer allocate_with_optimizer(Parameters& parameters, Device& device, const 
 
 }  // namespace
 
-Learner::Learner(const Recipe& recipe, Device& device, ReplicaGroup& group, Precision precision)
+Learner::Learner(const RecipeOptions& recipe, Device& device, ReplicaGroup& group,
+                 Precision precision)
     : recipe_(recipe),
       group_(group),
       precision_(precision),

@@ -18,7 +18,7 @@ class GradientSum;
 /// the same calls, predict() and evaluate() aside.
 class Learner {
  public:
-  Learner(const Recipe& recipe, Device& device, ReplicaGroup& group, Precision precision);
+  Learner(const RecipeOptions& recipe, Device& device, ReplicaGroup& group, Precision precision);
 
   const Network& network() const { return network_; }
   std::vector<std::string> metric_names() const { return logged_columns(objective_); }
@@ -48,7 +48,7 @@ class Learner {
   /// Adds the losses and metrics to `totals`, and returns each sample's whole loss.
   Tensor measure(const PairBatch& batch, const Prediction& prediction, MetricTotals& totals) const;
 
-  Recipe recipe_;
+  RecipeOptions recipe_;
   ReplicaGroup& group_;
   Precision precision_;
   Network network_;

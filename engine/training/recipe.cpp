@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <set>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -24,12 +23,12 @@ std::string_view lack_of(const LossKind& kind, const Split& split) {
   return {};
 }
 
-bool has_term(const Recipe& recipe, const std::string& name) {
+bool has_term(const RecipeOptions& recipe, const std::string& name) {
   const Objective objective(recipe.losses, recipe.data);
   return std::ranges::count(objective.terms(), name, &Objective::Term::name) > 0;
 }
 
-void check_label_use(const Recipe& recipe, const Split& training) {
+void check_label_use(const RecipeOptions& recipe, const Split& training) {
   if (recipe.train.refinement && !recipe.train.refinement->losses.label.empty() &&
       !training.has_labels())
     throw InputError("train.refine has a label loss, but the training data has no labels to learn");
@@ -45,7 +44,8 @@ void check_label_use(const Recipe& recipe, const Split& training) {
 
 /// DeepReg's configs keep their label loss beside `labeled: false`, and their image loss and
 /// regulariser beside the method `conditional`.
-void check_losses(const Recipe& recipe, const Split& training, const std::optional<Recipe>& began) {
+void check_losses(const RecipeOptions& recipe, const Split& training,
+                  const std::optional<RecipeOptions>& began) {
   const Method& method = recipe.network.method;
   bool compares_scans = false;
   const Objective objective(recipe.losses, recipe.data);
@@ -121,7 +121,7 @@ DataSetup data_setup_of(const Preprocessing& preprocessing) {
           preprocessing.channels};
 }
 
-void describe(Keys& config, Recipe& recipe) {
+void describe(Keys& config, RecipeOptions& recipe) {
   describe(config.section("dataset"), recipe.dataset);
   const DataSetup& data = recipe.data = data_setup_of(recipe.dataset.preprocessing);
   Keys& train = config.section("train");
@@ -159,8 +159,8 @@ void describe(Keys& config, Recipe& recipe) {
   }
 }
 
-Recipe read_recipe(const Setting& config, int classes) {
-  auto recipe = from_config<Recipe>(config);
+RecipeOptions read_recipe(const Setting& config, int classes) {
+  auto recipe = from_config<RecipeOptions>(config);
   LabelSetup& labels = recipe.data.labels;
   if (recipe.network.method.predicts_label) {
     labels = {.classes = 1, .holds_indices = false};
@@ -170,7 +170,8 @@ Recipe read_recipe(const Setting& config, int classes) {
   return recipe;
 }
 
-Recipe fit_to_data(Recipe recipe, const Dataset& dataset, const std::optional<Recipe>& began) {
+RecipeOptions fit_to_data(RecipeOptions recipe, const Dataset& dataset,
+                          const std::optional<RecipeOptions>& began) {
   const std::optional<Split>& training = dataset.split(SplitName::train);
   const std::optional<Split>& validation = dataset.split(SplitName::valid);
   if (!training) throw InputError("there is no training data\n  set dataset.train.dir");
@@ -194,29 +195,34 @@ Recipe fit_to_data(Recipe recipe, const Dataset& dataset, const std::optional<Re
   return recipe;
 }
 
-void check_config_changes(const Recipe& before, const Recipe& now, const std::string& source) {
-  Values old_values;
-  Values new_values;
-  flatten(to_config(before), "", old_values);
-  flatten(to_config(now), "", new_values);
-  std::set<std::string> keys;
-  for (const Values* values : {&old_values, &new_values}) {
-    for (const auto& entry : *values) keys.insert(entry.first);
+std::map<std::string, std::vector<std::string>> differing_keys(
+    const std::vector<RecipeOptions>& recipes) {
+  std::map<std::string, std::vector<std::string>> keys;
+  for (std::size_t n = 0; n < recipes.size(); ++n) {
+    Values values;
+    flatten(to_config(recipes[n]), "", values);
+    for (const auto& [key, value] : values)
+      keys.try_emplace(key, recipes.size(), "absent").first->second[n] = value;
   }
-  keys.erase("train.epochs");
-  // They follow the data files, whose changes are reported by name.
-  std::erase_if(keys,
-                [](const std::string& key) { return key.starts_with("dataset.training_ranges"); });
+  std::erase_if(keys, [](const auto& entry) {
+    // The ranges follow from the data.
+    return entry.first.starts_with("dataset.training_ranges") ||
+           std::ranges::count(entry.second, entry.second[0]) == std::ssize(entry.second);
+  });
+  return keys;
+}
 
+void check_config_changes(const RecipeOptions& before, const RecipeOptions& now,
+                          const std::string& source) {
   std::string refused;
   std::string allowed;
-  for (const std::string& key : keys) {
-    const std::string& was = old_values.try_emplace(key, "absent").first->second;
-    const std::string& is = new_values.try_emplace(key, "absent").first->second;
-    if (was == is) continue;
+  for (const auto& entry : differing_keys({before, now})) {
+    const std::string& key = entry.first;
+    if (key == "train.epochs") continue;
     const bool is_fixed =
         std::ranges::any_of(kFixedForARun, [&](const char* name) { return key.starts_with(name); });
-    (is_fixed ? refused : allowed) += fmt::format("\n  {} was {} and is now {}", key, was, is);
+    (is_fixed ? refused : allowed) +=
+        fmt::format("\n  {} was {} and is now {}", key, entry.second[0], entry.second[1]);
   }
   if (!refused.empty()) {
     throw InputError(

@@ -15,7 +15,7 @@ DataSetup data_setup_of(const Preprocessing& preprocessing);
 
 /// A whole config: all that it takes to build a network and train it. to_config() writes it as
 /// checkpoints keep it, and resolved() checks and completes one that was made in C++.
-struct Recipe {
+struct RecipeOptions {
   DatasetOptions dataset;
   NetworkOptions network;
   Losses losses;
@@ -24,22 +24,28 @@ struct Recipe {
   DataSetup data;
 };
 
-void describe(Keys& config, Recipe& recipe);
+void describe(Keys& config, RecipeOptions& recipe);
 
 /// Touches no file. A key that is unknown or wrong is an InputError. Until fit_to_data(), the
 /// recipe assumes labels, and takes their number from dataset.labels or else from `classes`.
-Recipe read_recipe(const Setting& config, int classes = 1);
+RecipeOptions read_recipe(const Setting& config, int classes = 1);
 
 /// Gives a recipe the defaults that come from its dataset, which must have a training split: the
 /// preprocessing, and train.best_by if there is a validation split. It also checks that the method
 /// and the losses have the data they need, and throws an InputError if they lack it. A run that is
 /// resumed in its folder gives the recipe that it `began` with, whose losses it may keep.
-Recipe fit_to_data(Recipe recipe, const Dataset& dataset, const std::optional<Recipe>& began = {});
+RecipeOptions fit_to_data(RecipeOptions recipe, const Dataset& dataset,
+                          const std::optional<RecipeOptions>& began = {});
+
+/// Each key whose value is not the same in all, with its value in each, or "absent".
+std::map<std::string, std::vector<std::string>> differing_keys(
+    const std::vector<RecipeOptions>& recipes);
 
 // Continuing a run with a config that need not be the one it began with.
 
 /// A difference that changes the network, what it sees or the optimiser's state is an InputError
 /// that names `source`. Any other gets a warning, train.epochs aside.
-void check_config_changes(const Recipe& before, const Recipe& now, const std::string& source);
+void check_config_changes(const RecipeOptions& before, const RecipeOptions& now,
+                          const std::string& source);
 
 }  // namespace voxwarp

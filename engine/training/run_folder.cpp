@@ -46,7 +46,10 @@ std::optional<MetricsRow> parse_row(const CsvRow& header, const CsvRow& cells) {
   return row;
 }
 
-std::optional<std::vector<MetricsRow>> parse_rows(std::istream& file) {
+}  // namespace
+
+std::optional<std::vector<MetricsRow>> parse_metrics(const fs::path& path) {
+  std::ifstream file(path);
   const auto next_cells = [&] {
     std::string line;
     std::getline(file, line);
@@ -66,8 +69,6 @@ std::optional<std::vector<MetricsRow>> parse_rows(std::istream& file) {
   return rows;
 }
 
-}  // namespace
-
 bool RunFolder::holds_a_run() const {
   std::error_code absent;
   return fs::exists(config(), absent) || fs::exists(metrics(), absent) ||
@@ -75,9 +76,8 @@ bool RunFolder::holds_a_run() const {
 }
 
 std::vector<MetricsRow> read_metrics(const fs::path& path, int epochs) {
-  std::ifstream file(path);
-  if (!file) return {};
-  if (auto rows = parse_rows(file)) {
+  if (!std::ifstream(path)) return {};
+  if (auto rows = parse_metrics(path)) {
     std::erase_if(*rows, [&](const MetricsRow& row) { return row.epoch > epochs; });
     return *rows;
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/checkpoint/checkpoint.h"
+#include "voxwarp/training.h"
 
 namespace voxwarp {
 
@@ -23,21 +24,14 @@ struct RunFolder {
 
   std::filesystem::path checksums() const { return path / "checksums.txt"; }
 
+  std::filesystem::path held_out() const { return path / "held_out.txt"; }
   bool holds_a_run() const;
 };
 
 // A run's metrics.csv.
 
-struct MetricsRow {
-  /// From 1.
-  int epoch = 0;
-  /// Taken by the end of the epoch.
-  std::int64_t step = 0;
-  /// "train" or "valid".
-  std::string split;
-  double seconds = 0;
-  Metrics metrics;
-};
+/// Nothing if it is missing, or not as write_metrics() left it.
+std::optional<std::vector<MetricsRow>> parse_metrics(const std::filesystem::path& path);
 
 /// The rows of the first `epochs` epochs; none if there is no file. One that is not as
 /// write_metrics() left it is moved aside, with a warning.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/optimisation/optimise.h"
+#include "engine/optimisation/pipeline.h"
 #include "models/losses/loss.h"
 
 namespace voxwarp {
@@ -20,12 +20,6 @@ void describe_update_steps(Keys& train, int& steps) {
   } else {
     train.reject("update_freq", "expected epoch, batch or a number of steps");
   }
-}
-
-/// Zero stands for no such key.
-void describe_count(Keys& train, std::string_view key, int& count) {
-  constexpr int kMost = 1 << 20;
-  if (train.has(key) || count != 0) train.between(key, count, 0, kMost);
 }
 
 void describe_refinement(Keys& refine, DeformableStage& stage) {
@@ -61,9 +55,10 @@ std::vector<Shard> TrainOptions::shards(int pairs, int replica, int replicas) co
 void describe(Keys& train, TrainOptions& options) {
   train.require("epochs");
   train.at_least("epochs", options.epochs, 1);
-  describe_count(train, "steps_per_epoch", options.steps_per_epoch);
-  describe_count(train, "validation_pairs", options.validation_pairs);
-  describe_count(train, "compare_pairs", options.compare_pairs);
+  constexpr int kMost = 1 << 20;
+  train.between("steps_per_epoch", options.steps_per_epoch, 0, kMost);
+  train.between("validation_pairs", options.validation_pairs, 0, kMost);
+  train.between("compare_pairs", options.compare_pairs, 0, kMost);
   if (train.present("refine", options.refinement))
     describe_refinement(train.section("refine"), *options.refinement);
   describe_preprocess(train.section("preprocess"), options);

@@ -8,9 +8,9 @@
 #include "core/cpu/cpu_device.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
+#include "engine/groups/network_template.h"
 #include "engine/inspection/step_costs.h"
-#include "engine/optimisation/optimise.h"
-#include "engine/optimisation/template.h"
+#include "engine/optimisation/pipeline.h"
 #include "engine/training/data_record.h"
 #include "engine/training/training_job.h"
 
@@ -18,9 +18,11 @@ namespace voxwarp {
 namespace {
 
 /// For any thread that loads a pair, which meanwhile keeps to one core.
-Affine align_on_this_thread(const Scan& moving, const Scan& fixed, const Preprocessing&) {
+Affine align_on_this_thread(const Scan& moving, const Scan& fixed, const Preprocessing& chosen) {
   const int threads = cpu::thread_count();
-  const Affine map = find_affine({.fixed = fixed, .moving = moving}, *open_cpu({.threads = 1}));
+  const Affine map = prealignment(chosen)
+                         .run({.fixed = fixed, .moving = moving}, *open_cpu({.threads = 1}))
+                         .linear.value();
   cpu::use_threads(threads);
   return map;
 }
@@ -38,8 +40,8 @@ std::string processor_name() {
 Checkpoint adopt(Start start, const RunPlan& plan) {
   Checkpoint& checkpoint = start.checkpoint.content;
   const std::string source = start.checkpoint.path.string();
-  const bool is_deepregs = checkpoint.training.environment.empty();
-  if (start.continues && !is_deepregs) {
+  const std::optional<std::string>& written_by = start.checkpoint.written_by;
+  if (start.continues && !written_by) {
     check_config_changes(read_recipe(checkpoint.config), plan.recipe, source);
   }
   const Network network(plan.recipe.network, plan.recipe.data);
@@ -49,8 +51,9 @@ Checkpoint adopt(Start start, const RunPlan& plan) {
   if (!start.continues) {
     log_info("starting from the weights of {}", source);
     checkpoint.training = {};
-  } else if (is_deepregs) {
-    log_warning("continuing DeepReg's {} after epoch {}, with a new optimiser", source, at.epochs);
+  } else if (written_by) {
+    log_warning("continuing {}'s {} after epoch {}, with a new optimiser", *written_by, source,
+                at.epochs);
   } else {
     log_info("continuing from {}: {} epochs and {} steps are done", source, at.epochs,
              at.steps_into_epoch);
@@ -89,8 +92,8 @@ bool is_finished(const RunPlan& plan) {
 
 /// `began` is the recipe of a run that is resumed in its folder. It goes on with the data that it
 /// had, even if this release would start no run on that.
-RunPlan make_plan(Recipe recipe, const Job& job, RunFolder folder,
-                  const std::optional<Recipe>& began) {
+RunPlan make_plan(RecipeOptions recipe, const Job& job, RunFolder folder,
+                  const std::optional<RecipeOptions>& began) {
   // The resolved config records the precision that the devices chose, if it named none.
   if (!recipe.train.precision) recipe.train.precision = job.precision();
   OpeningOptions opening = opening_for(recipe, job);
@@ -104,12 +107,12 @@ RunPlan make_plan(Recipe recipe, const Job& job, RunFolder folder,
 
 }  // namespace
 
-OpeningOptions opening_for(const Recipe& recipe, const Job& job) {
+OpeningOptions opening_for(const RecipeOptions& recipe, int threads, int processes) {
   return {.augmentation = recipe.train.augmentation,
-          .threads = job.threads_per_replica() * job.local_replicas(),
+          .threads = threads,
           .find_affine = align_on_this_thread,
-          .processes = job.processes_on_machine(),
-          .align_scans = [](Survey& survey, int threads) { align_to_template(survey, threads); },
+          .processes = processes,
+          .align_scans = align_scans_to_template,
           .steps_per_epoch = recipe.train.steps_per_epoch};
 }
 
@@ -128,14 +131,14 @@ void refuse_to_overwrite(const std::optional<Start>& start, const RunFolder& fol
       folder.path.string());
 }
 
-Trainer::Trainer(Recipe recipe, RunRequest request) {
+Trainer::Trainer(RecipeOptions recipe, RunRequest request) {
   recipe = resolved(std::move(recipe));
   // The weights know where things lie in their own template.
   Preprocessing& preprocessing = recipe.dataset.preprocessing;
-  if (request.start && preprocessing.align == Align::to_template)
+  if (request.start && preprocessing.prealignment == Prealignment::to_template)
     preprocessing.template_image = request.start->checkpoint.content.template_image;
   job_ = open_training_job(request.devices, recipe.train);
-  std::optional<Recipe> began;
+  std::optional<RecipeOptions> began;
   if (request.start && request.start->continues && exists(request.folder.file_list()))
     began = read_recipe(request.start->checkpoint.content.config);
   RunPlan& plan = plan_.emplace(make_plan(std::move(recipe), *job_, request.folder, began));

@@ -8,13 +8,13 @@
 
 #include "core/parallel/job.h"
 #include "data/dataset/dataset.h"
-#include "engine/prediction/registration.h"
+#include "engine/optimisation/pipeline.h"
 #include "engine/training/recipe.h"
 #include "engine/training/run_folder.h"
 
 namespace voxwarp {
 
-class TrainingObserver;
+class RunObserver;
 struct Comparison;
 
 /// The checkpoint that a run begins with.
@@ -43,7 +43,7 @@ struct RunRequest {
 /// Everything about a run that is settled, and checked, before its first step. All the replicas of
 /// a process share one.
 struct RunPlan {
-  Recipe recipe;
+  RecipeOptions recipe;
   Split training;
   std::optional<Split> validation;
   RunFolder folder;
@@ -68,20 +68,24 @@ struct RunOutcome {
   int stopped_by = 0;
 };
 
-/// How a recipe's data is opened for the replicas of `job`.
-OpeningOptions opening_for(const Recipe& recipe, const Job& job);
+/// How a recipe's data is opened, by each of `processes` on this machine.
+OpeningOptions opening_for(const RecipeOptions& recipe, int threads, int processes = 1);
+inline OpeningOptions opening_for(const RecipeOptions& recipe, const Job& job) {
+  return opening_for(recipe, job.threads_per_replica() * job.local_replicas(),
+                     job.processes_on_machine());
+}
 
 /// One training run.
 class Trainer {
  public:
   /// Opens the devices, reads the data once and checks all that can be checked. It writes nothing.
-  Trainer(Recipe recipe, RunRequest request);
+  Trainer(RecipeOptions recipe, RunRequest request);
 
   /// Whether the folder holds this run, finished and with all its files.
   bool has_nothing_to_do() const { return has_nothing_to_do_; }
 
   /// Trains to the last epoch, or until `stop` says so.
-  RunOutcome run(const StopRequest& stop, const std::vector<TrainingObserver*>& observers);
+  RunOutcome run(const StopRequest& stop, const std::vector<RunObserver*>& observers);
 
  private:
   std::unique_ptr<Job> job_;
@@ -101,9 +105,9 @@ struct Snapshot {
 
 /// Follows a run: a progress bar, a report, a notebook. It is called on the thread of replica 0,
 /// and so only in the process that writes. The plan outlives the calls.
-class TrainingObserver {
+class RunObserver {
  public:
-  virtual ~TrainingObserver() = default;
+  virtual ~RunObserver() = default;
 
   /// Whatever an earlier process recorded after `start` no longer holds.
   virtual void on_start(const RunPlan& /*plan*/, Position /*start*/) {}

@@ -65,7 +65,7 @@ void announce_replicas(const Job& job, const TrainOptions& train) {
   }
 }
 
-std::optional<std::string> advice_on_labels(const Recipe& recipe) {
+std::optional<std::string> advice_on_labels(const RecipeOptions& recipe) {
   constexpr int kManyClasses = 16;
   if (!recipe.network.segments || recipe.data.labels.classes < kManyClasses) return std::nullopt;
   return fmt::format(
@@ -75,7 +75,8 @@ std::optional<std::string> advice_on_labels(const Recipe& recipe) {
       recipe.data.labels.classes);
 }
 
-void with_memory_advice(const Recipe& recipe, const Job& job, const std::function<void()>& work) {
+void with_memory_advice(const RecipeOptions& recipe, const Job& job,
+                        const std::function<void()>& work) {
   try {
     work();
   } catch (const OutOfMemory& error) {

@@ -1,6 +1,7 @@
 // The replicas that a recipe trains on, and the pairs that each is fed.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <span>
@@ -22,12 +23,17 @@ std::unique_ptr<Job> open_training_job(JobRequest request, const TrainOptions& t
 void announce_replicas(const Job& job, const TrainOptions& train);
 
 /// Runs `work`. If a device runs out of memory, the error also says what to lower.
-void with_memory_advice(const Recipe& recipe, const Job& job, const std::function<void()>& work);
+void with_memory_advice(const RecipeOptions& recipe, const Job& job,
+                        const std::function<void()>& work);
 
 class Job;
 class ReplicaGroup;
 
 using Batches = std::vector<std::vector<PairItem>>;
+
+inline double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
 
 /// The last batch may be short.
 Batches in_batches(const std::vector<PairItem>& items, int batch_size);
@@ -63,6 +69,6 @@ class PairFeed {
 };
 
 /// If the labels are what takes the memory, what to do about it.
-std::optional<std::string> advice_on_labels(const Recipe& recipe);
+std::optional<std::string> advice_on_labels(const RecipeOptions& recipe);
 
 }  // namespace voxwarp

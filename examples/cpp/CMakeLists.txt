@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(register_pair LANGUAGES CXX)
+project(voxwarp_examples LANGUAGES CXX)
 
 find_package(voxwarp REQUIRED)
 
-add_executable(register_pair register_pair.cpp)
-target_link_libraries(register_pair PRIVATE voxwarp::voxwarp)
+foreach(example register_pair train_in_memory)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE voxwarp::voxwarp)
+endforeach()

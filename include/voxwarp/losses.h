@@ -157,8 +157,8 @@ struct Losses {
   std::vector<LandmarkLoss> landmark;
 };
 
-/// What suits the optimisation of one pair: that image loss, and a weight of diffusion to match. An
-/// unknown name is an InputError.
+/// What suits the optimisation of one pair: that image loss, and diffusion and divergence with
+/// weights to match. An unknown name is an InputError.
 Losses pairwise_losses(std::string_view image_loss = "lncc");
 
 }  // namespace voxwarp

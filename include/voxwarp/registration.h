@@ -15,17 +15,18 @@
 
 namespace voxwarp {
 
-/// What a first guess lays on each other: the middles of the scans' grids, their worlds as the
-/// headers give them, or their centres of mass.
-enum class Alignment { centre, header, mass };
-
-/// That guess. It is a translation, and for two slices also the turn that makes them parallel.
+/// A first guess. It is a translation, and for two slices also the turn that makes them parallel.
 Transform align(const Pair& pair, Alignment alignment);
+
+/// How closely a linear stage looks: `quick` skips the spline and the finer moving grid.
+enum class Sampling { quick, precise };
 
 /// Tries every turn and shift on thumbnails, by how well their edges line up, whatever the
 /// contrast. The transform so far must be linear, and its pose stays unless another is clearly
 /// better.
-struct PoseSearch {};
+struct PoseSearch {
+  Sampling sampling = Sampling::precise;
+};
 
 /// What a linear stage may add to its start: turns and shifts, also one scale, or any linear map.
 enum class Motion { rigid, similarity, affine };
@@ -48,45 +49,75 @@ struct AffineStage {
   /// Keeps the start, and says so, if the scans' local correlation ends up clearly lower. A global
   /// loss can gain by stretching a brain over a whole head.
   bool is_checked = false;
+  Sampling sampling = Sampling::precise;
 };
 
 /// Optimises a smooth stationary velocity on a grid of half the images' resolution. The
-/// regularisers see that velocity.
+/// regularisers see that velocity. After a network it works in that network's field of view, and a
+/// label loss compares the labels that the network predicts, never the pair's own.
 struct DeformableStage {
   Losses losses = pairwise_losses();
   /// At the finest level.
-  int steps = 40;
+  int steps = 20;
   /// As in AffineStage.
   double tolerance = 0;
   /// Each has half the resolution of the next. Zero for as many as leave 1,000 voxels.
-  int levels = 3;
+  int levels = 0;
   /// Of the finest level. By default the fixed scan's mean, widened beyond 8 million voxels.
   std::optional<double> spacing_mm;
   /// In voxels of the velocity's grid: how far a step moves it, and the Gaussian that smooths it.
   double step_size = 0.3;
-  double blur = 0.5;
-  /// At each of the coarser levels, which cost little. By default twice `steps`.
-  std::optional<int> coarse_steps;
+  double blur = 1;
+  /// At each of the coarser levels, which cost little.
+  int coarse_steps = 60;
   /// In the end, of a small displacement at each voxel of the finest level, which is added to the
   /// velocity's flow and kept from folding it.
-  int detail_steps = 0;
+  int detail_steps = 14;
   /// Also tried at the coarser levels, in place of a linear start that lies near. The best goes on.
   std::vector<Alignment> restarts;
   /// At the coarser levels, also compares the images the other way round, through the inverse.
-  bool is_symmetric = false;
+  bool is_symmetric = true;
   /// Multiplies the image losses, which are means over the overlap, by its share of the grid. A
   /// small overlap would otherwise outweigh the regularisers, and be stretched anywhere.
-  bool weighs_overlap = false;
+  bool weighs_overlap = true;
   /// Before each level, gives one scan the contrast of the other, if that makes them more alike. It
   /// is for lncc between scans whose tissues differ in their order of brightness.
   bool matches_contrast = false;
 };
 
-using Stage = std::variant<AffineStage, DeformableStage, PoseSearch>;
+struct LoadedNetwork;
 
-/// Improves `start` by each stage in turn, with Adam. Only voxels that both scans and their masks
-/// cover count, and labels and points count only if a stage has a loss for them. Two scans of up to
-/// three slices move within their plane. The same input gives the same bits.
+/// A trained network: see Model::stages(). It starts from the transform so far, which must be
+/// linear. If there is none yet, it lays its grid over each scan as in training.
+struct NetworkStage {
+  std::shared_ptr<const LoadedNetwork> network;
+};
+
+using Stage = std::variant<AffineStage, DeformableStage, PoseSearch, NetworkStage>;
+
+struct StageResult {
+  /// "pose search", "rigid", "similarity", "affine", "network" or "deformable".
+  std::string name;
+  /// Of all the stages up to this one.
+  Transform transform;
+  /// False if it left the transform as it was.
+  bool was_kept = true;
+  /// How well it found the scans to match, where higher is better: minus its last loss, or for a
+  /// search the share of edges that line up. NaN if it measures nothing.
+  double evidence = NAN;
+  /// Of a deformable stage, in LPS millimetres. Its flow, with any detail added, comes before the
+  /// transform that the stage started from.
+  std::optional<Image> velocity;
+};
+
+/// Runs each stage in turn, from `start` or else from the scans' centres. Only voxels that both
+/// scans and their masks cover count, and labels and points count only if a stage has a loss for
+/// them. Two scans of up to three slices move within their plane. The same input gives the same
+/// bits.
+std::vector<StageResult> run_stages(const Pair& pair, const std::vector<Stage>& stages,
+                                    Device& device, const std::optional<Transform>& start = {});
+
+/// The transform that they end with.
 Transform optimise(const Pair& pair, const Transform& start, const std::vector<Stage>& stages,
                    Device& device);
 
@@ -98,15 +129,16 @@ class Model {
  public:
   /// A checkpoint, or a run's folder, which stands for its best one.
   static Model load(const std::filesystem::path& checkpoint, Device& device);
+  explicit Model(NetworkStage network) : network_(std::move(network)) {}
 
+  /// What predict() runs: any alignment that it was trained with, the network, and any refinement.
+  std::vector<Stage> stages() const;
+  const NetworkStage& network() const { return network_; }
   /// Preprocesses the pair as in training. Its labels and points play no part.
   Transform predict(const Pair& pair) const;
 
  private:
-  struct Loaded;
-  explicit Model(std::shared_ptr<const Loaded> loaded) : loaded_(std::move(loaded)) {}
-
-  std::shared_ptr<const Loaded> loaded_;
+  NetworkStage network_;
 };
 
 /// Values by the names of their columns in metrics.csv. One that cannot be computed is absent.

@@ -10,6 +10,10 @@
 
 namespace voxwarp {
 
+/// What a first guess lays on each other: the middles of the scans' grids, their worlds as the
+/// headers give them, or their centres of mass.
+enum class Alignment { centre, header, mass };
+
 /// What a displacement field holds from half a voxel beyond its outermost centres on.
 enum class Beyond {
   /// No displacement, as in ITK.

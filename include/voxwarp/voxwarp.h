@@ -2,3 +2,4 @@
 #pragma once
 
 #include "voxwarp/registration.h"
+#include "voxwarp/training.h"

@@ -94,7 +94,7 @@ void describe(Keys& keys, ImageLoss& chosen);
 void describe(Keys& keys, Regularization& chosen);
 /// The section register.loss. What a config leaves out comes from pairwise_losses(), for the first
 /// image loss of the config or else of `losses`. Losses that need labels or points are refused.
-void describe_pairwise(Keys& keys, Losses& losses);
+void describe_pairwise(Keys& keys, Losses& losses, bool slides = false);
 
 struct ComparedImages {
   Tensor fixed;

@@ -56,7 +56,7 @@ void describe_own(Keys& keys, loss::Overlap<kIsDice>& own) {
   keys.at_least("smooth_dr", own.smooth_dr, 0.0);
   describe_blurs(keys, own);
   keys.value("binary", own.binary);
-  if (keys.has("squared") || own.squared) keys.value("squared", own.squared);
+  keys.value("squared", own.squared);
   if (own.squared && (own.background_weight > 0 || own.scales != std::vector{0.0}))
     keys.reject("squared", "this goes with no background_weight and no scales");
 }
@@ -90,11 +90,20 @@ ImageLoss for_one_pair(const ImageLoss& chosen) {
   return chosen;
 }
 
-/// The image losses have different scales, so each needs its own weight of diffusion.
-loss::Diffusion diffusion_for(const ImageLoss& image) {
+/// The image losses have different scales, so each needs its own.
+double stiffness_for(const ImageLoss& image) {
   static const std::map<std::string_view, double> weights = {
       {"ssd", 0.05}, {"gncc", 0.5}, {"gmi", 2}};
-  return {.weight = weights.contains(name_of(image)) ? weights.at(name_of(image)) : 0.7};
+  return weights.contains(name_of(image)) ? weights.at(name_of(image)) : 0.7;
+}
+
+/// Tissue shears more easily than it changes its volume, and far more easily where it `slides`.
+std::vector<Regularization> regularisers_for(const ImageLoss& image, bool slides) {
+  const double weight = stiffness_for(image);
+  if (slides)
+    return {loss::TotalVariation{.knee = 0.2, .weight = 0.35 * weight},
+            loss::Divergence{4 * weight}};
+  return {loss::Diffusion{0.4 * weight}, loss::Divergence{0.7 * weight}};
 }
 
 }  // namespace
@@ -118,10 +127,10 @@ Losses pairwise_losses(std::string_view image_loss) {
   ImageLoss image;
   Keys().component("loss", std::string(image_loss), image);
   image = for_one_pair(image);
-  return {.image = {image}, .regularization = {diffusion_for(image)}};
+  return {.image = {image}, .regularization = regularisers_for(image, false)};
 }
 
-void describe_pairwise(Keys& keys, Losses& losses) {
+void describe_pairwise(Keys& keys, Losses& losses, bool slides) {
   for_each_kind(losses, [&](const LossKind& kind, const auto& entries) {
     if ((kind.needs_labels || kind.needs_points) && (keys.has(kind.name) || !entries.empty())) {
       keys.reject(kind.name, "labels and points are only for scoring here; remove this key");
@@ -137,10 +146,9 @@ void describe_pairwise(Keys& keys, Losses& losses) {
     keys.reject("image", "expected at least one loss with a weight above zero");
   }
 
-  const loss::Diffusion diffusion = diffusion_for(losses.image.front());
-  if (keys.has("image")) losses.regularization = {diffusion};
+  if (keys.is_reading()) losses.regularization = regularisers_for(losses.image.front(), slides);
   keys.each("regularization", losses.regularization, [&](Keys& entry, Regularization& chosen) {
-    if (entry.is_reading()) chosen = diffusion;
+    if (entry.is_reading()) chosen = loss::Diffusion{stiffness_for(losses.image.front())};
     describe(entry, chosen);
   });
   if (losses.regularization.empty()) keys.record("regularization", Setting::list());

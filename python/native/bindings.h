@@ -22,6 +22,7 @@ struct Volume {
 void bind_transforms(nb::module_& module);
 void bind_registration(nb::module_& module);
 void bind_training(nb::module_& module);
+void bind_samples(nb::module_& module);
 void bind_operators(nb::module_& module);
 
 /// File names in a message need not be UTF-8.

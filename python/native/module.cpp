@@ -1,10 +1,10 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/vector.h>
 
-#include "app/common_flags.h"
-#include "app/console/console.h"
 #include "core/parallel/shared_library.h"
 #include "python/native/bindings.h"
+#include "workflow/console/console.h"
+#include "workflow/host.h"
 
 namespace voxwarp::python {
 namespace {
@@ -27,18 +27,20 @@ void translate(const std::exception_ptr& thrown, void*) try {
 void bind(nb::module_& module) {
   // PyTorch's registry holds operators until after the interpreter has ended.
   nb::set_leak_warnings(false);
+  host().version = version_text();
   hold_lines();
   log_to_console();
   nb::register_exception_translator(translate);
   module.attr("version") = VOXWARP_VERSION;
   module.def("locate", [](const std::filesystem::path& package,
                           const std::vector<std::filesystem::path>& libraries) {
-    install_prefix() = package;
+    host().prefix = package;
     host_library_folders() = libraries;
   });
   bind_transforms(module);
   bind_registration(module);
   bind_training(module);
+  bind_samples(module);
   bind_operators(module);
 }
 

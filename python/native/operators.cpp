@@ -71,6 +71,10 @@ void bind_operators(nb::module_& module) {
       .def_static("integrate",
                   [](int squarings) { return Chosen{operators::Integrate{squarings}}; })
       .def_static("compose", [] { return Chosen{operators::Compose{}}; })
+      .def_static("dice",
+                  [](int classes, bool squared) {
+                    return Chosen{operators::LabelMapDice{classes, squared}};
+                  })
       .def_static("image_loss",
                   [](const std::string& json) { return Chosen{loss_in<ImageLoss>(json)}; })
       .def_static("regulariser",

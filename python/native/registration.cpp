@@ -5,10 +5,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "app/common_flags.h"
-#include "app/console/console.h"
-#include "app/prediction.h"
-#include "app/program.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
 #include "data/dataset/dataset_options.h"
@@ -17,11 +13,15 @@
 #include "deepreg/checkpoint.h"
 #include "engine/optimisation/step_watcher.h"
 #include "engine/prediction/trained_network.h"
+#include "python/native/background_task.h"
 #include "python/native/bindings.h"
-#include "python/native/errand.h"
-#include "python/native/settings.h"
 #include "report/pages/pair_views.h"
 #include "report/prediction_page.h"
+#include "workflow/console/console.h"
+#include "workflow/console/on_console.h"
+#include "workflow/host.h"
+#include "workflow/recipe.h"
+#include "workflow/values.h"
 
 namespace voxwarp::python {
 namespace {
@@ -75,7 +75,7 @@ struct PairRequest {
   bool inverse;
   bool overwrite;
   std::optional<float> fill;
-  DeviceFlags devices;
+  Devices devices;
 };
 
 struct Found final : PredictionObserver {
@@ -101,22 +101,23 @@ struct Found final : PredictionObserver {
   std::vector<std::string> doubts;
 };
 
-PredictionPlan plan_of(const PairRequest& request, const Paths& other_inputs) {
+PredictionPlan plan_of(const PairRequest& request, const InitialTransform& initial,
+                       const SavedVolumes& usual) {
   PredictionPlan plan{
       .folder = request.out.value_or(""), .is_lone_pair = true, .saved = {false, false, false}};
   plan.point_space = static_cast<PointSpace>(
       position_among("points_space", request.points_space, kPointSpaceNames));
-  if (request.out) plan.saved = read_saved_volumes(request.save);
+  if (request.out) plan.saved = read_saved_volumes(request.save, usual);
   plan.saved.inverse = request.inverse;
   plan.fill = request.fill;
-  plan.other_inputs = other_inputs;
-  plan.build = build_name(version_text());
+  plan.build = host().build();
   if (request.overwrite) plan.earlier = EarlierResults::overwrite;
   const auto pair = std::make_shared<Pair>(
       Pair{request.fixed.assemble(plan.point_space), request.moving.assemble(plan.point_space)});
   check_pair(*pair);
-  plan.pairs.push_back(
-      {.files = {"pair_0", request.moving.files(), request.fixed.files()}, .scans = pair});
+  plan.pairs.push_back({.files = {"pair_0", request.moving.files(), request.fixed.files()},
+                        .scans = pair,
+                        .initial = initial});
   return plan;
 }
 
@@ -135,12 +136,12 @@ PairRecord carry_out(const PredictionPlan& plan, const RegistrationMethod& metho
   return output.record;
 }
 
-/// Shows the steps on the status line, and gives up when the errand is asked to.
+/// Shows the steps on the status line, and gives up when the task is asked to.
 class Steps {
  public:
-  explicit Steps(const Errand& errand)
-      : watcher_([&errand](Extent grid, int step, int steps) {
-          if (errand.is_asked_to_stop()) throw Errand::GivenUp();
+  explicit Steps(const BackgroundTask& task)
+      : watcher_([&task](Extent grid, int step, int steps) {
+          if (task.is_asked_to_stop()) throw BackgroundTask::GivenUp();
           show_status_line(
               fmt::format("optimising at {}: step {}/{}", to_string(grid), step + 1, steps));
         }) {}
@@ -152,19 +153,23 @@ class Steps {
   StepWatcher watcher_;
 };
 
-Found find(const PairRequest& request, JobRequest devices,
+/// `train` is that of the network, if there is one.
+Found find(const PairRequest& request, const TrainOptions* train,
            const std::function<RegistrationMethod(Precision)>& method_in,
-           const Paths& other_inputs = {}) {
+           const InitialTransform& initial = {}, const SavedVolumes& usual = {}) {
   Found found;
-  Errand errand;
-  errand.run([&] {
-    devices = to_job_request(request.devices, devices);
+  BackgroundTask task;
+  task.run([&] {
+    JobRequest devices = job_request(request.devices);
+    devices.convolves = train != nullptr;
+    devices.precision = train != nullptr ? train->precision : Precision::float32;
+    devices.deterministic = train == nullptr || train->deterministic;
     if (devices.gpus.size() > 1) throw InputError("one pair uses one device\n  name one GPU");
     devices.most_replicas = 1;
     Job job(devices);
     const RegistrationMethod method = method_in(job.precision());
-    const Steps steps(errand);
-    const PairRecord record = carry_out(plan_of(request, other_inputs), method, job, found);
+    const Steps steps(task);
+    const PairRecord record = carry_out(plan_of(request, initial, usual), method, job, found);
     found.table = metrics_table({record});
     found.doubts = record.scores.doubts();
     Doubts().note("the result", record.scores);
@@ -172,24 +177,22 @@ Found find(const PairRequest& request, JobRequest devices,
   return found;
 }
 
-Found register_pair(const PairRequest& request, const std::vector<std::string>& files,
-                    const std::optional<std::string>& json,
-                    const std::vector<std::string>& assignments,
-                    const std::vector<fs::path>& initial_files,
-                    const std::optional<std::string>& from,
-                    const std::optional<Transform>& initial) {
-  return find(
-      request, {.precision = Precision::float32, .convolves = false},
-      [&](Precision) {
-        return optimisation_method(
-            load_config(files, assignments, config_in(json).value_or(Setting::map())),
-            {initial_files, convention_in("convention", from), initial});
-      },
-      initial_files);
+Found register_pair(const PairRequest& request, const Recipe& config,
+                    const InitialTransform& initial) {
+  const auto method = [&](Precision) {
+    return optimisation_method(from_config<RegisterOptions>(RecipeLayers::of(config).resolved()),
+                               initial.is_given());
+  };
+  return find(request, nullptr, method, initial);
+}
+
+Found score_pair(const PairRequest& request, const InitialTransform& transform) {
+  return find(request, nullptr, [](Precision) { return given_transforms(); }, transform,
+              {false, false, false});
 }
 
 TrainedNetwork load_network(const fs::path& path, const std::vector<std::string>& assignments) {
-  return run_errand([&] {
+  return in_background([&] {
     FoundCheckpoint checkpoint = open_any_checkpoint(path, Prefer::best);
     checkpoint.content.config = load_config({}, assignments, checkpoint.content.config);
     return TrainedNetwork(checkpoint);
@@ -198,30 +201,40 @@ TrainedNetwork load_network(const fs::path& path, const std::vector<std::string>
 
 Found predict(const TrainedNetwork& network, const PairRequest& request, std::optional<int> steps,
               std::optional<double> spacing_mm) {
-  const Refinement refinement{steps, spacing_mm};
-  check_refinement(refinement);
-  const TrainOptions& train = network.recipe().train;
-  return find(request, {.precision = train.precision, .deterministic = train.deterministic},
-              [&](Precision precision) { return network.method(precision, refinement); });
+  return find(request, &network.recipe.train, [&](Precision precision) {
+    return network.method(precision, {steps, spacing_mm});
+  });
 }
 
 }  // namespace
 
 void bind_registration(nb::module_& module) {
   using nb::arg;
-  nb::class_<DeviceFlags>(module, "Devices")
+  nb::class_<Devices>(module, "Devices")
       .def(nb::init<>())
-      .def_rw("gpu", &DeviceFlags::gpu)
-      .def_rw("replicas", &DeviceFlags::replicas)
-      .def_rw("num_workers", &DeviceFlags::num_workers)
-      .def_rw("replica_timeout", &DeviceFlags::replica_timeout);
+      .def("choose_gpus", [](Devices& own, const std::string& list) { own.gpus = gpus_in(list); })
+      .def_rw("replicas", &Devices::replicas)
+      .def_rw("threads", &Devices::threads)
+      .def_rw("timeout_seconds", &Devices::timeout_seconds);
+  nb::class_<Recipe>(module, "Recipe")
+      .def_static("load",
+                  [](const std::vector<std::string>& files) {
+                    return in_background([&] { return Recipe::load(files); });
+                  })
+      .def_static("parse", [](const std::string& yaml) { return Recipe::parse(yaml); })
+      .def("changed", &Recipe::with);
+  nb::class_<InitialTransform>(module, "GivenTransform")
+      .def_static("of", [](const Paths& files, const std::optional<std::string>& from,
+                           const std::optional<Transform>& in_memory) {
+        return InitialTransform{files, convention_in("convention", from), in_memory};
+      });
   nb::class_<ScanParts>(module, "Scan")
       .def(nb::init<std::vector<Volume*>, Volume*, Volume*, std::optional<fs::path>,
                     std::vector<std::array<double, 3>>>(),
            arg(), arg().none(), arg().none(), arg().none(), arg());
   nb::class_<PairRequest>(module, "PairRequest")
       .def(nb::init<ScanParts, ScanParts, std::string, std::optional<fs::path>, std::string, bool,
-                    bool, std::optional<float>, DeviceFlags>());
+                    bool, std::optional<float>, Devices>());
   nb::class_<Found>(module, "Found")
       .def_prop_ro("fixed", [](const Found& found) { return found.fixed; })
       .def_prop_ro("moving", [](const Found& found) { return found.moving; })
@@ -236,6 +249,7 @@ void bind_registration(nb::module_& module) {
       .def_static("load", load_network)
       .def("predict", predict);
   module.def("register", register_pair);
+  module.def("score", score_pair);
 }
 
 }  // namespace voxwarp::python

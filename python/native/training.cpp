@@ -1,36 +1,21 @@
 #include <nanobind/stl/filesystem.h>
+
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <atomic>
 
-#include <csignal>
-
-#include "app/console/console.h"
-#include "app/program.h"
-#include "app/training.h"
 #include "core/error.h"
 #include "engine/optimisation/step_watcher.h"
+#include "python/native/background_task.h"
 #include "python/native/bindings.h"
-#include "python/native/errand.h"
-#include "python/native/settings.h"
+#include "workflow/console/console.h"
+#include "workflow/console/on_console.h"
+#include "workflow/values.h"
 
 namespace voxwarp::python {
 namespace {
-
-class EpochCallback final : public TrainingObserver {
- public:
-  EpochCallback(Errand& errand, const nb::callable& function)
-      : errand_(errand), function_(function) {}
-
-  void on_epoch(std::span<const MetricsRow> rows, const std::vector<MetricsRow>&) override {
-    errand_.call_back([&] { function_(std::vector(rows.begin(), rows.end())); });
-  }
-
- private:
-  Errand& errand_;
-  const nb::callable& function_;
-};
 
 /// The process has one log, which a run copies into its folder.
 class SoleUseOfLog {
@@ -51,24 +36,25 @@ class SoleUseOfLog {
   static inline std::atomic<bool> is_taken = false;
 };
 
-std::filesystem::path train(TrainFlags flags, const std::optional<std::string>& json,
+std::filesystem::path train(const Recipe& recipe, RunOptions options,
+                            const std::filesystem::path& log_dir, const std::string& exp_name,
                             const nb::callable& on_epoch) {
   const SoleUseOfLog log;
-  std::filesystem::path folder;
-  Errand errand;
-  errand.run([&] {
-    flags.config = config_in(json);
+  BackgroundTask task;
+  task.run([&] {
+    options.folder = run_folder_in(log_dir, exp_name, options.resume);
     // Until the run starts there is nothing to save.
     std::optional<StepWatcher> preparing(std::in_place, [&](Extent, int, int) {
-      if (errand.is_asked_to_stop()) throw Errand::GivenUp();
+      if (task.is_asked_to_stop()) throw BackgroundTask::GivenUp();
     });
-    TrainingSession session(flags, to_job_request(flags.devices, {}), build_name(version_text()));
+    Training training(recipe, options);
     preparing.reset();
-    folder = session.folder().path;
-    EpochCallback callback(errand, on_epoch);
-    session.run([&] { return errand.is_asked_to_stop() ? SIGINT : 0; }, &callback);
+    const auto tell = [&](const std::vector<MetricsRow>& rows) {
+      task.call_back([&] { on_epoch(std::vector(rows)); });
+    };
+    train_on_console(training, options.folder, tell, task.stop_token());
   });
-  return folder;
+  return options.folder;
 }
 
 }  // namespace
@@ -80,19 +66,16 @@ void bind_training(nb::module_& module) {
       .def_ro("split", &MetricsRow::split)
       .def_ro("seconds", &MetricsRow::seconds)
       .def_ro("metrics", &MetricsRow::metrics);
-  nb::class_<TrainFlags>(module, "TrainFlags")
+  nb::class_<RunOptions>(module, "RunOptions")
       .def(nb::init<>())
-      .def_rw("configs", &TrainFlags::configs)
-      .def_rw("assignments", &TrainFlags::assignments)
-      .def_rw("devices", &TrainFlags::devices)
-      .def_rw("log_dir", &TrainFlags::log_dir)
-      .def_rw("exp_name", &TrainFlags::exp_name)
-      .def_rw("max_epochs", &TrainFlags::max_epochs)
-      .def_rw("seed", &TrainFlags::seed)
-      .def_rw("resume", &TrainFlags::resume)
-      .def_rw("ckpt_path", &TrainFlags::ckpt_path)
-      .def_rw("init_from", &TrainFlags::init_from)
-      .def_rw("profile", &TrainFlags::profile);
+      .def_rw("fold", &RunOptions::fold)
+      .def_rw("devices", &RunOptions::devices)
+      .def_rw("max_epochs", &RunOptions::max_epochs)
+      .def_rw("seed", &RunOptions::seed)
+      .def_rw("resume", &RunOptions::resume)
+      .def_rw("ckpt_path", &RunOptions::ckpt_path)
+      .def_rw("init_from", &RunOptions::init_from)
+      .def_rw("profile", &RunOptions::profile);
   module.def("train", train);
 }
 

@@ -8,7 +8,6 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "app/common_flags.h"
 #include "core/error.h"
 #include "core/text.h"
 #include "data/geometry/grid.h"
@@ -18,8 +17,9 @@
 #include "data/transform/warp_image.h"
 #include "data/volume_content.h"
 #include "engine/prediction/prediction.h"
+#include "python/native/background_task.h"
 #include "python/native/bindings.h"
-#include "python/native/errand.h"
+#include "workflow/values.h"
 
 namespace voxwarp::python {
 namespace {
@@ -91,14 +91,15 @@ void bind_volumes(nb::module_& module) {
                   })
       .def_static("read",
                   [](const fs::path& path, bool keeps_ids) {
-                    return run_errand([&] {
+                    return in_background([&] {
                       return Volume{path.string(),
                                     keeps_ids ? read_volume_with_ids(path) : read_volume(path)};
                     });
                   })
       .def("write",
            [](const Volume& volume, const fs::path& path, bool is_label) {
-             Errand().run([&] { (is_label ? write_label : write_image)(path, volume.image); });
+             BackgroundTask().run(
+                 [&] { (is_label ? write_label : write_image)(path, volume.image); });
            })
       .def_prop_ro("grid", [](const Volume& volume) { return volume.image.grid; })
       .def_prop_ro("array", view_of, nb::rv_policy::reference_internal)
@@ -111,7 +112,7 @@ void bind_volumes(nb::module_& module) {
 
 auto load(const std::vector<fs::path>& paths, const std::optional<std::string>& from,
           const std::optional<Grid>& fixed, const std::optional<Grid>& moving) {
-  return run_errand([&] {
+  return in_background([&] {
     StoredTransform stored =
         read_transforms(paths, convention_in("convention", from), {fixed, moving});
     return std::tuple(std::move(stored.transform), stored.grid, stored.axes);
@@ -120,7 +121,7 @@ auto load(const std::vector<fs::path>& paths, const std::optional<std::string>& 
 
 void save(const Transform& transform, const fs::path& path, const std::optional<std::string>& to,
           const std::optional<Grid>& fixed, const std::optional<Grid>& moving, int axes) {
-  Errand().run([&] {
+  BackgroundTask().run([&] {
     const Transform saved = names_field(path) && fixed
                                 ? Transform::displacement(field_to_save(transform, *fixed))
                                 : transform;
@@ -132,7 +133,7 @@ void save(const Transform& transform, const fs::path& path, const std::optional<
 /// The result, and whether it has kept the volume's values. That is used up.
 std::pair<Volume, bool> warped(const Transform& transform, Volume& volume, const Grid& grid,
                                const std::optional<std::string>& asked, std::optional<float> fill) {
-  return run_errand([&] {
+  return in_background([&] {
     const Interpolation interpolation = choose_interpolation(
         volume.image, asked ? std::optional(interpolation_in(*asked)) : std::nullopt, volume.name);
     Image result = warp_image(volume.image, onto_slice(transform, grid, volume.image.grid),
@@ -146,7 +147,7 @@ std::pair<Volume, bool> warped(const Transform& transform, Volume& volume, const
 void move_points(const Transform& transform,
                  const nb::ndarray<double, nb::shape<-1, 3>, nb::c_contig, nb::device::cpu>& xyz) {
   const std::span<Vec3> points(reinterpret_cast<Vec3*>(xyz.data()), xyz.shape(0));
-  Errand().run(
+  BackgroundTask().run(
       [&] { std::ranges::copy(transform(Points(points.begin(), points.end())), points.begin()); });
 }
 
@@ -156,11 +157,13 @@ void bind_transforms(nb::module_& module) {
   bind_volumes(module);
   nb::class_<Transform>(module, "Transform")
       .def_static("linear", [](const Rows& rows) { return Transform(from_rows(rows)); })
+      .def_static("displacement",
+                  [](Volume& field) { return Transform::displacement(std::move(field.image)); })
       .def_static("load", load)
       .def("save", save)
       .def("then", &Transform::then)
       .def("inverse",
-           [](const Transform& own) { return run_errand([&] { return own.inverse(); }); })
+           [](const Transform& own) { return in_background([&] { return own.inverse(); }); })
       .def("matrix",
            [](const Transform& own) {
              const std::optional<Affine> map = own.as_affine();
@@ -170,10 +173,10 @@ void bind_transforms(nb::module_& module) {
       .def("move_points", move_points)
       .def("field",
            [](const Transform& own, const Grid& grid) {
-             return run_errand([&] { return Volume{"the field", field_to_save(own, grid)}; });
+             return in_background([&] { return Volume{"the field", field_to_save(own, grid)}; });
            })
       .def("jacobian", [](const Transform& own, const Grid& grid) {
-        return run_errand([&] {
+        return in_background([&] {
           return Volume{"the Jacobian", jacobian_determinants(field_to_save(own, grid))};
         });
       });

@@ -7,7 +7,7 @@ for PyTorch are in `voxwarp.torch`.
 from voxwarp import _core, _programs
 from voxwarp._errors import InputError, RunError, VoxwarpWarning
 from voxwarp._image import Image
-from voxwarp._registration import Model, Result, register
+from voxwarp._registration import Model, Result, register, score
 from voxwarp._training import Run, train
 from voxwarp._transform import Transform
 
@@ -21,6 +21,7 @@ __all__ = [
     "Transform",
     "VoxwarpWarning",
     "register",
+    "score",
     "train",
 ]
 __version__: str = _core.version

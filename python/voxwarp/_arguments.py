@@ -103,11 +103,15 @@ def as_json(value: object) -> str:
     return json.dumps(value, default=plain, ensure_ascii=False)
 
 
-def split_config(config: Config | None) -> tuple[list[str], str | None]:
-    """The names of its files, or its JSON."""
+def as_recipe(config: Config | None, assignments: Sequence[str]) -> _core.Recipe:
     if isinstance(config, Mapping):
-        return [], as_json(config)
-    return [] if config is None else [str(path) for path in as_paths(config, "config")], None
+        recipe = _core.Recipe.parse(as_json(config))
+    else:
+        paths = [] if config is None else as_paths(config, "config")
+        recipe = _core.Recipe.load([str(path) for path in paths])
+    for assignment in assignments:
+        recipe = recipe.changed(assignment)
+    return recipe
 
 
 def as_assignments(value: Assignments) -> list[str]:
@@ -118,6 +122,7 @@ def as_assignments(value: Assignments) -> list[str]:
 
 def devices(gpu: Gpus, num_workers: int) -> _core.Devices:
     chosen = _core.Devices()
-    chosen.gpu = None if gpu is None else ",".join(map(str, as_list(gpu)))
-    chosen.num_workers = as_whole(num_workers, "num_workers")
+    if gpu is not None:
+        chosen.choose_gpus(",".join(map(str, as_list(gpu))))
+    chosen.threads = as_whole(num_workers, "num_workers")
     return chosen

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,8 @@ class Transform:
     @staticmethod
     def linear(rows: list[list[float]], /) -> Transform: ...
     @staticmethod
+    def displacement(lps_mm: Volume, /) -> Transform: ...
+    @staticmethod
     def load(
         paths: list[Path], convention: str | None, fixed: Grid | None, moving: Grid | None, /
     ) -> tuple[Transform, Grid | None, int]: ...
@@ -58,10 +61,23 @@ class Transform:
     def jacobian(self, grid: Grid, /) -> Volume: ...
 
 class Devices:
-    gpu: str | None
     replicas: int | None
-    num_workers: int
-    replica_timeout: float
+    threads: int
+    timeout_seconds: float
+    def choose_gpus(self, numbers: str, /) -> None: ...
+
+class Recipe:
+    @staticmethod
+    def load(files: list[str], /) -> Recipe: ...
+    @staticmethod
+    def parse(yaml: str, /) -> Recipe: ...
+    def changed(self, assignment: str, /) -> Recipe: ...
+
+class GivenTransform:
+    @staticmethod
+    def of(
+        files: list[Path], convention: str | None, in_memory: Transform | None, /
+    ) -> GivenTransform: ...
 
 class Scan:
     def __init__(
@@ -106,16 +122,8 @@ class Network:
         self, request: PairRequest, steps: int | None, spacing_mm: float | None, /
     ) -> Found: ...
 
-def register(
-    request: PairRequest,
-    files: list[str],
-    json: str | None,
-    assignments: list[str],
-    initial_files: list[Path],
-    convention: str | None,
-    initial: Transform | None,
-    /,
-) -> Found: ...
+def register(request: PairRequest, config: Recipe, initial: GivenTransform, /) -> Found: ...
+def score(request: PairRequest, transform: GivenTransform, /) -> Found: ...
 
 class EpochRow:
     epoch: int
@@ -124,13 +132,10 @@ class EpochRow:
     seconds: float
     metrics: dict[str, float]
 
-class TrainFlags:
-    configs: list[str]
-    assignments: list[str]
+class RunOptions:
+    fold: str | None
     devices: Devices
-    log_dir: Path
-    exp_name: str
-    max_epochs: int
+    max_epochs: int | None
     seed: int | None
     resume: bool
     ckpt_path: Path
@@ -138,8 +143,37 @@ class TrainFlags:
     profile: bool
 
 def train(
-    flags: TrainFlags, json: str | None, on_epoch: Callable[[list[EpochRow]], None], /
+    recipe: Recipe,
+    options: RunOptions,
+    log_dir: Path,
+    exp_name: str,
+    on_epoch: Callable[[list[EpochRow]], None],
+    /,
 ) -> Path: ...
+
+class PairItem: ...
+
+#: The image, label, mask and what the network sees; and the points.
+Placed: TypeAlias = tuple[list[Volume | None], list[list[float]]]
+#: The channels, label, mask and points.
+Files: TypeAlias = tuple[list[Path], Path | None, Path | None, Path | None]
+
+class Samples:
+    """Of two scans, the moving one comes first."""
+
+    label_ids: list[int]
+    points_space: str
+    has_labels: bool
+    has_masks: bool
+    most_points: int
+    changes_appearance: bool
+    @staticmethod
+    def open(recipe: Recipe, split: str, /) -> Samples: ...
+    def items(self, epoch: int, /) -> list[PairItem]: ...
+    def load(self, item: PairItem, /) -> tuple[Placed, Placed]: ...
+    def pair_id(self, item: PairItem, /) -> str: ...
+    def files(self, item: PairItem, /) -> tuple[Files, Files]: ...
+    def transform(self, item: PairItem, voxels: Volume, /) -> tuple[Transform, Grid, Grid]: ...
 
 class Place:
     def __init__(self, card: int | None, stream: int, threads: int, /) -> None: ...
@@ -155,6 +189,8 @@ class Operator:
     def integrate(squarings: int, /) -> Operator: ...
     @staticmethod
     def compose() -> Operator: ...
+    @staticmethod
+    def dice(classes: int, squared: bool, /) -> Operator: ...
     @staticmethod
     def image_loss(json: str, /) -> Operator: ...
     @staticmethod

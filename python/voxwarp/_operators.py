@@ -81,6 +81,18 @@ def image_loss_shape(fixed: Tensor, warped: Tensor, mask: Tensor | None) -> Shap
     return (fixed.shape[0],)
 
 
+def dice_shape(fixed_label: Tensor, moving_label: Tensor, ddf: Tensor) -> Shape:
+    expect_shape("fixed_label", fixed_label, on_grid_of(ddf, "ddf", 1))
+    expect_shape("moving_label", moving_label, (ddf.shape[0], 1, *moving_label.shape[2:]))
+    return (ddf.shape[0],)
+
+
+def dice_operator(classes: int, squared: bool) -> _core.Operator:
+    if not 1 <= classes <= 4096:
+        raise InputError(f"there are {classes} classes, where 1 to 4096 are expected")
+    return _core.Operator.dice(classes, squared)
+
+
 def regulariser_shape(ddf: Tensor) -> Shape:
     return on_grid_of(ddf, "ddf")[:1]
 
@@ -120,7 +132,7 @@ def define(
         expect_shape("the result's gradient", upstream, result.shape)
         if (upstream.dtype, upstream.device) != (result.dtype, result.device):
             raise InputError("the result's gradient has another type or device than the result")
-        if not 0 <= position < count or tensors[position] == "mask":
+        if not 0 <= position < count or tensors[position].endswith(("mask", "label")):
             raise InputError(f"argument {position} of {name} has no gradient")
         return result.new_empty(arguments[position].shape)
 
@@ -197,5 +209,7 @@ def define_all() -> None:
     )
     define_image_loss("gmi", "int num_bins", "float sigma_ratio")
     define_image_loss("mind", "int radius", "int dilation")
+    labels = ["fixed_label", "moving_label", "ddf"]
+    define("dice", labels, ["int classes", "bool squared"], dice_shape, dice_operator)
     define_regulariser("bending")
     define_regulariser("diffusion")

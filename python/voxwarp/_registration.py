@@ -19,11 +19,11 @@ from voxwarp._arguments import (
     as_path,
     as_paths,
     as_points,
+    as_recipe,
     as_whole,
     as_words,
     devices,
     is_path,
-    split_config,
 )
 from voxwarp._errors import InputError
 from voxwarp._image import ImageLike, to_volume
@@ -33,7 +33,7 @@ Row: TypeAlias = dict[str, Any]
 
 
 class PairOptions(TypedDict, total=False):
-    """What `register` and `Model.predict` share. Each is the flag of that name."""
+    """What `register`, `score` and `Model.predict` share. Each is the flag of that name."""
 
     fixed_label: ImageLike
     moving_label: ImageLike
@@ -127,19 +127,46 @@ def register(
         "register.guide": as_words(guide) or None,
     }
     assignments += as_assignments({key: one for key, one in chosen.items() if one is not None})
-    files, json = split_config(config)
-    start = initial._chain.native if isinstance(initial, Transform) else None
-    paths = (
-        [] if initial is None or isinstance(initial, Transform) else as_paths(initial, "initial")
-    )
-    if convention is not None and not paths:
-        raise InputError("convention is for the files of initial=")
-    return run_pair(
-        lambda pair: _core.register(pair, files, json, assignments, paths, convention, start),
-        fixed,
-        moving,
-        options,
-    )
+    recipe = as_recipe(config, assignments)
+    start = given_transform(initial, convention, "initial")
+    return run_pair(lambda pair: _core.register(pair, recipe, start), fixed, moving, options)
+
+
+def score(
+    transform: Transform | Paths,
+    fixed: ImageLike,
+    moving: ImageLike,
+    *,
+    convention: Convention | None = None,
+    **options: Unpack[PairOptions],
+) -> Result:
+    """Measures any transform as `register` measures its own, like `voxwarp score`.
+
+    Args:
+        transform: From fixed points to moving points. A list of files is a chain.
+        fixed, moving: As in `register`.
+        convention: Whose the files are, if they do not say: the flag --from.
+        options: Labels, masks, points, devices and files; see `PairOptions`.
+    """
+    if transform is None:
+        raise InputError("transform is None, where a Transform or a path is expected")
+    given = given_transform(transform, convention, "transform")
+    return run_pair(lambda pair: _core.score(pair, given), fixed, moving, options)
+
+
+def given_transform(
+    value: Transform | Paths | None, convention: Convention | None, name: str
+) -> _core.GivenTransform:
+    if value is None or isinstance(value, Transform):
+        if convention is not None:
+            raise InputError(f"convention is for the files of {name}=")
+        return _core.GivenTransform.of([], None, None if value is None else value._chain.native)
+    if not all(map(is_path, as_list(value))):
+        raise InputError(
+            f"{name} is a {type(value).__name__}, where a Transform or a path is expected\n"
+            "  Transform.from_field and Transform.from_matrix make one from an array"
+        )
+    return _core.GivenTransform.of(as_paths(value, name), convention, None)
 
 
 class Model:
@@ -149,6 +176,8 @@ class Model:
 
     def __init__(self, network: _core.Network) -> None:
         """Models come from `load`."""
+        if not isinstance(network, _core.Network):
+            raise InputError("a Model comes from Model.load(path)")
         self._network = network
 
     @staticmethod

@@ -13,9 +13,9 @@ from voxwarp._arguments import (
     as_assignments,
     as_number,
     as_path,
+    as_recipe,
     as_whole,
     devices,
-    split_config,
 )
 from voxwarp._errors import InputError
 
@@ -53,6 +53,7 @@ def train(
     set: Assignments = (),
     max_epochs: int | None = None,
     seed: int | None = None,
+    fold: str | None = None,
     resume: bool = False,
     ckpt_path: PathLike | None = None,
     init_from: PathLike | None = None,
@@ -72,6 +73,7 @@ def train(
         config: YAML files or a dict. By default, the checkpoint's.
         exp_name: The run's folder in `log_dir`. By default, the time.
         set: Changes to the config, such as {"train.epochs": 5}.
+        fold: Such as "2/5", to validate on that part of the training data.
         gpu: Such as [0, 1], or "" for the CPU. By default, the visible GPUs.
         on_epoch: Called on this thread after each epoch, with a dict of "epoch", "step", and the
             metrics of "train" and any "valid".
@@ -80,27 +82,27 @@ def train(
         raise InputError(f"on_epoch is {on_epoch!r}, where a function is expected")
     chosen = devices(gpu, num_workers)
     chosen.replicas = None if replicas is None else as_whole(replicas, "replicas")
-    chosen.replica_timeout = as_number(replica_timeout, "replica_timeout")
-    flags = _core.TrainFlags()
-    flags.configs, json = split_config(config)
-    flags.assignments = as_assignments(set)
-    flags.devices = chosen
-    flags.log_dir = as_path(log_dir, "log_dir")
-    flags.exp_name = str(exp_name)
-    flags.resume = bool(resume)
-    flags.profile = bool(profile)
-    if max_epochs is not None:
-        flags.max_epochs = as_whole(max_epochs, "max_epochs")
+    chosen.timeout_seconds = as_number(replica_timeout, "replica_timeout")
+    options = _core.RunOptions()
+    options.devices = chosen
+    options.resume = bool(resume)
+    options.profile = bool(profile)
+    if fold is not None:
+        options.fold = str(fold)
+    if max_epochs not in (None, -1):
+        options.max_epochs = as_whole(max_epochs, "max_epochs")
     if seed is not None:
-        flags.seed = as_whole(seed, "seed")
+        options.seed = as_whole(seed, "seed")
     if ckpt_path is not None:
-        flags.ckpt_path = as_path(ckpt_path, "ckpt_path")
+        options.ckpt_path = as_path(ckpt_path, "ckpt_path")
     if init_from is not None:
-        flags.init_from = as_path(init_from, "init_from")
+        options.init_from = as_path(init_from, "init_from")
 
     def tell(rows: list[_core.EpochRow]) -> None:
         if on_epoch is not None:
             splits = {row.split: {**row.metrics, "seconds": row.seconds} for row in rows}
             on_epoch({"epoch": rows[0].epoch, "step": rows[0].step, **splits})
 
-    return Run(_core.train(flags, json, tell).resolve())
+    recipe = as_recipe(config, as_assignments(set))
+    folder = _core.train(recipe, options, as_path(log_dir, "log_dir"), str(exp_name), tell)
+    return Run(folder.resolve())

@@ -11,6 +11,7 @@ from voxwarp._arguments import (
     Paths,
     as_matrix,
     as_number,
+    as_numbers,
     as_path,
     as_paths,
     as_points,
@@ -45,7 +46,12 @@ class Transform:
     __module__ = "voxwarp"
 
     def __init__(self, chain: Chain) -> None:
-        """Transforms come from a result, `load` or `from_matrix`."""
+        """Transforms come from a result, `load`, `from_matrix` or `from_field`."""
+        if not isinstance(chain, Chain):
+            raise InputError(
+                f"a Transform cannot be made from a {type(chain).__name__} directly\n"
+                "  use Transform.from_matrix, Transform.from_field or Transform.load"
+            )
         self._chain = chain
 
     @staticmethod
@@ -71,6 +77,24 @@ class Transform:
     def from_matrix(matrix: ArrayLike) -> "Transform":
         """From a 4×4 matrix that takes fixed points to moving points, in LPS millimetres."""
         return Transform(Chain(_core.Transform.linear(as_matrix(matrix, "matrix")[:3].tolist())))
+
+    @staticmethod
+    def from_field(array: ArrayLike, affine: ArrayLike) -> "Transform":
+        """From a displacement field, which is zero beyond its grid as in ITK.
+
+        Args:
+            array: [I, J, K, 3]: what is added to each fixed voxel's position, in LPS millimetres.
+            affine: Of its grid, as `Image` and nibabel have it: from voxels to RAS millimetres.
+        """
+        vectors = as_numbers(array, "array")
+        if vectors.ndim != 4 or vectors.shape[3] != 3:
+            raise InputError(
+                f"array has the shape {vectors.shape}, where [I, J, K, 3] is expected\n"
+                "  for a network's field in voxels, use PairDataset.transform"
+            )
+        volume = _image.to_volume(Image(vectors, affine), "array")
+        grid = volume.grid
+        return Transform(Chain(_core.Transform.displacement(volume), grid))
 
     @property
     def matrix(self) -> NDArray[np.float64] | None:

@@ -1,9 +1,9 @@
-"""voxwarp's warp, integration and losses as PyTorch operators, with first derivatives.
+"""voxwarp's training pairs for PyTorch, and its warp, integration and losses as operators.
 
 Volumes are [N, C, I, J, K], and fields [N, 3, I, J, K] in voxels along I, J and K. Tensors may have
 any strides, and lie on the CPU or on a card, where the work goes on the current stream. They
 compute in float32, to which 16 bits are widened. A loss has one value for each sample, as in
-training, and its options are the keys of train.loss.
+training, and its options are the keys of train.loss. They have first derivatives.
 """
 
 from typing import Literal
@@ -12,11 +12,14 @@ import torch
 from torch import Tensor
 
 from voxwarp import _core, _operators
+from voxwarp._dataset import PairDataset
 from voxwarp._errors import InputError
 
 __all__ = [
+    "PairDataset",
     "bending",
     "compose",
+    "dice",
     "diffusion",
     "empty_cache",
     "gmi",
@@ -103,6 +106,51 @@ def mind(
     """The mean squared difference of the descriptors of Heinrich et al. (2012)."""
     result: Tensor = torch.ops.voxwarp.mind(*_images(fixed, warped, mask), radius, dilation)
     return result
+
+
+def dice(
+    fixed_label: Tensor,
+    moving_label: Tensor,
+    ddf: Tensor,
+    *,
+    classes: int | None = None,
+    squared: bool = False,
+) -> Tensor:
+    """Minus the mean Dice of the fixed label with the moving one, which `ddf` carries.
+
+    Label maps have one channel of ids, where 0 is the background, and are never spread into masks.
+    Floats from 0 to 1 are soft masks, one to a channel, and have gradients too.
+
+    Args:
+        classes: Takes the ids from 1 to this, as training does, and never waits for a card. By
+            default it takes the ids that occur in the batch.
+        squared: Sums the squares of the masks in the denominator, which keeps volumes true.
+    """
+    fixed, moving = _widened(fixed_label), _widened(moving_label)
+    if classes is None and fixed.is_floating_point() and moving.is_floating_point():
+        if all(((one >= 0) & (one <= 1)).all() for one in (fixed, moving)):
+            return _soft_dice(fixed, warp(moving, ddf), squared)
+        if any((one != one.round()).any() for one in (fixed, moving)):
+            raise InputError("a label is neither whole numbers nor a mask with values from 0 to 1")
+    fixed, moving = fixed.long(), moving.long()
+    if classes is None:
+        ids = torch.cat([fixed.unique(), moving.unique()]).unique()
+        ids = ids[ids != 0]
+        classes = max(len(ids), 1)
+        fixed, moving = (
+            (torch.bucketize(one.contiguous(), ids) + 1) * (one != 0) for one in (fixed, moving)
+        )
+    result: Tensor = torch.ops.voxwarp.dice(
+        fixed.float(), moving.float(), _widened(ddf), classes, squared
+    )
+    return result
+
+
+def _soft_dice(fixed: Tensor, warped: Tensor, squared: bool) -> Tensor:
+    _operators.expect_shape("fixed_label", fixed, warped.shape)
+    sizes = fixed.square() + warped.square() if squared else fixed + warped
+    voxels = (2, 3, 4)
+    return -((2 * (fixed * warped).sum(voxels) + 1e-5) / (sizes.sum(voxels) + 1e-5)).mean(1)
 
 
 def bending(ddf: Tensor) -> Tensor:

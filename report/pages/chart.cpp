@@ -61,9 +61,9 @@ std::string curve_svg(const Curve& curve, const Axis& epochs, const Axis& values
         y, point.epoch, point.value);
   }
   // The line is stretched to the figure's size, and the text and dots are not.
-  return fmt::format(R"(<g class="{}"><svg viewBox="0 0 100 100" preserveAspectRatio="none">)"
+  return fmt::format(R"(<g class="curve {}"><svg viewBox="0 0 100 100" preserveAspectRatio="none">)"
                      R"(<polyline points="{}"/></svg>{}</g>)",
-                     html_text(curve.split), line, dots);
+                     html_text(curve.colour), line, dots);
 }
 
 }  // namespace
@@ -87,8 +87,9 @@ std::string chart_html(const std::string& title, const std::vector<Curve>& curve
   std::string svg = axes_svg(epochs, values);
   for (const Curve& curve : curves) {
     if (curve.points.empty()) continue;
-    legend += fmt::format(R"(<span><i class="key-{0}"></i>{0} {1:.4g}</span>)",
-                          html_text(curve.split), curve.points.back().value);
+    legend +=
+        fmt::format(R"(<span><i class="curve {}"></i>{} {:.4g}</span>)", html_text(curve.colour),
+                    html_text(curve.name), curve.points.back().value);
     svg += curve_svg(curve, epochs, values);
   }
   return fmt::format(R"(<figure class="card"><figcaption><h2>{}</h2><span class="legend">{}</span>)"

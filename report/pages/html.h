@@ -46,14 +46,17 @@ struct Page {
 /// Atomic.
 void write_page(const std::filesystem::path& path, const Page& page);
 
+constexpr std::size_t kRunColours = 8;
+
 struct Curve {
   struct Point {
     int epoch = 0;
     double value = 0;
   };
 
-  /// "train" or "valid", which also picks its colour.
-  std::string split;
+  std::string name;
+  /// A class of report.css: "train", "valid", or "run-" and a number below kRunColours.
+  std::string colour = name;
   /// In order of epoch, and finite.
   std::vector<Point> points;
 };

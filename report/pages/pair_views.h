@@ -4,7 +4,7 @@
 
 #include "data/picture.h"
 #include "data/scan.h"
-#include "engine/prediction/registration.h"
+#include "engine/optimisation/pipeline.h"
 
 namespace voxwarp {
 

@@ -6,12 +6,12 @@
 #include <cstdlib>
 
 #include "app/common_flags.h"
-#include "app/console/console.h"
 #include "app/flags.h"
 #include "app/program.h"
 #include "core/text.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
+#include "workflow/console/console.h"
 
 namespace voxwarp::test {
 namespace {

@@ -8,7 +8,7 @@
 #include "app/prediction.h"
 #include "data/io/volume_file.h"
 #include "data/transform/grid_transform.h"
-#include "engine/optimisation/optimise.h"
+#include "engine/optimisation/pipeline.h"
 #include "tests/app/scans.h"
 #include "tests/support/files.h"
 #include "tests/support/messages.h"
@@ -42,7 +42,7 @@ class KnownField : public testing::Test {
     const PredictionFlags pair_flags(flags);
     flags.parse("");
     Job job({.cpu_replicas = replicas});
-    Registrar registrar = [this](const Pair& pair) { return register_known(pair); };
+    Registrar registrar = [this](const Pair& pair, const auto&) { return register_known(pair); };
     return predict_on_console(pair_flags.plan(),
                               {"known", identity_, [&](Device&) { return registrar; }}, job);
   }
@@ -79,7 +79,7 @@ class KnownField : public testing::Test {
         ddf.at(at.i, at.j, at.k, axis) = static_cast<float>(shift[axis]);
       }
     });
-    check_found_field(ddf, pair.fixed, pair.moving);
+    check_found_field(ddf, pair);
     return {starting_alignment(grids), displacement_between(std::move(ddf), grids.moving)};
   }
 

@@ -70,19 +70,19 @@ TEST(Recipe, AnyMixOfOptionsSurvivesReadingAndWriting) {
 }
 
 TEST(Recipe, OneMadeInCodeEqualsOneThatIsRead) {
-  const Recipe made{.dataset = {.preprocessing = {.fixed_shape = {8, 9, 7}}},
-                    .losses = {.image = {loss::Lncc{.kernel_size = 5}}},
-                    .train = {.epochs = 6,
-                              .batch_size = 2,
-                              .update_rule = Sgd{.momentum = 0.5},
-                              .schedule = {.decay = Schedule::Decay::cosine}}};
-  const Recipe read = read_recipe(config_with(
+  const RecipeOptions made{.dataset = {.preprocessing = {.fixed_shape = {8, 9, 7}}},
+                           .losses = {.image = {loss::Lncc{.kernel_size = 5}}},
+                           .train = {.epochs = 6,
+                                     .batch_size = 2,
+                                     .update_rule = Sgd{.momentum = 0.5},
+                                     .schedule = {.decay = Schedule::Decay::cosine}}};
+  const RecipeOptions read = read_recipe(config_with(
       "train: {loss: {image: {name: lncc, kernel_size: 5}}, optimizer: {name: SGD, momentum: 0.5}, "
       "schedule: {name: cosine, epochs: 6}}"));
   EXPECT_EQ(to_string(to_config(made)), to_string(to_config(read)));
   EXPECT_EQ(resolved(made).data.moving_extent, (Extent{8, 9, 7}));
-  EXPECT_TRUE(
-      fails_with([] { resolved(Recipe{.train = {.accumulate = 3}}); }, {"train.accumulate is 3"}));
+  EXPECT_TRUE(fails_with([] { resolved(RecipeOptions{.train = {.accumulate = 3}}); },
+                         {"train.accumulate is 3"}));
 }
 
 TEST(Recipe, AnErrorGivesTheLineTheKeyAndWhatWasMeant) {

@@ -10,6 +10,7 @@
 #include "core/ops/activation.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
+#include "core/ops/convolution.h"
 #include "core/ops/losses/correlation.h"
 #include "core/ops/losses/mutual_information.h"
 #include "core/ops/losses/overlap.h"
@@ -27,6 +28,24 @@ namespace {
 
 constexpr Shape kImage{1, {13, 10, 11}, 1};
 constexpr Shape kField = kImage.with_channels(3);
+
+TEST(Convolution, OfASliceEqualsThatOfTheSliceAboveAnEmptyOne) {
+  const auto device = open_test_device();
+  const Shape slice{1, {9, 7, 1}, 2};
+  for (const int window : {2, 3, 7}) {
+    const Sample filter = noise({3, Extent::cube(window), 2}, 2);
+    const Tensor weights = Tensor::from_host(*device, filter.shape, filter.values);
+    std::vector<float> values = noise(slice, 1).values;
+    const std::vector<float> found =
+        convolve(Tensor::from_host(*device, slice, values), weights).to_host();
+    values.resize(2 * values.size());
+    const std::vector<float> wanted =
+        convolve(Tensor::from_host(*device, slice.with_extent({9, 7, 2}), values), weights)
+            .to_host();
+    ASSERT_EQ(2 * found.size(), wanted.size());
+    for (std::size_t n = 0; n < found.size(); ++n) ASSERT_NEAR(found[n], wanted[n], 1e-4) << window;
+  }
+}
 
 template <class Formula>
 Sample tabulate(const Shape& shape, const Formula& formula) {

@@ -101,6 +101,7 @@ void add_convolutions(Cases& cases) {
   };
   add_case("thin", kField, 2, 3, {});
   add_case("wide", {1, kGrid, 16}, 24, 3, {});
+  add_case("slice", {2, {9, 1, 7}, 2}, 3, 3, {});
   add_case("window_7", {1, kGrid, 2}, 3, 7, {});
   add_case("pointwise", kFeatures, 5, 1, {});
   add_case("stride_same", kFeatures, 4, 3, {2, Padding::same});

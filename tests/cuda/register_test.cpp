@@ -27,14 +27,14 @@ TEST_F(RegisterOnACard, NeedsNoCudnnAndSeldomWaits) {
   machine.fault = simulated::Fault::no_cudnn;
   const Vec3 shift{2, -1, 1.5};
   const Pair pair{.fixed = blobs({}), .moving = blobs(shift)};
-  const RegistrationMethod method = optimisation_method(Setting::map(), {});
+  const RegistrationMethod method = optimisation_method({});
   const Points centres{{15, 20, 17}, {10, 9, 12}};
-  const Points on_cpu = method.make_registrar(*open_cpu())(pair).transform.value()(centres);
+  const Points on_cpu = method.make_registrar(*open_cpu())(pair, {}).transform.value()(centres);
   Job({.gpus = {0}, .precision = Precision::float32, .convolves = false})
       .run([&](Device& device, ReplicaGroup&) {
         const Registrar registrar = method.make_registrar(device);
         const long waits = simulated::counts().waits;
-        const Transform found = registrar(pair).transform.value();
+        const Transform found = registrar(pair, {}).transform.value();
         EXPECT_LT(simulated::counts().waits - waits, 50);
         RecordProperty("waits", std::to_string(simulated::counts().waits - waits));
         for (std::size_t n = 0; n < centres.size(); ++n)

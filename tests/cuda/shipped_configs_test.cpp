@@ -30,11 +30,11 @@ std::vector<std::string> shipped_configs() {
   return names;
 }
 
-Recipe recipe_of(const std::string& config, const std::vector<std::string>& changes = {}) {
+RecipeOptions recipe_of(const std::string& config, const std::vector<std::string>& changes = {}) {
   return read_recipe(load_config({shipped_config_folder() / config}, changes), 2);
 }
 
-Recipe full_size_recipe() {
+RecipeOptions full_size_recipe() {
   return recipe_of("unpaired_labeled_ddf.yaml", {"dataset.image_shape=[160, 192, 224]"});
 }
 
@@ -52,7 +52,7 @@ class ShippedConfigs : public test::SimulatedTest {
 
   /// Counts around the last of `steps` steps, each of which uploads `pairs` for every replica. The
   /// cards catch up between the steps, as they do whenever the host is no faster.
-  static StepCosts run_steps(const Recipe& recipe, JobRequest request, int pairs, int steps,
+  static StepCosts run_steps(const RecipeOptions& recipe, JobRequest request, int pairs, int steps,
                              bool only_cudnn = false) {
     const auto scan = [](Extent extent) {
       const Image zeros = Image::filled({extent, {}});
@@ -85,7 +85,7 @@ class ShippedConfigs : public test::SimulatedTest {
 
   /// Asks the real cuDNN for each convolution of a step on `pairs`, as it is the thin layers'
   /// fallback too.
-  static void expect_plans(const gpu::Cudnn& api, const Recipe& recipe, int pairs,
+  static void expect_plans(const gpu::Cudnn& api, const RecipeOptions& recipe, int pairs,
                            Precision precision) {
     run_steps(recipe, {.gpus = {0}, .precision = precision}, pairs, 1, true);
     const auto convolutions = simulated::take_convolutions();
@@ -115,7 +115,7 @@ TEST_P(RealCudnn, PlansEveryConvolutionDeterministically) {
     if (suitability({.capability = GetParam()}, precision) != Suitability::fast) continue;
     for (const std::string& config : shipped_configs()) {
       SCOPED_TRACE(fmt::format("{} in {}", config, to_string(precision)));
-      const Recipe recipe = recipe_of(config);
+      const RecipeOptions recipe = recipe_of(config);
       expect_plans(*api, recipe, recipe.train.batch_size, precision);
     }
     expect_plans(*api, full_size_recipe(), 1, precision);
@@ -152,7 +152,7 @@ TEST_F(ShippedConfigs, ASteadyStepNeitherWaitsNorAllocatesNorPlans) {
 }
 
 TEST_F(ShippedConfigs, TheLaunchesOfAStepAreFewAndDoNotGrowWithTheBatch) {
-  const Recipe recipe = recipe_of("unpaired_labeled_ddf.yaml");
+  const RecipeOptions recipe = recipe_of("unpaired_labeled_ddf.yaml");
   const auto launches_for = [&](int pairs) {
     const StepCosts costs = run_steps(recipe, {.gpus = {0}}, pairs, 2);
     RecordProperty("convolutions",
@@ -169,7 +169,7 @@ TEST_F(ShippedConfigs, TheLaunchesOfAStepAreFewAndDoNotGrowWithTheBatch) {
 // What the forward pass keeps for the backward one. The fields among it stay in float32.
 TEST_F(ShippedConfigs, ActivationsTakeAboutHalfTheBytesIn16Bits) {
   const auto bytes_kept = [](Precision precision) {
-    const Recipe recipe = full_size_recipe();
+    const RecipeOptions recipe = full_size_recipe();
     const auto device = open_card(0, {precision});
     Network network(recipe.network, recipe.data);
     network.parameters().allocate(*device, 0);

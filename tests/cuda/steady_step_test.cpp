@@ -18,11 +18,12 @@ namespace {
 
 using SteadyStep = test::SimulatedTest;
 
-Recipe recipe_of(const std::filesystem::path& file, const std::vector<std::string>& changes) {
+RecipeOptions recipe_of(const std::filesystem::path& file,
+                        const std::vector<std::string>& changes) {
   return read_recipe(load_config({file}, changes), 2);
 }
 
-Recipe pyramid(const std::vector<std::string>& changes) {
+RecipeOptions pyramid(const std::vector<std::string>& changes) {
   return recipe_of(
       std::filesystem::path(std::getenv("VOXWARP_SOURCE_DIR")) / "bench/workloads/pyramid.yaml",
       changes);
@@ -43,7 +44,7 @@ PlacedScan planned(const std::shared_ptr<const Scan>& scan, const Distortion& di
 }
 
 /// The weights and the metrics after steps on changing pairs. The fifth batch has other parts.
-std::vector<double> train(const Recipe& recipe, const JobRequest& request) {
+std::vector<double> train(const RecipeOptions& recipe, const JobRequest& request) {
   std::vector<double> result;
   Job job(request);
   job.run([&](Device& device, ReplicaGroup& group) {
@@ -75,7 +76,7 @@ std::vector<double> train(const Recipe& recipe, const JobRequest& request) {
   return result;
 }
 
-void expect_same_with_graphs(const Recipe& recipe, JobRequest request) {
+void expect_same_with_graphs(const RecipeOptions& recipe, JobRequest request) {
   const test::CapturedLog log;
   const long before = simulated::counts().graph_launches;
   const std::vector<double> replayed = train(recipe, request);
@@ -87,7 +88,7 @@ void expect_same_with_graphs(const Recipe& recipe, JobRequest request) {
   EXPECT_EQ(log.text(), "");
 }
 
-Recipe small_pyramid() {
+RecipeOptions small_pyramid() {
   return pyramid({"dataset.image_shape=[11, 9, 7]", "train.backbone.channels=[8, 8]",
                   "train.preprocess.batch_size=2", "train.accumulate=2"});
 }
@@ -97,14 +98,14 @@ TEST_F(SteadyStep, AReplayGivesTheSameBitsAsLaunchingEachKernel) {
 }
 
 TEST_F(SteadyStep, SoItDoesWithMuonOnTwoCards) {
-  Recipe recipe = small_pyramid();
+  RecipeOptions recipe = small_pyramid();
   recipe.train.accumulate = 1;
   recipe.train.update_rule = Muon{};
   expect_same_with_graphs(recipe, {.gpus = {0, 1}});
 }
 
 TEST_F(SteadyStep, SoItDoesWithBatchNormAcrossCards) {
-  const Recipe recipe =
+  const RecipeOptions recipe =
       recipe_of(shipped_config_folder() / "unpaired_labeled_ddf.yaml",
                 {"dataset.image_shape=[9, 8, 7]", "train.preprocess.batch_size=2"});
   expect_same_with_graphs(recipe, {.gpus = {0, 1}});
@@ -122,7 +123,7 @@ TEST_F(SteadyStep, GoesOnWithAWarningIfNoGraphCanBeMade) {
 TEST_F(SteadyStep, AFullSizePyramidIsOneSmallGraphThatTheEstimateCountsRightly) {
   machine.dry_run = true;
   machine.memory_bytes = std::size_t{80} << 30;
-  const Recipe recipe =
+  const RecipeOptions recipe =
       pyramid({"dataset.image_shape=[160, 192, 224]", "train.precision=mixed_bfloat16"});
   const auto scan = noisy_scan(recipe.data.fixed_extent, 0);
   const PlacedPair pair{planned(scan), planned(scan)};
@@ -150,7 +151,7 @@ TEST_F(SteadyStep, AFullSizePyramidIsOneSmallGraphThatTheEstimateCountsRightly) 
 
 TEST_F(SteadyStep, GivesUpItsGraphAndItsScansBeforeTheCardRunsOut) {
   machine.memory_bytes = 32 << 20;
-  const Recipe recipe =
+  const RecipeOptions recipe =
       pyramid({"dataset.image_shape=[11, 9, 7]", "train.backbone.channels=[8, 8]"});
   const PlacedPair pair{planned(noisy_scan({11, 9, 7}, 0)), planned(noisy_scan({11, 9, 7}, 1))};
   const auto weights_after = [&](bool runs_short) {

@@ -40,7 +40,7 @@ TEST_F(CsvFiles, PairsHoweverTheyWereSaved) {
            "Fixed;Moving;Fixed Label\r\nscans/é 1.nii;b.nii;l.nii\r\n;;\r\nb.nii;/c.nii",
            "Pairs, fixed and moving\n\nMOVING , FIXED-LABEL , FIXED,,\nb.nii , l.nii, \"scans/é "
            "1.nii\"\n/c.nii,,b.nii",
-           "sep=|\rfixed_image|MovingImage|FixedLabel\rscans\\\xe9 "
+           "sep=|\rfixed_image|MovingImage|FixedLabel\rscans\\é "
            "1.nii|b.nii|l.nii\rb.nii|/c.nii|\r",
            ",fixed,moving,fixed_label\n0,scans/é 1.nii,b.nii,l.nii\n1,b.nii,/c.nii,\n",
            utf16("fixed\tmoving\tfixed_label\nscans/\xe9 1.nii\tb.nii\tl.nii\nb.nii\t/c.nii\n")}) {
@@ -57,8 +57,9 @@ TEST_F(CsvFiles, PairsHoweverTheyWereSaved) {
 }
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
-TEST_F(CsvFiles, Windows1252IsNotLatin1AndUtf16MayBeBigEndian) {
-  EXPECT_EQ(pairs("id,fixed,moving\n\x8a\x80,a,b").at(0).id, "\u0160\u20ac");
+TEST_F(CsvFiles, AnEncodingIsNeverGuessedAndUtf16MayBeBigEndian) {
+  EXPECT_TRUE(fails_with([&] { pairs("id,fixed,moving\n\x8a\x80,a,b"); },
+                         {"pairs.csv:2", "not in the encoding UTF-8", "CSV UTF-8"}));
   std::string swapped = utf16("id,fixed,moving\n\xe9,a,b");
   for (std::size_t n = 0; n < swapped.size(); n += 2) std::swap(swapped[n], swapped[n + 1]);
   EXPECT_EQ(pairs(swapped).at(0).id, "é");

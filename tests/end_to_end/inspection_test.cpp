@@ -118,8 +118,9 @@ TEST_F(Inspection, InitChoosesGridSpacingAndWindowFromTheData) {
   }
   const Setting config = init({"Ann's CT"});
   EXPECT_EQ(value_at(config, {"dataset", "image_shape"}), "[44, 36, 12]");
-  EXPECT_EQ(value_at(config, {"dataset", "spacing"}), "[1, 1, 2.5]");
-  EXPECT_EQ(value_at(config, {"dataset", "intensity"}), "{name: window, low: -1000, high: 400}");
+  EXPECT_EQ(value_at(config, {"dataset", "spacing"}), "[1.0, 1.0, 2.5]");
+  EXPECT_EQ(value_at(config, {"dataset", "intensity"}),
+            "{name: window, low: -1000.0, high: 400.0}");
   EXPECT_EQ(value_at(config, {"dataset", "valid", "fraction"}), "0.15");
   EXPECT_EQ(value_at(config, {"train", "loss", "label"}), "absent");
 

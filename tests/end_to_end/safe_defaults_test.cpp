@@ -5,14 +5,16 @@
 
 #include "data/dataset/sample_data.h"
 #include "engine/checkpoint/checkpoint.h"
+#include "engine/checkpoint/migration.h"
 #include "engine/config/yaml.h"
-#include "engine/inspection/study.h"
+#include "engine/inspection/fingerprint.h"
 #include "engine/optimisation/register_options.h"
 #include "models/losses/loss.h"
 #include "tests/end_to_end/training.h"
 #include "tests/engine/phantoms.h"
 #include "tests/support/messages.h"
 #include "tests/support/test_device.h"
+#include "workflow/recipe.h"
 
 namespace voxwarp::test {
 namespace {
@@ -37,6 +39,34 @@ TEST(SafeDefaults, NamingARegulariserChangesNothingElse) {
   };
   EXPECT_EQ(all_but_regularisers("register: {loss: {regularization: {name: bending}}}"),
             all_but_regularisers("register: {}"));
+}
+
+TEST(SafeDefaults, AnotherLossDropsOnlyTheKeysOfTheOneThatItReplaces) {
+  const auto after = [](const std::string& losses, const std::vector<std::string>& changes) {
+    return to_string(
+        load_config({}, changes, parse_yaml("loss: " + losses, "a.yaml")).section("loss"));
+  };
+  EXPECT_EQ(after("{image: {name: lncc, kernel_size: 5, weight: 2, typo: 1}}",
+                  {"loss.image.radius=2", "loss.image.name=mind"}),
+            "{image: {name: mind, weight: 2, typo: 1, radius: 2}}");
+  EXPECT_EQ(after("{label: {name: dice, squared: true}}", {"loss.label.name=jaccard"}),
+            "{label: {name: jaccard, squared: true}}");
+  EXPECT_EQ(after("{regularization: [{name: bending}, {name: fold, margin: 1}]}",
+                  {"loss.regularization[1].name=diffusion"}),
+            "{regularization: [{name: bending}, {name: diffusion}]}");
+  EXPECT_EQ(after("{image: {name: lncc}}", {"loss.image.kernel_size=3", "loss.image.name=ssd"}),
+            "{image: {name: ssd, kernel_size: 3}}")
+      << "what was typed in the same command gets an error";
+}
+
+TEST(SafeDefaults, AStoredModelKeepsTheAlignmentAndRefinementThatItHad) {
+  Setting stored = parse_yaml(
+      "{dataset: {align: template}, train: {refine: {steps: 7, symmetric: true}}}", "test");
+  add_implied_keys(stored);
+  EXPECT_EQ(
+      to_string(stored),
+      "{dataset: {align: template, channels: 1, align_search: false}, train: {refine: {steps: 7, "
+      "symmetric: true, coarse_steps: 14, detail_steps: 0, weigh_overlap: false}}}");
 }
 
 class Defaults : public Training {
@@ -131,7 +161,7 @@ TEST_F(Defaults, InitMirrorsOnlyWhatIsSymmetricInShape) {
       write_image(folder / fmt::format("set/images/{}.nii", n), image);
       write_label(folder / fmt::format("set/labels/{}.nii", n), label);
     }
-    return examine(folder / "set", {.uses_labels = uses_labels}, 2).mirrored_ids;
+    return fingerprint_of(folder / "set", {.uses_labels = uses_labels}, 2).mirrored_ids;
   };
   EXPECT_EQ(mirrored_ids(1, true), (std::vector<LabelId>{1, 2}));
   EXPECT_EQ(mirrored_ids(1, false), std::vector<LabelId>{});

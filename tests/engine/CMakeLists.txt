@@ -11,5 +11,6 @@ if(NOT VOXWARP_SANITIZERS STREQUAL "thread")
 endif()
 
 # Only compiled here, for the warnings and the linter. A test builds it against an installed prefix.
-add_library(voxwarp_example OBJECT "${PROJECT_SOURCE_DIR}/examples/cpp/register_pair.cpp")
+add_library(voxwarp_example OBJECT "${PROJECT_SOURCE_DIR}/examples/cpp/register_pair.cpp"
+                                   "${PROJECT_SOURCE_DIR}/examples/cpp/train_in_memory.cpp")
 target_link_libraries(voxwarp_example PRIVATE voxwarp::voxwarp voxwarp_settings)

@@ -103,7 +103,7 @@ TEST_F(Library, PredictsWarpsAndScoresAsTheProgramDoes) {
   EXPECT_TRUE(std::isnan(scores["tre_mm"]));
 }
 
-TEST_F(Library, TheExampleBuildsAgainstAnInstalledPrefixAndRegistersAsTheProgramDoes) {
+TEST_F(Library, TheExamplesBuildAgainstAnInstalledPrefixAndRegisterAndTrain) {
   fs::copy(source_folder() / "examples/cpp", folder / "example");
   for (const Arguments& arguments :
        std::vector<Arguments>{{"--install", program_folder().parent_path(), "--component",
@@ -117,6 +117,12 @@ TEST_F(Library, TheExampleBuildsAgainstAnInstalledPrefixAndRegistersAsTheProgram
   }
   ASSERT_TRUE(exits_with(
       run({folder / "build/register_pair", "f.nii", "m.nii", "t.nii.gz"}, {folder.path()}), 0));
+  const ProcessResult trained = run({folder / "build/train_in_memory"}, {folder.path()});
+  ASSERT_TRUE(exits_with(trained, 0));
+  const auto dice = [&](const std::string& when) {
+    return std::stod(trained.out.substr(trained.out.find(when) + when.size()));
+  };
+  EXPECT_GT(dice("after: "), std::max(0.85, dice("before: ") + 0.05));
   run_on_pair({"voxwarp", "register"});
   EXPECT_TRUE(read_file(folder / "t.nii.gz") == read_file(folder / "out/transform.nii.gz"));
 }

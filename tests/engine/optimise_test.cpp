@@ -29,11 +29,41 @@ TEST_F(Stages, AnAffineResultStaysAMatrixAndInvertsExactly) {
 TEST_F(Stages, ComeInAnyOrderAndGoOnFromAField) {
   const Map truth = [&](const Vec3& at) { return bent(2)(turned(at)); };
   const Pair pair = balls(grid, truth);
-  const Transform rough = run(pair, {DeformableStage{.steps = 2, .levels = 1}});
+  const Transform rough = run(pair, {DeformableStage{.steps = 2, .levels = 1, .detail_steps = 0}});
   const Transform linear = run(pair, {AffineStage{}}, rough);
   const Transform fine = run(pair, {DeformableStage{.levels = 2}}, linear);
   EXPECT_LT(error_mm(linear, truth, grid), 0.7 * error_mm(rough, truth, grid));
   EXPECT_LT(error_mm(fine, truth, grid), 0.7 * error_mm(linear, truth, grid));
+}
+
+TEST_F(Stages, EachReportsWhatItDidAndTheDeformableOneKeepsItsVelocity) {
+  const Map truth = [&](const Vec3& at) { return bent(2)(turned(at)); };
+  const std::vector<StageResult> results =
+      run_stages(balls(grid, truth),
+                 {PoseSearch{}, AffineStage{.steps = 0, .motion = Motion::rigid}, AffineStage{},
+                  DeformableStage{.detail_steps = 0}},
+                 *device);
+  std::string story;
+  for (const StageResult& result : results)
+    story += result.name + (result.was_kept ? "; " : " skipped; ");
+  EXPECT_EQ(story, "pose search; rigid skipped; affine; deformable; ");
+  EXPECT_GT(results[3].evidence, 0.5);
+  EXPECT_FALSE(results[2].velocity);
+  const Transform rebuilt =
+      Transform::velocity(results[3].velocity.value()).then(results[2].transform);
+  EXPECT_LT(error_mm(rebuilt, results[3].transform, grid),
+            0.1 * error_mm(results[2].transform, results[3].transform, grid));
+}
+
+TEST_F(Stages, ThePoseSearchSeesEveryChannel) {
+  const Affine far{Matrix3::rotation({1, -1, 0.4}, 2.2), {}};
+  Pair pair = balls(grid, far);
+  for (Scan* scan : {&pair.fixed, &pair.moving}) {
+    const Image second = std::exchange(scan->image, Image::filled(grid, 0, 2));
+    for (std::size_t n = 0; n < second.values.size(); ++n)
+      scan->image.values[2 * n + 1] = second.values[n];
+  }
+  EXPECT_LT(error_mm(run(pair, {PoseSearch{}, AffineStage{}}), far, grid), 0.5);
 }
 
 TEST_F(Stages, ARestartRescuesAStartWithNoOverlap) {

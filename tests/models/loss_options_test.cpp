@@ -35,10 +35,9 @@ std::string text_of(Losses losses) {
 }
 
 TEST(PairwiseLosses, HaveTheirOwnDefaults) {
-  EXPECT_EQ(
-      text_of(pairwise("")),
-      "{image: {name: lncc, weight: 1.0, kernel_size: 5, kernel_type: rectangular, smooth_nr: "
-      "0.0, smooth_dr: 1.0e-05}, regularization: {name: diffusion, weight: 0.7}}");
+  EXPECT_EQ(text_of(pairwise("")),
+            text_of({.image = {loss::Lncc{.kernel_size = 5}},
+                     .regularization = {loss::Diffusion{0.4 * 0.7}, loss::Divergence{0.7 * 0.7}}}));
   EXPECT_EQ(
       text_of(
           pairwise("{image: [{name: ssd}, {name: mind}], regularization: [{}, {name: bending}]}")),

@@ -86,9 +86,3 @@ def test_the_notebook_runs_and_shows_pictures():
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
     assert float(re.search(r"Dice (0\.\d+)", str(outputs))[1]) > 0.9
-
-
-def test_the_training_loop_learns():
-    shown = python((ROOT / "examples/python/training_loop.py").read_text())
-    before, after = map(float, re.findall(r"\d\.\d+", shown))
-    assert after < 0.6 * before

@@ -9,7 +9,7 @@
 #include "data/dataset/prefetcher.h"
 #include "data/dataset/sample_data.h"
 #include "data/dataset/scan_cache.h"
-#include "data/dataset/survey.h"
+#include "data/dataset/summary.h"
 #include "data/metrics/metrics.h"
 #include "tests/data/made_data.h"
 #include "tests/support/files.h"

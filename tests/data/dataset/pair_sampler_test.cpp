@@ -12,12 +12,12 @@ using Order = GroupSampling::Order;
 using Indices = std::vector<std::vector<int>>;
 
 PairSampler grouped(const std::vector<int>& sizes, const GroupSampling& sampling) {
-  Catalogue catalogue;
+  ScanList scan_list;
   for (const int size : sizes) {
-    catalogue.groups.emplace_back();
-    for (int n = 0; n < size; ++n) catalogue.groups.back().push_back(catalogue.add({}));
+    scan_list.groups.emplace_back();
+    for (int n = 0; n < size; ++n) scan_list.groups.back().push_back(scan_list.add({}));
   }
-  return {catalogue, sampling, SplitName::train};
+  return {scan_list, sampling, SplitName::train};
 }
 
 Indices indices_of(const std::vector<PairItem>& pairs) {

@@ -1,0 +1,164 @@
+#include "engine/optimisation/pipeline.h"
+
+#include <algorithm>
+
+#include "core/device.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "data/scan.h"
+#include "data/transform/grid_transform.h"
+#include "engine/optimisation/stages.h"
+
+namespace voxwarp {
+namespace {
+
+/// Throws for what is out of range, and returns whether the stage subtracts one image from the
+/// other.
+template <class AnyStage>
+bool check_stage(AnyStage stage) {
+  if constexpr (requires { stage.losses; }) {
+    Keys keys;
+    if constexpr (std::is_same_v<AnyStage, DeformableStage>) describe_stage(keys, stage);
+    keys.between("steps", stage.steps, 0, kMostStageSteps);
+    keys.fraction("tolerance", stage.tolerance);
+    if (!stage.losses.segmentation.empty()) throw InputError("a segmentation loss needs a network");
+    const Objective objective(stage.losses, {});
+    if (std::ranges::all_of(objective.terms(),
+                            [](const auto& term) { return term.kind->name == "regularization"; }))
+      throw InputError(
+          "a stage needs a loss that compares the two scans, with a weight above zero");
+    return std::ranges::count(stage.losses.image, loss::Ssd::name,
+                              [](const ImageLoss& own) { return name_of(own); }) > 0;
+  }
+  return false;
+}
+
+}  // namespace
+
+void describe_stage(Keys& keys, DeformableStage& stage) {
+  keys.between("steps", stage.steps, 0, kMostStageSteps);
+  keys.between("levels", stage.levels, 0, 8);
+  keys.positive("step_size", stage.step_size);
+  keys.between("blur", stage.blur, 0.0, 100.0);
+  if (keys.present("spacing", stage.spacing_mm)) keys.positive("spacing", *stage.spacing_mm);
+  keys.between("coarse_steps", stage.coarse_steps, 0, kMostStageSteps);
+  keys.between("detail_steps", stage.detail_steps, 0, kMostStageSteps);
+  keys.value("symmetric", stage.is_symmetric);
+  keys.value("weigh_overlap", stage.weighs_overlap);
+  keys.value("match_contrast", stage.matches_contrast);
+}
+
+const WorkingPair& StageContext::pair() {
+  if (!pair_) {
+    const Pair& own = labelled_ ? *labelled_ : scans;
+    const IntensityScaling& scaling = found.network ? found.network->intensity : pipeline.intensity;
+    pair_.emplace(WorkingPair{fixed_.emplace(own.fixed, scaling, subtracts_images),
+                              moving_.emplace(own.moving, scaling, subtracts_images), scaling});
+  }
+  return *pair_;
+}
+
+const Transform& StageContext::so_far() {
+  if (!found.transform)
+    found.transform = found.start = Transform(first_guess(pair(), pipeline.first_guess));
+  return *found.transform;
+}
+
+const ImagePyramid& StageContext::linear_pyramid(bool is_swapped, const Losses& losses,
+                                                 Sampling sampling) {
+  const bool is_precise = sampling == Sampling::precise;
+  const std::array kind{is_swapped, losses.label.empty(), losses.landmark.empty(), is_precise};
+  if (std::exchange(pyramid_kind_, kind) != kind || !pyramid_) {
+    const WorkingPair own = is_swapped ? pair().swapped() : pair();
+    pyramid_.emplace(own, linear_grids(own, sampling), losses, device,
+                     is_precise ? Interpolation::cubic : Interpolation::linear);
+  }
+  return *pyramid_;
+}
+
+bool StageContext::take_predicted_labels() {
+  const NetworkView& view = found.network.value();
+  if (!view.segment)
+    throw InputError("a label loss after a network needs one that was trained to segment");
+  Pair own{
+      {scans.fixed.name, scans.fixed.image, view.segment(1, view.grids.fixed), scans.fixed.mask},
+      {scans.moving.name, scans.moving.image, view.segment(0, view.grids.moving),
+       scans.moving.mask}};
+  const std::vector<LabelId> ids = label_ids(own.fixed.label.value());
+  if (std::ranges::find_first_of(ids, label_ids(own.moving.label.value())) == ids.end()) {
+    log_warning(
+        "{} to {}: the network finds none of its labels in both scans, so the result is "
+        "doubtful\n  check that they show what it was trained on",
+        scans.moving.name, scans.fixed.name);
+    return false;
+  }
+  forget_pair();
+  labelled_ = std::move(own);
+  return true;
+}
+
+void check_found_field(const Image& field, const Pair& pair) {
+  const auto& [fixed, moving] = pair;
+  if (!std::ranges::all_of(field.values, [](float value) { return std::isfinite(value); }))
+    throw RunError("the field from {} to {} is not finite\n  check their intensities", fixed.name,
+                   moving.name);
+  if (std::ranges::all_of(field.values, [](float value) { return value == 0; }))
+    log_warning(
+        "{} to {}: the field is zero everywhere, so the transform is only the pre-alignment",
+        moving.name, fixed.name);
+}
+
+Registration Pipeline::run(const Pair& pair, Device& device,
+                           const std::optional<Transform>& initial) const {
+  check_pair(pair);
+  StageContext context(pair, *this, device);
+  for (const Stage& stage : stages)
+    context.subtracts_images |= std::visit([](const auto& own) { return check_stage(own); }, stage);
+  device.make_current();
+  Registration& found = context.found;
+  found = {initial.value_or(Transform()), initial};
+  for (const Stage& stage : stages) {
+    found.stages.push_back(
+        std::visit([&](const auto& own) { return run_stage(own, context); }, stage));
+    found.transform = found.stages.back().transform;
+    if (holds_alternative<AffineStage>(stage) || holds_alternative<PoseSearch>(stage))
+      found.linear = leading_map(*found.transform);
+  }
+  context.so_far();
+  return std::move(found);
+}
+
+Pipeline prealignment(const Preprocessing& preprocessing) {
+  Pipeline pipeline;
+  AffineStage affine{.losses = pairwise_losses(preprocessing.align_loss),
+                     .restarts = {Alignment::header},
+                     .sampling = Sampling::quick};
+  if (preprocessing.prealignment == Prealignment::to_template) {
+    // Both are thumbnails, whose intensities are scaled already.
+    pipeline = {.first_guess = Alignment::mass,
+                .intensity = {IntensityScaling::Kind::window, 0, 1}};
+    affine.steps = 30;
+    affine.restarts = {Alignment::centre};
+  }
+  if (preprocessing.searches_pose) pipeline.stages.emplace_back(PoseSearch{Sampling::quick});
+  pipeline.stages.emplace_back(affine);
+  return pipeline;
+}
+
+std::vector<StageResult> run_stages(const Pair& pair, const std::vector<Stage>& stages,
+                                    Device& device, const std::optional<Transform>& start) {
+  return Pipeline{stages}.run(pair, device, start).stages;
+}
+
+Transform optimise(const Pair& pair, const Transform& start, const std::vector<Stage>& stages,
+                   Device& device) {
+  return Pipeline{stages}.run(pair, device, start).transform.value();
+}
+
+Transform align(const Pair& pair, Alignment alignment) {
+  check_pair(pair);
+  return Transform(
+      first_guess({WorkingScan(pair.fixed, {}), WorkingScan(pair.moving, {})}, alignment));
+}
+
+}  // namespace voxwarp

@@ -1,0 +1,70 @@
+// The one way to register a pair: `register`, `predict`, a series, a template and training's
+// alignment are each a list of stages.
+#pragma once
+
+#include <functional>
+
+#include "core/config/keys.h"
+#include "data/preprocess/placement.h"
+#include "voxwarp/registration.h"
+
+namespace voxwarp {
+
+/// How a network saw a pair, and what it gave besides a transform.
+struct NetworkView {
+  PairPlacement grids;
+  IntensityScaling intensity;
+  /// In voxels: the velocity whose integral is the field, if there is one.
+  std::optional<Image> velocity;
+  /// Of an affine backbone: see affine_field().
+  std::vector<float> theta;
+  /// If there is no transform: carries one soft mask from the moving grid to the fixed one.
+  std::function<Image(const Image&)> predict_mask;
+  /// If the network can label scans: class indices of the moving (0) or the fixed one (1), on a
+  /// grid over the same space as its own.
+  std::function<Image(int side, const Grid&)> segment;
+};
+
+struct Registration {
+  /// How the scans were laid on each other to begin with, which the metrics "before" describe.
+  Transform start;
+  /// One of the two: a network may predict the moving label on the fixed grid, and no transform.
+  std::optional<Transform> transform;
+  std::optional<Image> warped_label;
+  std::optional<NetworkView> network;
+  /// What the last linear stage gave. After a start that holds a field, the map that precedes it.
+  std::optional<Affine> linear;
+  std::vector<StageResult> stages;
+};
+
+struct Pipeline {
+  std::vector<Stage> stages;
+  /// Unless there is a transform to start from.
+  Alignment first_guess = Alignment::centre;
+  IntensityScaling intensity = IntensityScaling::usual_percentiles();
+
+  Registration run(const Pair& pair, Device& device,
+                   const std::optional<Transform>& initial = {}) const;
+};
+
+/// What `dataset.align: affine` runs on a pair, or `template` on the template and a scan's
+/// thumbnail.
+Pipeline prealignment(const Preprocessing& preprocessing);
+
+/// From fixed to moving points, as a network first sees a pair: with the moving image resized to
+/// the fixed shape.
+inline Transform starting_alignment(const PairPlacement& grids) {
+  return Transform(resized(grids.moving, grids.fixed.extent).voxel_to_lps *
+                   grids.fixed.lps_to_voxel());
+}
+
+/// A RunError if a field that was found for the pair is not finite, and a warning if it is zero.
+void check_found_field(const Image& field, const Pair& pair);
+
+/// Coarse levels may double it.
+constexpr int kMostStageSteps = 1 << 29;
+
+/// The keys of a stage, other than its losses.
+void describe_stage(Keys& keys, DeformableStage& stage);
+
+}  // namespace voxwarp
