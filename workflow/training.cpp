@@ -71,13 +71,37 @@ std::optional<Start> find_start(const RunOptions& options, const RunFolder& fold
                .continues = false};
 }
 
+/// What a run that has no checkpoint yet began with.
+Setting recorded_config(const RunFolder& folder) {
+  Setting config = load_config({folder.config()});
+  add_implied_keys(config);
+  return config;
+}
+
+/// Weights that learnt from a fold's scans would flatter its scores.
+void refuse_other_fold(const Start& start, const DatasetOptions& now) {
+  const SplitOptions& valid = now.split(SplitName::valid);
+  const SplitOptions& train = now.split(SplitName::train);
+  if (valid.folds == 0 || start.continues || train.in_memory) return;
+  const DatasetOptions then = read_dataset_options(start.checkpoint.content.config);
+  const SplitOptions& held_out = then.split(SplitName::valid);
+  if (then.split(SplitName::train).dirs != train.dirs ||
+      then.split(SplitName::train).pairs != train.pairs ||
+      (held_out.fold == valid.fold && held_out.folds == valid.folds))
+    return;
+  throw InputError(
+      "{} was trained on the scans that fold {}/{} validates on\n  start from a run of the same "
+      "fold, or of other data",
+      start.checkpoint.path.string(), valid.fold, valid.folds);
+}
+
 Setting assemble_config(const RecipeLayers& recipe, const RunOptions& options,
                         const std::optional<Start>& start, const RunFolder& folder) {
   if (!recipe.config && !start && !(options.resume && exists(folder.config())))
     throw InputError("--config is required\n  for example --config unpaired_labeled_ddf.yaml");
   Setting config = recipe.config ? recipe.resolved()
                                  : recipe.resolved(start ? start->checkpoint.content.config
-                                                         : load_config({folder.config()}));
+                                                         : recorded_config(folder));
   if (start) inherit_from_checkpoint(config, start->checkpoint.content.config, start->continues);
   if (options.seed) config.section("train").set("seed", setting_of(*options.seed));
   if (options.max_epochs) limit_epochs(config, *options.max_epochs);
@@ -88,8 +112,15 @@ Setting assemble_config(const RecipeLayers& recipe, const RunOptions& options,
   };
   if (options.training) without_source("train");
   if (options.validation) without_source("valid");
-  if (options.fold)
-    without_source("valid").set("fold", Setting::scalar(*options.fold)).origin = "--fold";
+  std::optional<std::string> fold = options.fold;
+  if (!fold && start && start->continues) {
+    const SplitOptions began =
+        read_dataset_options(start->checkpoint.content.config).split(SplitName::valid);
+    if (began.folds > 0 && !options.validation &&
+        config.section("dataset").section("valid").find("fold") == nullptr)
+      fold = fmt::format("{}/{}", began.fold, began.folds);
+  }
+  if (fold) without_source("valid").set("fold", Setting::scalar(*fold)).origin = "--fold";
   return config;
 }
 
@@ -137,6 +168,7 @@ Training::Training(const Recipe& recipe, RunOptions options) : state_(std::make_
     train.in_memory = listed(std::move(*options.training), "training", chosen.dataset.type);
   if (options.validation)
     valid.in_memory = listed(std::move(*options.validation), "validation", chosen.dataset.type);
+  if (start) refuse_other_fold(*start, chosen.dataset);
   state_->trainer.emplace(std::move(chosen), RunRequest{folder, std::move(start), devices,
                                                         host().build(), options.profile});
 }

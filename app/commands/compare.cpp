@@ -15,7 +15,7 @@ int run_compare(Flags& flags) {
   bool overwrite = false;
   DeviceFlags devices;
   flags.require("RUN", folders,
-                "the folders of the runs; each is held against the first with its pairs");
+                "the folders of the runs; each is compared with the first that has its pairs");
   flags.require("--out,-o", out, "the folder for compare.csv and report.html");
   flags.add("--max_pairs", most_pairs,
             "the most validation pairs to score each run on (default 100)");

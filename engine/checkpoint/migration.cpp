@@ -41,11 +41,12 @@ void add_implied_keys(Setting& stored) {
       imply(dataset, "align_search", "false");
   }
   for (Setting& refine : entries_at(stored, {"train", "refine"})) {
-    imply(refine, "coarse_steps",
-          std::to_string(2L * to_number<int>(text_at(refine, "steps")).value_or(0)));
+    imply(refine, "coarse_steps", "twice");
     imply(refine, "detail_steps", "0");
     imply(refine, "symmetric", "false");
     imply(refine, "weigh_overlap", "false");
+    if (text_at(refine.section("loss"), "regularization").empty())
+      refine.section("loss").set("regularization", Setting::list());
   }
   for (const Path& path : kImageLosses) {
     for (Setting& loss : entries_at(stored, path)) {
@@ -78,9 +79,10 @@ void inherit_from_checkpoint(Setting& config, const Setting& trained, bool conti
   if (!continues) return;
   if (in_dataset(config, "align", "") == in_dataset(trained, "align", ""))
     inherit({"dataset"}, "align_search");
-  for (const std::string_view key :
-       {"steps", "levels", "blur", "coarse_steps", "detail_steps", "symmetric", "weigh_overlap"})
+  for (const std::string_view key : {"steps", "levels", "blur", "coarse_steps", "detail_steps",
+                                     "symmetric", "weigh_overlap", "loss"})
     inherit({"train", "refine"}, key);
+  inherit({"train", "refine", "loss"}, "regularization");
   if (in_dataset(trained, "labels", "") == "masks") inherit({"dataset"}, "labels");
   for (const Path& path : kImageLosses) inherit(path, "smooth_nr");
 }

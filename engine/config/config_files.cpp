@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/io/paths.h"
 #include "engine/config/yaml.h"
 #include "models/losses/loss.h"
@@ -94,17 +95,29 @@ Setting loss_named(const std::string& kind, const Setting& name) try {
 
 /// `kind` is the key under a section `loss` that both lie in, if any.
 void drop_replaced_keys(const Setting& before, Setting& now, const std::string& kind = {}) {
-  const Setting* old_name = before.find("name");
-  const Setting* name = now.find("name");
-  if (!kind.empty() && old_name != nullptr && name != nullptr && old_name->text != name->text) {
-    const Setting replaced = loss_named(kind, *old_name);
+  const auto new_value = [&](std::string_view key) {
+    const Setting* value = now.find(key);
+    return value != nullptr && before.find(key) != nullptr && before.find(key)->text != value->text
+               ? std::optional(*value)
+               : std::nullopt;
+  };
+  const auto drop = [&](const std::string& key) {
+    const Setting* earlier = before.find(key);
+    const Setting* entry = now.find(key);
+    if (earlier != nullptr && entry != nullptr && earlier->origin == entry->origin &&
+        entry->origin != "--set")
+      now.erase(key);
+  };
+  if (const std::optional<Setting> name = new_value("name"); name && !kind.empty()) {
     const Setting chosen = loss_named(kind, *name);
-    std::erase_if(now.children, [&](const Setting& entry) {
-      const Setting* earlier = before.find(entry.key);
-      return earlier != nullptr && earlier->origin == entry.origin && entry.origin != "--set" &&
-             entry.key != "name" && replaced.find(entry.key) != nullptr &&
-             chosen.find(entry.key) == nullptr;
-    });
+    for (const Setting& entry : loss_named(kind, *before.find("name")).children) {
+      if (chosen.find(entry.key) == nullptr && entry.key != "name") drop(entry.key);
+    }
+  }
+  if (const std::optional<Setting> align = new_value("align");
+      align && to_lower_case(align->text) != "template") {
+    drop("align_loss");
+    if (to_lower_case(align->text) != "affine") drop("align_search");
   }
   for (std::size_t n = 0; n < now.children.size() && now.kind == before.kind; ++n) {
     Setting& child = now.children[n];

@@ -33,8 +33,8 @@ std::string to_yaml(const Setting& setting, const Reasons& reasons = {});
 
 /// Lays YAML files over `base` in order, map by map, and then assignments such as "train.epochs=5"
 /// or "train.loss.image[1].weight=0.5", whose values are YAML. `translate` rewrites the result
-/// after each, and a leading `~/` in any value is expanded. A loss that is given another name
-/// loses the keys that only the earlier one takes.
+/// after each, and a leading `~/` in any value is expanded. A loss with a new name, or a new
+/// dataset.align, loses the keys that only the earlier one takes.
 Setting layer_configs(const std::vector<std::filesystem::path>& files,
                       const std::vector<std::string>& assignments, Setting base,
                       void (*translate)(Setting&));

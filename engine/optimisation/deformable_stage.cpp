@@ -57,11 +57,9 @@ Grid carried_with_margin(const Grid& fixed, const Affine& map, const WorkingPair
   return {grid.extent, grid.voxel_to_lps * Affine::translation(first)};
 }
 
-/// Over the field of view of the last network, or else over the whole of both scans.
-PairPlacement finest_grids(const DeformableStage& stage, StageContext& context,
-                           const std::optional<Affine>& start) {
-  if (context.found.network) return context.found.network->grids;
-  const WorkingPair& pair = context.pair();
+/// Over the whole of both scans.
+PairPlacement own_grids(const DeformableStage& stage, const WorkingPair& pair,
+                        const std::optional<Affine>& start) {
   const Grid own = reoriented(pair.fixed.grid(), {});
   const double spacing_mm = stage.spacing_mm.value_or(spacing_for(own, kMostVoxels));
   const Grid fixed = at_spacing(own, spacing_mm);
@@ -183,12 +181,14 @@ struct Flow {
     velocity = velocity ? resize_field(velocity, shape.extent)
                         : Tensor::zeros(on.level.pair.fixed.image.device(), shape);
     on.prepare(velocity, stage.is_symmetric && halvings > 0);
-    const Minimum found = descend(
-        on.level,
-        {shape, stage.step_size, halvings > 0 ? stage.coarse_steps : stage.steps, stage.tolerance},
-        [&](const Tensor& change) {
-          return on.of_velocity(on.changed(velocity, change, stage.blur));
-        });
+    const Minimum found =
+        descend(on.level,
+                {shape, stage.step_size,
+                 halvings > 0 ? stage.coarse_steps.value_or(2 * stage.steps) : stage.steps,
+                 stage.tolerance},
+                [&](const Tensor& change) {
+                  return on.of_velocity(on.changed(velocity, change, stage.blur));
+                });
     velocity = on.changed(velocity, found.parameters, stage.blur);
     last_loss = found.loss;
   }
@@ -232,20 +232,26 @@ StageResult run_stage(DeformableStage stage, StageContext& context) {
   const Transform& start = context.so_far();
   if (stage.steps == 0) return {"deformable", start, false};
   context.free_linear_pyramid();
+  std::optional<PairPlacement> seen;
   if (std::optional<NetworkView>& view = context.found.network) {
-    if (const std::optional<double> mm = stage.spacing_mm)
-      view->grids = {at_spacing(view->grids.moving, *mm), at_spacing(view->grids.fixed, *mm)};
-    if (!stage.losses.label.empty() && !context.take_predicted_labels()) stage.losses.label.clear();
-    // What else the network gave no longer describes the transform.
-    view = {view->grids, view->intensity};
+    const std::optional<double> mm = stage.spacing_mm;
+    seen =
+        mm ? PairPlacement{at_spacing(view->grids.moving, *mm), at_spacing(view->grids.fixed, *mm)}
+           : view->grids;
+    if (!stage.losses.label.empty() && !context.take_predicted_labels(*seen))
+      stage.losses.label.clear();
+    // What else the network gave takes memory, and no longer describes the transform.
+    if (context.found.stages.size() + 1 == context.pipeline.stages.size())
+      view = {*seen, view->intensity};
     if (stage.losses.label.empty() && stage.losses.image.empty())
       return {"deformable", start, false};
   }
   const WorkingPair& pair = context.pair();
   const auto coarse_flow_from = [&](const Transform& first) {
-    auto flow = std::make_unique<Flow>(Flow{
-        first,
-        {pair, finest_grids(stage, context, first.as_affine()), stage.losses, context.device}});
+    auto flow =
+        std::make_unique<Flow>(Flow{first,
+                                    {pair, seen ? *seen : own_grids(stage, pair, first.as_affine()),
+                                     stage.losses, context.device}});
     const int coarsest =
         stage.levels > 0 ? stage.levels - 1 : flow->pyramid.halvings_for(kFewestVoxels);
     for (int halvings = coarsest; halvings > 0; --halvings)

@@ -41,7 +41,10 @@ void describe_stage(Keys& keys, DeformableStage& stage) {
   keys.positive("step_size", stage.step_size);
   keys.between("blur", stage.blur, 0.0, 100.0);
   if (keys.present("spacing", stage.spacing_mm)) keys.positive("spacing", *stage.spacing_mm);
-  keys.between("coarse_steps", stage.coarse_steps, 0, kMostStageSteps);
+  const Setting* coarse = keys.peek("coarse_steps");
+  if (coarse != nullptr && coarse->text == "twice") stage.coarse_steps.reset();
+  stage.coarse_steps ? keys.between("coarse_steps", *stage.coarse_steps, 0, kMostStageSteps)
+                     : keys.record("coarse_steps", Setting::scalar("twice"));
   keys.between("detail_steps", stage.detail_steps, 0, kMostStageSteps);
   keys.value("symmetric", stage.is_symmetric);
   keys.value("weigh_overlap", stage.weighs_overlap);
@@ -76,14 +79,13 @@ const ImagePyramid& StageContext::linear_pyramid(bool is_swapped, const Losses& 
   return *pyramid_;
 }
 
-bool StageContext::take_predicted_labels() {
+bool StageContext::take_predicted_labels(const PairPlacement& grids) {
   const NetworkView& view = found.network.value();
   if (!view.segment)
     throw InputError("a label loss after a network needs one that was trained to segment");
   Pair own{
-      {scans.fixed.name, scans.fixed.image, view.segment(1, view.grids.fixed), scans.fixed.mask},
-      {scans.moving.name, scans.moving.image, view.segment(0, view.grids.moving),
-       scans.moving.mask}};
+      {scans.fixed.name, scans.fixed.image, view.segment(1, grids.fixed), scans.fixed.mask},
+      {scans.moving.name, scans.moving.image, view.segment(0, grids.moving), scans.moving.mask}};
   const std::vector<LabelId> ids = label_ids(own.fixed.label.value());
   if (std::ranges::find_first_of(ids, label_ids(own.moving.label.value())) == ids.end()) {
     log_warning(
@@ -121,6 +123,7 @@ Registration Pipeline::run(const Pair& pair, Device& device,
     found.stages.push_back(
         std::visit([&](const auto& own) { return run_stage(own, context); }, stage));
     found.transform = found.stages.back().transform;
+    if (found.network) context.forget_pair();
     if (holds_alternative<AffineStage>(stage) || holds_alternative<PoseSearch>(stage))
       found.linear = leading_map(*found.transform);
   }

@@ -20,10 +20,11 @@ class StageContext {
   const WorkingPair& pair();
   void forget_pair() {
     pair_.reset();
+    labelled_.reset();
     pyramid_.reset();
   }
   /// Gives pair() the labels that the last network predicts, unless they have no class in common.
-  bool take_predicted_labels();
+  bool take_predicted_labels(const PairPlacement& grids);
 
   /// On linear_grids(). Stages that follow each other use the same one.
   const ImagePyramid& linear_pyramid(bool is_swapped, const Losses& losses, Sampling sampling);

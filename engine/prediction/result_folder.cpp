@@ -42,8 +42,6 @@ void append(Paths& paths, const Paths& more) {
   paths.insert(paths.end(), more.begin(), more.end());
 }
 
-}  // namespace
-
 void write_pair_record(const std::filesystem::path& file, const PairRecord& record) {
   json all = {{"id", record.id},
               {"method_digest", record.method_digest},
@@ -58,6 +56,8 @@ void write_pair_record(const std::filesystem::path& file, const PairRecord& reco
   // An id from a spreadsheet need not be UTF-8.
   write_file_atomically(file, all.dump(1, ' ', false, json::error_handler_t::replace));
 }
+
+}  // namespace
 
 std::optional<PairRecord> read_pair_record(const std::filesystem::path& file) try {
   const json all = json::parse(std::ifstream(file));

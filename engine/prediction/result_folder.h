@@ -11,7 +11,6 @@
 
 namespace voxwarp {
 
-void write_pair_record(const std::filesystem::path& file, const PairRecord& record);
 /// Nothing if the file is missing or damaged.
 std::optional<PairRecord> read_pair_record(const std::filesystem::path& file);
 

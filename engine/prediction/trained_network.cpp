@@ -116,7 +116,7 @@ StageResult run_stage(const NetworkStage& stage, StageContext& context) {
     throw InputError(
         "a network's stage comes from a Model, and runs on the device that it was loaded on");
   const LoadedNetwork& loaded = *stage.network;
-  context.forget_pair();
+  context.free_linear_pyramid();
   const Prediction prediction =
       loaded.network.forward(loaded.place(context.scans, context.found), loaded.pass);
   NetworkView& view = context.found.network.value();

@@ -163,7 +163,8 @@ ComparedRun score_run(const std::filesystem::path& folder, int most_pairs, Job& 
   const TrainedNetwork network(open_checkpoint(folder, Prefer::best));
   ComparedRun run{folder, network.recipe, *history};
   const DatasetOptions& dataset = run.recipe.dataset;
-  if (!dataset.split(SplitName::valid).exists()) {
+  const SplitOptions& valid = dataset.split(SplitName::valid);
+  if (!(valid.is_held_out() ? dataset.split(SplitName::train) : valid).exists()) {
     log_warning("{} names no validation scans, so it has only its curves and its config", run.name);
     return run;
   }

@@ -26,8 +26,12 @@ void describe_refinement(Keys& refine, DeformableStage& stage) {
   describe_stage(refine, stage);
   Keys& keys = refine.section("loss");
   Losses& losses = stage.losses;
-  if (keys.has("image") || keys.has("label")) losses = {};
+  if (keys.has("label")) losses.image.clear();
   describe(keys, losses, {});
+  if (keys.has("image") && !keys.has("regularization") && !losses.image.empty()) {
+    losses.regularization = pairwise_losses(name_of(losses.image[0])).regularization;
+  }
+  if (losses.regularization.empty()) keys.record("regularization", Setting::list());
   if (!losses.segmentation.empty()) keys.reject("segmentation", "refinement changes no weights");
   if (!losses.landmark.empty()) keys.reject("landmark", "a new pair's points are only for scoring");
   if (losses.image.empty() && losses.label.empty())

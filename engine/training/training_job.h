@@ -26,9 +26,6 @@ void announce_replicas(const Job& job, const TrainOptions& train);
 void with_memory_advice(const RecipeOptions& recipe, const Job& job,
                         const std::function<void()>& work);
 
-class Job;
-class ReplicaGroup;
-
 using Batches = std::vector<std::vector<PairItem>>;
 
 inline double seconds_since(std::chrono::steady_clock::time_point start) {

@@ -29,17 +29,18 @@ def main(config: str, out: str, epochs: str, *changes: str) -> None:
     torch.manual_seed(0)
     layers = [block(2, 16, 2), block(16, 32, 2), block(32, 32), block(32, 32), block(32, 32)]
     network = nn.Sequential(*layers, nn.Conv3d(32, 3, 3, padding=1))
-    optimizer = torch.optim.Adam(network.parameters(), 3e-3)
+    optimizer = torch.optim.Adam(network.parameters())
     pairs = vt.PairDataset(config, "train", set=changes)
     loader = DataLoader(pairs, batch_size=2, num_workers=1)
     for epoch in range(int(epochs)):
         pairs.set_epoch(epoch)
+        optimizer.param_groups[0]["lr"] = 3e-3 * (1 - epoch / int(epochs))
         for batch in loader:
             ddf = predict(network, batch["moving"], batch["fixed"])
             loss = vt.dice(batch["fixed_label"], batch["moving_label"], ddf, squared=True)
             loss = loss + 0.1 * vt.lncc(batch["fixed"], vt.warp(batch["moving"], ddf), 5)
             optimizer.zero_grad()
-            torch.autograd.backward((loss + 0.3 * vt.diffusion(ddf)).mean())
+            torch.autograd.backward((loss + 0.5 * vt.diffusion(ddf)).mean())
             optimizer.step()
 
     valid = vt.PairDataset(config, "valid", set=changes)

@@ -68,8 +68,8 @@ struct DeformableStage {
   /// In voxels of the velocity's grid: how far a step moves it, and the Gaussian that smooths it.
   double step_size = 0.3;
   double blur = 1;
-  /// At each of the coarser levels, which cost little.
-  int coarse_steps = 60;
+  /// At each of the coarser levels, which cost little. Without a value, twice `steps`.
+  std::optional<int> coarse_steps = 60;
   /// In the end, of a small displacement at each voxel of the finest level, which is added to the
   /// velocity's flow and kept from folding it.
   int detail_steps = 14;

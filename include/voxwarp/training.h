@@ -137,7 +137,7 @@ class Training {
 
   /// Of the best epoch so far, or without validation the latest.
   Model model(Device& device) const;
-  /// The same as a checkpoint, for Model::load() or `predict`.
+  /// Writes that model as a checkpoint, for Model::load() or `predict`.
   void save(const std::filesystem::path& checkpoint) const;
 
  private:

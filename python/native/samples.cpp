@@ -10,6 +10,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "core/cpu/threads.h"
+#include "core/error.h"
 #include "data/io/points_file.h"
 #include "python/native/background_task.h"
 #include "python/native/bindings.h"

@@ -134,7 +134,7 @@ def dice(
             raise InputError("a label is neither whole numbers nor a mask with values from 0 to 1")
     fixed, moving = fixed.long(), moving.long()
     if classes is None:
-        ids = torch.cat([fixed.unique(), moving.unique()]).unique()
+        ids = torch.unique(torch.cat([fixed.flatten(), moving.flatten()]))
         ids = ids[ids != 0]
         classes = max(len(ids), 1)
         fixed, moving = (

@@ -92,6 +92,9 @@ TEST_F(Judging, FoldsHoldOutEveryScanOnceAndSayWhich) {
   ASSERT_TRUE(exits_with(train("share", own + Arguments{"dataset.valid.fraction=0.3"}), 0));
   EXPECT_EQ(std::ranges::count(read_file(run_folder("share") / "held_out.txt"), '\n'), 2);
 
+  EXPECT_TRUE(exits_with(train("2", own + Arguments{"--resume"}), 0, {"nothing left to train"}));
+  EXPECT_TRUE(exits_with(train("leak", own + Arguments{"--fold", "2/3", "--init_from", "logs/1"}),
+                         2, {"trained on the scans that fold 2/3"}));
   for (const char* wrong : {"0/3", "4/3", "1/1", "2", "a/b"})
     EXPECT_TRUE(exits_with(train("wrong", own + Arguments{"--fold", wrong}), 2, {"--fold", "K/N"}));
   EXPECT_TRUE(exits_with(train("wrong", own + Arguments{"--fold", "1/4"}), 2,

@@ -9,6 +9,7 @@
 #include "engine/config/yaml.h"
 #include "engine/inspection/fingerprint.h"
 #include "engine/optimisation/register_options.h"
+#include "engine/training/recipe.h"
 #include "models/losses/loss.h"
 #include "tests/end_to_end/training.h"
 #include "tests/engine/phantoms.h"
@@ -66,7 +67,23 @@ TEST(SafeDefaults, AStoredModelKeepsTheAlignmentAndRefinementThatItHad) {
   EXPECT_EQ(
       to_string(stored),
       "{dataset: {align: template, channels: 1, align_search: false}, train: {refine: {steps: 7, "
-      "symmetric: true, coarse_steps: 14, detail_steps: 0, weigh_overlap: false}}}");
+      "symmetric: true, coarse_steps: twice, detail_steps: 0, weigh_overlap: false, loss: "
+      "{regularization: []}}}}");
+  EXPECT_EQ(to_string(load_config({}, {"dataset.align=centre"}, stored).section("dataset")),
+            "{align: centre, channels: 1}");
+}
+
+TEST(SafeDefaults, RefinementKeepsItsRegularisersUnlessOthersAreNamed) {
+  const auto regularisers = [](const std::string& loss) {
+    const Setting config =
+        load_config({source_folder() / "configs/hippocampus.yaml"}, {"train.refine.loss=" + loss});
+    return read_recipe(to_config(read_recipe(config)))
+        .train.refinement.value()
+        .losses.regularization;
+  };
+  EXPECT_EQ(weight_of(regularisers("{image: {name: gmi}}").at(0)),
+            weight_of(pairwise_losses("gmi").regularization.at(0)));
+  EXPECT_TRUE(regularisers("{image: {name: gmi}, regularization: []}").empty());
 }
 
 class Defaults : public Training {

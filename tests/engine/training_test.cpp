@@ -91,6 +91,14 @@ TEST_F(LibraryTraining, ANetworkIsAStageLikeAnyOther) {
   ASSERT_EQ(usual.size(), 2U);
   EXPECT_EQ(usual[0].name + " " + usual[1].name, "network deformable");
 
+  const DeformableStage guided{
+      .losses = {.image = {loss::Lncc{}}, .label = {loss::Dice{}}}, .steps = 1, .levels = 1};
+  DeformableStage coarse = guided;
+  coarse.spacing_mm = 8;
+  const std::vector<StageResult> twice =
+      run_stages(pair, {model.network(), coarse, guided}, *device);
+  EXPECT_EQ(twice[2].velocity.value().extent(), usual[1].velocity.value().extent());
+
   // Whatever a linear start has found, the network adds to it.
   Pair turned = pair;
   const Affine motion{Matrix3::rotation({1, 0, 2}, 2), {40, 0, -70}};

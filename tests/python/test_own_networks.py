@@ -106,7 +106,9 @@ def test_a_field_becomes_the_transform_between_the_files(files, split):
         voxels = item["moving_points"][n] - item["fixed_points"][n]
         transform = pairs.transform(0, voxels.view(3, 1, 1, 1).expand(3, 13, 12, 10))
         assert transform.apply_points([point])[0] == pytest.approx(point + shift, abs=0.02)
-    assert voxwarp.score(transform, **pairs.files(0)).mean("tre_mm") < 3
+    misses = np.linalg.norm(transform.apply_points(points) - points - shift, axis=1)
+    scored = voxwarp.score(transform, **pairs.files(0))
+    assert scored.mean("tre_mm") == pytest.approx(misses.mean(), abs=0.05)
 
 
 @pytest.mark.parametrize("squared", [False, True])
