@@ -45,6 +45,8 @@ std::string figures_html(const std::vector<RunFigure>& figures) {
       std::string judgement = figure.baseline != nullptr ? "no clear difference" : "";
       if (std::abs(mean) > figure.differences.margin_of_error())
         judgement = metric->prefers(mean, 0) ? "<b>better</b>" : "<b>worse</b>";
+      // The runs are timed one after the other, so the machine's load would pass for a difference.
+      if (metric->name == metric_named("seconds").name) judgement.clear();
       rows += fmt::format(
           "<tr><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td><td>{}</td></"
           "tr>\n",
