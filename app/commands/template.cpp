@@ -65,6 +65,7 @@ int run_template(Flags& flags) {
     cpu::use_threads(job.threads_per_replica());
     std::optional<Progress> progress;
     std::vector<UnbiasedTemplate::Source> scans;
+    scans.reserve(images.size());
     for (const std::filesystem::path& image : images)
       scans.push_back({image, [image] { return read_image(image); }});
     mean.emplace(scans, device)

@@ -20,7 +20,8 @@ std::unique_ptr<Device> open(const Card&, const Numerics&) { refuse(); }
 std::unique_ptr<Device> open_on_stream(const Card&, void*) { refuse(); }
 std::vector<Component> components() { return {{"CUDA", "not in this build"}}; }
 CurrentCardGuard::CurrentCardGuard() { refuse(); }
-CurrentCardGuard::~CurrentCardGuard() = default;
+// The GPU back end has work to do here, so the header cannot default it.
+CurrentCardGuard::~CurrentCardGuard() {}  // NOLINT(modernize-use-equals-default)
 void TraceRange::begin(const char*) {}
 void TraceRange::end() {}
 void expect_collectives(const Numerics&) { refuse(); }

@@ -109,13 +109,8 @@ Tensor taps_that_count(const ConvolutionProblem& problem, const Tensor& weights)
   });
 }
 
-}  // namespace
-
-Tensor convolve(const Tensor& x, const Tensor& filter, const ConvolutionOptions& options,
-                const Tensor& bias, Rectifier rectifier) {
-  const OpScope op("convolution");
-  const Tensor weights =
-      taps_that_count(problem_for(x.shape(), filter, x.dtype(), options), filter);
+Tensor convolve_with(const Tensor& x, const Tensor& weights, const ConvolutionOptions& options,
+                     const Tensor& bias, Rectifier rectifier) {
   const ConvolutionProblem problem = problem_for(x.shape(), weights, x.dtype(), options);
   expect_shape("convolve: weights", weights, problem.weights(), x);
   expect(bias || rectifier.slope == 1, "a convolution without a bias has no activation");
@@ -143,6 +138,15 @@ Tensor convolve(const Tensor& x, const Tensor& filter, const ConvolutionOptions&
          });
   if (adds_in_passing) return recorded_as_biased(out.detached(), out, bias, rectifier);
   return bias ? add_bias(std::move(out), bias, rectifier) : out;
+}
+
+}  // namespace
+
+Tensor convolve(const Tensor& x, const Tensor& weights, const ConvolutionOptions& options,
+                const Tensor& bias, Rectifier rectifier) {
+  const OpScope op("convolution");
+  const ConvolutionProblem whole = problem_for(x.shape(), weights, x.dtype(), options);
+  return convolve_with(x, taps_that_count(whole, weights), options, bias, rectifier);
 }
 
 Tensor convolve_transposed(const Tensor& x, const Tensor& weights, Extent extent,

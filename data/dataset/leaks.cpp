@@ -78,7 +78,8 @@ void refuse_leaks(const DatasetSummary& summary, const DatasetOptions& options) 
       continue;
     const std::string& name = scan->outline.name;
     const std::string& original = originals[scan->image_hash];
-    copies.push_back(name == original ? name + " is in both" : name + " is a copy of " + original);
+    copies.push_back(name == original ? name + " is in both"
+                                      : fmt::format("{} is a copy of {}", name, original));
   }
   if (copies.empty()) return;
 

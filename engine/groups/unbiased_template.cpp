@@ -28,6 +28,18 @@ Matrix3 mean_of(const std::vector<Matrix3>& matrices) {
   return mean;
 }
 
+/// The velocity whose flow is `bend`: `known`, and to first order whatever its flow leaves out,
+/// which is a stage's detail or all of a network's field.
+Image logarithm_of(Image bend, const std::optional<Image>& known, Device& device) {
+  if (!known) return bend;
+  const Image velocity =
+      Transform::displacement(*known, Beyond::nearest).as_field(bend.grid, &device);
+  const Image flow = Transform::velocity(*known).as_field(bend.grid, &device);
+  for (std::size_t n = 0; n < bend.values.size(); ++n)
+    bend.values[n] += velocity.values[n] - flow.values[n];
+  return bend;
+}
+
 /// Of each voxel, over the images that are not NaN there.
 class MeanImage {
  public:
@@ -164,8 +176,9 @@ void UnbiasedTemplate::deformable_round(const Pipeline& pipeline, bool starts_fr
     const Image bend = found.transform.value()
                            .then(Transform(member.linear.inverse()))
                            .as_field(image_.grid, &device_);
-    // A network has no velocity from the linear map on, and its bend is one to first order.
-    back.add(starts_from_linear ? found.stages.back().velocity.value() : bend, -1);
+    back.add(logarithm_of(bend, starts_from_linear ? found.stages.back().velocity : std::nullopt,
+                          device_),
+             -1);
     if (member.bend_file.empty())
       member.bend_file =
           scratch_.stage(folder / fmt::format("bend_{}.nii", &member - members_.data()));
