@@ -87,8 +87,8 @@ TemplateFolder::~TemplateFolder() {
 void TemplateFolder::commit() const {
   Paths files(fs::recursive_directory_iterator(draft_.folder), {});
   std::erase_if(files, [](const fs::path& file) { return is_directory(file); });
-  std::ranges::partition(files,
-                         [](const fs::path& file) { return file.filename() != kTemplateFile; });
+  std::partition(files.begin(), files.end(),
+                 [](const fs::path& file) { return file.filename() != kTemplateFile; });
   StagedFiles staged;
   for (const fs::path& file : files) {
     const fs::path place = staged.stage(folder_ / file.lexically_relative(draft_.folder));

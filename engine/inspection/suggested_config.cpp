@@ -163,9 +163,9 @@ void choose_augmentation(const Fingerprint& data, const Choice& choice, bool any
   const double reach_mm = own_mm * std::clamp(std::cbrt(64 / scans), 0.7, 2.0);
   const auto points = [&](int axis) { return std::min(choice.shape[axis], 5); };
   Augmentation& steps = into.recipe.train.augmentation = {};
-  const auto add = [&](const auto& step, std::string why = {}) {
+  const auto add = [&](const auto& step, const std::string& why = {}) {
     steps.emplace_back(step);
-    into.reasons[fmt::format("train.preprocess.data_augmentation.{}", step.name)] = std::move(why);
+    into.reasons[fmt::format("train.preprocess.data_augmentation.{}", step.name)] = why;
   };
   if (data.mirrored_ids && !found.as_stored)
     add(augment::Flip{.axes = {data.sideways_axis()}, .swap_labels = *data.mirrored_ids},

@@ -86,9 +86,9 @@ class LevelLoss {
       ratios_ = {static_cast<float>(i.x), static_cast<float>(j.y), static_cast<float>(k.z)};
     }
     const auto steepness = [&](int axis) {
-      return std::abs(dot(*normal, slice_normal(fixed, axis)));
+      return std::abs(dot(*normal, slice_normal(level.grids.fixed, axis)));
     };
-    if (normal) free_[std::ranges::max({0, 1, 2}, {}, steepness)] = 1;
+    if (normal) free_[std::ranges::max(std::array{0, 1, 2}, {}, steepness)] = 1;
   }
 
   /// Settles what depends on where `velocity` lays the scans on each other.

@@ -63,7 +63,7 @@ Files files_of(const ScanFiles& scan) {
 }  // namespace
 
 void bind_samples(nb::module_& module) {
-  nb::class_<PairItem>(module, "PairItem");
+  const nb::class_<PairItem> opaque(module, "PairItem");
   nb::class_<Samples>(module, "Samples")
       .def_static("open",
                   [](const Recipe& recipe, const std::string& split) {
