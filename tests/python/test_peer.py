@@ -39,7 +39,7 @@ def test_prints_one_line_of_json(command):
     ("old", "new", "message"),
     [
         ("name: pyramid", "name: global", "train.backbone.name: .* got 'global'"),
-        ("steps: 0", "steps: 5", "train.backbone.steps: .* not implement"),
+        ("steps: 0", "steps: 5", "train.backbone.steps: the peer takes 0"),
         ("name: lncc", "name: lncc, kernel_size: 4", "train.loss.image.kernel_size: .* odd"),
         ("name: Adam", "name: SGD", "train.optimizer.name: .* got 'SGD'"),
         ("epochs: 1", "symmetric: true", "train.symmetric: .* not implement"),
