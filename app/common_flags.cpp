@@ -8,7 +8,8 @@
 
 namespace voxwarp {
 StageFlags::StageFlags(Flags& flags) {
-  flags.add("--loss", loss_, "lncc (the default), or mind or gmi for different modalities");
+  flags.add("--loss", loss_, "such as lncc, mind or gmi (default: the pair's evidence chooses)");
+  flags.add("--smoothness", smoothness_, "multiplies the stiffness that was chosen (default 1)");
   flags.add("--stages", stages_, "some of rigid,similarity,affine,deformable, in that order");
   flags.add("--sliding", sliding_, "let organs slide along each other, as lungs and livers do");
   flags.add("--config,--config_path,-c", configs_, "YAML files with a section register");
@@ -18,6 +19,7 @@ StageFlags::StageFlags(Flags& flags) {
 Setting StageFlags::config() const {
   std::vector<std::string> assignments = assignments_;
   if (loss_) assignments.push_back("register.loss.image.name=" + *loss_);
+  if (smoothness_) assignments.push_back(fmt::format("register.smoothness={}", *smoothness_));
   if (sliding_) assignments.emplace_back("register.sliding=true");
   Setting config = load_config(configs_, assignments);
   if (!stages_.empty()) config.section("register").set("stages", list_of(stages_));

@@ -29,6 +29,7 @@ class StageFlags {
 
  private:
   std::optional<std::string> loss_;
+  std::optional<double> smoothness_;
   std::vector<std::string> stages_;
   bool sliding_ = false;
   std::vector<std::string> configs_;

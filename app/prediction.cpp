@@ -66,8 +66,9 @@ PredictionFlags::PredictionFlags(Flags& flags) : flags_(flags) {
   flags.add("--pairs", pairs_, "many pairs instead: a CSV with columns fixed and moving");
   flags.add("--out,-o", out_, "the folder for the results");
   flags.add("--inverse", inverse_, "also write the transform from moving to fixed points");
-  flags.add("--save", save_,
-            "jacobian, to add it; or those wanted of transform,warped_image,warped_label");
+  flags.add(
+      "--save", save_,
+      "jacobian or error, to add them; or those wanted of transform,warped_image,warped_label");
   flags.add("--fill", fill_, kFillHelp);
   flags.add("--resume", resume_, "skip the pairs that an earlier call completed");
   flags.add("--overwrite", overwrite_, "replace earlier results");
@@ -169,7 +170,12 @@ int predict_on_console(const PredictionPlan& plan, const RegistrationMethod& met
   } else {
     log_info("the results are in {}; open {} there", plan.folder.string(), kReportFile);
   }
-  if (outcome.failed_ids.empty()) return kExitDone;
+  if (outcome.failed_ids.empty()) {
+    const auto has_failed = [](const PairRecord& pair) { return pair.scores.has_failed(); };
+    // A split measures a model, however poor.
+    return deepreg == nullptr && std::ranges::any_of(outcome.records, has_failed) ? kExitNoMatch
+                                                                                  : kExitDone;
+  }
   print_error(fmt::format(
       "{} of {} pairs failed: {}\n  the causes are above; once they are mended, --resume runs only "
       "those pairs",

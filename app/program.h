@@ -19,6 +19,8 @@ int run_program(std::vector<std::string> arguments, std::string_view version);
 constexpr int kExitDone = 0;
 constexpr int kExitFailed = 1;
 constexpr int kExitBadInput = 2;
+/// All is written, but the scans of a pair were not found to correspond.
+constexpr int kExitNoMatch = 3;
 constexpr int exit_stopped_by(int signal) { return 128 + signal; }
 
 struct Command {

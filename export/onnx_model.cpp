@@ -43,6 +43,10 @@ std::string intensity_rule(const IntensityScaling& scaling) {
       return "its 0.5th percentile becomes 0, the 90th percentile of its foreground becomes 0.5, "
              "and the rest is clipped to 0 and 1. The foreground lies above a tenth of the way "
              "from that 0 to the 90th percentile of all values";
+    case Kind::robust:
+      return "its percentiles 0.5 and 99.5 become 0 and 1, and the rest is clipped, unless a "
+             "bright "
+             "object outshines the anatomy: see dataset.intensity in voxwarp's manual";
   }
   return {};
 }

@@ -52,7 +52,7 @@ std::ptrdiff_t count_absent_labels(const Pairs& pairs) {
 }
 
 std::string flags_html(const Scores& scores, bool is_among_worst) {
-  std::string html;
+  std::string html = scores.has_failed() ? "<mark class=\"doubt\">failed</mark>" : "";
   for (const std::string& doubt : scores.doubts())
     html += fmt::format("<mark class=\"doubt\">{}</mark>", doubt);
   return html + (is_among_worst ? "<mark>worst tenth</mark>" : "");
@@ -131,8 +131,9 @@ std::string pairs_html(const PredictionReport& report) {
 
 std::string failures_html(const std::vector<std::string>& ids) {
   if (ids.empty()) return {};
-  return fmt::format("<p class=\"failures\">Failed, and left out of every figure: {}</p>\n",
-                     html_text(fmt::to_string(fmt::join(ids, ", "))));
+  return fmt::format(
+      "<p class=\"failures\">Stopped by an error, and left out of every figure: {}</p>\n",
+      html_text(fmt::to_string(fmt::join(ids, ", "))));
 }
 
 }  // namespace
@@ -149,11 +150,13 @@ std::vector<Headline> prediction_headlines(const Pairs& pairs) {
   if (const auto absent = count_absent_labels(pairs); absent > 0) {
     headlines.push_back({"Absent labels", std::to_string(absent), "in neither scan, so left out"});
   }
-  const auto doubtful = std::ranges::count_if(
+  const auto failed =
+      std::ranges::count_if(pairs, [](const PairRecord& pair) { return pair.scores.has_failed(); });
+  const auto doubted = std::ranges::count_if(
       pairs, [](const PairRecord& pair) { return !pair.scores.doubts().empty(); });
-  if (!pairs.empty())
-    headlines.push_back(
-        {"Doubtful", std::to_string(doubtful), "of " + counted(pairs.size(), "pair")});
+  const std::string of_all = "of " + counted(pairs.size(), "pair");
+  if (!pairs.empty()) headlines.push_back({"Doubtful", std::to_string(doubted - failed), of_all});
+  if (failed > 0) headlines.push_back({"Failed", std::to_string(failed), of_all});
   return headlines;
 }
 
@@ -166,7 +169,9 @@ Figures are measured on each fixed image's own grid, with labels warped by neare
 averaged over a pair's labels and then over the pairs. “Before” is the moving scan as it was placed
 to start from. TRE is the distance between landmarks. Correlation is Pearson's, of the intensities
 where the scans overlap, and means little between modalities. The Jacobian determinant is a region's
-volume in the moving scan over its volume in the fixed scan; folded voxels have zero or less.
+volume in the moving scan over its volume in the fixed scan; tissue is folded where that is zero or
+less between any neighbouring voxels. Confirmed is the share of the tissue whose fine detail agrees
+better where it lies than three voxels away.
 </footer>
 )";
   write_page(path, {"Registration of " + counted(count, "pair"), report.method_description, body});

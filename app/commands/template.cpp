@@ -40,7 +40,7 @@ int run_template(Flags& flags) {
 
   std::optional<TrainedNetwork> network;
   if (!checkpoint.empty()) {
-    flags.allow_one_of({"--ckpt_path", "--sliding"});
+    flags.refuse_with("--ckpt_path", {"--sliding", "--smoothness"});
     network.emplace(open_any_checkpoint(checkpoint, Prefer::best));
     if (options.stages.back() != StageName::deformable)
       throw InputError(

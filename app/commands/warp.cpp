@@ -7,6 +7,7 @@
 #include "data/io/paths.h"
 #include "data/io/points_file.h"
 #include "data/io/volume_file.h"
+#include "data/statistics.h"
 #include "data/transform/warp_image.h"
 #include "data/volume_content.h"
 #include "deepreg/ddf_file.h"
@@ -53,16 +54,38 @@ Grid fixed_grid_of(const StoredTransform& chain) {
       "a matrix does not say which grid the result is on\n  give the fixed scan with --reference");
 }
 
-void warp_volume(const WarpRequest& request) {
-  Image image = read_volume_with_ids(request.image);
+/// The median of its outermost pixels: white around a section, and black around a radiograph.
+float border_of(const Image& picture) {
+  std::vector<float> values;
+  const Extent extent = picture.extent();
+  for (int j = 0; j < extent.j; ++j) {
+    const bool is_edge = j == 0 || j + 1 == extent.j;
+    for (int i = 0; i < extent.i; i += is_edge ? 1 : std::max(extent.i - 1, 1))
+      values.push_back(picture.at(i, j, 0));
+  }
+  return bracket_percentile(values, 50).below;
+}
+
+void warp_volume(WarpRequest request) {
+  const bool is_photograph = is_picture(request.image) && !request.is_label;
+  Image image = is_photograph ? read_volume(request.image) : read_volume_with_ids(request.image);
+  if (is_photograph && !request.fill) request.fill = border_of(image);
+  if (is_photograph && image.channels > 1 && !request.interpolation)
+    request.interpolation = Interpolation::linear;
   const StoredTransform chain = chain_of(request, image.grid);
   const Interpolation interpolation =
       choose_interpolation(image, request.interpolation, request.image.string());
   const bool is_label = request.is_label || (!request.interpolation && keeps_ids(interpolation));
   const std::optional<float> fill = request.is_label ? request.fill.value_or(0) : request.fill;
   if (!request.ddf.empty()) image = with_border(image, fill ? *fill : background_of(image));
-  const Image warped =
-      warp_image(image, chain.transform, fixed_grid_of(chain), {interpolation, fill});
+  Image warped = warp_image(image, chain.transform, fixed_grid_of(chain), {interpolation, fill});
+  if (is_picture(request.out) && has_whole_values(image)) {
+    // Fractions, or a spline's overshoot, would cost the picture its type.
+    const ValueRange range = value_range(image);
+    for (float& value : warped.values) {
+      if (value != fill) value = std::round(std::clamp(value, range.low, range.high));
+    }
+  }
   if (is_label || (keeps_ids(interpolation) && looks_like_labels(image)))
     warn_of_lost_ids(image, warped, request.image.string());
   write_volume(request.out, warped, is_label ? VolumeKind::label : VolumeKind::image);
@@ -112,7 +135,7 @@ int run_warp(Flags& flags) {
   flags.add("--fill", fill, kFillHelp);
   flags.add("--points", request.points, "carry these points of the moving image instead: a CSV");
   flags.add("--points_space", point_space, "lps (default), ras, voxel0 or voxel1");
-  flags.add("--out,-o", request.out, "default: warped.nii.gz, or warped_points.csv");
+  flags.add("--out,-o", request.out, "default: warped.nii.gz, warped.png or warped_points.csv");
   flags.parse(
       "voxwarp warp --image organs.nii.gz --label --transform result/transform.nii.gz "
       "--out warped_organs.nii.gz\n"
@@ -140,11 +163,15 @@ int run_warp(Flags& flags) {
         *interpolation);
   request.is_label |= request.interpolation == Interpolation::label;
   request.fill = fill;
-  if (request.out.empty()) request.out = has_points ? "warped_points.csv" : "warped.nii.gz";
+  if (request.out.empty())
+    request.out = has_points                  ? "warped_points.csv"
+                  : is_picture(request.image) ? "warped.png"
+                                              : "warped.nii.gz";
   InputSet(request.transforms).refuse_to_replace(request.out);
   InputSet({request.image, request.ddf, request.points, request.reference})
       .refuse_to_replace(request.out);
-  (has_points ? check_points_output_name : check_volume_output_name)(request.out);
+  if (has_points) check_points_output_name(request.out);
+  if (!has_points && !is_picture(request.out)) check_volume_output_name(request.out);
   make_output_folder(request.out.parent_path());
   cpu::use_threads(cpu::available_cores());
   has_points ? warp_points(request) : warp_volume(request);

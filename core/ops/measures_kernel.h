@@ -14,6 +14,11 @@ struct Determinants {
   double inverse_voxel_volume;
   Extent extent;
 
+  static Determinants of(const float* field, Extent extent, const Matrix3& axes) {
+    return {field,           axes.columns[0],        axes.columns[1],
+            axes.columns[2], 1 / axes.determinant(), extent};
+  }
+
   /// By central differences; one-sided on the border.
   VOXWARP_HD double central(Extent at) const {
     const auto along = [&](int axis) {
@@ -22,8 +27,8 @@ struct Determinants {
     return inverse_voxel_volume * dot(along(0), cross(along(1), along(2)));
   }
 
-  /// Whether any of the eight by one-sided differences is not positive.
-  VOXWARP_HD bool folds_on_any_side(Extent at) const {
+  /// The least of the eight by one-sided differences.
+  VOXWARP_HD double least_on_any_side(Extent at) const {
     // A voxel with one neighbour has the same difference on both sides.
     const auto side = [&](int axis, bool is_ahead) {
       const int before = at[axis] > 0 ? 1 : 0;
@@ -34,12 +39,12 @@ struct Determinants {
     const Vec3 i[] = {side(0, false), side(0, true)};
     const Vec3 j[] = {side(1, false), side(1, true)};
     const Vec3 k[] = {side(2, false), side(2, true)};
-    bool folds = false;
+    double least = HUGE_VAL;
     for (int face = 0; face < 4; ++face) {
       const Vec3 normal = inverse_voxel_volume * cross(j[face % 2], k[face / 2]);
-      folds |= lesser(dot(i[0], normal), dot(i[1], normal)) <= 0;
+      least = lesser(least, lesser(dot(i[0], normal), dot(i[1], normal)));
     }
-    return folds;
+    return least;
   }
 
  private:
@@ -56,18 +61,23 @@ struct Determinants {
   }
 };
 
-/// Over the voxels from `first` on: whether each folds by central differences and on any side, the
-/// log of its determinant, which is first raised to 1e-9, and the square of that.
+/// Over the voxels from `first` on: whether each folds by central differences, the log of its
+/// determinant, which is first raised to 1e-9, and the square of that; then whether it is tissue,
+/// and tissue that folds on any side.
 struct SumRegularity {
   Determinants determinants;
   Extent first;
+  /// Without it, all is tissue.
+  const std::uint8_t* is_tissue = nullptr;
 
-  VOXWARP_HD Sums<4, double> operator()(const Site& site) const {
+  VOXWARP_HD Sums<5, double> operator()(const Site& site) const {
     const Extent at{site.i + first.i, site.j + first.j, site.k + first.k};
     const double determinant = determinants.central(at);
     const double logarithm = log(greater(1e-9, determinant));
-    return {{determinant <= 0 ? 1.0 : 0.0, determinants.folds_on_any_side(at) ? 1.0 : 0.0,
-             logarithm, squared(logarithm)}};
+    const bool counts =
+        is_tissue == nullptr || is_tissue[determinants.extent.offset(at.i, at.j, at.k)] != 0;
+    return {{determinant <= 0 ? 1.0 : 0.0, logarithm, squared(logarithm), counts ? 1.0 : 0.0,
+             counts && determinants.least_on_any_side(at) <= 0 ? 1.0 : 0.0}};
   }
 };
 

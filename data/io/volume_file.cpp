@@ -58,6 +58,16 @@ void check_ids(const Image& label_map, ValueRange range, const std::string& name
   }
 }
 
+/// The luma of Rec. 601, which is what a JPEG file holds at full resolution.
+Image grey_of(const Image& colours) {
+  Image grey = Image::filled(colours.grid);
+  for (std::size_t n = 0; n < grey.values.size(); ++n) {
+    const float* pixel = &colours.values[3 * n];
+    grey.values[n] = 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
+  }
+  return grey;
+}
+
 NumberType smallest_type(const Image& label) {
   if (const std::vector<LabelId>& ids = label.large_ids; !ids.empty()) {
     const auto fit = [&]<class Number>(Number) {
@@ -103,6 +113,7 @@ Image read_volume_with_ids(const VolumeSource& source) {
 
 Image read_image(const VolumeSource& source) {
   StoredVolume stored = read_stored_volume(source);
+  if (stored.channels == Channels::colours) stored.volume = grey_of(stored.volume);
   if (const int channels = stored.volume.channels; channels > 1) {
     const std::string what =
         stored.channels == Channels::series
@@ -118,7 +129,14 @@ Image read_image(const VolumeSource& source) {
 }
 
 Image read_label(const VolumeSource& source) {
-  return checked_label(read_volume_with_ids(source), to_string(source));
+  Image label = read_volume_with_ids(source);
+  if (is_picture(source.path) && label.channels > 1) {
+    throw InputError(
+        "{} is in colour, where a label has one id for each pixel\n  save it as grey, or with a "
+        "palette and no transparency",
+        to_string(source));
+  }
+  return checked_label(std::move(label), to_string(source));
 }
 
 Image checked_label(Image label, const std::string& name) {
@@ -161,6 +179,11 @@ void check_volume_output_name(const std::filesystem::path& path) {
 }
 
 void write_volume(const std::filesystem::path& path, const Image& volume, VolumeKind kind) {
+  if (is_picture(path) && kind <= VolumeKind::label) {
+    if (kind == VolumeKind::label && extension_of(path).value().format == Format::jpeg)
+      throw InputError("JPEG would blur the ids of {}\n  end the name with .png", path.string());
+    return write_picture(path, volume);
+  }
   check_volume_output_name(path);
   const Extent extent = volume.extent();
   expect(std::ssize(volume.values) == value_count(volume) &&

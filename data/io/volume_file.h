@@ -11,7 +11,7 @@
 
 namespace voxwarp {
 
-enum class Format { nifti, nifti_pair, nrrd, metaimage, minc, mgh, dicom, hdf5 };
+enum class Format { nifti, nifti_pair, nrrd, metaimage, minc, mgh, dicom, hdf5, png, jpeg, tiff };
 
 struct Extension {
   /// In lower case, such as ".nii.gz".
@@ -22,8 +22,12 @@ struct Extension {
 /// The known extension that the name ends with, in any letter case.
 std::optional<Extension> extension_of(const std::filesystem::path& path);
 
+/// Whether it is named as a PNG, JPEG or TIFF file.
+bool is_picture(const std::filesystem::path& path);
+
 /// The file's name without its extension, if the name is that of one whole volume. Hidden files,
-/// the data beside a header (.img, .raw), DICOM slices and HDF5 files are not. Opens nothing.
+/// the data beside a header (.img, .raw), DICOM slices, HDF5 files and pictures, which beside
+/// volumes are previews, are not. Opens nothing.
 std::optional<std::string> volume_name(const std::filesystem::path& path);
 
 /// Whether the file is named .dcm or .ima, or starts as a DICOM file does.
@@ -52,10 +56,11 @@ struct VolumeSource {
 std::string to_string(const VolumeSource& source);
 
 /// Reads any supported format as floats, with slope and intercept applied. The axes after the third
-/// become channels. Voxels that are not finite are replaced, with a warning.
+/// become channels, and so do a picture's colours. Voxels that are not finite are replaced, with a
+/// warning.
 Image read_volume(const VolumeSource& source);
 
-/// As read_volume, but a time series, a vector image or a colour image is refused.
+/// As read_volume, but a picture's colours become grey, and any other channels are refused.
 Image read_image(const VolumeSource& source);
 
 /// An integer label map, a mask with values in [0, 1] or a 4D stack of such masks.
@@ -82,8 +87,8 @@ enum class VolumeKind {
 /// An InputError unless write_volume knows the name's extension.
 void check_volume_output_name(const std::filesystem::path& path);
 
-/// Writes .nii, .nii.gz, .nrrd or .mha, atomically, and makes the missing folders. The header holds
-/// the geometry and nothing else.
+/// Writes .nii, .nii.gz, .nrrd or .mha, or a slice as a picture, atomically, and makes the missing
+/// folders. The header holds the geometry and nothing else.
 void write_volume(const std::filesystem::path& path, const Image& volume,
                   VolumeKind kind = VolumeKind::image);
 

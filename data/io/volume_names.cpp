@@ -12,24 +12,14 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kExtensions = std::to_array<Extension>({
-    {".nii", Format::nifti},
-    {".nii.gz", Format::nifti},
-    {".hdr", Format::nifti_pair},
-    {".hdr.gz", Format::nifti_pair},
-    {".img", Format::nifti_pair},
-    {".img.gz", Format::nifti_pair},
-    {".nrrd", Format::nrrd},
-    {".nhdr", Format::nrrd},
-    {".mha", Format::metaimage},
-    {".mhd", Format::metaimage},
-    {".mnc", Format::minc},
-    {".mgz", Format::mgh},
-    {".mgh", Format::mgh},
-    {".mgh.gz", Format::mgh},
-    {".dcm", Format::dicom},
-    {".ima", Format::dicom},
-    {".h5", Format::hdf5},
-    {".hdf5", Format::hdf5},
+    {".nii", Format::nifti},         {".nii.gz", Format::nifti},   {".hdr", Format::nifti_pair},
+    {".hdr.gz", Format::nifti_pair}, {".img", Format::nifti_pair}, {".img.gz", Format::nifti_pair},
+    {".nrrd", Format::nrrd},         {".nhdr", Format::nrrd},      {".mha", Format::metaimage},
+    {".mhd", Format::metaimage},     {".mnc", Format::minc},       {".mgz", Format::mgh},
+    {".mgh", Format::mgh},           {".mgh.gz", Format::mgh},     {".dcm", Format::dicom},
+    {".ima", Format::dicom},         {".h5", Format::hdf5},        {".hdf5", Format::hdf5},
+    {".png", Format::png},           {".jpg", Format::jpeg},       {".jpeg", Format::jpeg},
+    {".tif", Format::tiff},          {".tiff", Format::tiff},
 });
 
 }  // namespace
@@ -42,10 +32,16 @@ std::optional<Extension> extension_of(const fs::path& path) {
   return {};
 }
 
+bool is_picture(const fs::path& path) {
+  const std::optional<Extension> extension = extension_of(path);
+  return extension && (extension->format == Format::png || extension->format == Format::jpeg ||
+                       extension->format == Format::tiff);
+}
+
 std::optional<std::string> volume_name(const fs::path& path) {
   const std::optional<Extension> extension = extension_of(path);
   if (is_hidden(path) || !extension || extension->text.starts_with(".img") ||
-      extension->format == Format::dicom || extension->format == Format::hdf5) {
+      extension->format == Format::dicom || extension->format == Format::hdf5 || is_picture(path)) {
     return {};
   }
   const std::string name = path.filename().string();

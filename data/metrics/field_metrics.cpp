@@ -13,9 +13,8 @@ namespace {
 using kernels::vector_at;
 
 kernels::Determinants determinants_of(const Image& lps_mm) {
-  const Matrix3& axes = lps_mm.grid.voxel_to_lps.linear;
-  const auto& [i, j, k] = axes.columns;
-  return {lps_mm.values.data(), i, j, k, 1 / axes.determinant(), lps_mm.extent()};
+  return kernels::Determinants::of(lps_mm.values.data(), lps_mm.extent(),
+                                   lps_mm.grid.voxel_to_lps.linear);
 }
 
 /// Adds up the terms of `term(i, j, k)` in an order that does not depend on the number of threads.
@@ -49,7 +48,8 @@ Image jacobian_determinants(const Image& lps_mm) {
   return determinants;
 }
 
-FieldRegularity measure_regularity(const Image& lps_mm, Device* device) {
+FieldRegularity measure_regularity(const Image& lps_mm, Device* device,
+                                   const std::vector<std::uint8_t>& is_tissue) {
   Extent interior = lps_mm.extent();
   Extent border;
   for (int axis = 0; axis < 3; ++axis) {
@@ -58,6 +58,11 @@ FieldRegularity measure_regularity(const Image& lps_mm, Device* device) {
   }
   Device& own = device_or_host(device);
   kernels::SumRegularity kernel{determinants_of(lps_mm), border};
+  Tensor tissue;
+  if (!is_tissue.empty()) {
+    tissue = Tensor::from_host(own, {1, lps_mm.extent(), 1}, is_tissue);
+    kernel.is_tissue = tissue.data<std::uint8_t>();
+  }
   Tensor uploaded;
   if (own.kind() == DeviceKind::gpu) {
     uploaded = Tensor::from_host(own, {1, lps_mm.extent(), 3}, lps_mm.values);
@@ -65,7 +70,8 @@ FieldRegularity measure_regularity(const Image& lps_mm, Device* device) {
   }
   std::vector<double> means = reduce(own, {1, interior, 1}, kernel).to_host<double>();
   for (double& sum : means) sum /= static_cast<double>(interior.voxels());
-  return {100 * means[0], 100 * means[1], std::sqrt(std::max(means[3] - squared(means[2]), 0.0))};
+  return {100 * means[0], means[3] > 0 ? 100 * means[4] / means[3] : 0,
+          std::sqrt(std::max(means[2] - squared(means[1]), 0.0))};
 }
 
 double inverse_residual_voxels(const Image& field, const Image& inverse) {

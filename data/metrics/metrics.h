@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -41,13 +42,15 @@ Image jacobian_determinants(const Image& lps_mm);
 struct FieldRegularity {
   /// Where the determinant by central differences is not positive.
   double folded_percent = 0;
-  /// Where any of the eight determinants by one-sided differences is not positive.
+  /// Of the tissue, where any of the eight determinants by one-sided differences is not positive.
   double folded_strict_percent = 0;
   /// The standard deviation of the log of the determinant, which is first raised to 1e-9.
   double sd_log_jacobian = 0;
 };
 
-FieldRegularity measure_regularity(const Image& lps_mm, Device* device = nullptr);
+/// `is_tissue` has a value for each voxel of the field, or none if all are tissue.
+FieldRegularity measure_regularity(const Image& lps_mm, Device* device = nullptr,
+                                   const std::vector<std::uint8_t>& is_tissue = {});
 
 /// The mean distance between x and inverse(field(x)), over the voxels x that land on the inverse's
 /// grid, in voxels of `field`. NaN if none does.

@@ -9,8 +9,8 @@ namespace {
 
 using Kind = IntensityScaling::Kind;
 
-const std::vector<std::string_view> kKindNames = {"minmax",      "symmetric", "zscore",
-                                                  "percentiles", "window",    "foreground"};
+const std::vector<std::string_view> kKindNames = {"minmax", "symmetric",  "zscore", "percentiles",
+                                                  "window", "foreground", "robust"};
 
 /// A constant image has no width to divide by, and becomes `shift` everywhere.
 IntensityMap stretch(ValueRange from, ValueRange to) {
@@ -57,6 +57,35 @@ ValueRange foreground_range(const Image& image) {
   return {low, std::lerp(low, bracket_percentile(sample, 90).below, 2.0F)};
 }
 
+/// Whether the values under `limit` resemble their neighbours, as anatomy does and noise does not.
+bool is_coherent_below(const Image& image, float limit) {
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+  double steps = 0;
+  for (std::size_t n = 1; n < image.values.size(); n += image.values.size() / 200'000 | 1) {
+    const double value = image.values[n];
+    if (value >= limit || image.values[n - 1] >= limit) continue;
+    ++count;
+    sum += value;
+    squares += value * value;
+    steps += (value - image.values[n - 1]) * (value - image.values[n - 1]);
+  }
+  // White noise has steps of twice its variance.
+  return steps < 0.6 * (squares - sum * sum / std::max(count, 1.0));
+}
+
+/// The usual percentiles, unless a bright object takes most of that range from the anatomy. A small
+/// subject in a noisy background is no such object.
+ValueRange robust_range(const Image& image) {
+  const IntensityScaling usual = IntensityScaling::usual_percentiles();
+  const ValueRange all = percentile_range(image, usual.low, usual.high);
+  const ValueRange tissue = foreground_range(image);
+  const bool is_outshone =
+      tissue.high - all.low < (all.high - all.low) / 3 && is_coherent_below(image, tissue.high);
+  return is_outshone ? tissue : all;
+}
+
 IntensityMap fit_one_channel(const Image& image, const IntensityScaling& scaling) {
   if (scaling.kind == Kind::zscore) return standardise(image);
   if (scaling.kind == Kind::foreground) return stretch(foreground_range(image), scaling.range());
@@ -64,8 +93,10 @@ IntensityMap fit_one_channel(const Image& image, const IntensityScaling& scaling
     return stretch({static_cast<float>(scaling.low), static_cast<float>(scaling.high)},
                    scaling.range());
   }
-  if (scaling.kind == Kind::percentiles) {
-    const ValueRange range = percentile_range(image, scaling.low, scaling.high);
+  if (scaling.kind == Kind::percentiles || scaling.kind == Kind::robust) {
+    const ValueRange range = scaling.kind == Kind::robust
+                                 ? robust_range(image)
+                                 : percentile_range(image, scaling.low, scaling.high);
     // They coincide when the subject is a speck in a constant background.
     if (range.high > range.low) return stretch(range, scaling.range());
   }

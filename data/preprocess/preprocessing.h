@@ -14,7 +14,7 @@ namespace voxwarp {
 
 /// How an image's values are brought to the network's range (dataset.intensity).
 struct IntensityScaling {
-  enum class Kind { minmax, symmetric, zscore, percentiles, window, foreground };
+  enum class Kind { minmax, symmetric, zscore, percentiles, window, foreground, robust };
 
   Kind kind = Kind::minmax;
   /// The percentiles, or the ends of the window, that become 0 and 1.

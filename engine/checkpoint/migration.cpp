@@ -79,8 +79,9 @@ void inherit_from_checkpoint(Setting& config, const Setting& trained, bool conti
   if (!continues) return;
   if (in_dataset(config, "align", "") == in_dataset(trained, "align", ""))
     inherit({"dataset"}, "align_search");
-  for (const std::string_view key : {"steps", "levels", "blur", "coarse_steps", "detail_steps",
-                                     "symmetric", "weigh_overlap", "loss"})
+  for (const std::string_view key :
+       {"steps", "levels", "blur", "coarse_steps", "detail_steps", "symmetric", "weigh_overlap",
+        "adaptive", "smoothness", "loss"})
     inherit({"train", "refine"}, key);
   inherit({"train", "refine", "loss"}, "regularization");
   if (in_dataset(trained, "labels", "") == "masks") inherit({"dataset"}, "labels");

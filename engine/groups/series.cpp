@@ -10,7 +10,9 @@
 #include "data/io/input_set.h"
 #include "data/scan.h"
 #include "data/transform/files/transform_file.h"
-#include "engine/metrics/scorer.h"
+#include "engine/groups/series_reference.h"
+#include "engine/metrics/metric_table.h"
+#include "engine/metrics/verdict.h"
 #include "engine/prediction/plan.h"
 
 namespace voxwarp {
@@ -48,7 +50,7 @@ std::vector<fs::path> earlier_results(const SeriesRequest& request) {
 
 Image read_series(const SeriesRequest& request) {
   Image series = read_volume(request.series);
-  if (series.channels == 1) {
+  if (series.channels == 1 || is_picture(request.series)) {
     throw InputError(
         "{} is one volume\n  --series takes a 4D file; register two volumes with --fixed and "
         "--moving",
@@ -65,17 +67,66 @@ void write_motion(const fs::path& path, const std::vector<CorrectedFrame>& frame
   const Metric& likeness = metric_named("local_correlation");
   std::vector<CsvRow> rows{{"frame", "shift_x_mm", "shift_y_mm", "shift_z_mm", "turn_x_degrees",
                             "turn_y_degrees", "turn_z_degrees", "framewise_displacement_mm",
-                            likeness.name_before(), std::string(likeness.name), "verdict"}};
+                            likeness.name_before(), std::string(likeness.name), "agreement",
+                            "verdict"}};
   for (const auto& [motion, framewise_mm, scores] : frames) {
     CsvRow& row = rows.emplace_back(CsvRow{std::to_string(rows.size() - 1)});
     const auto& [shift, turn] = motion;
     for (const double value : {shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, framewise_mm,
-                               scores[likeness.name_before()], scores[likeness.name]})
+                               scores[likeness.name_before()], scores[likeness.name],
+                               scores[metric_named("agreement").name]})
       row.push_back(csv_number(value));
     row.push_back(verdict_on(scores));
   }
   write_csv(path, rows);
 }
+
+/// Places the frames of a series on its reference, and keeps the scores of each.
+class FramePlacer {
+ public:
+  /// `series` must outlive it.
+  FramePlacer(const SeriesRequest& request, const Image& series, Device& device)
+      : request_(request),
+        series_(series),
+        device_(device),
+        pipeline_(request.options.pipeline(true)),
+        scores_(series.channels) {
+    Scan reference{"the series " + request.series.string(),
+                   series.channel(request.reference_frame)};
+    if (request.mask) reference.mask = read_mask(*request.mask, reference);
+    pair_.fixed = series_reference(series, std::move(reference), pipeline_, device);
+  }
+
+  /// Nothing if it does not match the reference.
+  std::optional<PlacedFrame> place(int frame) {
+    if (scores_[frame].has_failed()) return std::nullopt;
+    pair_.moving = {fmt::format("frame {} of {}", frame, request_.series.string()),
+                    series_.channel(frame)};
+    PlacedFrame placed = place_frame(pair_, pipeline_, device_);
+    scores_[frame] = placed.scores;
+    return placed.scores.has_failed() ? std::nullopt : std::optional(std::move(placed));
+  }
+
+  /// The nearest frame that can be placed, or else no motion.
+  PlacedFrame place_near(int frame) {
+    for (int step = 0; step < 2 * series_.channels; ++step) {
+      const int other = frame + (step % 2 == 0 ? step / 2 : -(step + 1) / 2);
+      if (other < 0 || other >= series_.channels) continue;
+      if (std::optional<PlacedFrame> placed = place(other)) return std::move(*placed);
+    }
+    return {};
+  }
+
+  const Scores& scores_of(int frame) const { return scores_[frame]; }
+
+ private:
+  const SeriesRequest& request_;
+  const Image& series_;
+  Device& device_;
+  Pipeline pipeline_;
+  Pair pair_;
+  std::vector<Scores> scores_;
+};
 
 }  // namespace
 
@@ -102,43 +153,42 @@ std::vector<CorrectedFrame> correct_series(const SeriesRequest& request, Device&
   Image series = read_series(request);
   const Grid& grid = series.grid;
   const int count = series.channels;
-  const auto frame_at = [&](int frame) {
-    return Scan{fmt::format("frame {} of {}", frame, request.series.string()),
-                series.channel(frame)};
-  };
-  Pair pair{frame_at(request.reference_frame)};
-  if (request.mask) pair.fixed.mask = read_mask(*request.mask, pair.fixed);
+  on_progress(0, count);
+  FramePlacer placer(request, series, device);
+  const PlacedFrame home = placer.place_near(request.reference_frame);
+  const Transform from_home = home.transform.inverse();
+  const bool has_linear_stage = request.options.stages.front() != StageName::deformable;
 
   StagedFiles files;
   std::vector<CorrectedFrame> frames(count);
+  PlacedFrame latest;
   for (int frame = 0; frame < count; ++frame) {
-    on_progress(frame, count);
-    pair.moving = frame_at(frame);
-    // Each frame starts where it lies, so that a spoiled one misleads no other.
-    const Registration found = frame == request.reference_frame
-                                   ? Registration{.transform = Transform(), .linear = Affine{}}
-                                   : request.options.pipeline(true).run(pair, device, Transform());
-    const Transform& transform = found.transform.value();
-    const std::optional<Affine>& linear = found.linear;
+    const bool is_home = frame == request.reference_frame;
+    // A frame that cannot be placed stays with the one before it, and the first with the next.
+    latest = is_home      ? home
+             : frame == 0 ? placer.place_near(0)
+                          : placer.place(frame).value_or(latest);
+    const Transform transform = is_home ? Transform() : from_home.then(latest.transform);
+    const Affine linear = is_home ? Affine{} : latest.linear * home.linear.inverse();
     const auto write = [&](std::string_view name, const Transform& own) {
       write_transform(files.stage(folder_of(request, frame) / name), own, Convention::itk, {grid},
                       grid.file_axes);
     };
-    if (request.options.stages.front() != StageName::deformable)
-      write(kAffineFile, Transform(linear.value_or(Affine{})));
+    if (has_linear_stage) write(kAffineFile, Transform(linear));
     if (request.options.deforms()) write(kTransformFile, transform);
     const RigidMotion unmeasured{Vec3::all(NAN), Vec3::all(NAN)};
-    frames[frame] = {linear ? RigidMotion::of(*linear, grid.centre_lps()) : unmeasured, 0,
-                     score(pair, transform, {Transform(), &device})};
+    frames[frame] = {has_linear_stage ? RigidMotion::of(linear, grid.centre_lps()) : unmeasured, 0,
+                     placer.scores_of(frame)};
     if (frame > 0)
       frames[frame].framewise_mm = frames[frame].motion.distance_mm(frames[frame - 1].motion);
-    if (frame == request.reference_frame) continue;
-    const Image corrected = warp_image(pair.moving.image, transform, grid,
-                                       {request.interpolation, request.fill, &device});
-    for (std::size_t n = 0; n < corrected.values.size(); ++n)
-      series.values[n * count + frame] = corrected.values[n];
+    if (!is_home) {
+      const Image corrected = warp_image(series.channel(frame), transform, grid,
+                                         {request.interpolation, request.fill, &device});
+      for (std::size_t n = 0; n < corrected.values.size(); ++n)
+        series.values[n * count + frame] = corrected.values[n];
+    }
+    on_progress(frame + 1, count);
   }
-  on_progress(count, count);
   write_volume(files.stage(request.folder / kCorrectedFile), series);
   write_motion(files.stage(request.folder / kMotionFile), frames);
   files.commit(outdated);

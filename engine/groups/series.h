@@ -1,4 +1,5 @@
-// Motion correction: each frame of a 4D file is registered to one of them.
+// Motion correction: each frame of a 4D file is registered to a mean of its typical frames, and
+// ends up where one chosen frame lies.
 #pragma once
 
 #include <filesystem>
@@ -38,6 +39,7 @@ struct CorrectedFrame {
   /// NaN without a linear stage, which is what measures it.
   RigidMotion motion;
   double framewise_mm = 0;
+  /// Against that mean. A frame that has failed was left where its neighbour is.
   Scores scores;
 };
 

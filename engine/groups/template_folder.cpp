@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 std::string name_of(const fs::path& image, int depth) {
   fs::path path = fs::absolute(image).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
-  std::string name = volume_name(path).value_or(path.filename());
+  std::string name = volume_name(path).value_or(is_picture(path) ? path.stem() : path.filename());
   for (; depth > 0 && (path = path.parent_path()).has_filename(); --depth)
     name.insert(0, path.filename().string() + "_");
   return name;

@@ -8,7 +8,11 @@
 #include "data/statistics.h"
 #include "data/transform/files/transform_file.h"
 #include "data/volume_content.h"
+#include "engine/groups/mean_image.h"
+#include "engine/metrics/scorer.h"
+#include "engine/metrics/verdict.h"
 #include "engine/optimisation/pyramid.h"
+#include "engine/optimisation/working_pair.h"
 
 namespace voxwarp {
 namespace {
@@ -40,35 +44,43 @@ Image logarithm_of(Image bend, const std::optional<Image>& known, Device& device
   return bend;
 }
 
-/// Of each voxel, over the images that are not NaN there.
-class MeanImage {
- public:
-  void add(const Image& image, float gain = 1) {
-    if (counts_.empty()) sum_ = Image::filled(image.grid, 0, image.channels);
-    counts_.resize(image.values.size());
-    for (std::size_t n = 0; n < counts_.size(); ++n) {
-      if (std::isnan(image.values[n])) continue;
-      sum_.values[n] += image.values[n] / gain;
-      ++counts_[n];
-    }
+/// The largest group of turns that differ little. The plain mean of turns that differ widely is no
+/// turn, and would inflate the template.
+std::vector<Matrix3> largest_group(const std::vector<Matrix3>& turns) {
+  std::vector<Matrix3> largest;
+  for (const Matrix3& turn : turns) {
+    std::vector<Matrix3> near;
+    // The mean of two turns 45 degrees apart has this determinant.
+    std::ranges::copy_if(turns, std::back_inserter(near), [&](const Matrix3& other) {
+      return mean_of({turn, other}).determinant() > 0.85;
+    });
+    if (near.size() > largest.size()) largest = std::move(near);
   }
+  return largest;
+}
 
-  const std::vector<float>& counts() const { return counts_; }
-
-  /// Where there is none, the lowest of the rest.
-  Image mean() const {
-    Image mean = sum_;
-    float lowest = HUGE_VALF;
-    for (std::size_t n = 0; n < counts_.size(); ++n)
-      lowest = std::fmin(lowest, mean.values[n] /= counts_[n]);
-    for (float& value : mean.values) value = std::isnan(value) ? lowest : value;
-    return mean;
+/// With a mask in place of its NaNs, unless it has nothing else.
+std::optional<Scan> masked(Image image) {
+  Image mask = Image::filled(image.grid, 1);
+  float lowest = HUGE_VALF;
+  for (const float value : image.values) lowest = std::fmin(lowest, value);
+  if (lowest == HUGE_VALF) return std::nullopt;
+  for (std::size_t n = 0; n < mask.values.size(); ++n) {
+    if (!std::isnan(image.values[n])) continue;
+    image.values[n] = lowest;
+    mask.values[n] = 0;
   }
+  return Scan{.image = std::move(image), .mask = std::move(mask)};
+}
 
- private:
-  Image sum_;
-  std::vector<float> counts_;
-};
+/// With NaN where it is not known.
+Image known_part(Scan scan) {
+  const std::optional<Image> known = WorkingScan(scan, {}).known();
+  for (std::size_t n = 0; known && n < known->values.size(); ++n) {
+    if (known->values[n] == 0) scan.image.values[n] = NAN;
+  }
+  return std::move(scan.image);
+}
 
 }  // namespace
 
@@ -106,12 +118,14 @@ void UnbiasedTemplate::build(RegisterOptions options, const std::optional<Model>
   linear.deformable.steps = 0;
   for (int round = 0; round < linear_rounds; ++round)
     linear_round(linear.pipeline(round > 0), options.stages.back() >= StageName::affine);
+  check_against_each_other();
   options.stages = {StageName::deformable};
   const double finest_mm = options.deformable.spacing_mm.value_or(spacing_for(image_.grid, 8e6));
   for (std::size_t round = 0; deforms && round < kCoarseness.size(); ++round) {
     options.deformable.spacing_mm = kCoarseness[round] * finest_mm;
     deformable_round(network ? Pipeline{network->stages()} : options.pipeline(true), !network,
                      folder);
+    if (round == 0 || round + 1 == kCoarseness.size()) check_against_each_other();
   }
 }
 
@@ -131,10 +145,22 @@ void UnbiasedTemplate::choose_grid(const Grid& first) {
                    member.linear.inverse() * member.grid.voxel_to_lps);
   };
   for (int axis = 0; axis < 3; ++axis) {
-    const double low =
-        -median_of(members_, [&](const Member& member) { return -box_of(member).low[axis]; });
-    const double high =
-        median_of(members_, [&](const Member& member) { return box_of(member).high[axis]; });
+    const auto low_of = [&](const Member& member) { return -box_of(member).low[axis]; };
+    const auto high_of = [&](const Member& member) { return box_of(member).high[axis]; };
+    const double usual_size = median_of(members_, low_of) + median_of(members_, high_of);
+    // As far as most scans reach, or as far as any if that is much further: then the rest are
+    // short.
+    const auto reach = [&](const auto& end_of) {
+      const double usual = median_of(members_, end_of);
+      double beyond = 0;
+      for (const Member& member : members_) {
+        if (shows_correspondence(member.evidence))
+          beyond = std::max(beyond, end_of(member) - usual);
+      }
+      return usual + (beyond > 0.15 * usual_size ? std::min(beyond, 0.6 * usual_size) : 0);
+    };
+    const double low = -reach(low_of);
+    const double high = reach(high_of);
     image_.grid.extent[axis] = std::max(2, static_cast<int>(std::ceil((high - low) / mm)));
     image_.grid.voxel_to_lps.offset[axis] = static_cast<float>(low + mm / 2);
   }
@@ -151,9 +177,9 @@ void UnbiasedTemplate::recentre(bool is_affine) {
     stretches.push_back(turns.back().transposed() * maps.back());
     mean_middle = mean_middle + (1 / static_cast<double>(members_.size())) * member.linear(middle);
   }
-  // The plain mean of turns that differ widely is no turn, and would inflate the template.
-  const bool are_alike = mean_of(turns).determinant() > 0.9;
-  const Matrix3 turn = are_alike ? orthogonal_factor(mean_of(turns)) : Matrix3{};
+  const std::vector<Matrix3> most = largest_group(turns);
+  const bool are_alike = most.size() == turns.size() && mean_of(turns).determinant() > 0.9;
+  const Matrix3 turn = orthogonal_factor(mean_of(most));
   const Matrix3 mean = are_alike && is_affine ? mean_of(maps) : turn * mean_of(stretches);
   const Affine back = Affine{mean, mean_middle - mean * middle}.inverse();
   for (Member& member : members_) member.linear = member.linear * back;
@@ -161,8 +187,11 @@ void UnbiasedTemplate::recentre(bool is_affine) {
 
 void UnbiasedTemplate::linear_round(const Pipeline& pipeline, bool is_affine) {
   const bool is_first = coverage_.empty();
-  for (Member& member : members_)
-    member.linear = register_to(member, pipeline, !is_first).transform.value().as_affine().value();
+  for (Member& member : members_) {
+    const Registration found = register_to(member, pipeline, !is_first);
+    member.linear = found.transform.value().as_affine().value();
+    member.evidence = found.stages.empty() ? Evidence{} : found.stages.back().evidence;
+  }
   recentre(is_affine);
   if (is_first) choose_grid(image_.grid);
   average();
@@ -176,15 +205,17 @@ void UnbiasedTemplate::deformable_round(const Pipeline& pipeline, bool starts_fr
     const Image bend = found.transform.value()
                            .then(Transform(member.linear.inverse()))
                            .as_field(image_.grid, &device_);
-    back.add(logarithm_of(bend, starts_from_linear ? found.stages.back().velocity : std::nullopt,
-                          device_),
-             -1);
+    member.evidence = found.held_out.value_or(Evidence{});
+    if (!is_set_aside(member))
+      back.add(logarithm_of(bend, starts_from_linear ? found.stages.back().velocity : std::nullopt,
+                            device_),
+               -1);
     if (member.bend_file.empty())
       member.bend_file =
           scratch_.stage(folder / fmt::format("bend_{}.nii", &member - members_.data()));
     write_field(member.bend_file, bend);
   }
-  straightening_ = Transform::velocity(back.mean());
+  straightening_ = back.counts().empty() ? Transform() : Transform::velocity(back.mean());
   average();
 }
 
@@ -195,12 +226,38 @@ Transform UnbiasedTemplate::transform_of(const Member& member) const {
       .then(linear);
 }
 
+Image UnbiasedTemplate::on_template(const Member& member) const {
+  return resample(known_part({member.source.name, member.source.read()}), transform_of(member),
+                  image_.grid, {.fill = NAN, .device = &device_});
+}
+
+bool UnbiasedTemplate::is_set_aside(const Member& member) const {
+  return member.is_stranger &&
+         2 * std::ranges::count(members_, true, &Member::is_stranger) < std::ssize(members_);
+}
+
+void UnbiasedTemplate::check_against_each_other() {
+  MeanImage all;
+  for (const Member& member : members_) all.add(on_template(member), member.gain);
+  bool has_changed = false;
+  for (Member& member : members_) {
+    const Image own = on_template(member);
+    const std::optional<Scan> others = masked(all.without(own, member.gain));
+    const std::optional<Scan> scan = masked(own);
+    const Evidence found =
+        others && scan ? evidence_of({*others, *scan}, {}, device_) : Evidence{0, 0};
+    if (!(member.evidence.agreement < found.agreement)) member.evidence = found;
+    const bool is_stranger = !shows_correspondence(member.evidence);
+    has_changed |= std::exchange(member.is_stranger, is_stranger) != is_stranger;
+  }
+  if (has_changed) average();
+}
+
 void UnbiasedTemplate::average() {
   MeanImage mean;
-  for (const Member& member : members_)
-    mean.add(resample(member.source.read(), transform_of(member), image_.grid,
-                      {.fill = NAN, .device = &device_}),
-             member.gain);
+  for (const Member& member : members_) {
+    if (!is_set_aside(member)) mean.add(on_template(member), member.gain);
+  }
   image_ = mean.mean();
   coverage_ = mean.counts();
 }
@@ -217,15 +274,20 @@ Image UnbiasedTemplate::image(std::optional<float> fill) const {
 Registration UnbiasedTemplate::register_to(const Member& member, const Pipeline& pipeline,
                                            bool starts_from_linear) {
   count_registration_();
-  return pipeline.run({{"the template", image_}, {member.source.name, member.source.read()}},
-                      device_,
+  Scan mean{"the template", image_};
+  if (std::ranges::count(coverage_, 0.0F) > 0 && image_.channels == 1) {
+    mean.mask = Image::filled(image_.grid);
+    std::ranges::transform(coverage_, mean.mask->values.begin(),
+                           [](float count) { return std::min(count, 1.0F); });
+  }
+  return pipeline.run({std::move(mean), {member.source.name, member.source.read()}}, device_,
                       starts_from_linear ? std::optional(Transform(member.linear)) : std::nullopt);
 }
 
 Registration UnbiasedTemplate::registration_of(const std::string& name) const {
   const Member& member =
       *std::ranges::find(members_, name, [](const Member& own) { return own.source.name; });
-  return {.transform = transform_of(member), .linear = member.linear};
+  return {.transform = transform_of(member), .linear = member.linear, .held_out = member.evidence};
 }
 
 }  // namespace voxwarp

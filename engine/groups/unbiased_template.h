@@ -45,12 +45,16 @@ class UnbiasedTemplate {
     Source source;
     Grid grid;
     std::string digest;
+
     /// Its intensities are divided by this.
     float gain = 1;
     /// From the template's world to its own.
     Affine linear;
     /// What comes before that, once the last round has found it.
     std::filesystem::path bend_file;
+    /// From its last registration, or against the mean of the other scans if that says less.
+    Evidence evidence;
+    bool is_stranger = false;
   };
 
   void choose_grid(const Grid& first);
@@ -59,7 +63,13 @@ class UnbiasedTemplate {
   void deformable_round(const Pipeline& pipeline, bool starts_from_linear,
                         const std::filesystem::path& folder);
   Transform transform_of(const Member& member) const;
+  /// On the template's grid, with NaN where it is not known.
+  Image on_template(const Member& member) const;
+  /// Leaves out a scan of something else, unless too few agree to say which that is.
   void average();
+  bool is_set_aside(const Member& member) const;
+  /// Any scan agrees with a mean that holds it, so each is held against the others.
+  void check_against_each_other();
   Registration register_to(const Member& member, const Pipeline& pipeline, bool starts_from_linear);
 
   Device& device_;

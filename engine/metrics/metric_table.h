@@ -55,11 +55,8 @@ inline constexpr auto kMetrics = std::to_array<Metric>({
      .decimals = 2},
     {.name = "tre_mm", .is_scored = true, .has_before = true, .title = "TRE (mm)", .decimals = 2},
     {.name = "mean_displacement_voxels", .logged_as = "metric/mean_displacement"},
-    {.name = "folded_percent",
-     .logged_as = "metric/folded_percent",
-     .is_scored = true,
-     .title = "Folded (%)"},
-    {.name = "folded_strict_percent", .is_scored = true},
+    {.name = "folded_percent", .logged_as = "metric/folded_percent", .is_scored = true},
+    {.name = "folded_strict_percent", .is_scored = true, .title = "Folded (%)"},
     {.name = "sd_log_jacobian", .is_scored = true, .title = "SD log Jacobian"},
     {.name = "correlation",
      .is_scored = true,
@@ -72,6 +69,13 @@ inline constexpr auto kMetrics = std::to_array<Metric>({
     {.name = "local_correlation", .is_scored = true, .has_before = true, .better = Better::higher},
     {.name = "overlap_percent", .is_scored = true, .better = Better::higher},
     {.name = "volume_ratio", .is_scored = true},
+    {.name = "agreement", .is_scored = true, .better = Better::higher},
+    {.name = "confirmed_percent",
+     .is_scored = true,
+     .better = Better::higher,
+     .title = "Confirmed (%)",
+     .decimals = 0},
+    {.name = "expected_error_mm", .is_scored = true, .title = "Expected error (mm)", .decimals = 2},
 });
 
 /// Stands for every column of a run that is no metric: the losses and their sum.

@@ -11,6 +11,8 @@
 #include "data/scan.h"
 #include "data/statistics.h"
 #include "data/transform/grid_transform.h"
+#include "engine/optimisation/pipeline.h"
+#include "engine/optimisation/pyramid_judge.h"
 
 namespace voxwarp {
 namespace {
@@ -77,6 +79,39 @@ class Samples {
   std::vector<float> is_tissue_;
 };
 
+/// In its mask, and above a twentieth of its first channel's range.
+std::vector<std::uint8_t> tissue_of(const Scan& scan) {
+  const Image& image = scan.image;
+  const IntensityMap map = fit_intensity_maps(image, {IntensityScaling::Kind::robust})[0];
+  const Image mask =
+      scan.mask ? resample(*scan.mask, {}, image.grid, {Interpolation::nearest}) : Image{};
+  std::vector<std::uint8_t> is_tissue(image.extent().voxels());
+  for (std::size_t n = 0; n < is_tissue.size(); ++n)
+    is_tissue[n] =
+        map(image.values[n * image.channels]) > 0.05F && (!scan.mask || mask.values[n] != 0) ? 1
+                                                                                             : 0;
+  return is_tissue;
+}
+
+/// At the spacing that both scans resolve, up to a size that costs a fraction of a second.
+PyramidJudge judge_of(const Pair& pair, Device& device) {
+  constexpr double kMostVoxels = 1e6;
+  const IntensityScaling scaling{IntensityScaling::Kind::robust};
+  const WorkingScan fixed(pair.fixed, scaling);
+  const WorkingScan moving(pair.moving, scaling);
+  const WorkingPair both{fixed, moving, scaling};
+  const double voxel_mm = shared_spacing_mm(both, {});
+  const auto grid_of = [&](const WorkingScan& scan, double spacing_mm, double most_voxels) {
+    const Grid own = reoriented(scan.grid(), {});
+    return at_spacing(own, std::max(spacing_mm, spacing_for(own, most_voxels)));
+  };
+  const Grid grid = grid_of(fixed, voxel_mm, kMostVoxels);
+
+  return {{both, {grid_of(moving, spacing_for(grid) / 1.3, 4 * kMostVoxels), grid}, {}, device},
+          8,
+          voxel_mm};
+}
+
 /// Of the positive values under the mask; NaN if there are none.
 double geometric_mean(const std::vector<float>& values, const std::vector<float>& mask) {
   double logs = 0;
@@ -90,6 +125,10 @@ double geometric_mean(const std::vector<float>& values, const std::vector<float>
 }
 
 }  // namespace
+
+Evidence evidence_of(const Pair& pair, const Transform& transform, Device& device) {
+  return judge_of(pair, device).evidence(transform);
+}
 
 std::optional<double> correlation(const Image& a, const Image& b) {
   std::vector<std::array<double, 2>> samples;
@@ -113,6 +152,36 @@ std::optional<double> correlation(const Image& a, const Image& b) {
   return products / std::sqrt(squares_a * squares_b);
 }
 
+std::vector<Metrics> Scorer::add_evidence(const Registration& registration) {
+  std::optional<PyramidJudge> judge;
+  const auto measure = [&](const Transform& of) {
+    if (!judge) judge.emplace(judge_of(pair_, device_or_host(options_.device)));
+    return judge->evidence(of);
+  };
+  const auto note = [](Metrics& into, const Evidence& evidence) {
+    put(into, metric_named("agreement").name, evidence.agreement);
+    put(into, metric_named("confirmed_percent").name, 100 * evidence.confirmed_share);
+  };
+  note(scores_.pair,
+       registration.held_out ? *registration.held_out : measure(registration.transform.value()));
+
+  std::vector<Metrics> rows;
+  for (const StageResult& stage : registration.stages) {
+    Scorer after(pair_, {.device = options_.device});
+    after.add_points(stage.transform);
+    if (pair_.moving.label && pair_.fixed.label) {
+      after.add_labels(
+          resample(*pair_.moving.label, stage.transform, nearest_orthogonal(pair_.fixed.image.grid),
+                   {.interpolation = Interpolation::nearest, .device = options_.device}),
+          false);
+    }
+    Metrics& row = rows.emplace_back(after.scores_.pair);
+    put(row, metric_named("dice").name, after.scores_[metric_named("dice").name]);
+    note(row, std::isnan(stage.evidence.agreement) ? measure(stage.transform) : stage.evidence);
+  }
+  return rows;
+}
+
 void Scorer::add_images(const std::optional<Transform>& transform) {
   const Samples fixed(pair_.fixed, options_.device);
   const auto compare = [&](const Transform& by, bool is_before) {
@@ -127,6 +196,7 @@ void Scorer::add_images(const std::optional<Transform>& transform) {
   };
   if (options_.start) compare(*options_.start, true);
   if (!transform) return;
+  is_tissue_ = tissue_of(pair_.fixed);
   const Image warped = compare(*transform, false);
   const double ratio = geometric_mean(
       jacobian_determinants(transform->as_field(fixed.grid(), options_.device)).values,
@@ -140,7 +210,7 @@ void Scorer::add_images(const std::optional<Transform>& transform) {
   add(metric_named("overlap_percent"), 100 * std::min(share / most, 1.0));
 }
 
-void Scorer::add_labels(const Image& warped) {
+void Scorer::add_labels(const Image& warped, bool measures_surfaces) {
   if (!pair_.moving.label || !pair_.fixed.label) return;
   const Image& moving = *pair_.moving.label;
   const Image* fixed = &*pair_.fixed.label;
@@ -161,7 +231,7 @@ void Scorer::add_labels(const Image& warped) {
   const auto compare = [&](const Image& label, bool is_before) {
     int position = 0;
     for (const LabelScore& found :
-         score_labels(label, *fixed, {ids, !is_before, options_.device})) {
+         score_labels(label, *fixed, {ids, measures_surfaces && !is_before, options_.device})) {
       Metrics& metrics = scores_.labels[are_maps ? found.label : position++];
       put(metrics, is_before ? dice.name_before() : dice.name, found.dice);
       put(metrics, metric_named("hd95_mm").name, found.hd95_mm);
@@ -181,10 +251,17 @@ void Scorer::add_points(const Transform& transform) {
 }
 
 void Scorer::add_field(const Image& lps_mm) {
-  const FieldRegularity regularity = measure_regularity(lps_mm, options_.device);
+  const FieldRegularity regularity = measure_regularity(lps_mm, options_.device, is_tissue_);
   add(metric_named("folded_percent"), regularity.folded_percent);
   add(metric_named("folded_strict_percent"), regularity.folded_strict_percent);
   add(metric_named("sd_log_jacobian"), regularity.sd_log_jacobian);
+}
+
+void Scorer::add_expected_error(const Image& mm) {
+  double sum = 0;
+  for (std::size_t n = 0; n < is_tissue_.size(); ++n) sum += is_tissue_[n] != 0 ? mm.values[n] : 0;
+  add(metric_named("expected_error_mm"),
+      sum / static_cast<double>(std::ranges::count(is_tissue_, 1)));
 }
 
 void Scorer::add(const Metric& metric, double value) { put(scores_.pair, metric.name, value); }
@@ -211,6 +288,7 @@ Scores score(const Pair& pair, const Transform& transform, const ScoreOptions& o
       Transform::displacement(transform.as_field(pair.fixed.image.grid, options.device));
   const Image& field = *dense_field_of(saved);
   Scorer scorer(pair, options);
+  scorer.add_evidence({.transform = saved});
   scorer.add_images(saved);
   if (pair.moving.label) {
     scorer.add_labels(

@@ -1,4 +1,4 @@
-// The one loop that optimises a pair: steps of Adam on one level of its pyramid.
+// The one loop that optimises a pair: steps of a kind of Adam on one level of its pyramid.
 #pragma once
 
 #include <functional>
@@ -8,25 +8,21 @@
 namespace voxwarp {
 
 struct Descent {
-  /// Of the parameters, which start at zero.
+  /// Of the parameters, which start at zero: a few numbers, or a field with its three channels.
   Shape shape;
   /// How far one step moves a parameter.
   double step_size;
   int steps;
   /// See AffineStage.
   double tolerance;
-  /// Adam's beta_1.
-  double momentum = 0.9;
+  /// Plain Adam moves every parameter by a whole step, however faint its gradient. It gets further
+  /// than FieldAdam does, and a trace of noise changes where.
+  bool is_plain = false;
 };
 
-struct Minimum {
-  Tensor parameters;
-  /// At the last step, if there was one.
-  Tensor loss;
-};
-
-Minimum descend(const Level& level, const Descent& descent,
-                const std::function<Tensor(const Tensor& parameters)>& loss_of);
+/// Returns the parameters that it ends with.
+Tensor descend(const Level& level, const Descent& descent,
+               const std::function<Tensor(const Tensor& parameters)>& loss_of);
 
 /// Those of the terms that are tensors.
 Tensor sum_of(std::initializer_list<Tensor> terms);

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/log.h"
 #include "core/ops/linear_change.h"
 #include "core/ops/rearrange.h"
 #include "core/ops/warp.h"
 #include "data/transform/grid_transform.h"
 #include "engine/optimisation/descent.h"
+#include "engine/optimisation/pyramid_judge.h"
 #include "engine/optimisation/stages.h"
 
 namespace voxwarp {
@@ -18,15 +18,17 @@ using kernels::LinearChange;
 /// of the fixed grid.
 class LinearMap {
  public:
-  LinearMap(const Transform& start, Motion motion, const WorkingPair& pair,
+  LinearMap(const Transform& start, const AffineStage& stage, const WorkingPair& pair,
             const Objective& objective)
-      : objective_(objective), map_(start.as_affine().value_or(Affine{})) {
+      : objective_(objective),
+        is_quick_(stage.sampling == Sampling::quick),
+        map_(start.as_affine().value_or(Affine{})) {
     if (!start.as_affine()) rest_ = start;
     // Stretches count for less, so that rigid motion explains what it can first.
     constexpr double kStretch = 0.3;
     change_.normal = pair.plane_normal().value_or(Vec3{});
-    change_.scaling = motion == Motion::rigid ? 0 : kStretch;
-    change_.distortion = motion == Motion::affine ? kStretch : 0;
+    change_.scaling = stage.motion == Motion::rigid ? 0 : kStretch;
+    change_.distortion = stage.motion == Motion::affine ? kStretch : 0;
   }
 
   void enter(Level level) {
@@ -42,14 +44,13 @@ class LinearMap {
   void descend_on(Level level, int steps, double tolerance) {
     enter(std::move(level));
     const Grid& fixed = level_.grids.fixed;
-    const auto [parameters, loss] =
-        descend(level_, {kParameters, 0.3 * spacing_for(fixed), steps, tolerance},
+    const Tensor found =
+        descend(level_, {kParameters, 0.3 * spacing_for(fixed), steps, tolerance, is_quick_},
                 [&](const Tensor& varied) { return loss_of(level_.pair, varied); });
-    // Joined, they take one wait for a GPU.
-    const std::vector<float> both = join_channels(parameters, loss).to_host();
+    const std::vector<float> parameters = found.to_host();
     const Affine from_middle = Affine::translation(fixed.centre_lps());
-    map_ = map_ * from_middle * change_.change(both.data()) * from_middle.inverse();
-    last_loss_ = both.back();
+    map_ = map_ * from_middle * change_.change(parameters.data()) * from_middle.inverse();
+
     enter(level_);
   }
 
@@ -60,14 +61,6 @@ class LinearMap {
     return loss_of(pair, Tensor::zeros(device(), kParameters)).to_host()[0];
   }
 
-  /// Over the overlap, at the last level.
-  Tensor local_correlation_loss() const {
-    return Objective(pairwise_losses(), {})
-        .sum({"image"}, level_.pair, field_at(Tensor::zeros(device(), kParameters)));
-  }
-
-  const Level& level() const { return level_; }
-  float last_loss() const { return last_loss_; }
   Transform transform() const { return rest_ ? Transform(map_).then(*rest_) : Transform(map_); }
 
  private:
@@ -86,12 +79,86 @@ class LinearMap {
   }
 
   const Objective& objective_;
+  bool is_quick_;
   Affine map_;
   std::optional<Transform> rest_;
   Tensor rest_field_;
   Level level_;
   LinearChange change_;
-  float last_loss_ = NAN;
+};
+
+/// The fits of one stage, from any start and with any image loss.
+class LinearFits {
+ public:
+  LinearFits(const AffineStage& stage, const WorkingPair& pair, const ImagePyramid& pyramid)
+      : stage_(stage), pair_(pair), pyramid_(pyramid) {}
+
+  /// From the best of `starts` at the coarsest level.
+  Transform run(const std::vector<Transform>& starts,
+                const std::optional<ImageLoss>& image_loss) const {
+    Losses losses = stage_.losses;
+    if (image_loss) losses.image = {*image_loss};
+    const Objective objective(losses, pyramid_.setup());
+    int halvings = pyramid_.halvings_for(stage_.fewest_voxels);
+    std::optional<LinearMap> best;
+    for (const Transform& start : starts) {
+      LinearMap map(start, stage_, pair_, objective);
+      map.descend_on(pyramid_.level(halvings), 2 * stage_.steps, stage_.tolerance);
+      if (!best || map.loss_everywhere() < best->loss_everywhere()) best.emplace(map);
+    }
+    while (--halvings >= 0 && pyramid_.known_voxels(halvings) <= stage_.most_voxels)
+      best.value().descend_on(pyramid_.level(halvings), stage_.steps, stage_.tolerance);
+    return best.value().transform();
+  }
+
+ private:
+  const AffineStage& stage_;
+  const WorkingPair& pair_;
+  const ImagePyramid& pyramid_;
+};
+
+/// The best of a stage's linear maps so far.
+class Contest {
+ public:
+  /// A fit stays unless its start is clearly better, but one that went far must itself be.
+  Contest(const PyramidJudge& judge, const Transform& start, const Transform& fit) : judge_(judge) {
+    const std::vector<double> both = judge.significances({start, fit});
+    keeps_start_ = judge.are_apart(start, fit, 3) ? !clearly_beats(both[1], both[0])
+                                                  : clearly_beats(both[0], both[1]);
+    winner_ = keeps_start_ ? start : fit;
+    significance_ = both[keeps_start_ ? 0 : 1];
+  }
+
+  bool is_won_by(const Transform& other) {
+    const double significance = judge_.significances({other})[0];
+
+    if (!clearly_beats(significance, significance_)) return false;
+    winner_ = other;
+    significance_ = significance;
+    keeps_start_ = false;
+    evidence_.reset();
+    return true;
+  }
+
+  const Transform& winner() const { return winner_; }
+  bool keeps_start() const { return keeps_start_; }
+  const Evidence& evidence() {
+    if (!evidence_) evidence_ = judge_.evidence(winner_);
+    return *evidence_;
+  }
+  bool differs_from(const Transform& other) const { return judge_.are_apart(winner_, other, 1); }
+  /// Whether no other loss is worth its time.
+  bool is_settled() { return evidence().agreement > 0.08 && evidence().confirmed_share > 0.5; }
+
+ private:
+  /// By more than a tenth, and more than noise.
+  static bool clearly_beats(double a, double b) { return a > b + 0.1 * std::abs(b) + 1; }
+
+  const PyramidJudge& judge_;
+  Transform winner_;
+  double significance_ = 0;
+  bool keeps_start_ = false;
+  std::optional<Evidence> evidence_;
 };
 
 }  // namespace
@@ -101,36 +168,36 @@ StageResult run_stage(const AffineStage& stage, StageContext& context) {
       std::array{"rigid", "similarity", "affine"}.at(static_cast<int>(stage.motion));
   const Transform& start = context.so_far();
   if (stage.steps == 0) return {name, start, false};
+  if (stage.is_checked) context.leave_out_missing_tissue(Missing::whole_outline);
   const bool is_swapped = context.pair().prefers_swapping() && start.as_affine();
   const WorkingPair pair = is_swapped ? context.pair().swapped() : context.pair();
   const auto turned = [&](const Transform& own) { return is_swapped ? own.inverse() : own; };
   const ImagePyramid& pyramid = context.linear_pyramid(is_swapped, stage.losses, stage.sampling);
-  const Objective objective(stage.losses, pyramid.setup());
-
-  int halvings = pyramid.halvings_for(stage.fewest_voxels);
-  const auto descend_from = [&](const Transform& first) {
-    LinearMap map(first, stage.motion, pair, objective);
-    map.descend_on(pyramid.level(halvings), 2 * stage.steps, stage.tolerance);
-    return map;
-  };
-  std::optional<LinearMap> best(descend_from(turned(start)));
-  for (const Alignment restart : stage.restarts) {
-    const LinearMap other = descend_from(Transform(first_guess(pair, restart)));
-    if (other.loss_everywhere() < best->loss_everywhere()) best.emplace(other);
+  const LinearFits fits(stage, pair, pyramid);
+  std::vector<Transform> starts{turned(start)};
+  for (const Alignment restart : stage.restarts) starts.emplace_back(first_guess(pair, restart));
+  const std::optional<ImageLoss> usual = context.chosen_loss;
+  StageResult result{name, start};
+  if (stage.is_checked) {
+    const PyramidJudge judge(pyramid, 2, spacing_for(pair.fixed.grid()));
+    Contest contest(judge, starts[0], fits.run({starts[0]}, usual));
+    for (std::size_t n = 0; n < starts.size(); ++n) {
+      // Any loss can lead away from a start that was right.
+      if (n > 0) contest.is_won_by(starts[n]);
+      if (n > 0 && contest.differs_from(starts[n])) contest.is_won_by(fits.run({starts[n]}, usual));
+      if (contest.is_settled()) continue;
+      for (const ImageLoss& other : stage.other_losses) {
+        if (contest.is_won_by(fits.run({starts[n]}, other))) context.chosen_loss = other;
+      }
+    }
+    result = {name, contest.keeps_start() ? start : turned(contest.winner()),
+              !contest.keeps_start(), contest.evidence()};
+  } else {
+    result.transform = turned(fits.run(starts, usual));
   }
-  while (--halvings >= 0 && pyramid.known_voxels(halvings) <= stage.most_voxels)
-    best->descend_on(pyramid.level(halvings), stage.steps, stage.tolerance);
-  StageResult result{name, turned(best->transform()), true, -best->last_loss()};
-  if (!stage.is_checked) return result;
-  LinearMap before(turned(start), stage.motion, pair, objective);
-  before.enter(best->level());
-  const std::vector<float> losses =
-      join_samples(best->local_correlation_loss(), before.local_correlation_loss()).to_host();
-  if (losses[0] < 0.95F * losses[1]) return result;
-  log_warning("{} to {}: {} matched the scans' details worse, so the linear map stays as it was",
-              context.scans.moving.name, context.scans.fixed.name,
-              stage.motion == Motion::affine ? "stretching" : "scaling");
-  return {name, start, false, result.evidence};
+  if (!stage.losses.image.empty())
+    result.image_loss = name_of(context.chosen_loss.value_or(stage.losses.image[0]));
+  return result;
 }
 
 }  // namespace voxwarp

@@ -49,6 +49,8 @@ void describe_stage(Keys& keys, DeformableStage& stage) {
   keys.value("symmetric", stage.is_symmetric);
   keys.value("weigh_overlap", stage.weighs_overlap);
   keys.value("match_contrast", stage.matches_contrast);
+  keys.value("adaptive", stage.is_adaptive);
+  keys.positive("smoothness", stage.smoothness);
 }
 
 const WorkingPair& StageContext::pair() {
@@ -65,6 +67,19 @@ const Transform& StageContext::so_far() {
   if (!found.transform)
     found.transform = found.start = Transform(first_guess(pair(), pipeline.first_guess));
   return *found.transform;
+}
+
+void StageContext::leave_out_missing_tissue(Missing extent) {
+  const std::optional<Affine> map = so_far().as_affine();
+  const WorkingPair& own = pair();
+  if (!map) return;
+  const auto update = [&](WorkingScan& scan, const std::optional<Image>& missing) {
+    if (!missing && !scan.has_missing()) return;
+    scan.set_missing(missing);
+    pyramid_.reset();
+  };
+  update(fixed_.value(), missing_tissue(own.fixed, own.moving, *map, extent));
+  update(moving_.value(), missing_tissue(own.moving, own.fixed, map->inverse(), extent));
 }
 
 const ImagePyramid& StageContext::linear_pyramid(bool is_swapped, const Losses& losses,
@@ -124,6 +139,10 @@ Registration Pipeline::run(const Pair& pair, Device& device,
         std::visit([&](const auto& own) { return run_stage(own, context); }, stage));
     found.transform = found.stages.back().transform;
     if (found.network) context.forget_pair();
+    const StageResult& last = found.stages.back();
+    if (last.was_kept) found.held_out.reset();
+    if (std::isfinite(last.stiffness) && !std::isnan(last.evidence.agreement))
+      found.held_out = last.evidence;
     if (holds_alternative<AffineStage>(stage) || holds_alternative<PoseSearch>(stage))
       found.linear = leading_map(*found.transform);
   }
@@ -132,7 +151,7 @@ Registration Pipeline::run(const Pair& pair, Device& device,
 }
 
 Pipeline prealignment(const Preprocessing& preprocessing) {
-  Pipeline pipeline;
+  Pipeline pipeline{.intensity = IntensityScaling::usual_percentiles()};
   AffineStage affine{.losses = pairwise_losses(preprocessing.align_loss),
                      .restarts = {Alignment::header},
                      .sampling = Sampling::quick};

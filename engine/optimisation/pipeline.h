@@ -35,13 +35,16 @@ struct Registration {
   /// What the last linear stage gave. After a start that holds a field, the map that precedes it.
   std::optional<Affine> linear;
   std::vector<StageResult> stages;
+  /// Of the transform, from voxels that its fit did not see. A field that has followed every voxel
+  /// makes any two scans agree.
+  std::optional<Evidence> held_out;
 };
 
 struct Pipeline {
   std::vector<Stage> stages;
   /// Unless there is a transform to start from.
   Alignment first_guess = Alignment::centre;
-  IntensityScaling intensity = IntensityScaling::usual_percentiles();
+  IntensityScaling intensity{IntensityScaling::Kind::robust};
 
   Registration run(const Pair& pair, Device& device,
                    const std::optional<Transform>& initial = {}) const;

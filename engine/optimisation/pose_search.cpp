@@ -259,8 +259,7 @@ StageResult run_stage(const PoseSearch& stage, StageContext& context) {
   }
   const Matrix3 linear = poses[0].turn * upright.transposed() * given.linear;
   const Transform best(Affine{linear, poses[0].middle - linear * fine.origin()});
-  return {"pose search", is_swapped ? best.inverse() : best, true,
-          poses[0].score / fine.perfect_score()};
+  return {"pose search", is_swapped ? best.inverse() : best};
 }
 
 }  // namespace voxwarp

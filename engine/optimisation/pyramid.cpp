@@ -113,6 +113,26 @@ double spacing_for(const Grid& grid, double most_voxels) {
   return axes == 3 ? std::cbrt(volume) : std::pow(volume, 1.0 / axes);
 }
 
+double shared_spacing_mm(const WorkingPair& pair, const Affine& fixed_to_moving) {
+  // Scans that differ by less keep the fixed one's own voxels.
+  constexpr double kAlike = 1.2;
+  const double scale =
+      std::pow(std::abs(fixed_to_moving.linear.determinant()), pair.plane_normal() ? 0.5 : 1.0 / 3);
+  return std::max(spacing_for(pair.fixed.grid()), spacing_for(pair.moving.grid()) / scale / kAlike);
+}
+
+double distance_mm(const Transform& a, const Transform& b, const Grid& grid) {
+  double most_mm = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    for (const double side : {-0.25, 0.25}) {
+      const Vec3 at =
+          grid.centre_lps() + side * grid.extent[axis] * grid.voxel_to_lps.linear.columns[axis];
+      most_mm = std::max(most_mm, length(a(at) - b(at)));
+    }
+  }
+  return most_mm;
+}
+
 PairPlacement linear_grids(const WorkingPair& pair, Sampling sampling) {
   const double spacing_mm = spacing_for(pair.fixed.grid(), kMostLinearVoxels);
   // On equal lattices, a shift of half a voxel would average every voxel's noise away at once, and

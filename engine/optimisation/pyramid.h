@@ -15,6 +15,13 @@ Grid at_spacing(const Grid& grid, double spacing_mm);
 /// The mean spacing of those axes, or a wider one if there would be more than `most_voxels`.
 double spacing_for(const Grid& grid, double most_voxels = HUGE_VAL);
 
+/// In the fixed scan's world, the spacing of the detail that both scans resolve. Finer detail of
+/// one could be matched to nothing but the other's blur.
+double shared_spacing_mm(const WorkingPair& pair, const Affine& fixed_to_moving);
+
+/// The most that two transforms differ, halfway from the grid's middle to each of its faces.
+double distance_mm(const Transform& a, const Transform& b, const Grid& grid);
+
 /// The finest grids of a linear stage or a search: along each scan's own axes, at like spacings.
 PairPlacement linear_grids(const WorkingPair& pair, Sampling sampling);
 

@@ -9,6 +9,15 @@
 namespace voxwarp {
 namespace {
 
+/// Its weight puts it on the scale of lncc, for the deformable stage's regularisers.
+constexpr loss::Gmi kOtherLoss{.weight = 0.35};
+
+/// lncc gains nothing by comparing the scans both ways round. The others can gain in one direction
+/// by squeezing what disagrees, which the other direction undoes.
+bool needs_symmetry(const Losses& losses) {
+  return !holds_alternative<loss::Lncc>(losses.image.at(0));
+}
+
 /// Binds a list of words from `names`, and returns their positions.
 std::vector<std::size_t> positions_in(Keys& keys, std::string_view key,
                                       std::vector<std::string> words,
@@ -61,14 +70,17 @@ std::vector<Stage> linear_stages(const RegisterOptions& options, bool searches) 
     names.insert(names.begin() + 1, StageName::similarity);
   for (const StageName name : names) {
     const bool is_last = name == names.back();
-    stages.emplace_back(AffineStage{
-        .losses = guided(options.deformable.losses, options),
-        .steps = options.linear_steps,
-        .tolerance = is_last ? 1e-4 : 1e-3,
-        .motion = static_cast<Motion>(name),
-        .fewest_voxels = stages.empty() ? 800.0 : 3000.0,
-        .most_voxels = is_last ? HUGE_VAL : 100'000,
-        .is_checked = name != names.front() && !options.follows_labels && !options.follows_points});
+    const bool is_first = name == names.front();
+    AffineStage stage{.losses = guided(options.deformable.losses, options),
+                      .steps = options.linear_steps,
+                      .tolerance = 1e-5,
+                      .motion = static_cast<Motion>(name),
+                      .fewest_voxels = stages.empty() ? 800.0 : 3000.0,
+                      .most_voxels = is_last ? HUGE_VAL : 100'000,
+                      .is_checked = !options.follows_labels && !options.follows_points};
+    if (stage.is_checked && is_first && searches) stage.restarts = {Alignment::header};
+    if (is_first && options.chooses_loss) stage.other_losses = {kOtherLoss};
+    stages.emplace_back(std::move(stage));
   }
 
   return stages;
@@ -92,10 +104,17 @@ void describe(Keys& config, RegisterOptions& options) {
   bool slides = false;
   keys.value("sliding", slides);
   // Organs that slide also travel far.
-  if (slides) options.deformable.coarse_steps = 100;
-  describe_stage(keys, options.deformable);
+  if (slides) options.deformable.coarse_steps = 80;
+
   Keys& loss_keys = keys.section("loss");
+  if (loss_keys.is_reading() && loss_keys.has("image")) options.chooses_loss = false;
+  keys.value("choose_loss", options.chooses_loss);
   describe_pairwise(loss_keys, options.deformable.losses, slides);
+  if (keys.is_reading())
+    options.deformable.is_symmetric = needs_symmetry(options.deformable.losses);
+  describe_stage(keys, options.deformable);
+  if (options.deformable.smoothness != 1 && !options.deforms())
+    keys.reject("smoothness", "this is for the deformable stage, which is left out");
   if (slides && (loss_keys.has("regularization") || !options.deforms()))
     keys.reject("sliding",
                 "this chooses the regularisers of the deformable stage; remove one or the other");
@@ -106,6 +125,7 @@ Pipeline RegisterOptions::pipeline(bool has_start) const {
   if (!deforms()) return all;
   DeformableStage stage = deformable;
   stage.losses = guided(stage.losses, *this);
+  if (chooses_loss) stage.other_losses = {kOtherLoss};
   // A linear stage that follows the organs of a breathing patient drags the still ribs along.
   if (searches && !has_start) stage.restarts = {Alignment::header};
   all.stages.emplace_back(stage);
@@ -113,7 +133,10 @@ Pipeline RegisterOptions::pipeline(bool has_start) const {
 }
 
 Transform register_pair(const Pair& pair, Device& device, std::string_view image_loss) {
-  const RegisterOptions options{.deformable = {pairwise_losses(image_loss)}};
+  RegisterOptions options;
+  options.chooses_loss = image_loss.empty();
+  if (!options.chooses_loss) options.deformable.losses = pairwise_losses(image_loss);
+  options.deformable.is_symmetric = needs_symmetry(options.deformable.losses);
   return options.pipeline().run(pair, device).transform.value();
 }
 

@@ -23,6 +23,8 @@ struct RegisterOptions {
   bool follows_labels = false;
   bool follows_points = false;
   IntensityScaling intensity = Pipeline{}.intensity;
+  /// Whether mutual information is tried beside the image loss. Naming a loss turns this off.
+  bool chooses_loss = true;
 
   bool deforms() const { return stages.back() == StageName::deformable && deformable.steps > 0; }
   /// With `has_start`, it will be given a transform to start from.

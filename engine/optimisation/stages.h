@@ -2,6 +2,7 @@
 // struct in Stage and a run_stage().
 #pragma once
 
+#include "engine/optimisation/missing_tissue.h"
 #include "engine/optimisation/pipeline.h"
 #include "engine/optimisation/pyramid.h"
 #include "models/objective.h"
@@ -23,6 +24,10 @@ class StageContext {
     labelled_.reset();
     pyramid_.reset();
   }
+  /// Leaves out of pair() what either scan lacks, as the transform so far shows it, if that is
+  /// linear.
+  void leave_out_missing_tissue(Missing extent);
+
   /// Gives pair() the labels that the last network predicts, unless they have no class in common.
   bool take_predicted_labels(const PairPlacement& grids);
 
@@ -35,6 +40,8 @@ class StageContext {
   Device& device;
   /// See WorkingScan.
   bool subtracts_images = false;
+  /// One of a linear stage's `other_losses`, once it has won.
+  std::optional<ImageLoss> chosen_loss;
   Registration found;
 
  private:

@@ -63,12 +63,8 @@ Affine plane_onto_plane(const Affine& map, const Grid& fixed, const Grid& moving
 
 WorkingScan::WorkingScan(const Scan& scan, const IntensityScaling& intensity,
                          bool scales_beyond_mask)
-    : scan_(scan), known_(known_voxels(scan, true)) {
-  if (known_) {
-    known_share_ = static_cast<double>(std::ranges::count_if(
-                       known_->values, [](float value) { return value != 0; })) /
-                   static_cast<double>(known_->values.size());
-  }
+    : scan_(scan) {
+  set_known(known_voxels(scan, true));
   if (known_share_ == 0) {
     throw InputError(
         "the mask of {} includes none of its voxels\n  check that they belong together", scan.name);
@@ -78,6 +74,24 @@ WorkingScan::WorkingScan(const Scan& scan, const IntensityScaling& intensity,
                   : fit_intensity_maps(scan.image, intensity);
   };
   intensities_ = scales_beyond_mask ? fit_to(known_voxels(scan, false)) : fit_to(known_);
+}
+
+void WorkingScan::set_known(std::optional<Image> known) {
+  known_ = std::move(known);
+  known_share_ = !known_ ? 1
+                         : 1 - static_cast<double>(std::ranges::count(known_->values, 0.0F)) /
+                                   static_cast<double>(known_->values.size());
+}
+
+void WorkingScan::set_missing(const std::optional<Image>& missing) {
+  std::optional<Image> known = known_voxels(scan_, true);
+  has_missing_ = missing.has_value();
+  if (missing) {
+    if (!known) known = Image::filled(grid(), 1);
+    for (std::size_t n = 0; n < known->values.size(); ++n)
+      known->values[n] *= 1 - missing->values[n];
+  }
+  set_known(std::move(known));
 }
 
 std::optional<Vec3> WorkingPair::plane_normal() const {

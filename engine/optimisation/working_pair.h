@@ -18,11 +18,17 @@ class WorkingScan {
   /// if they all do.
   const std::optional<Image>& known() const { return known_; }
 
+  /// Makes the voxels unknown where `missing` is 1, in place of any that an earlier call did.
+  void set_missing(const std::optional<Image>& missing);
+  bool has_missing() const { return has_missing_; }
   const std::vector<IntensityMap>& intensities() const { return intensities_; }
   double known_mm3() const { return known_share_ * volume_mm3(grid()); }
 
  private:
+  void set_known(std::optional<Image> known);
+
   const Scan& scan_;
+  bool has_missing_ = false;
   std::optional<Image> known_;
   double known_share_ = 1;
   std::vector<IntensityMap> intensities_;

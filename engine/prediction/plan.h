@@ -23,14 +23,16 @@ constexpr std::string_view kWarpedImageFile = "warped_image.nii.gz";
 constexpr std::string_view kWarpedLabelFile = "warped_label.nii.gz";
 constexpr std::string_view kWarpedPointsFile = "warped_points.csv";
 constexpr std::string_view kJacobianFile = "jacobian.nii.gz";
+constexpr std::string_view kErrorFile = "error.nii.gz";
 /// A PairRecord. It is written last and removed first, so it marks the pair as complete.
 constexpr std::string_view kRecordFile = ".result.json";
 inline constexpr std::array kPairOutputs = {kRecordFile,      kTransformFile,   kInverseFile,
                                             kWarpedImageFile, kWarpedLabelFile, kWarpedPointsFile,
-                                            kJacobianFile,    kAffineFile};
+                                            kJacobianFile,    kAffineFile,      kErrorFile};
 
 // In the prediction's folder.
 constexpr std::string_view kMetricsFile = "metrics.csv";
+constexpr std::string_view kStagesFile = "stages.csv";
 /// Holds the digest of a method whose --overwrite has begun to replace another's results.
 constexpr std::string_view kOverwritingFile = ".overwriting";
 
@@ -43,6 +45,7 @@ struct SavedVolumes {
   /// For an observer to write: the pair on the network's grid, and a picture of each slice of that.
   bool network_volumes = false;
   bool network_slices = false;
+  bool error = false;
 };
 
 /// A transform to start from: a chain of files, or one in memory. Without either, the stages find

@@ -6,6 +6,7 @@
 #include "data/metrics/metrics.h"
 #include "data/transform/files/transform_file.h"
 #include "data/transform/grid_transform.h"
+#include "engine/metrics/expected_error.h"
 #include "engine/metrics/scorer.h"
 #include "engine/prediction/prediction.h"
 
@@ -49,7 +50,7 @@ class ResultWriter {
         device_(device),
         output_(output),
         scorer_(pair, {registration.start, &device}) {
-    pair.moving.mask.reset();
+    if (registration.transform) note_stages(registration);
   }
 
   Scorer& scorer() { return scorer_; }
@@ -68,8 +69,13 @@ class ResultWriter {
       return warp_image(image, saved, field.grid, {how, fill, &device_});
     };
     scorer_.add_images(saved);
+    if (plan_.saved.error) {
+      const Image error = expected_error_mm(pair_, saved, device_);
+      scorer_.add_expected_error(error);
+      write_image(output_.add(kErrorFile), error);
+    }
     pair_.fixed.image = {};
-    pair_.fixed.mask.reset();
+    pair_.fixed.mask = pair_.moving.mask = std::nullopt;
     if (plan_.saved.warped_image) {
       const Image image =
           warped(std::exchange(pair_.moving.image, {}), Interpolation::linear, plan_.fill);
@@ -97,6 +103,17 @@ class ResultWriter {
   }
 
  private:
+  void note_stages(const Registration& registration) {
+    const std::vector<StageResult>& stages = registration.stages;
+    std::vector<Metrics> rows = scorer_.add_evidence(registration);
+    for (std::size_t n = 0; n < stages.size(); ++n) {
+      const StageResult& stage = stages[n];
+      if (std::isfinite(stage.stiffness)) rows[n]["stiffness"] = stage.stiffness;
+      if (std::isfinite(stage.spacing_mm)) rows[n]["spacing_mm"] = stage.spacing_mm;
+      output_.record.stages.push_back({stage.name, stage.was_kept, stage.image_loss, rows[n]});
+    }
+  }
+
   void write_warped_label(const Image& label) {
     if (plan_.saved.warped_label) write_label(output_.add(kWarpedLabelFile), label);
     scorer_.add_labels(label);
@@ -137,8 +154,10 @@ RegistrationMethod optimisation_method(const RegisterOptions& options, bool has_
   std::vector<std::string_view> stages;
   for (const StageName stage : options.stages)
     stages.push_back(kStageNames[static_cast<int>(stage)]);
-  return {fmt::format("optimisation of {}: {}", name_of(options.deformable.losses.image.at(0)),
-                      join_names(stages)),
+  const std::string loss =
+      options.chooses_loss ? ""
+                           : fmt::format(" of {}", name_of(options.deformable.losses.image.at(0)));
+  return {fmt::format("optimisation{}: {}", loss, join_names(stages)),
           to_string(to_config(options)) + (has_start ? " from a given start" : ""),
           std::bind_front(registrar_of, options.pipeline(has_start))};
 }

@@ -30,6 +30,14 @@ RegistrationMethod optimisation_method(const RegisterOptions& options, bool has_
 /// `voxwarp score`: each pair's initial transform is the result.
 RegistrationMethod given_transforms();
 
+/// A row of stages.csv.
+struct StageRecord {
+  std::string name;
+  bool was_kept = true;
+  std::string image_loss;
+  Metrics figures;
+};
+
 /// What is kept of a pair in its folder, for --resume and the process that writes the tables.
 struct PairRecord {
   std::string id;
@@ -43,6 +51,7 @@ struct PairRecord {
   Scores scores;
   /// Rows that an observer measured for tables of its own.
   std::vector<Metrics> observed;
+  std::vector<StageRecord> stages;
 };
 
 /// What one pair leaves on disk. None of it appears unless all of it does.

@@ -10,7 +10,7 @@
 #include "data/io/atomic_file.h"
 #include "data/io/csv_file.h"
 #include "engine/metrics/metric_table.h"
-#include "engine/metrics/scorer.h"
+#include "engine/metrics/verdict.h"
 
 namespace voxwarp {
 namespace {
@@ -49,10 +49,14 @@ void write_pair_record(const std::filesystem::path& file, const PairRecord& reco
               {"build", record.build},
               {"files", record.files},
               {"labels", json::array()},
+              {"stages", json::array()},
               {kObservedKey, record.observed}};
   all.update(json(record.scores.pair));
   for (const auto& [label, metrics] : record.scores.labels)
     all["labels"].emplace_back(metrics)["label"] = label;
+  for (const auto& [name, was_kept, image_loss, figures] : record.stages)
+    all["stages"].emplace_back(figures).update(
+        {{"name", name}, {"kept", was_kept}, {"loss", image_loss}});
   // An id from a spreadsheet need not be UTF-8.
   write_file_atomically(file, all.dump(1, ' ', false, json::error_handler_t::replace));
 }
@@ -67,6 +71,9 @@ std::optional<PairRecord> read_pair_record(const std::filesystem::path& file) tr
     (record.scores.labels[label.at("label")] = numbers_in(label)).erase("label");
   }
   for (const json& row : all.at(kObservedKey)) record.observed.push_back(numbers_in(row));
+  for (const json& stage : all.at("stages"))
+    record.stages.push_back(
+        {stage.at("name"), stage.at("kept"), stage.at("loss"), numbers_in(stage)});
   return record;
 } catch (const json::exception&) {
   return std::nullopt;
@@ -93,6 +100,21 @@ std::vector<CsvRow> metrics_table(const std::vector<PairRecord>& records) {
     if (record.scores.labels.empty()) add_row("", {});
     for (const auto& [label, metrics] : record.scores.labels)
       add_row(std::to_string(label), metrics);
+  }
+  return rows;
+}
+
+std::vector<CsvRow> stages_table(const std::vector<PairRecord>& records) {
+  const CsvRow columns{"stiffness",         "spacing_mm", "agreement",
+                       "confirmed_percent", "dice",       "tre_mm"};
+  std::vector<CsvRow> rows{{"pair", "stage", "kept", "loss"}};
+  rows[0].insert(rows[0].end(), columns.begin(), columns.end());
+  for (const PairRecord& record : records) {
+    for (const auto& [name, was_kept, image_loss, figures] : record.stages) {
+      CsvRow& row = rows.emplace_back(CsvRow{record.id, name, was_kept ? "yes" : "no", image_loss});
+      for (const std::string& column : columns)
+        row.push_back(figures.contains(column) ? csv_number(figures.at(column)) : "");
+    }
   }
   return rows;
 }
@@ -135,6 +157,7 @@ std::string ResultFolder::request_digest(const PairTask& task) const {
       saved.network_volumes, saved.network_slices, task.files.moving.image.h5_dataset,
       task.files.fixed.image.h5_dataset, plan_.fill.value_or(NAN),
       static_cast<int>(task.initial.from.value_or(Convention::itk)));
+  if (saved.error) text += " error";
   // The same file means another thing as a label than as a mask.
   for (const ScanFiles* scan : {&task.files.moving, &task.files.fixed})
     text += fmt::format(" {} {} {}", !!scan->label, !!scan->mask, !!scan->points);
@@ -211,7 +234,7 @@ void ResultFolder::begin_overwriting() const {
 void ResultFolder::end_overwriting() const { fs::remove(plan_.folder / kOverwritingFile); }
 
 Paths ResultFolder::summaries() const {
-  Paths paths{plan_.folder / kMetricsFile};
+  Paths paths{plan_.folder / kMetricsFile, plan_.folder / kStagesFile};
   for (const PredictionObserver* observer : observers_) append(paths, observer->summary_files());
   return paths;
 }

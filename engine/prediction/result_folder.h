@@ -17,6 +17,9 @@ std::optional<PairRecord> read_pair_record(const std::filesystem::path& file);
 /// metrics.csv: a row for each pair and label.
 std::vector<CsvRow> metrics_table(const std::vector<PairRecord>& records);
 
+/// stages.csv: a row for each pair and stage.
+std::vector<CsvRow> stages_table(const std::vector<PairRecord>& records);
+
 /// It removes only files with the names that a prediction writes, and those only once their
 /// replacements are ready.
 class ResultFolder {

@@ -75,6 +75,8 @@ class PredictionRun {
     if (outcome.kept_tables) return outcome;
     folder_.warn_of_other_pairs();
     write_csv(plan_.folder / kMetricsFile, metrics_table(outcome.records));
+    if (const std::vector<CsvRow> stages = stages_table(outcome.records); stages.size() > 1)
+      write_csv(plan_.folder / kStagesFile, stages);
     for (PredictionObserver* observer : observers_) observer->on_summary(outcome);
     return outcome;
   }

@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
 
     const Scores scores = score(pair, transform, {.start = align(pair, Alignment::centre)});
     std::cout << "correlation: " << scores["correlation"] << " (" << scores["correlation_before"]
-              << " before)\nfolded: " << scores["folded_percent"] << "%\n";
+              << " before)\nfolded: " << scores["folded_strict_percent"] << "%\n";
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << '\n';
     return 1;

@@ -18,7 +18,8 @@ namespace voxwarp {
 /// A first guess. It is a translation, and for two slices also the turn that makes them parallel.
 Transform align(const Pair& pair, Alignment alignment);
 
-/// How closely a linear stage looks: `quick` skips the spline and the finer moving grid.
+/// How closely a linear stage looks. `quick` skips the spline and the finer moving grid, and takes
+/// longer strides. It places scans for a network, so its results stay the same between releases.
 enum class Sampling { quick, precise };
 
 /// Tries every turn and shift on thumbnails, by how well their edges line up, whatever the
@@ -39,17 +40,21 @@ struct AffineStage {
   int steps = 40;
   /// Above zero, a level ends early once ten steps lower the loss by less than this share of it.
   double tolerance = 0;
-  /// Also tried at the coarsest level, in place of the transform so far. The best goes on.
+  /// Also tried in place of the transform so far: at the coarsest level, or at all with
+  /// `is_checked`. The best goes on.
   std::vector<Alignment> restarts;
   Motion motion = Motion::affine;
   /// The levels that are used, by how many of the smaller scan's voxels they have. None has more
   /// than 400,000.
   double fewest_voxels = 800;
   double most_voxels = HUGE_VAL;
-  /// Keeps the start, and says so, if the scans' local correlation ends up clearly lower. A global
-  /// loss can gain by stretching a brain over a whole head.
+  /// Keeps the start if the scans' fine detail ends up agreeing clearly less. A loss can gain by
+  /// stretching a brain over a whole head, or by sliding off most of it.
   bool is_checked = false;
   Sampling sampling = Sampling::precise;
+  /// With `is_checked`, each is also tried in place of the image losses. One that wins clearly
+  /// serves the later linear stages too.
+  std::vector<ImageLoss> other_losses;
 };
 
 /// Optimises a smooth stationary velocity on a grid of half the images' resolution. The
@@ -63,26 +68,34 @@ struct DeformableStage {
   double tolerance = 0;
   /// Each has half the resolution of the next. Zero for as many as leave 1,000 voxels.
   int levels = 0;
-  /// Of the finest level. By default the fixed scan's mean, widened beyond 8 million voxels.
+  /// Of the finest level. By default the coarser scan's mean, widened beyond 8 million voxels.
   std::optional<double> spacing_mm;
   /// In voxels of the velocity's grid: how far a step moves it, and the Gaussian that smooths it.
   double step_size = 0.3;
   double blur = 1;
   /// At each of the coarser levels, which cost little. Without a value, twice `steps`.
-  std::optional<int> coarse_steps = 60;
+  std::optional<int> coarse_steps = 40;
   /// In the end, of a small displacement at each voxel of the finest level, which is added to the
-  /// velocity's flow and kept from folding it.
+  /// velocity's flow.
   int detail_steps = 14;
   /// Also tried at the coarser levels, in place of a linear start that lies near. The best goes on.
   std::vector<Alignment> restarts;
   /// At the coarser levels, also compares the images the other way round, through the inverse.
-  bool is_symmetric = true;
+  bool is_symmetric = false;
   /// Multiplies the image losses, which are means over the overlap, by its share of the grid. A
   /// small overlap would otherwise outweigh the regularisers, and be stretched anywhere.
   bool weighs_overlap = true;
   /// Before each level, gives one scan the contrast of the other, if that makes them more alike. It
   /// is for lncc between scans whose tissues differ in their order of brightness.
   bool matches_contrast = false;
+  /// Tries the fit with a quarter of the fixed scan hidden. How that part then agrees chooses the
+  /// start, the finest level, whether to deform at all, and a stiffness from 1/4 to 256 that
+  /// divides the image losses.
+  bool is_adaptive = true;
+  /// Multiplies the regularisers, after that choice.
+  double smoothness = 1;
+  /// With `is_adaptive`, each is tried in place of the image losses if the scans' contrasts differ.
+  std::vector<ImageLoss> other_losses;
 };
 
 struct LoadedNetwork;
@@ -95,19 +108,33 @@ struct NetworkStage {
 
 using Stage = std::variant<AffineStage, DeformableStage, PoseSearch, NetworkStage>;
 
+/// How well two scans' fine detail agrees, beyond what it does with one of them three voxels off.
+struct Evidence {
+  /// From 0, which is chance, to 1.
+  double agreement = NAN;
+  /// Of the tissue, the share in regions that agree, and would agree less if moved in any
+  /// direction.
+  double confirmed_share = NAN;
+};
+
 struct StageResult {
   /// "pose search", "rigid", "similarity", "affine", "network" or "deformable".
   std::string name;
   /// Of all the stages up to this one.
   Transform transform;
-  /// False if it left the transform as it was.
+  /// False if it left the transform as it was, but for any folds.
   bool was_kept = true;
-  /// How well it found the scans to match, where higher is better: minus its last loss, or for a
-  /// search the share of edges that line up. NaN if it measures nothing.
-  double evidence = NAN;
+  /// Of `transform`, if the stage measures it. A deformable stage does so where it did not look.
+  Evidence evidence;
   /// Of a deformable stage, in LPS millimetres. Its flow, with any detail added, comes before the
   /// transform that the stage started from.
   std::optional<Image> velocity;
+  /// The image loss that it used, if any.
+  std::string image_loss;
+  /// Of a deformable stage: what the regularisers were multiplied by against the image losses, and
+  /// the spacing of its finest level.
+  double stiffness = NAN;
+  double spacing_mm = NAN;
 };
 
 /// Runs each stage in turn, from `start` or else from the scans' centres. Only voxels that both
@@ -121,8 +148,8 @@ std::vector<StageResult> run_stages(const Pair& pair, const std::vector<Stage>& 
 Transform optimise(const Pair& pair, const Transform& start, const std::vector<Stage>& stages,
                    Device& device);
 
-/// What `voxwarp register --loss` does. Use "mind" or "gmi" for different modalities.
-Transform register_pair(const Pair& pair, Device& device, std::string_view image_loss = "lncc");
+/// What `voxwarp register` does, with `--loss` if one is named.
+Transform register_pair(const Pair& pair, Device& device, std::string_view image_loss = {});
 
 /// A trained network on a device, which must outlive it and its copies.
 class Model {
@@ -153,6 +180,8 @@ struct Scores {
   double operator[](std::string_view name) const;
   /// Each reason not to trust the result, such as "folded".
   std::vector<std::string> doubts() const;
+  /// Whether the scans were not found to correspond at all. That is among the doubts too.
+  bool has_failed() const;
 };
 
 struct ScoreOptions {

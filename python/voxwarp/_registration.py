@@ -73,6 +73,11 @@ class Result:
     doubts: list[str]
     _png: bytes = field(default=b"")
 
+    @property
+    def verdict(self) -> str:
+        """Either "ok", or "doubtful: " or "failed: " and the doubts."""
+        return str(self.metrics[0]["verdict"])
+
     def mean(self, metric: str) -> float | None:
         """Over the rows that have that column, such as "dice"."""
         if metric not in self.metrics[0] or metric in ("pair", "label", "verdict"):
@@ -85,9 +90,9 @@ class Result:
         return self._png
 
     def __repr__(self) -> str:
-        means = {name: self.mean(name) for name in ("dice", "tre_mm", "folded_percent")}
+        means = {name: self.mean(name) for name in ("dice", "tre_mm", "folded_strict_percent")}
         figures = [f"{name} {value:.3f}" for name, value in means.items() if value is not None]
-        return f"<voxwarp.Result: {', '.join([*figures, self.metrics[0]['verdict']])}>"
+        return f"<voxwarp.Result: {', '.join([*figures, self.verdict])}>"
 
 
 def register(
@@ -96,6 +101,7 @@ def register(
     *,
     stages: Words | None = None,
     loss: str | None = None,
+    smoothness: float | None = None,
     sliding: bool = False,
     guide: Words = (),
     initial: Transform | Paths | None = None,
@@ -110,7 +116,8 @@ def register(
         fixed, moving: Each a path, an `Image`, or a SimpleITK, nibabel or ANTsPy image. A list
             holds the channels of one scan.
         stages: Some of "rigid", "similarity", "affine" and "deformable", in that order.
-        loss: "lncc", or "mind" or "gmi" for different modalities.
+        loss: Such as "lncc", "mind" or "gmi". By default the pair's evidence chooses.
+        smoothness: Multiplies the stiffness that was chosen.
         sliding: Lets organs slide along each other.
         guide: "labels" or "points", to let those of the pair steer the result.
         initial: Where to start from.
@@ -123,6 +130,7 @@ def register(
     chosen = {
         "register.stages": None if stages is None else as_words(stages),
         "register.loss.image.name": loss,
+        "register.smoothness": smoothness,
         "register.sliding": True if sliding else None,
         "register.guide": as_words(guide) or None,
     }

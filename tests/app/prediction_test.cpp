@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "app/program.h"
 #include "data/io/paths.h"
 #include "data/transform/files/transform_file.h"
 #include "data/transform/grid_transform.h"
@@ -76,7 +77,7 @@ TEST_F(KnownField, ScoresEachLabelByItsId) {
   EXPECT_EQ(read_table("out/metrics.csv")[0].at("tre_mm"), "");
 
   shift_at_ = [](Vec3) { return Vec3::all(0.5); };
-  ASSERT_EQ(predict_pair({"--overwrite"}), 0);
+  ASSERT_EQ(predict_pair({"--overwrite"}), kExitNoMatch);
   const Image warped = read_label(fs::path("out/warped_label.nii.gz"));
   EXPECT_EQ(std::set(warped.values.begin(), warped.values.end()), (std::set<float>{0, 17, 200}));
 }
@@ -117,7 +118,7 @@ TEST_F(KnownField, LandmarksAreInMillimetresAndMoveWithTheImage) {
 
 TEST_F(KnownField, WritesTheInverseAndTheJacobianOnRequest) {
   shift_at_ = [](Vec3 p) { return -0.1 * (p - Vec3::all(9)); };
-  ASSERT_EQ(predict_pair({"--inverse", "--save", "jacobian"}), 0);
+  ASSERT_EQ(predict_pair({"--inverse", "--save", "jacobian"}), kExitNoMatch);
   EXPECT_EQ(visible_files("out").size(), 7);
   const ValueRange range = value_range(read_image(fs::path("out/jacobian.nii.gz")));
   EXPECT_NEAR(range.low, 0.729, 1e-5);
@@ -126,7 +127,7 @@ TEST_F(KnownField, WritesTheInverseAndTheJacobianOnRequest) {
   EXPECT_LT(figure("inverse_residual_voxels"), 0.1);
   EXPECT_NEAR(read_transform("out/inverse_transform.nii.gz")(Vec3{18, 9, 27}).x, 19, 1e-2);
 
-  ASSERT_EQ(predict_pair({"--save", "transform", "--overwrite"}), 0);
+  ASSERT_EQ(predict_pair({"--save", "transform", "--overwrite"}), kExitNoMatch);
   EXPECT_EQ(visible_files("out"),
             (std::set<std::string>{"metrics.csv", "report.html", "transform.nii.gz"}));
   EXPECT_TRUE(fails_with([&] { predict_pair({"--save", "all"}); }, {"--save", "jacobian"}));

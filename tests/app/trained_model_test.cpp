@@ -67,7 +67,7 @@ TEST_F(TrainedModel, AKilledBatchResumesToTheSameFiles) {
   ASSERT_TRUE(exits_with(train("a", {"--max_epochs", "1"}), 0));
   constexpr int kPairs = 12;
   std::string rows = "fixed,moving\n";
-  for (int n = 0; n < kPairs; ++n) rows += "scan.nii,label.nii\n";
+  for (int n = 0; n < kPairs; ++n) rows += "scan.nii,scan.nii\n";
   write_file(folder / "pairs.csv", rows);
   const Arguments batch{"--pairs", "pairs.csv", "--out", "out", "--resume"};
   Process first(predict_command(batch), here());

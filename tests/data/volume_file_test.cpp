@@ -154,9 +154,9 @@ TEST_F(VolumeFile, MissingEmptyAndForeignFilesAreNamed) {
   fs::create_symlink(folder / "gone", folder / "link.nii");
   EXPECT_TRUE(fails_with([&] { read_image(folder / "link.nii"); }, {"link.nii is a link"}));
   EXPECT_TRUE(is_refused("a.nii", "", {"a.nii is empty"}));
-  EXPECT_TRUE(is_refused("a.png", "picture", {"a.png", ".nrrd"}));
-  for (const char* name :
-       {"a.nii", "a.hdr", "a.nrrd", "a.mha", "a.mnc", "a.mgz", "a.h5", "a.dcm"}) {
+  EXPECT_TRUE(is_refused("a.bmp", "picture", {"a.bmp", ".nrrd"}));
+  for (const char* name : {"a.nii", "a.hdr", "a.nrrd", "a.mha", "a.mnc", "a.mgz", "a.h5", "a.dcm",
+                           "a.png", "a.jpg", "a.tif"}) {
     EXPECT_TRUE(is_refused(name, "<html>" + std::string(600, ' ') + "Sign in</html>\n", {name}));
   }
 }

@@ -113,8 +113,8 @@ TEST_F(Accidents, APairThatCannotBeRightIsNamed) {
       Affine{Matrix3::diagonal(Vec3::all(1e-3)), {900, 0, 0}} * other.grid.voxel_to_lps;
   write_image(folder / "metres.nii", other);
   const Arguments fixed = command + Arguments{"--fixed", scan(0)};
-  EXPECT_TRUE(exits_with(run(fixed + Arguments{"--moving", "metres.nii"}, here()), 0,
-                         {"right units", "doubtful"}));
+  EXPECT_TRUE(exits_with(run(fixed + Arguments{"--moving", "metres.nii"}, here()), 3,
+                         {"right units", "has failed"}));
   EXPECT_TRUE(
       exits_with(run(fixed + Arguments{"--moving", scan(1), "--moving_mask", "metres.nii"}, here()),
                  2, {"metres.nii lies", "mm away"}));

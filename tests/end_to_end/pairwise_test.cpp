@@ -81,10 +81,10 @@ class Pairwise : public Training {
   }
 
   /// Runs the command, and gives its mean error over the tissue, in voxels of the finest axis.
-  double error_after(const Arguments& command) {
+  double error_after(const Arguments& command, int status = 0) {
     const Arguments files = {"--moving", "m.nii",       "--fixed", "f.nii", "--out",
                              "out",      "--overwrite", "--gpu",   ""};
-    EXPECT_TRUE(exits_with(run(command + files, here()), 0));
+    EXPECT_TRUE(exits_with(run(command + files, here()), status));
     const Transform found = read_transform(folder / "out/transform.nii.gz");
     double total_mm = 0;
     double count = 0;
@@ -115,7 +115,7 @@ class Pairwise : public Training {
 TEST_F(Pairwise, RegisterRecoversAnAffineMapTheSameWayTwice) {
   write_pair(phantom(), phantom(), turn_and_shift({}, 15, {5, -4, 3}));
   const Arguments affine_only = register_pair + Arguments{"--set", "register.steps=0"};
-  EXPECT_GT(error_after(affine_only + Arguments{"register.affine_steps=0"}), 4);
+  EXPECT_GT(error_after(affine_only + Arguments{"register.affine_steps=0"}, 3), 4);
   EXPECT_LT(error_after(affine_only), 0.2);
   const std::string first = read_file(folder / "out/transform.nii.gz");
   error_after(affine_only);
@@ -224,6 +224,9 @@ TEST_F(Pairwise, MindAndGmiRecoverADeformationOfARealMrWithItsContrastFolded) {
             2);
   EXPECT_LT(error_after(register_pair + Arguments{"--loss", "gmi"}), 0.45 + kMargin);
   EXPECT_LT(error_after(register_pair + Arguments{"--loss", "mind"}), 0.85 + kMargin);
+  // Left to itself, it finds that lncc is misled here.
+  EXPECT_LT(error_after(register_pair), 0.45 + kMargin);
+  EXPECT_EQ(read_table(folder / "out/stages.csv").back().at("loss"), "gmi");
 }
 
 }  // namespace

@@ -50,12 +50,15 @@ TEST_F(WholeJob, ARigidResultIsAMatrixThatStartsAnotherStage) {
 }
 
 TEST_F(WholeJob, ADoubtfulPairIsNamedEverywhereAndShownFirst) {
-  write_file(folder / "pairs.csv", "id,fixed,moving\nsame,m.nii,m.nii\nuntouched,f.nii,m.nii\n");
+  write_image(folder / "bent.nii", drawn(grid, ball, [](const Vec3& at) {
+                return at + Vec3{0, 0, at.x > -3 ? 16.0 : 0.0};
+              }));
+  write_file(folder / "pairs.csv", "id,fixed,moving\nsame,m.nii,m.nii\nuntouched,bent.nii,m.nii\n");
   EXPECT_TRUE(exits_with(
       register_with({"--pairs", "pairs.csv", "--set", "register={steps: 0, affine_steps: 0}"}), 0,
-      {"untouched is doubtful: no better than its start", "Doubtful: 1"}));
+      {"untouched is doubtful: misplaced in parts", "try masks", "Doubtful: 1"}));
   EXPECT_EQ(read_table(folder / "out/metrics.csv").at(1).at("verdict"),
-            "doubtful: no better than its start");
+            "doubtful: misplaced in parts");
   const std::string page = read_file(folder / "out/report.html");
   EXPECT_LT(page.find("<span>untouched"), page.find("<span>same"));
 

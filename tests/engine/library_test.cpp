@@ -43,7 +43,9 @@ TEST(HostProgram, KeepsItsDenormalsAndGetsTheMessages) {
   std::string messages;
   const LogSink before = set_log_sink([&](Severity, const std::string& text) { messages += text; });
   const Image blank = Image::filled(oblique({9, 8, 7}));
-  register_pair({.fixed = {"a", blank}, .moving = {"b", blank}}, *open_device());
+  const Pair pair{.fixed = {"a", blank}, .moving = {"b", blank}};
+  optimise(pair, register_pair(pair, *open_device()), {DeformableStage{.is_adaptive = false}},
+           *open_device());
   set_log_sink(before);
   EXPECT_TRUE(mentions(messages, {"b to a: the field is zero"}));
   const volatile float tiny = 1e-39F;

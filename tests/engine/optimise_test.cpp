@@ -29,7 +29,8 @@ TEST_F(Stages, AnAffineResultStaysAMatrixAndInvertsExactly) {
 TEST_F(Stages, ComeInAnyOrderAndGoOnFromAField) {
   const Map truth = [&](const Vec3& at) { return bent(2)(turned(at)); };
   const Pair pair = balls(grid, truth);
-  const Transform rough = run(pair, {DeformableStage{.steps = 2, .levels = 1, .detail_steps = 0}});
+  const Transform rough = run(
+      pair, {DeformableStage{.steps = 2, .levels = 1, .detail_steps = 0, .is_adaptive = false}});
   const Transform linear = run(pair, {AffineStage{}}, rough);
   const Transform fine = run(pair, {DeformableStage{.levels = 2}}, linear);
   EXPECT_LT(error_mm(linear, truth, grid), 0.7 * error_mm(rough, truth, grid));
@@ -47,7 +48,7 @@ TEST_F(Stages, EachReportsWhatItDidAndTheDeformableOneKeepsItsVelocity) {
   for (const StageResult& result : results)
     story += result.name + (result.was_kept ? "; " : " skipped; ");
   EXPECT_EQ(story, "pose search; rigid skipped; affine; deformable; ");
-  EXPECT_GT(results[3].evidence, 0.5);
+  EXPECT_GT(results[3].evidence.agreement, 0.5);
   EXPECT_FALSE(results[2].velocity);
   const Transform rebuilt =
       Transform::velocity(results[3].velocity.value()).then(results[2].transform);

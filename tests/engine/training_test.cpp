@@ -83,8 +83,10 @@ TEST_F(LibraryTraining, AStopTokenSavesARunThatResumesToTheSameBits) {
 }
 
 TEST_F(LibraryTraining, ANetworkIsAStageLikeAnyOther) {
-  Training training(recipe.with("train.refine={steps: 3, levels: 1, loss: {image: {name: lncc}}}"),
-                    {.training = scans, .devices = cpu});
+  Training training(
+      recipe.with(
+          "train.refine={steps: 3, levels: 1, adaptive: false, loss: {image: {name: lncc}}}"),
+      {.training = scans, .devices = cpu});
   training.run();
   const Model model = training.model(*device);
   const std::vector<StageResult> usual = run_stages(pair, model.stages(), *device);

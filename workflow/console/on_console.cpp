@@ -1,7 +1,7 @@
 #include "workflow/console/on_console.h"
 
 #include "core/log.h"
-#include "engine/metrics/scorer.h"
+#include "engine/metrics/verdict.h"
 #include "workflow/console/console.h"
 #include "workflow/host.h"
 #include "workflow/run_log.h"
@@ -55,12 +55,13 @@ TrainingOutcome train_on_console(Training& training, const std::filesystem::path
 
 void Doubts::note(const std::string& name, const Scores& scores) {
   if (!scores.doubts().empty() && ++count_ <= kMostNamed)
-    log_warning("{} is {}", name, verdict_on(scores));
+    log_warning("{} {} {}\n  {}", name, scores.has_failed() ? "has" : "is", verdict_on(scores),
+                advice_on(scores));
 }
 
 void Doubts::conclude(std::string_view table) const {
   if (count_ > kMostNamed)
-    log_warning("{} more are doubtful; {} names them", count_ - kMostNamed, table);
+    log_warning("{} more are doubtful or have failed; {} names them", count_ - kMostNamed, table);
 }
 
 }  // namespace voxwarp

@@ -16,9 +16,11 @@
 namespace voxwarp {
 namespace {
 
-bool runs_fused(const Tensor& image) {
+/// The fused loops see nothing beyond a slice, which under a mask differs from seeing copies of it
+/// only by a factor.
+bool runs_fused(const Tensor& image, const Tensor& mask) {
   return runs_tuned_cpu_kernels(image.device()) &&
-         std::min({image.extent().i, image.extent().j, image.extent().k}) > 1;
+         std::min({image.extent().i, image.extent().j, mask ? 2 : image.extent().k}) > 1;
 }
 
 const Tensor& taps_on(Device& device, const std::vector<double>& window) {
@@ -45,12 +47,15 @@ Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& ma
   const std::vector<double>& window = options.window;
   const Tensor& taps = taps_on(device, window);
   const kernels::VoxelMoments voxels{truth.data(), prediction.data(), {mask.data()}};
-  if (runs_fused(truth)) {
+  const auto row_mass = static_cast<float>(std::accumulate(window.begin(), window.end(), 0.0));
+  if (runs_fused(truth, mask)) {
+    const float share =
+        shape.extent.k > 1 ? 1 : squared(static_cast<float>(window[window.size() / 2]) / row_mass);
     return cpu::correlate_windows(device, {shape,
                                            voxels,
                                            {taps.data(), window.size()},
-                                           options.smooth_numerator,
-                                           options.smooth_denominator,
+                                           share * options.smooth_numerator,
+                                           share * options.smooth_denominator,
                                            factors.data()});
   }
   const kernels::WindowScore score{voxels.weights, options.smooth_numerator,
@@ -64,7 +69,6 @@ Tensor correlate(const Tensor& truth, const Tensor& prediction, const Tensor& ma
     gpu::fold_lanes(partial, sums.data<double>());
     return sums;
   }
-  const auto row_mass = static_cast<float>(std::accumulate(window.begin(), window.end(), 0.0));
   const auto along = [&]<class Source>(int axis, const Source& source, float padding_mass) {
     return kernels::WindowAlongAxis<Source>{
         source, shape.extent, axis, taps.data(), taps.channels() / 2, mask ? 0 : padding_mass};
@@ -100,14 +104,14 @@ Tensor lncc(const Tensor& truth, const Tensor& prediction, const LnccOptions& op
   record(value, !!to_prediction, [=, window = options.window](const Tensor& value_gradient) {
     const Tensor upstream = mean.gradient_of_sum(value_gradient);
     const auto tiles = tiles_for(truth, window);
-    const Tensor gathered = tiles || runs_fused(truth) ? factors : filter(factors, window);
+    const Tensor gathered = tiles || runs_fused(truth, mask) ? factors : filter(factors, window);
     Tensor gradient = prediction.like();
     const kernels::LnccGradient kernel{{truth.data(), prediction.data(), {mask.data()}},
                                        gathered.data(),
                                        gradient.elements(),
                                        upstream.data(),
                                        gradient.data()};
-    if (runs_fused(truth)) {
+    if (runs_fused(truth, mask)) {
       cpu::gather_lncc_gradient(gradient.device(), gradient.shape(),
                                 std::vector<float>(window.begin(), window.end()), kernel);
     } else if (tiles) {

@@ -24,6 +24,8 @@ enum class Channels {
   spm_positions,
   /// Of a spline or a velocity, from FSL or NiftyReg.
   coefficients,
+  /// Red, green and blue.
+  colours,
 };
 
 struct StoredVolume {
@@ -48,6 +50,12 @@ StoredVolume read_nifti(const std::filesystem::path& path, LargeIds* ids);
 StoredVolume read_mgh(const std::filesystem::path& path, LargeIds* ids);
 /// NRRD, MetaImage or MINC.
 StoredVolume read_with_itk(const std::filesystem::path& path, Format format, LargeIds* ids);
+/// PNG, JPEG or TIFF: one slice, grey or in colour, whose pixels are 1 mm. With `ids`, a palette's
+/// indices are read in place of its colours.
+StoredVolume read_picture(const std::filesystem::path& path, LargeIds* ids);
+/// In as few bits as hold its values, and atomically. The geometry is lost.
+void write_picture(const std::filesystem::path& path, const Image& picture);
+
 /// A file of several frames, or a folder of slices.
 StoredVolume read_dicom(const std::filesystem::path& path);
 struct DicomHeader;

@@ -15,7 +15,7 @@
 
 #include "core/error.h"
 #include "data/io/formats/formats.h"
-#include "data/io/formats/voxels.h"
+#include "data/io/formats/itk_images.h"
 #include "data/io/hdf5.h"
 
 namespace voxwarp {
@@ -79,6 +79,31 @@ NumberType number_type(const itk::ImageIOBase& io) {
   return static_cast<NumberType>(found - kComponents.begin());
 }
 
+/// MONOCHROME1 says how to show values, but ITK inverts them. So it is given this copy of such a
+/// file, in memory, which says MONOCHROME2.
+class UninvertedDicom {
+ public:
+  UninvertedDicom(const fs::path& original, std::size_t photometry_at)
+      : descriptor_(memfd_create("dicom", MFD_CLOEXEC)) {
+    std::ofstream copy(path(), std::ios::binary);
+    copy << std::ifstream(original, std::ios::binary).rdbuf();
+    copy.seekp(static_cast<std::streamoff>(photometry_at)) << "MONOCHROME2" << std::flush;
+    if (copy) return;
+    close(descriptor_);
+    throw RunError("cannot copy {} into memory", original.string());
+  }
+  UninvertedDicom(const UninvertedDicom&) = delete;
+  UninvertedDicom& operator=(const UninvertedDicom&) = delete;
+  ~UninvertedDicom() { close(descriptor_); }
+
+  fs::path path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
+
+ private:
+  int descriptor_;
+};
+
+}  // namespace
+
 Image describe(const itk::ImageIOBase& io) {
   const unsigned rank = io.GetNumberOfDimensions();
   std::vector<Index> sizes(std::max(rank, 3U), 1);
@@ -104,7 +129,6 @@ Image describe(const itk::ImageIOBase& io) {
   return volume;
 }
 
-/// `encoding` has all but the type.
 void read_values(itk::ImageIOBase& io, Encoding encoding, Image& volume) {
   itk::ImageIORegion whole(io.GetNumberOfDimensions());
   for (unsigned axis = 0; axis < whole.GetImageDimension(); ++axis) {
@@ -121,38 +145,12 @@ void read_values(itk::ImageIOBase& io, Encoding encoding, Image& volume) {
   interleave_planes(volume, volume.channels / components);
 }
 
-/// MONOCHROME1 says how to show values, but ITK inverts them. So it is given this copy of such a
-/// file, in memory, which says MONOCHROME2.
-class UninvertedDicom {
- public:
-  UninvertedDicom(const fs::path& original, std::size_t photometry_at)
-      : descriptor_(memfd_create("dicom", MFD_CLOEXEC)) {
-    std::ofstream copy(path(), std::ios::binary);
-    copy << std::ifstream(original, std::ios::binary).rdbuf();
-    copy.seekp(static_cast<std::streamoff>(photometry_at)) << "MONOCHROME2" << std::flush;
-    if (copy) return;
-    close(descriptor_);
-    throw RunError("cannot copy {} into memory", original.string());
-  }
-  UninvertedDicom(const UninvertedDicom&) = delete;
-  UninvertedDicom& operator=(const UninvertedDicom&) = delete;
-  ~UninvertedDicom() { close(descriptor_); }
-
-  fs::path path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
-
- private:
-  int descriptor_;
-};
-
-/// ITK's own message can quote the header, and so name the patient.
-[[noreturn]] void refuse_damaged(std::string_view part, const fs::path& path) {
+void refuse_damaged(std::string_view part, const fs::path& path) {
   throw InputError(
       "cannot read the {} of {}\n  it is cut short, damaged or not in the format that its name "
       "says; copy or export it again",
       part, path.string());
 }
-
-}  // namespace
 
 void silence_libraries() {
   std::cout.rdbuf(nullptr);

@@ -27,6 +27,10 @@ StoredVolume read_by_format(const VolumeSource& source, LargeIds* ids) {
         return read_mgh(path, ids);
       case Format::hdf5:
         return read_hdf5(source, ids);
+      case Format::png:
+      case Format::jpeg:
+      case Format::tiff:
+        return read_picture(path, ids);
       case Format::dicom:
         break;
     }
@@ -34,8 +38,8 @@ StoredVolume read_by_format(const VolumeSource& source, LargeIds* ids) {
   if (is_dicom_file(path)) return read_dicom(path);
   throw InputError(
       "{} is not a volume in a format that voxwarp reads\n"
-      "  those are .nii, .nii.gz, .hdr, .nrrd, .nhdr, .mha, .mhd, .mnc, .mgz, .h5 and DICOM "
-      "folders",
+      "  those are .nii, .nii.gz, .hdr, .nrrd, .nhdr, .mha, .mhd, .mnc, .mgz, .h5, .png, .jpg, "
+      ".tif and DICOM folders",
       path.string());
 }
 
