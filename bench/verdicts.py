@@ -5,7 +5,7 @@ usage: verdicts.py VOXWARP SCAN SCAN..
 The scans should show different kinds of anatomy, and have the kind before a colon, as in
 brain:a.nii.gz. voxwarp sees no labels. A result is bad if its tissue is over three voxels off on
 average, or if the scans are unrelated. Pairs are made until there are 25 of each of four groups.
-Needs numpy, scipy and nibabel.
+Needs numpy, scipy and SimpleITK.
 """
 
 import csv
@@ -19,8 +19,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import nibabel as nib
 import numpy as np
+import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
@@ -48,9 +48,9 @@ class Case:
 
 def read(path: str) -> Array:
     """From 0 to about 1, in cubic voxels."""
-    image = nib.as_closest_canonical(nib.load(path))
-    values = np.asarray(image.dataobj, float)
-    spacing = np.linalg.norm(image.affine[:3, :3], axis=0)
+    image = sitk.DICOMOrient(sitk.ReadImage(path), "LPS")
+    values = sitk.GetArrayFromImage(image).T.astype(float)
+    spacing = np.array(image.GetSpacing())
     zoom = spacing / np.cbrt(spacing.prod() * max(values.size / MOST_VOXELS, 1))
     values = ndimage.zoom(ndimage.gaussian_filter(values, 0.35 / zoom * (zoom < 1)), zoom, order=1)
     low, high = np.percentile(values, [1, 99.5])
@@ -90,7 +90,7 @@ def acquired(rng: np.random.Generator, values: Array) -> Array:
 def related(rng: np.random.Generator, name: str, scan: Array, crosses: bool) -> Case:
     matrix = pose(scan.shape, rng.uniform(-8, 8, 3), rng.uniform(-3, 3, 3))
     bend = np.stack([smooth_noise(rng, scan.shape, 9) for _ in range(3)], -1) * rng.uniform(0, 1.2)
-    truth = nib.affines.apply_affine(matrix, voxels(scan.shape)) + bend
+    truth = voxels(scan.shape) @ matrix[:3, :3].T + matrix[:3, 3] + bend
     fixed = ndimage.map_coordinates(scan, np.moveaxis(truth, -1, 0), order=1)
     moving = other_contrast(rng, scan) if crosses else scan
     return Case(name, acquired(rng, fixed), acquired(rng, moving), truth, crosses, matrix=matrix)
@@ -141,8 +141,8 @@ def run(voxwarp: str, case: Case) -> tuple[float, dict[str, str]]:
             )
             command.append("given.tfm")
         for side, values in ("fixed", case.fixed), ("moving", case.moving):
-            image = nib.Nifti1Image(values.astype(np.float32), np.diag([-1.0, -1, 1, 1]))
-            nib.save(image, folder / f"{side}.nii")
+            image = sitk.GetImageFromArray(values.T.astype(np.float32))
+            sitk.WriteImage(image, str(folder / f"{side}.nii"))
             command += [f"--{side}", f"{side}.nii"]
         command += ["--out", "out", "--save", "transform", "--gpu", "", "--num_workers", "1"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
@@ -152,7 +152,8 @@ def run(voxwarp: str, case: Case) -> tuple[float, dict[str, str]]:
             row = next(csv.DictReader(table))
         if case.truth is None:
             return np.inf, row
-        field = np.asarray(nib.load(folder / "out/transform.nii.gz").dataobj).squeeze()
+        saved = sitk.ReadImage(str(folder / "out/transform.nii.gz"))
+        field = sitk.GetArrayFromImage(saved).transpose(2, 1, 0, 3)
         errors = np.linalg.norm(voxels(case.fixed.shape) + field - case.truth, axis=-1)
         return float(errors[case.fixed > 0.2].mean()), row
 

@@ -20,6 +20,8 @@ constexpr double kMostVoxels = 4e6;
 constexpr float kLeast = 0.3F;
 /// Of how far the other direction moves.
 constexpr float kOfResidue = 0.5F;
+/// Of the strain, since a field that changes fast between voxels is wrong between them.
+constexpr float kOfStrain = 1;
 /// Of the share of the finest detail that disagrees, and of detail three times as broad.
 constexpr float kOfFineMisfit = 1;
 constexpr float kOfBroadMisfit = 3;
@@ -91,6 +93,32 @@ Tensor squared_residue(const Pair& reversed, Device& device) {
   return Tensor::from_host(device, {1, grid.extent, 1}, squares);
 }
 
+/// The sum of the squared slopes of a displacement, less those that it has everywhere.
+Tensor squared_strain(const Image& lps_mm, Device& device) {
+  const Extent extent = lps_mm.extent();
+  std::vector<float> squares(extent.voxels());
+  std::vector<float> slopes(squares.size());
+  for (int axis = 0; axis < 3; ++axis) {
+    const Index step = 3 * extent.stride(axis);
+    const auto step_mm = static_cast<float>(lps_mm.grid.spacing_mm()[axis]);
+    for (int c = 0; c < 3 && extent[axis] > 1; ++c) {
+      double sum = 0;
+      for (Index n = 0; n < extent.voxels(); ++n) {
+        const Index along = n / extent.stride(axis) % extent[axis];
+        const Index before = along > 0 ? 1 : 0;
+        const Index after = along + 1 < extent[axis] ? 1 : 0;
+        const float* u = &lps_mm.values[3 * n + c];
+        slopes[n] =
+            (u[after * step] - u[-before * step]) / (static_cast<float>(before + after) * step_mm);
+        sum += slopes[n];
+      }
+      const auto mean = static_cast<float>(sum / static_cast<double>(slopes.size()));
+      for (std::size_t n = 0; n < slopes.size(); ++n) squares[n] += squared(slopes[n] - mean);
+    }
+  }
+  return Tensor::from_host(device, {1, extent, 1}, squares);
+}
+
 }  // namespace
 
 Image expected_error_mm(const Pair& pair, const Transform& transform, Device& device) {
@@ -112,14 +140,17 @@ Image expected_error_mm(const Pair& pair, const Transform& transform, Device& de
   const std::array images{scaled(reversed.fixed.image), scaled(reversed.moving.image)};
   const std::vector<float> fine = misfit(images, known, 1, 4);
   const std::vector<float> broad = misfit(images, known, 3, 8);
+  const Tensor everywhere = filled(device, known.shape(), 1);
+  const std::vector<float> strain =
+      local_mean(squared_strain(transform.as_field(grid, &device), device), everywhere, 2);
   Image error = Image::filled(grid);
   if (is_seen(reversed.fixed) && is_seen(reversed.moving))
-    error.values =
-        local_mean(squared_residue(reversed, device), filled(device, known.shape(), 1), 5);
+    error.values = local_mean(squared_residue(reversed, device), everywhere, 5);
   const auto voxel_mm = static_cast<float>(spacing_for(grid));
   for (std::size_t n = 0; n < fine.size(); ++n) {
     error.values[n] = voxel_mm * (kLeast + kOfResidue * std::sqrt(error.values[n]) +
-                                  kOfFineMisfit * fine[n] + kOfBroadMisfit * broad[n]);
+                                  kOfStrain * std::sqrt(strain[n]) + kOfFineMisfit * fine[n] +
+                                  kOfBroadMisfit * broad[n]);
   }
   return resample(error, {}, own, {.device = &device});
 }

@@ -223,6 +223,7 @@ std::vector<Agreement> Judge::collect(const std::vector<Pending>& comparisons) {
   }
   const std::vector<float> values = all.to_host();
   std::vector<Agreement> agreements;
+  agreements.reserve(comparisons.size());
   const float* next = values.data();
   for (const auto& [judge, blocks] : comparisons)
     agreements.push_back(judge->read(std::exchange(next, next + blocks.elements())));

@@ -68,7 +68,6 @@ class Round {
     if (fits_.size() > 1) {
       // Coarse levels have few voxels, and can lead a good start astray.
       Trial near = run({kStiff}, fits_.size() - 1);
-
       if (gain(near, stiff) > kLeastGain) stiff = std::move(near);
     }
     const double correlation = stiff.agreement.total().correlation();

@@ -211,17 +211,17 @@ def test_a_wrong_image_is_a_value_error(array, affine):
     assert isinstance(caught.value, ValueError)
 
 
-def test_a_doubtful_result_warns(files):
+def test_a_failed_result_warns_and_does_not_raise(files):
     far = np.eye(4)
     far[0, 3] = 58
-    with pytest.warns(voxwarp.VoxwarpWarning, match="doubtful"):
+    with pytest.warns(voxwarp.VoxwarpWarning, match="has failed"):
         found = voxwarp.register(
             **files,
             initial=voxwarp.Transform.from_matrix(far),
             stages="rigid",
             set={"register.affine_steps": 0},
         )
-    assert found.doubts
+    assert found.verdict == "failed: " + " and ".join(found.doubts)
 
 
 def test_ctrl_c_stops_it_and_leaves_no_files(files):
