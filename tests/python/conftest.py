@@ -49,11 +49,11 @@ def in_own_folder(tmp_path, monkeypatch):
 def command():
     """Runs one of the wheel's commands, with keywords as its flags."""
 
-    def run(program, *words, **flags):
+    def run(program, *words, statuses=(0,), **flags):
         words += tuple(word for name, value in flags.items() for word in (f"--{name}", value))
         path = Path(sys.executable).with_name(program)
         done = subprocess.run([path, *map(str, words)], capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+        assert done.returncode in statuses, done.stderr
         return done.stdout
 
     return run

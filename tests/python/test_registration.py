@@ -227,7 +227,9 @@ def test_a_failed_result_warns_and_does_not_raise(files):
 def test_ctrl_c_stops_it_and_leaves_no_files(files):
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        voxwarp.register(**files, out="o", set={"register.steps": 10**8})
+        voxwarp.register(
+            **files, out="o", set={"register.steps": 10**8, "register.adaptive": False}
+        )
     assert not Path("o").exists()
 
 

@@ -37,7 +37,8 @@ def test_trains_and_predicts_the_bits_of_the_commands(whole, command, files):
     assert "finished 4 epochs" in (whole.folder / "log.txt").read_text()
     model = voxwarp.Model.load(whole.folder)
     for refine in (0, 3):
-        command("predict", **files, ckpt_path="logs/c", refine=refine, out=refine)
+        # Four steps of training need not make the scans correspond.
+        command("predict", **files, ckpt_path="logs/c", refine=refine, out=refine, statuses=(0, 3))
         model.predict(**files, refine=refine).transform.save("t.nii.gz")
         assert Path("t.nii.gz").read_bytes() == Path(f"{refine}/transform.nii.gz").read_bytes()
 
