@@ -4,7 +4,6 @@
 
 #include "core/kernel_math.h"
 #include "core/ops/arithmetic.h"
-#include "core/ops/axis_map.h"
 #include "data/transform/grid_transform.h"
 #include "engine/batches.h"
 #include "engine/optimisation/pipeline.h"
@@ -26,10 +25,6 @@ constexpr float kOfStrain = 1;
 constexpr float kOfFineMisfit = 1;
 constexpr float kOfBroadMisfit = 3;
 
-Tensor blurred(const Tensor& x, double sigma) {
-  return filter(x, gaussian_taps(sigma, static_cast<int>(std::ceil(2.5 * sigma))));
-}
-
 /// One channel on the grid, and 0 or 1 for where it is known.
 Scan scan_on(const Grid& grid, const Scan& scan, const Transform& transform, Device& device) {
   Scan placed{scan.name, warp_image(scan.image.channel(0), transform, grid,
@@ -47,10 +42,10 @@ Scan scan_on(const Grid& grid, const Scan& scan, const Transform& transform, Dev
 }
 
 /// The mean of `values` around each voxel, over the known ones.
-std::vector<float> local_mean(const Tensor& values, const Tensor& known, double sigma) {
+Tensor local_mean(const Tensor& values, const Tensor& known, double sigma) {
   return KnownMean({.image = multiply_constants(values, known), .mask = known},
                    [&](const Tensor& x) { return blurred(x, sigma); })
-      .image.to_host();
+      .image;
 }
 
 /// 1 less the squared correlation, around each voxel, of detail `scale` times as broad as the
@@ -58,18 +53,14 @@ std::vector<float> local_mean(const Tensor& values, const Tensor& known, double 
 std::vector<float> misfit(const std::array<Tensor, 2>& images, const Tensor& known, double scale,
                           double window) {
   const auto detail = [&](const Tensor& image) {
-    const auto mean = [&](double sigma) {
-      return KnownMean({.image = multiply_constants(image, known), .mask = known},
-                       [&](const Tensor& x) { return blurred(x, sigma * scale); })
-          .image;
-    };
-    return combine(mean(0.6), 1, mean(1.4), -1);
+    return combine(local_mean(image, known, 0.6 * scale), 1, local_mean(image, known, 1.4 * scale),
+                   -1);
   };
   const Tensor a = detail(images[0]);
   const Tensor b = detail(images[1]);
-  std::vector<float> shares = local_mean(multiply_constants(a, b), known, window);
-  const std::vector<float> aa = local_mean(multiply_constants(a, a), known, window);
-  const std::vector<float> bb = local_mean(multiply_constants(b, b), known, window);
+  std::vector<float> shares = local_mean(multiply_constants(a, b), known, window).to_host();
+  const std::vector<float> aa = local_mean(multiply_constants(a, a), known, window).to_host();
+  const std::vector<float> bb = local_mean(multiply_constants(b, b), known, window).to_host();
   // The images run from 0 to 1, so this is far below any detail and above rounding.
   constexpr float kBlank = 1e-16F;
   for (std::size_t n = 0; n < shares.size(); ++n)
@@ -142,10 +133,11 @@ Image expected_error_mm(const Pair& pair, const Transform& transform, Device& de
   const std::vector<float> broad = misfit(images, known, 3, 8);
   const Tensor everywhere = filled(device, known.shape(), 1);
   const std::vector<float> strain =
-      local_mean(squared_strain(transform.as_field(grid, &device), device), everywhere, 2);
+      local_mean(squared_strain(transform.as_field(grid, &device), device), everywhere, 2)
+          .to_host();
   Image error = Image::filled(grid);
   if (is_seen(reversed.fixed) && is_seen(reversed.moving))
-    error.values = local_mean(squared_residue(reversed, device), everywhere, 5);
+    error.values = local_mean(squared_residue(reversed, device), everywhere, 5).to_host();
   const auto voxel_mm = static_cast<float>(spacing_for(grid));
   for (std::size_t n = 0; n < fine.size(); ++n) {
     error.values[n] = voxel_mm * (kLeast + kOfResidue * std::sqrt(error.values[n]) +

@@ -197,15 +197,15 @@ Judge::Pending Judge::compare(const ScanBatch& moving, const Tensor& field) cons
 std::array<KnownImage, 2> Judge::details_with(const ScanBatch& warped) const {
   // Near the edge of what is known a blur is one-sided, so both need the same edge.
   const Tensor known = multiply_constants(fixed_.mask, warped.mask);
-  const auto blurred = [&](const Tensor& x, double sigma) {
+  const auto smoothed = [&](const Tensor& x, double sigma) {
     return filter(x, gaussian_taps(sigma, static_cast<int>(std::ceil(2 * sigma))));
   };
-  const Tensor narrow_share = blurred(known, kNarrowBlur);
-  const Tensor wide_share = blurred(known, kWideBlur);
+  const Tensor narrow_share = smoothed(known, kNarrowBlur);
+  const Tensor wide_share = smoothed(known, kWideBlur);
   const auto detail_of = [&](const Tensor& image) {
     const Tensor own = divide_voxels(image, known);
-    return KnownImage{combine(divide_voxels(blurred(own, kNarrowBlur), narrow_share), 1,
-                              divide_voxels(blurred(own, kWideBlur), wide_share), -1),
+    return KnownImage{combine(divide_voxels(smoothed(own, kNarrowBlur), narrow_share), 1,
+                              divide_voxels(smoothed(own, kWideBlur), wide_share), -1),
                       known};
   };
   return {detail_of(fixed_.image), detail_of(warped.image)};

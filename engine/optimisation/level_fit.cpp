@@ -25,11 +25,6 @@ constexpr float kDetailStiffness = 2.5F;
 constexpr float kFoldMargin = 0.15F;
 constexpr float kFoldWeight = 10;
 
-std::vector<double> blur_taps(double sigma) {
-  return sigma > 0 ? gaussian_taps(sigma, static_cast<int>(std::ceil(2.5 * sigma)))
-                   : std::vector{1.0};
-}
-
 Losses with_setting(Losses losses, const FitSetting& setting) {
   if (setting.image_loss) losses.image = {*setting.image_loss};
   for (ImageLoss& one : losses.image)
@@ -171,7 +166,7 @@ Tensor LevelFit::on_level(const Tensor& flow) const {
 }
 
 Tensor LevelFit::changed(const Tensor& field, const Tensor& change, double blur) const {
-  return add(field, in_plane(filter(change, blur_taps(blur)), free_));
+  return add(field, in_plane(blurred(change, blur), free_));
 }
 
 }  // namespace voxwarp

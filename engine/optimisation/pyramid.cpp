@@ -146,6 +146,11 @@ PairPlacement linear_grids(const WorkingPair& pair, Sampling sampling) {
   return {at_spacing(moving, moving_mm), at_spacing(reoriented(pair.fixed.grid(), {}), spacing_mm)};
 }
 
+Tensor blurred(const Tensor& x, double sigma) {
+  return filter(x, sigma > 0 ? gaussian_taps(sigma, static_cast<int>(std::ceil(2.5 * sigma)))
+                             : std::vector{1.0});
+}
+
 KnownMean::KnownMean(const ScanBatch& scan, const std::function<Tensor(const Tensor&)>& map)
     : share(map(scan.mask)), image(divide_voxels(map(scan.image), share)) {}
 

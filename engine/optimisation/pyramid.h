@@ -25,6 +25,9 @@ double distance_mm(const Transform& a, const Transform& b, const Grid& grid);
 /// The finest grids of a linear stage or a search: along each scan's own axes, at like spacings.
 PairPlacement linear_grids(const WorkingPair& pair, Sampling sampling);
 
+/// By a Gaussian of `sigma` voxels, which may be 0.
+Tensor blurred(const Tensor& x, double sigma);
+
 /// A linear map of the known voxels alone, such as a blur, and the share of each result that is
 /// known. The unknown ones must be zero.
 struct KnownMean {
