@@ -66,15 +66,20 @@ void Parameters::allocate(Device& device, std::uint64_t seed) {
   if (statistics_size_ > 0) {
     statistics_ = Tensor::zeros(device, Shape::vector(static_cast<int>(statistics_size_)));
   }
-  NamedArrays initial;
+
   for (auto& [spec, offset, tensor] : entries_) {
     tensor = (spec.trainable ? weights_ : statistics_).view(offset, spec.shape);
     if (spec.trainable) {
       tensor.set_gradient_slot(std::make_shared<GradientSlot>(gradients_.view(offset, spec.shape)));
     }
-    initial[spec.name] = initial_array(spec, seed);
   }
-  load(initial);
+  load(initial_values(seed));
+}
+
+NamedArrays Parameters::initial_values(std::uint64_t seed) const {
+  NamedArrays initial;
+  for (const Entry& entry : entries_) initial[entry.spec.name] = initial_array(entry.spec, seed);
+  return initial;
 }
 
 Index Parameters::count() const {

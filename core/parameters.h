@@ -58,6 +58,9 @@ class Parameters {
   /// and its name.
   void allocate(Device& device, std::uint64_t seed);
 
+  /// What allocate() gives them. It needs no allocation.
+  NamedArrays initial_values(std::uint64_t seed) const;
+
   /// Trainable values, without the padding between them.
   Index count() const;
   const Tensor& weights() const { return weights_; }

@@ -63,22 +63,51 @@ void upload_side_points(Device& device, Pairs pairs, Side side, ScanBatch& batch
   batch.has_point = Tensor::from_host(device, row, present);
 }
 
-ScanBatch upload_side(Device& device, Pairs pairs, Side side, BatchParts parts) {
-  const Image& first = (pairs[0].*side).image;
-  const Shape shape{static_cast<int>(pairs.size()), first.extent(), first.channels};
+using Scans = std::vector<const PlacedScan*>;
+
+ScanBatch upload_scans(Device& device, const Scans& scans, BatchParts parts) {
+  const Image& first = scans[0]->image;
+  const Shape shape{static_cast<int>(scans.size()), first.extent(), first.channels};
   ScanBatch batch{Tensor::uninitialised(device, shape)};
-  if (parts.seen || std::ranges::any_of(pairs, [](const PlacedPair& pair) {
-        return pair.moving.seen || pair.fixed.seen;
-      }))
-    batch.seen = batch.image.like();
-  if (parts.labels) {
-    batch.label = batch.image.like(shape.with_channels(1));
-    std::vector<float> present;
-    for (const PlacedPair& pair : pairs) present.push_back((pair.*side).label ? 1 : 0);
-    batch.has_label = Tensor::from_host(device, Shape::per_sample(shape.batch), present);
-  }
+  if (parts.seen) batch.seen = batch.image.like();
+  if (parts.labels) batch.label = batch.image.like(shape.with_channels(1));
   if (parts.masks) batch.mask = batch.image.like(shape.with_channels(1));
-  for (int n = 0; n < shape.batch; ++n) fill_sample(device, pairs[n].*side, batch, n);
+  for (int n = 0; n < shape.batch; ++n) fill_sample(device, *scans[n], batch, n);
+  return batch;
+}
+
+void upload_patches(Device& device, Scans scans, BatchParts parts, ScanBatch& batch) {
+  std::vector<float> corners;
+  for (const PlacedScan*& scan : scans) {
+    scan = scan->patch.get();
+    for (int axis = 0; axis < 3; ++axis) corners.push_back(static_cast<float>(scan->corner[axis]));
+  }
+  const ScanBatch patches =
+      upload_scans(device, scans, {.labels = parts.labels, .seen = parts.seen});
+  batch.patch = patches.seen ? patches.seen : patches.image;
+  batch.patch_label = patches.label;
+  batch.patch_corner =
+      Tensor::from_host(device, Shape::per_sample(batch.patch.batch(), 3), corners);
+}
+
+ScanBatch upload_side(Device& device, Pairs pairs, Side side, BatchParts parts) {
+  Scans scans;
+  std::vector<float> has_label;
+  std::vector<float> drawn;
+  for (const PlacedPair& pair : pairs) {
+    const PlacedScan& scan = *scans.emplace_back(&(pair.*side));
+    has_label.push_back(scan.label ? 1 : 0);
+    drawn.insert(drawn.end(), scan.drawn.begin(), scan.drawn.end());
+    parts.seen = parts.seen || pair.moving.seen || pair.fixed.seen;
+  }
+  ScanBatch batch = upload_scans(device, scans, parts);
+  const int samples = batch.image.batch();
+  if (parts.labels)
+    batch.has_label = Tensor::from_host(device, Shape::per_sample(samples), has_label);
+  if (!drawn.empty())
+    batch.drawn = Tensor::from_host(
+        device, Shape::per_sample(samples, static_cast<int>(drawn.size()) / samples), drawn);
+  if (scans[0]->patch) upload_patches(device, scans, parts, batch);
   return batch;
 }
 

@@ -69,15 +69,20 @@ std::string placement_rule(const Preprocessing& chosen) {
 
 json preprocessing_of(const Preprocessing& chosen, const Setting& dataset) {
   const auto sizes = [](Extent extent) { return json{extent.i, extent.j, extent.k}; };
-  json all{{"moving_shape", sizes(chosen.moving_shape)},
-           {"fixed_shape", sizes(chosen.fixed_shape)},
-           {"channels", chosen.channels},
-           {"steps",
-            {"Scale each channel of each whole scan: " + intensity_rule(chosen.intensity) + ".",
-             "Order the axes so that I, J and K run towards the letters of 'orientation'.",
-             placement_rule(chosen),
-             "Resample linearly. The space beyond a scan gets the lowest scaled value."}}};
-  for (const char* key : {"fit", "align", "align_loss", "orientation", "intensity"}) {
+  json all{
+      {"moving_shape", sizes(chosen.moving_shape)},
+      {"fixed_shape", sizes(chosen.fixed_shape)},
+      {"channels", chosen.channels},
+      {"steps",
+       {"Scale each channel of each whole scan: " + intensity_rule(chosen.intensity) + ".",
+        std::string("Order the axes so that I, J and K run towards the letters of 'orientation'.") +
+            (chosen.slice_axis
+                 ? " If thick slices then lie across another axis than 'slice_axis', and within 70 "
+                   "degrees of it, turn the axes by a quarter so that they lie across it."
+                 : ""),
+        placement_rule(chosen),
+        "Resample linearly. The space beyond a scan gets the lowest scaled value."}}};
+  for (const char* key : {"fit", "align", "align_loss", "orientation", "slice_axis", "intensity"}) {
     if (const Setting* value = dataset.find(key)) all[key] = to_string(*value);
   }
   if (const std::optional<Vec3>& mm = chosen.spacing_mm) all["spacing_mm"] = {mm->x, mm->y, mm->z};

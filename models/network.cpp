@@ -71,17 +71,16 @@ void describe(Keys& train, NetworkOptions& options) {
 
 Network::Network(const NetworkOptions& options, const DataSetup& data)
     : options_(resolved(options)) {
-  expect(!(options.segments || options.has_segmenter) || can_segment(options.backbone),
+  expect(!(options.segments || options.segmenter) || can_segment(options.backbone),
          "network: the backbone {} cannot segment", name_of(options.backbone));
   const BackboneSetup setup{data.fixed_extent, data.channels, method().predicts_label,
                             options.segments ? data.labels.classes : 0,
-                            options.has_segmenter && data.labels.classes > 0};
+                            options.segmenter && data.labels.classes > 0};
   const auto make = [&](const auto& own) { return make_backbone(own, setup, Scope(parameters_)); };
   backbone_ = std::visit(make, options_.backbone);
   if (!setup.keeps_features) return;
-  segmenter_.emplace(Scope(parameters_) / "segmenter",
-                     std::get<backbone::Pyramid>(options_.backbone).channels, data.fixed_extent,
-                     data.labels.classes);
+  segmenter_.emplace(Scope(parameters_) / "segmenter", *options_.segmenter,
+                     std::get<backbone::Pyramid>(options_.backbone).channels, data);
 }
 
 Prediction Network::forward(const PairBatch& batch, const Pass& pass) const {
@@ -103,19 +102,22 @@ Prediction Network::forward(const PairBatch& batch, const Pass& pass) const {
   if (method().predicts_label) return {.label = output.volume};
   const Tensor field = in_plane(output.volume, batch.moving.image.extent());
   const bool is_velocity = method().squarings > 0;
-  return {.ddf = is_velocity ? integrate(field, method().squarings) : field,
-          .dvf = is_velocity ? field : Tensor(),
-          .theta = is_velocity ? Tensor() : output.theta,
-          .segmentation = output.segmentation,
-          .features = output.features,
-          .sampled_segmentation =
-              segmenter_ && pass.segments ? segmenter_->probabilities(output.features) : Tensor()};
-}
-
-Tensor Network::classes_of(const Prediction& prediction, int image, Extent extent) const {
-  std::vector<Tensor> levels = prediction.features;
-  for (Tensor& level : levels) level = slice_samples(level, image, 1);
-  return segmenter_.value().classes(levels, extent);
+  Prediction prediction{.ddf = is_velocity ? integrate(field, method().squarings) : field,
+                        .dvf = is_velocity ? field : Tensor(),
+                        .theta = is_velocity ? Tensor() : output.theta,
+                        .segmentation = output.segmentation,
+                        .features = output.features};
+  if (!segmenter_ || !pass.segments) return prediction;
+  prediction.sampled_segmentation = segmenter_->probabilities(output.features);
+  if (!batch.fixed.patch) return prediction;
+  const auto of_every_image = [&](Tensor ScanBatch::*part) {
+    return batch.is_mirrored ? batch.moving.*part
+                             : join_samples(batch.moving.*part, batch.fixed.*part);
+  };
+  prediction.patch_segmentation = segmenter_->probabilities(
+      output.features, cast(of_every_image(&ScanBatch::patch), pass.activations),
+      of_every_image(&ScanBatch::patch_corner));
+  return prediction;
 }
 
 }  // namespace voxwarp

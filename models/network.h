@@ -25,9 +25,11 @@ struct Prediction {
   Tensor label;
   /// See BackboneOutput.
   Tensor segmentation;
-  /// With a Segmenter: what it reads, and if the pass segments, its probabilities on its lattice.
   std::vector<Tensor> features;
+  /// With a Segmenter, if the pass segments: its probabilities on the grid's lattice, and on that
+  /// of any patches.
   Tensor sampled_segmentation;
+  Tensor patch_segmentation;
 };
 
 /// How a backbone's output is read.
@@ -56,7 +58,7 @@ struct NetworkOptions {
   /// It also segments each image, as a segmentation loss needs. See can_segment().
   bool segments = false;
   /// The same with a Segmenter, which can also label a scan in prediction.
-  bool has_segmenter = false;
+  std::optional<SegmenterOptions> segmenter;
 };
 
 /// The keys `method` and `backbone` of the section `train`.
@@ -75,9 +77,7 @@ class Network {
 
   /// Needs only the images, and the moving label if the method predicts a label.
   Prediction forward(const PairBatch& batch, const Pass& pass) const;
-  /// With a Segmenter: the class indices of one image, where the moving ones come first, on a grid
-  /// of `extent`.
-  Tensor classes_of(const Prediction& prediction, int image, Extent extent) const;
+  const std::optional<Segmenter>& segmenter() const { return segmenter_; }
 
  private:
   NetworkOptions options_;

@@ -22,11 +22,19 @@ struct ScanBatch {
   Tensor has_point;
   /// What a network gets in place of `image`, which the losses keep.
   Tensor seen;
+  /// One value for each sample and class: 0 where the scan leaves that class undrawn.
+  Tensor drawn;
+  /// For a Segmenter with a DetailNet: what it sees of a block of the grid, at its finer
+  /// resolution, and the label there. The block's first voxel is a field of one voxel.
+  Tensor patch;
+  Tensor patch_label;
+  Tensor patch_corner;
 };
 
 inline constexpr std::array kScanBatchParts{
-    &ScanBatch::image,  &ScanBatch::label,     &ScanBatch::has_label, &ScanBatch::mask,
-    &ScanBatch::points, &ScanBatch::has_point, &ScanBatch::seen};
+    &ScanBatch::image,  &ScanBatch::label,       &ScanBatch::has_label,   &ScanBatch::mask,
+    &ScanBatch::points, &ScanBatch::has_point,   &ScanBatch::seen,        &ScanBatch::drawn,
+    &ScanBatch::patch,  &ScanBatch::patch_label, &ScanBatch::patch_corner};
 
 struct PairBatch {
   ScanBatch moving;

@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
+#include "core/device.h"
 #include "core/ops/arithmetic.h"
 #include "core/ops/axis_map.h"
 #include "core/ops/classes.h"
 #include "core/ops/rearrange.h"
+#include "core/ops/warp.h"
+#include "core/tape.h"
 
 namespace voxwarp {
 namespace {
@@ -37,6 +41,13 @@ ParameterSpec class_bias(int classes) {
           .initial = {{-1 - std::log(static_cast<float>(classes))}}};
 }
 
+/// `x` itself, unless it has one sample and more are wanted.
+Tensor repeated(const Tensor& x, int samples) {
+  Tensor all = x;
+  while (all.batch() < samples) all = join_samples(all, x);
+  return all;
+}
+
 }  // namespace
 
 Extent lattice_of(Extent grid, int classes) {
@@ -61,34 +72,108 @@ Tensor on_lattice(const Tensor& volume, Extent grid, Extent lattice) {
                   });
 }
 
-Segmenter::Segmenter(const Scope& scope, const std::vector<int>& channels, Extent grid, int classes)
-    : grid_(grid),
-      lattice_(lattice_of(grid, classes)),
+void describe(Keys& keys, SegmenterOptions& options, Extent grid) {
+  const auto describe_extent = [](Keys& own, std::string_view key, Extent& extent, Extent most) {
+    own.value(key, extent);
+    if (extent.i > most.i || extent.j > most.j || extent.k > most.k)
+      own.reject(key, "expected at most " + to_string(most));
+  };
+  describe_extent(keys, "places", options.places, Extent::cube(256));
+  if (!keys.present("detail", options.detail)) return;
+  Keys& own = keys.section("detail");
+  auto& [zoom, patch, channels] = *options.detail;
+  own.require("zoom");
+  describe_extent(own, "zoom", zoom, Extent::cube(16));
+  for (int axis = 0; axis < 3 && own.is_reading(); ++axis)
+    patch[axis] = std::min(patch[axis], grid[axis]);
+  describe_extent(own, "patch", patch, grid);
+  own.value("channels", channels);
+  if (channels.empty() || channels.size() > 4 || std::ranges::min(channels) < 1 ||
+      std::ranges::max(channels) > 1024)
+    own.reject("channels", "expected 1 to 4 channel counts, each from 1 to 1024");
+}
+
+Segmenter::Segmenter(const Scope& scope, const SegmenterOptions& options,
+                     const std::vector<int>& channels, const DataSetup& data)
+    : options_(options),
+      grid_(data.fixed_extent),
+      classes_(data.labels.classes),
       mix_(scope / "mix", mixing(channels)),
-      place_(scope.declare(
-          weights("place", {1, grid.halved().halved().halved(), kHiddenChannels}, 0))),
+      place_(scope.declare(weights("place", {1, options.places, kHiddenChannels}, 0))),
       mix_bias_((scope / "mix").declare({.name = "bias", .shape = Shape::vector(kHiddenChannels)})),
       weight_(scope.declare(
-          weights("weight", {classes, {}, kHiddenChannels}, 1 / std::sqrt(kHiddenChannels)))),
-      bias_(scope.declare(class_bias(classes))) {}
+          weights("weight", {classes_, {}, kHiddenChannels}, 1 / std::sqrt(kHiddenChannels)))),
+      bias_(scope.declare(class_bias(classes_))) {
+  if (options.detail)
+    detail_.emplace(scope / "detail", options.detail->channels, data.channels, kHiddenChannels);
+}
+
+Tensor Segmenter::hidden(const std::vector<Tensor>& levels,
+                         const std::function<Tensor(const Tensor&)>& sampled) const {
+  Tensor features = sampled(levels[0]);
+  for (std::size_t level = 1; level < std::min(levels.size(), kLevels); ++level)
+    features = join_channels(features, sampled(levels[level]));
+  // At a tenfold scale, the optimiser's small steps fill it within a few hundred of them.
+  const Tensor place = sampled(scale(*place_, 10));
+  return add_bias(add(mix_(features), repeated(place, features.batch())), *mix_bias_, kLeaky);
+}
 
 Tensor Segmenter::hidden(const std::vector<Tensor>& levels, Extent lattice) const {
-  Tensor features = on_lattice(levels[0], grid_, lattice);
-  for (std::size_t level = 1; level < std::min(levels.size(), kLevels); ++level)
-    features = join_channels(features, on_lattice(levels[level], grid_, lattice));
-  // At a tenfold scale, the optimiser's small steps fill it within a few hundred of them.
-  const Tensor place = on_lattice(scale(*place_, 10), grid_, lattice);
-  Tensor places = place;
-  while (places.batch() < features.batch()) places = join_samples(places, place);
-  return add_bias(add(mix_(features), places), *mix_bias_, kLeaky);
+  return hidden(levels, [&](const Tensor& volume) { return on_lattice(volume, grid_, lattice); });
+}
+
+Tensor Segmenter::under(const Tensor& patch, const Tensor& corner, const Tensor& volume) const {
+  const Extent zoom = options_.detail.value().zoom;
+  const Extent block{patch.extent().i / zoom.i, patch.extent().j / zoom.j,
+                     patch.extent().k / zoom.k};
+  std::array<float, 3> ratios{};
+  std::vector<float> theta(12);
+  for (int axis = 0; axis < 3; ++axis) {
+    ratios[axis] = static_cast<float>(volume.extent()[axis]) / static_cast<float>(grid_[axis]);
+    theta[4 * static_cast<std::size_t>(axis)] = ratios[axis];
+    theta[9 + axis] = (ratios[axis] - 1) / 2;
+  }
+  Device& device = patch.device();
+  const Tensor map = device.cached<Tensor>(
+      "voxels of " + to_string(grid_) + " in " + to_string(volume.extent()),
+      [&] { return Tensor::from_host(device, Shape::per_sample(1, 12), theta); });
+  const Tensor field = add(affine_field(repeated(map, patch.batch()), block),
+                           resize(scale_components(corner, ratios), block));
+  return warp(repeated(volume, patch.batch()), field, Outside::border);
 }
 
 Tensor Segmenter::probabilities(const std::vector<Tensor>& levels) const {
-  return foreground_softmax(add_bias(convolve(hidden(levels, lattice_), *weight_), *bias_));
+  return foreground_softmax(
+      add_bias(convolve(hidden(levels, lattice_of(grid_, classes_)), *weight_), *bias_));
 }
 
-Tensor Segmenter::classes(const std::vector<Tensor>& levels, Extent extent) const {
-  return likeliest_class({hidden(levels, grid_), *weight_, *bias_}, extent);
+Tensor Segmenter::probabilities(const std::vector<Tensor>& levels, const Tensor& patch,
+                                const Tensor& corner) const {
+  const Tensor context = [&] {
+    // What this tape records is dropped with it.
+    const Tape unplayed;
+    return hidden(levels, [&](const Tensor& volume) { return under(patch, corner, volume); })
+        .detached();
+  }();
+  const Extent extent = patch.extent();
+  const Extent lattice = lattice_of(extent, classes_);
+  const DetailNet& detail = detail_.value();
+  const Tensor features =
+      on_lattice(detail.features(patch, cast(context, patch.dtype())), extent, lattice);
+  const Tensor corrected = add(on_lattice(context, extent, lattice), detail.correction(features));
+  return foreground_softmax(
+      add_bias(convolve(corrected, (*weight_).detached()), (*bias_).detached()));
+}
+
+Tensor Segmenter::classes(const Tensor& context, Extent extent) const {
+  return likeliest_class({context, *weight_, *bias_}, extent);
+}
+
+Tensor Segmenter::classes(const Tensor& context, const Tensor& patch, const Tensor& corner) const {
+  const Tensor own = under(patch, corner, context);
+  const DetailNet& detail = detail_.value();
+  const Tensor correction = detail.correction(detail.features(patch, cast(own, patch.dtype())));
+  return classes(add(resize(own, patch.extent()), correction), patch.extent());
 }
 
 }  // namespace voxwarp

@@ -129,7 +129,7 @@ void write_run_report(const std::filesystem::path& path, const RunReport& report
 void RunPage::on_start(const RunPlan& plan, Position) {
   plan_ = &plan;
   report_ = {.name = plan.folder.path.filename(),
-             .config = to_yaml(to_config(plan.recipe)),
+             .config = to_yaml(plan.lasting_config()),
              .hardware = plan.environment,
              .planned_epochs = plan.recipe.train.epochs,
              .pairs_per_epoch = plan.steps_per_epoch() * plan.recipe.train.batch_size};

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "data/io/paths.h"
+#include "deepreg/checkpoint.h"
 #include "deepreg/older_layout.h"
 #include "engine/inspection/inspection.h"
 #include "workflow/host.h"
@@ -67,7 +68,9 @@ Recipe Recipe::parse(std::string_view yaml) {
 }
 
 Recipe Recipe::suggest(const fs::path& folder, const SuggestOptions& options) {
-  auto [config, reasons] = suggest_config(folder, options, job_request(options.devices));
+  std::optional<FoundCheckpoint> from;
+  if (!options.from.empty()) from = open_any_checkpoint(options.from, Prefer::best);
+  auto [config, reasons] = suggest_config(folder, options, job_request(options.devices), from);
   return RecipeLayers{std::move(config), {}, std::move(reasons)}.as_recipe();
 }
 

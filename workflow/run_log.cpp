@@ -38,12 +38,25 @@ void RunLog::on_comparison(const Comparison& comparison) {
   for (const auto& [name, means] : comparison.methods)
     line += fmt::format(" | {}: {}", name, shown(Scores{means}[metric.name], metric.decimals));
   log_info("{}", line);
-  if (comparison.methods.back().name != comparison.chosen())
+  const RefinementWeights& weights = comparison.calibration.weights;
+  if (comparison.chosen() == "refined" && weights != RefinementWeights{})
+    log_info(
+        "refinement will weigh the labels {:g} times and the images {:g} times as much as the "
+        "config says{}",
+        weights.label, weights.image,
+        weights.image_loss.empty() ? "" : ", with " + weights.image_loss);
+  if (comparison.chosen() == "network" && comparison.methods.back().name == "refined")
     log_info("refinement did not help, so predict will leave it out");
-  if (comparison.beats("register", comparison.chosen()))
+  if (comparison.chosen() == "register") {
+    log_warning(
+        "voxwarp register does better than this model, so predict will do as that does\n  train "
+        "for longer or on more scans");
+  } else if (comparison.judged_by != &metric_named("correlation") &&
+             comparison.beats("register", comparison.chosen())) {
     log_warning(
         "voxwarp register does better than this model\n  train for longer or on more scans, or use "
         "that");
+  }
 }
 
 }  // namespace voxwarp

@@ -59,23 +59,29 @@ void check(const RunOptions& options) {
     throw InputError("--seed {}: expected at least 0", *options.seed);
 }
 
-/// With both --resume and --init_from, a requeued job takes the weights only the first time.
-std::optional<Start> find_start(const RunOptions& options, const RunFolder& folder) {
-  if (options.resume) {
-    if (auto newest = newest_checkpoint(folder.saves())) return Start{std::move(*newest)};
-  }
-  if (!options.ckpt_path.empty())
-    return Start{open_any_checkpoint(options.ckpt_path, Prefer::newest)};
-  if (options.init_from.empty()) return {};
-  return Start{.checkpoint = open_any_checkpoint(options.init_from, Prefer::newest),
-               .continues = false};
-}
-
 /// What a run that has no checkpoint yet began with.
 Setting recorded_config(const RunFolder& folder) {
   Setting config = load_config({folder.config()});
   add_implied_keys(config);
   return config;
+}
+
+/// With both --resume and --init_from, a requeued job takes the weights only the first time.
+std::optional<Start> find_start(const RecipeLayers& recipe, const RunOptions& options,
+                                const RunFolder& folder) {
+  if (options.resume) {
+    if (auto newest = newest_checkpoint(folder.saves())) return Start{std::move(*newest)};
+  }
+  if (!options.ckpt_path.empty())
+    return Start{open_any_checkpoint(options.ckpt_path, Prefer::newest)};
+  std::string weights = options.init_from;
+  if (weights.empty()) {
+    const bool repeats = !recipe.config && options.resume && exists(folder.config());
+    const Setting config = recipe.resolved(repeats ? recorded_config(folder) : Setting::map());
+    Keys(config).section("train").value("init_from", weights);
+  }
+  if (weights.empty()) return {};
+  return Start{.checkpoint = open_any_checkpoint(weights, Prefer::newest), .continues = false};
 }
 
 /// Weights that learnt from a fold's scans would flatter its scores.
@@ -97,11 +103,15 @@ void refuse_other_fold(const Start& start, const DatasetOptions& now) {
 
 Setting assemble_config(const RecipeLayers& recipe, const RunOptions& options,
                         const std::optional<Start>& start, const RunFolder& folder) {
-  if (!recipe.config && !start && !(options.resume && exists(folder.config())))
+  const bool repeats = options.resume && !(start && start->continues) && exists(folder.config());
+  if (!recipe.config && !start && !repeats)
     throw InputError("--config is required\n  for example --config unpaired_labeled_ddf.yaml");
   Setting config = recipe.config ? recipe.resolved()
-                                 : recipe.resolved(start ? start->checkpoint.content.config
-                                                         : recorded_config(folder));
+                                 : recipe.resolved(repeats ? recorded_config(folder)
+                                                           : start->checkpoint.content.config);
+  config.section("train").erase("init_from");
+  if (start && !start->continues)
+    config.section("train").set("init_from", Setting::scalar(fs::absolute(start->checkpoint.path)));
   if (start) inherit_from_checkpoint(config, start->checkpoint.content.config, start->continues);
   if (options.seed) config.section("train").set("seed", setting_of(*options.seed));
   if (options.max_epochs) limit_epochs(config, *options.max_epochs);
@@ -159,7 +169,7 @@ Training::Training(const Recipe& recipe, RunOptions options) : state_(std::make_
   const RunFolder& folder = state_->folder = {
       options.folder.empty() ? state_->temporary.emplace().path() : options.folder};
   if (host().writes) state_->lock.emplace(folder.path, "--exp_name");
-  std::optional<Start> start = find_start(options, folder);
+  std::optional<Start> start = find_start(RecipeLayers::of(recipe), options, folder);
   if (host().writes && !options.resume) refuse_to_overwrite(start, folder);
   RecipeOptions chosen =
       read_recipe(assemble_config(RecipeLayers::of(recipe), options, start, folder));

@@ -15,17 +15,28 @@ int run_export(Flags& flags) {
   std::filesystem::path out;
   flags.require("--ckpt_path,-k", checkpoint_path,
                 "a checkpoint or a run's folder, also DeepReg's");
-  flags.require("--out,-o", out, "the .onnx file to write");
-  flags.parse("voxwarp export --ckpt_path logs/first --out model.onnx");
-  if (to_lower_case(out.extension().string()) != ".onnx")
-    throw InputError("--out {}: expected a name that ends in .onnx", out.string());
+  flags.require("--out,-o", out,
+                "the file to write: .safetensors for voxwarp, or .onnx for other programs");
+  flags.parse(
+      "voxwarp export --ckpt_path logs/first --out model.safetensors\nvoxwarp export --ckpt_path "
+      "logs/first --out model.onnx");
+  const std::string extension = to_lower_case(out.extension().string());
+  if (extension != ".onnx" && extension != ".safetensors")
+    throw InputError("--out {}: expected a name that ends in .safetensors or .onnx", out.string());
   const FoundCheckpoint checkpoint = open_any_checkpoint(checkpoint_path, Prefer::best);
   InputSet({checkpoint.path}).refuse_to_replace(out);
   make_output_folder(out.parent_path());
-  write_onnx(out, checkpoint, host().build());
+  if (extension == ".onnx") {
+    write_onnx(out, checkpoint, host().build());
+    log_info(
+        "it is the network alone, as in predict --refine 0; its metadata says how to prepare "
+        "scans");
+  } else {
+    write_checkpoint(out, exported(checkpoint.content));
+    if (checkpoint.content.template_image)
+      log_info("it holds a coarse mean of the training scans, which predict aligns to");
+  }
   log_info("wrote {}, from {}", out.string(), checkpoint.path.string());
-  log_info(
-      "it is the network alone, as in predict --refine 0; its metadata says how to prepare scans");
   return kExitDone;
 }
 

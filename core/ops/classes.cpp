@@ -22,7 +22,7 @@ Tensor likeliest_class(const LinearScores& scores, Extent extent) {
   // The start of each run keeps the alignment that a convolution's plan was made for.
   constexpr Index kVoxelsAtOnce = 1 << 13;
   const Shape from = scores.features.shape();
-  const Tensor winners = scores.features.like(from.with_channels(1));
+  Tensor winners = scores.features.like(from.with_channels(1));
   for (Index first = 0; first < winners.elements(); first += kVoxelsAtOnce) {
     const Shape run{
         1, {static_cast<int>(std::min(kVoxelsAtOnce, winners.elements() - first)), 1, 1}, 1};
@@ -31,6 +31,7 @@ Tensor likeliest_class(const LinearScores& scores, Extent extent) {
     winners.view(first, run)
         .copy_from(likeliest_class(add_bias(convolve(features, scores.weights), scores.bias)));
   }
+  if (extent == from.extent) return winners;
   const OpScope op("classes");
   Tensor out = winners.like({from.batch, extent, 1});
   launch(

@@ -21,12 +21,19 @@ struct SplitContent {
       : summary(std::move(split)),
         preprocessing(whole.preprocessing),
         opening(std::move(options)),
-        cache(whole.cache) {}
+        cache(whole.cache) {
+    has_undrawn = std::ranges::any_of(summary.readable_scans(), [&](const ScanSummary* scan) {
+      return scan->label && scan->label->ids &&
+             !std::ranges::includes(*scan->label->ids, preprocessing.label_ids);
+    });
+  }
 
   SplitSummary summary;
   Preprocessing preprocessing;
   OpeningOptions opening;
   std::shared_ptr<ScanCache> cache;
+  /// Whether some label map lacks one of the ids.
+  bool has_undrawn = false;
 
   /// What find_affine has returned, by moving and fixed scan.
   mutable std::map<std::pair<int, int>, Affine> affines;
@@ -60,6 +67,17 @@ std::optional<Affine> pre_alignment(const SplitContent& content, const PairItem&
   const Affine found = content.opening.find_affine(moving, fixed, content.preprocessing);
   lock.lock();
   return content.affines.emplace(key, found).first->second;
+}
+
+/// See PlacedScan::drawn. The `swapped` pairs of ids change places.
+std::vector<float> drawn_classes(const ScanSummary& scan, std::vector<LabelId> ids,
+                                 const std::vector<LabelId>& swapped) {
+  for (std::size_t n = 0; n < swapped.size(); n += 2)
+    std::iter_swap(std::ranges::find(ids, swapped[n]), std::ranges::find(ids, swapped[n + 1]));
+  std::vector<float> drawn(ids.size());
+  for (std::size_t n = 0; scan.label && scan.label->ids && n < ids.size(); ++n)
+    drawn[n] = std::ranges::binary_search(*scan.label->ids, ids[n]) ? 1 : 0;
+  return drawn;
 }
 
 /// Of a file, or of the files in a folder of slices; 0 if it is gone.
@@ -129,17 +147,27 @@ PlacedPair Split::plan(const PairItem& item) const {
   const ScanOutline& fixed_outline = content.summary.scans[item.fixed]->outline;
   const PairPlacement grids = place_grids(moving_outline, fixed_outline, content.preprocessing,
                                           pre_alignment(content, item, *moving, *fixed));
-  const auto place = [&](const std::shared_ptr<const Scan>& scan, const ScanOutline& outline,
+  const auto place = [&](const std::shared_ptr<const Scan>& scan, int position,
                          const Placement& grid, Side side) {
+    const ScanSummary& summary = *content.summary.scans[position];
+    const std::vector<LabelId>& ids = content.preprocessing.label_ids;
     const Distortion distortion =
         item.sample ? draw_distortion(content.opening.augmentation, *item.sample, side, grid)
                     : Distortion{};
-    return without_values({scan, outline.intensities, grid, distortion,
-                           content.preprocessing.label_kind, content.preprocessing.label_ids,
-                           item.label_index});
+    PlacedScan placed = without_values({scan, summary.outline.intensities, grid, distortion,
+                                        content.preprocessing.label_kind, ids, item.label_index});
+    if (content.has_undrawn) placed.drawn = drawn_classes(summary, ids, distortion.swapped_ids);
+    if (const std::optional<PatchShape>& shape = content.opening.patch) {
+      const SampleKey key = item.sample.value_or(SampleKey{.position = position});
+      RandomStream random(
+          {key.seed, key.epoch, key.position, side == Side::moving ? "patch of moving" : "patch"});
+      placed.patch =
+          std::make_shared<const PlacedScan>(plan_random_patch(*placed.plan, *shape, random));
+    }
+    return placed;
   };
-  return {place(moving, moving_outline, grids.moving, Side::moving),
-          place(fixed, fixed_outline, grids.fixed, Side::fixed)};
+  return {place(moving, item.moving, grids.moving, Side::moving),
+          place(fixed, item.fixed, grids.fixed, Side::fixed)};
 }
 
 int Split::scan_count() const { return scan_list_of(*content_).size(); }

@@ -10,6 +10,7 @@
 
 #include "data/dataset/dataset_options.h"
 #include "data/preprocess/augmentation.h"
+#include "data/preprocess/patch.h"
 #include "data/preprocess/placement.h"
 
 namespace voxwarp {
@@ -109,6 +110,8 @@ struct OpeningOptions {
   int steps_per_epoch = 0;
   /// See refuse_leaks().
   bool refuses_leaks = true;
+  /// If each placed scan is to have one.
+  std::optional<PatchShape> patch;
 };
 
 /// Finds the files of the splits and reads each once, so that bad input is an InputError now.

@@ -172,11 +172,15 @@ void warn_of_cuts(const SplitSummary& split, const Preprocessing& preprocessing)
   const auto note = [&](const Placement& placement, const ScanOutline& scan) {
     if (cuts_off(placement, scan)) cut.insert(scan.name);
   };
+  // Where such a moving scan will lie is not yet known.
+  const bool is_pairwise = preprocessing.prealignment == Prealignment::pairwise;
   for (const ScanSummary* scan : split.readable_scans()) {
-    note(place_grids(scan->outline, scan->outline, preprocessing).fixed, scan->outline);
+    if (!is_pairwise)
+      note(place_grids(scan->outline, scan->outline, preprocessing).fixed, scan->outline);
   }
   for (const auto& [moving, fixed] : split.readable_pairs()) {
-    note(place_grids(*moving, *fixed, preprocessing).moving, *moving);
+    const PairPlacement grids = place_grids(*moving, *fixed, preprocessing);
+    is_pairwise ? note(grids.fixed, *fixed) : note(grids.moving, *moving);
   }
   if (cut.empty()) return;
   log_warning(

@@ -213,4 +213,30 @@ Grid reoriented(const Grid& grid, const Orientation& orientation) {
   return {extent, grid.voxel_to_lps * new_to_stored};
 }
 
+std::optional<int> thick_axis(const Vec3& spacing_mm) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (spacing_mm[axis] > 2 * std::max(spacing_mm[(axis + 1) % 3], spacing_mm[(axis + 2) % 3]))
+      return axis;
+  }
+  return std::nullopt;
+}
+
+Grid reoriented(const Grid& grid, const Orientation& orientation, std::optional<int> slice_axis) {
+  constexpr double kLeastCosine = 0.34;
+  const Grid closest = reoriented(grid, orientation);
+  const std::optional<int> thick = thick_axis(closest.spacing_mm());
+  if (!slice_axis || !thick || thick == slice_axis) return closest;
+  const int wanted = *slice_axis;
+  const double cosine = directions_of(closest).columns[*thick][orientation.lps_axis[wanted]] *
+                        (orientation.reversed[wanted] ? -1 : 1);
+  if (std::abs(cosine) < kLeastCosine) return closest;
+  Extent extent = closest.extent;
+  std::swap(extent[wanted], extent[*thick]);
+  Matrix3 turned = closest.voxel_to_lps.linear;
+  const double sign = cosine > 0 ? 1 : -1;
+  turned.columns[wanted] = sign * closest.voxel_to_lps.linear.columns[*thick];
+  turned.columns[*thick] = -sign * closest.voxel_to_lps.linear.columns[wanted];
+  return centred_like(closest, extent, turned);
+}
+
 }  // namespace voxwarp

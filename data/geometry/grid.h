@@ -65,4 +65,12 @@ Orientation orientation_of(const Grid& grid);
 /// The same voxels, with axes permuted and flipped to have `orientation`.
 Grid reoriented(const Grid& grid, const Orientation& orientation);
 
+/// The axis along which the voxels are clearly the longest, if there is one.
+std::optional<int> thick_axis(const Vec3& spacing_mm);
+
+/// Thick slices that are tilted by about 45 degrees, as a heart's are, would lie along one axis in
+/// some scans and along another in the rest. This keeps them along `slice_axis`, by a quarter turn,
+/// unless they are over 70 degrees from it.
+Grid reoriented(const Grid& grid, const Orientation& orientation, std::optional<int> slice_axis);
+
 }  // namespace voxwarp

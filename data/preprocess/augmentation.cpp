@@ -23,9 +23,19 @@ Matrix3 to_cubes(const Grid& grid, bool isotropic) {
   return isotropic ? Matrix3::diagonal((1 / std::cbrt(mm.x * mm.y * mm.z)) * mm) : Matrix3{};
 }
 
+/// Drops what a step `in_plane` must leave of a movement.
+Matrix3 allowed_part(const Grid& grid, bool in_plane) {
+  const Vec3 mm = grid.spacing_mm();
+  Vec3 kept = Vec3::all(1);
+  if (in_plane)
+    kept[std::ranges::max(std::array{2, 1, 0}, {}, [&](int axis) { return mm[axis]; })] = 0;
+  return Matrix3::diagonal(kept);
+}
+
 void describe_own(Keys& keys, augment::Affine& step) {
   keys.fraction("scale", step.scale);
   keys.value("isotropic", step.isotropic);
+  keys.value("in_plane", step.in_plane);
   keys.value("shared", step.shared);
 }
 
@@ -35,15 +45,21 @@ void draw(const augment::Affine& step, Distortion& distortion, const Grid& grid,
   // A large scale can draw a matrix that mirrors the scan or all but flattens it.
   constexpr double kLeastDeterminant = 0.2;
   const double scale = step.scale;
+  const Matrix3 allowed = allowed_part(grid, step.in_plane);
   Matrix3 linear;
   do {
     linear = {};
-    for (Vec3& column : linear.columns) column = column + uniform_vector(random, -scale, scale);
+    for (Vec3& column : linear.columns)
+      column = column + allowed * uniform_vector(random, -scale, scale);
   } while (linear.determinant() < kLeastDeterminant);
   const Matrix3 cubes = to_cubes(grid, step.isotropic);
   linear = cubes.inverse() * linear * cubes;
-  const Vec3 shift =
-      Matrix3::diagonal(0.5 * Vec3::of(shape)) * uniform_vector(random, -scale, scale);
+  Vec3 shift =
+      allowed * Matrix3::diagonal(0.5 * Vec3::of(shape)) * uniform_vector(random, -scale, scale);
+  for (int axis = 0; axis < 3 && step.shared; ++axis) {
+    if (allowed.columns[axis][axis] == 0 && shape[axis] > 3)
+      shift[axis] = static_cast<double>(random.below(3) - 1);
+  }
   distortion.affine =
       distortion.affine * Affine::about(centre_of(shape), linear) * Affine::translation(shift);
 }
@@ -52,6 +68,7 @@ void describe_own(Keys& keys, augment::Ddf& step) {
   constexpr int kMostControlPoints = 256;
   keys.at_least("field_strength", step.field_strength, 0.0);
   keys.value("isotropic", step.isotropic);
+  keys.value("in_plane", step.in_plane);
   Extent& extent = step.low_res_size;
   keys.value("low_res_size", extent);
   if (std::max({extent.i, extent.j, extent.k}) > kMostControlPoints) {
@@ -63,10 +80,10 @@ void describe_own(Keys& keys, augment::Ddf& step) {
 void draw(const augment::Ddf& step, Distortion& distortion, const Grid& grid,
           RandomStream& random) {
   const Extent shape = grid.extent;
-  distortion.bend(
-      step.low_res_size, shape,
-      to_cubes(grid, step.isotropic).inverse() * uniform_vector(random, 0, step.field_strength),
-      random);
+  distortion.bend(step.low_res_size, shape,
+                  allowed_part(grid, step.in_plane) * to_cubes(grid, step.isotropic).inverse() *
+                      uniform_vector(random, 0, step.field_strength),
+                  random);
 }
 
 void describe_own(Keys& keys, augment::Flip& step) {

@@ -47,6 +47,9 @@ struct Affine {
   bool shared = false;
   /// Moves as if the voxels were cubes of the same volume, so that thick slices tilt no further.
   bool isotropic = false;
+  /// Blends no slice with the next. Along the grid's thickest axis nothing moves, but for a
+  /// `shared` shift by one whole slice.
+  bool in_plane = false;
 };
 
 struct Ddf {
@@ -56,6 +59,7 @@ struct Ddf {
   bool shared = false;
   /// See Affine.
   bool isotropic = false;
+  bool in_plane = false;
 };
 
 struct Flip {

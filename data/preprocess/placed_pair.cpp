@@ -1,4 +1,6 @@
 #include "core/log.h"
+
+#include <cmath>
 #include "data/preprocess/placement.h"
 #include "data/preprocess/scan_plan.h"
 
@@ -35,14 +37,18 @@ PlacedPair place_pair(const Scan& moving, const Scan& fixed, const Preprocessing
   return {place(moving, moving_outline, grids.moving), place(fixed, fixed_outline, grids.fixed)};
 }
 
-void warn_if_unlike_training(const Scan& scan, const Preprocessing& preprocessing) {
-  if (!preprocessing.training_ranges) return;
+double warn_if_unlike_training(const Scan& scan, const Preprocessing& preprocessing) {
+  if (!preprocessing.training_ranges) return 0;
+  double most = 0;
   const TrainingRanges own = TrainingRanges::of(scan.image);
   const auto compare = [&](ValueRange TrainingRanges::*member, float tolerated_factor,
                            std::string_view what, std::string_view unit) {
     const float value = (own.*member).low;
     const ValueRange seen = *preprocessing.training_ranges.*member;
-    if (value * tolerated_factor >= seen.low && value <= seen.high * tolerated_factor) return;
+    const double ratio = std::max({1.0F, seen.low / value, value / seen.high});
+    const double beyond = std::log(std::min(ratio, 1e6)) / std::log(tolerated_factor);
+    most = std::max(most, beyond);
+    if (beyond <= 1) return;
     log_warning(
         "{} is unlike the training images: its {} is {:.4g}{}, and theirs {:.4g} to {:.4g}{}",
         scan.name, what, value, unit, seen.low, seen.high, unit);
@@ -52,6 +58,7 @@ void warn_if_unlike_training(const Scan& scan, const Preprocessing& preprocessin
   // Only a window depends on the units; the other scalings absorb a scanner's gain.
   const bool has_units = preprocessing.intensity.kind == IntensityScaling::Kind::window;
   compare(&TrainingRanges::contrast, has_units ? 2.0F : 10.0F, "range of intensities", "");
+  return most;
 }
 
 }  // namespace voxwarp

@@ -170,7 +170,8 @@ PairPlacement place_grids(const ScanOutline& moving, const ScanOutline& fixed,
                           const std::optional<Affine>& fixed_to_moving_lps) {
   const Orientation orientation = preprocessing.orientation.value_or(orientation_of(fixed.grid));
   const auto oriented = [&](const ScanOutline& scan) {
-    return preprocessing.as_stored ? scan.grid : reoriented(scan.grid, orientation);
+    return preprocessing.as_stored ? scan.grid
+                                   : reoriented(scan.grid, orientation, preprocessing.slice_axis);
   };
   const auto fit = [&](const ScanOutline& scan, Extent shape) {
     return fitted(scan, oriented(scan), shape, preprocessing, oriented(fixed).spacing_mm());

@@ -84,6 +84,12 @@ struct PlacedScan {
   std::vector<Vec3> points;
   /// If there is one, the volumes have no values yet: see data/preprocess/scan_plan.h.
   std::shared_ptr<const ScanPlan> plan;
+  /// For each class, 0 if the scan's label has none of it, and otherwise 1. Empty if no scan of
+  /// the split leaves one undrawn.
+  std::vector<float> drawn;
+  /// See data/preprocess/patch.h. The corner is a patch's own, in network voxels.
+  std::shared_ptr<const PlacedScan> patch;
+  Vec3 corner;
 
   const Placement& placement() const { return image.grid; }
 };
@@ -117,7 +123,8 @@ PlacedScan place_scan(const Scan& scan, const std::vector<IntensityMap>& intensi
 PlacedPair place_pair(const Scan& moving, const Scan& fixed, const Preprocessing& preprocessing,
                       const PlacingOptions& options = {});
 
-/// Warns if a scan's spacing, size or intensities are unlike those of the training images.
-void warn_if_unlike_training(const Scan& scan, const Preprocessing& preprocessing);
+/// Warns if a scan's spacing, size or intensities are unlike those of the training images, and
+/// returns how far it lies beyond their range: 0 within it, and over 1 with a warning.
+double warn_if_unlike_training(const Scan& scan, const Preprocessing& preprocessing);
 
 }  // namespace voxwarp

@@ -72,15 +72,13 @@ void describe_fit(Keys& dataset, Preprocessing& own) {
       dataset.reject("align",
                      "a template places each scan by itself, so this needs fit: crop_or_pad");
   }
-  if (own.prealignment == Prealignment::to_template) {
-    dataset.position_of("align_loss", own.align_loss, {"lncc", "mind", "gmi"});
-  } else if (dataset.has("align_loss")) {
-    dataset.reject("align_loss", "this applies only to align: template");
-  }
   if (own.prealignment != Prealignment::none) {
+    dataset.position_of("align_loss", own.align_loss, {"lncc", "mind", "gmi"});
     dataset.value("align_search", own.searches_pose);
-  } else if (dataset.has("align_search")) {
-    dataset.reject("align_search", "this applies only to align: affine or template");
+  }
+  for (const char* key : {"align_loss", "align_search"}) {
+    if (own.prealignment == Prealignment::none && dataset.has(key))
+      dataset.reject(key, "this applies only to align: affine or template");
   }
   if (own.fit == Fit::crop_to_mask && !own.spacing_mm) {
     dataset.at_least("mask_margin", own.mask_margin_mm, 0.0);
@@ -137,12 +135,19 @@ void TrainingRanges::include(const TrainingRanges& other) {
 
 Grid along_network_axes(const Grid& grid, const Preprocessing& preprocessing) {
   const bool keeps_axes = preprocessing.as_stored || !preprocessing.orientation;
-  return keeps_axes ? grid : reoriented(grid, *preprocessing.orientation);
+  return keeps_axes ? grid : reoriented(grid, *preprocessing.orientation, preprocessing.slice_axis);
 }
 
 void describe(Keys& dataset, Preprocessing& preprocessing) {
   describe_fit(dataset, preprocessing);
   describe_orientation(dataset, preprocessing);
+  if (dataset.present("slice_axis", preprocessing.slice_axis)) {
+    dataset.between("slice_axis", *preprocessing.slice_axis, 0, 2);
+    if (preprocessing.as_stored || preprocessing.prealignment == Prealignment::to_template)
+      dataset.reject("slice_axis",
+                     "this turns each scan's axes, which neither orientation: as_stored nor align: "
+                     "template does");
+  }
 
   describe_intensity(dataset, preprocessing.intensity);
   describe_labels(dataset, preprocessing);

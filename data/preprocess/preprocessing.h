@@ -85,15 +85,18 @@ struct Preprocessing {
   Prealignment prealignment = Prealignment::none;
   /// Whether a prealignment begins with a pose search.
   bool searches_pose = true;
-  /// For Prealignment::to_template: the image loss of the search, and what it aligns to. The second
-  /// is kept in a checkpoint rather than a config; see engine/groups/network_template.h.
+  /// The image loss of a prealignment.
   std::string align_loss = "lncc";
+  /// For Prealignment::to_template. It is kept in a checkpoint rather than a config; see
+  /// engine/groups/network_template.h.
   std::shared_ptr<const Image> template_image;
   /// Keeps the axes of each file, whatever `orientation` is.
   bool as_stored = false;
   /// Without one, a pair takes that of its fixed image. So does `spacing_mm`.
   std::optional<Orientation> orientation;
   std::optional<Vec3> spacing_mm;
+  /// The network's axis across the slices of an oblique stack: see reoriented().
+  std::optional<int> slice_axis;
   /// Around the mask's box, when crop_to_mask has no spacing and so stretches that over the grid.
   double mask_margin_mm = 5;
   /// Of each scan.

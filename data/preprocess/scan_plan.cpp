@@ -22,8 +22,14 @@ namespace {
 using kernels::Reading;
 
 /// A placed volume's grid has the affine part of the distortion.
-Grid grid_of(const ScanPlan& plan) {
+Grid network_grid_of(const ScanPlan& plan) {
   return {plan.placement.extent, plan.placement.voxel_to_lps * plan.distortion.affine};
+}
+
+Grid grid_of(const ScanPlan& plan) {
+  const Grid whole = network_grid_of(plan);
+  return plan.window ? Grid{plan.window->extent, whole.voxel_to_lps * plan.window->voxel_to_lps}
+                     : whole;
 }
 
 Shape shape_of(const Image& volume) { return {1, volume.extent(), volume.channels}; }
@@ -94,9 +100,9 @@ PlacedScan without_values(ScanPlan plan) {
     check_label(plan);
     outline.label = Image{grid, 1};
   }
-  if (scan.mask) outline.mask = Image{grid, 1};
+  if (scan.mask && !plan.window) outline.mask = Image{grid, 1};
   if (plan.distortion.appearance.changes_anything()) outline.seen = outline.image;
-  if (!scan.points_lps.empty()) {
+  if (!scan.points_lps.empty() && !plan.window) {
     outline.points = Transform(plan.placement.lps_to_voxel())
                          .then(plan.distortion.transform().inverse())(scan.points_lps);
   }
@@ -141,7 +147,8 @@ void carry_out(const ScanPlan& plan, const PlacedAddresses& into, Device* device
   const Scan& scan = *plan.scan;
   const Distortion& distortion = plan.distortion;
   const Grid grid = grid_of(plan);
-  const Transform distort = Transform(grid.lps_to_voxel()).then(distortion.transform());
+  const Transform distort =
+      Transform(network_grid_of(plan).lps_to_voxel()).then(distortion.transform());
   Device& own = device_or_host(device);
   const auto sample = [&](float* out, Sampled source) {
     // A point midway between two voxels takes the one further along the network's axis, and so the
@@ -212,6 +219,8 @@ PlacedScan with_values(PlacedScan outline, Device* device) {
              if_any(outline.seen)},
             device);
   for (const auto& [volume, values] : on_device) volume->values = values.to_host();
+  if (outline.patch)
+    outline.patch = std::make_shared<const PlacedScan>(with_values(*outline.patch, device));
   return outline;
 }
 

@@ -18,6 +18,8 @@ struct ScanPlan {
   std::vector<LabelId> label_ids;
   /// Which mask of a stack.
   int label_index = 0;
+  /// For a patch: the voxels to fill, on a grid whose world is the network's voxels.
+  std::optional<Grid> window;
 };
 
 /// The grids of the volumes that the plan will fill, and the points.

@@ -33,6 +33,9 @@ bool is_folder(const fs::path& path) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, epochs, steps_into_epoch, steps)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestEpoch, figure, value, epoch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MetricSum, total, count)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RefinementWeights, label, image, image_loss)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Experience, mean, deviation, most_distance, least_agreement,
+                                   most_agreement)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OptimizerCounters, updates, loss_scale, updates_at_this_scale,
                                    failures, failures_in_a_row, last_failed_step)
 
@@ -99,6 +102,25 @@ std::shared_ptr<const Image> take_template(NamedArrays& arrays, const std::strin
       Image{grid, static_cast<int>(image.mapped().dims[3]), std::move(image.mapped().values)});
 }
 
+/// The values of the entry `refinement`, in the order of Calibration::Winner.
+constexpr std::array<std::string_view, 3> kWinners{"on", "off", "register"};
+
+Calibration read_calibration(const Safetensors& file, const std::string& source) {
+  Calibration calibration;
+  const auto& entries = file.metadata;
+  if (entries.contains("refinement")) {
+    const auto position = std::ranges::find(kWinners, entries.at("refinement")) - kWinners.begin();
+    if (position == std::ssize(kWinners))
+      throw InputError("{}: its metadata has an unknown refinement", source);
+    calibration.winner = static_cast<Calibration::Winner>(position);
+  }
+  if (entries.contains("refinement_weights"))
+    json::parse(entries.at("refinement_weights")).get_to(calibration.weights);
+  if (entries.contains("experience"))
+    calibration.experience = json::parse(entries.at("experience")).get<Experience>();
+  return calibration;
+}
+
 void check_format(const Safetensors& file, const std::string& source) {
   const auto version = file.metadata.find("format_version");
   if (version == file.metadata.end()) {
@@ -115,6 +137,14 @@ void check_format(const Safetensors& file, const std::string& source) {
 
 }  // namespace
 
+Checkpoint exported(Checkpoint checkpoint) {
+  for (const char* key : {"train", "valid", "test", "atlas"})
+    checkpoint.config.section("dataset").erase(key);
+  checkpoint.training = {checkpoint.training.position};
+  checkpoint.is_exported = true;
+  return checkpoint;
+}
+
 void write_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint) {
   const TrainingState& training = checkpoint.training;
   Safetensors file;
@@ -126,13 +156,19 @@ void write_checkpoint(const std::filesystem::path& path, const Checkpoint& check
       {"format_version", std::to_string(kCheckpointFormat)},
       {"config", to_yaml(with_sorted_keys(checkpoint.config))},
       {"position", json(training.position).dump()},
-      {"optimizer", json(training.counters).dump()},
-      {"figures", json(training.metrics).dump()},
-      {"best", (training.best ? json(*training.best) : json()).dump()},
-      {"environment", training.environment},
   };
+  if (!checkpoint.is_exported) {
+    file.metadata.insert({{"optimizer", json(training.counters).dump()},
+                          {"figures", json(training.metrics).dump()},
+                          {"best", (training.best ? json(*training.best) : json()).dump()},
+                          {"environment", training.environment}});
+  }
   if (checkpoint.template_image) add_template(file.arrays, *checkpoint.template_image);
-  if (!training.refinement_helps) file.metadata["refinement"] = "off";
+  const auto& [winner, weights, experience] = checkpoint.calibration;
+  if (winner != Calibration::Winner::refined)
+    file.metadata["refinement"] = kWinners.at(static_cast<std::size_t>(winner));
+  if (weights != RefinementWeights{}) file.metadata["refinement_weights"] = json(weights).dump();
+  if (experience) file.metadata["experience"] = json(*experience).dump();
   write_safetensors(path, file);
 }
 
@@ -150,10 +186,15 @@ Checkpoint read_checkpoint(const std::filesystem::path& path) {
   TrainingState& training = checkpoint.training;
   try {
     json::parse(entry("position")).get_to(training.position);
-    json::parse(entry("optimizer")).get_to(training.counters);
-    json::parse(entry("figures")).get_to(training.metrics);
-    if (const json best = json::parse(entry("best")); !best.is_null()) {
-      training.best = best.get<BestEpoch>();
+    checkpoint.calibration = read_calibration(file, source);
+    checkpoint.is_exported = !file.metadata.contains("optimizer");
+    if (!checkpoint.is_exported) {
+      json::parse(entry("optimizer")).get_to(training.counters);
+      json::parse(entry("figures")).get_to(training.metrics);
+      if (const json best = json::parse(entry("best")); !best.is_null()) {
+        training.best = best.get<BestEpoch>();
+      }
+      training.environment = entry("environment");
     }
   } catch (const json::exception& error) {
     throw InputError("{}: its training state cannot be read: {}", source, error.what());
@@ -163,8 +204,7 @@ Checkpoint read_checkpoint(const std::filesystem::path& path) {
       at.epochs > kMostEpochs || at.steps > kMostSteps) {
     throw InputError("{}: no run can be at the position {}", source, entry("position"));
   }
-  training.environment = entry("environment");
-  training.refinement_helps = !file.metadata.contains("refinement") || entry("refinement") != "off";
+
   checkpoint.template_image = take_template(file.arrays, source);
   sort_arrays(std::move(file.arrays), checkpoint, source);
   return checkpoint;

@@ -11,13 +11,14 @@
 #include "core/config/setting.h"
 #include "core/host_array.h"
 #include "core/optim/optimizer.h"
+#include "engine/checkpoint/calibration.h"
 #include "engine/metrics/batch_metrics.h"
 #include "voxwarp/image.h"
 
 namespace voxwarp {
 
 /// The one that is written. Earlier ones are read too.
-constexpr int kCheckpointFormat = 2;
+constexpr int kCheckpointFormat = 3;
 
 /// How far a run has come. Randomness is counter-based, so this also fixes what it sees next.
 struct Position {
@@ -53,8 +54,6 @@ struct TrainingState {
   std::optional<BestEpoch> best;
   /// The build and the devices, on which the exact bits depend.
   std::string environment;
-  /// False once validation has found that train.refine makes the results worse.
-  bool refinement_helps = true;
 };
 
 struct Checkpoint {
@@ -64,7 +63,13 @@ struct Checkpoint {
   TrainingState training;
   /// For `dataset.align: template`.
   std::shared_ptr<const Image> template_image;
+  Calibration calibration;
+  /// Of `training` it has the position alone, so no run can continue from it.
+  bool is_exported = false;
 };
+
+/// All that prediction needs, and nothing that names a file or a machine.
+Checkpoint exported(Checkpoint checkpoint);
 
 /// Atomic. The bytes depend on the content alone.
 void write_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint);

@@ -1,8 +1,10 @@
 #include "engine/checkpoint/migration.h"
 
+#include <algorithm>
 #include <array>
 #include <span>
 
+#include "core/config/keys.h"
 #include "core/text.h"
 
 namespace voxwarp {
@@ -29,6 +31,12 @@ std::string text_at(const Setting& map, std::string_view key) {
                                                                 : to_lower_case(to_string(*value));
 }
 
+bool has_segmenter(const Setting& config) {
+  return std::ranges::any_of(
+      entries_at(config, {"train", "loss", "segmentation"}),
+      [](const Setting& loss) { return text_at(loss, "name") == "sampled"; });
+}
+
 }  // namespace
 
 void add_implied_keys(Setting& stored) {
@@ -47,6 +55,15 @@ void add_implied_keys(Setting& stored) {
     imply(refine, "weigh_overlap", "false");
     if (text_at(refine.section("loss"), "regularization").empty())
       refine.section("loss").set("regularization", Setting::list());
+  }
+  if (has_segmenter(stored) && entries_at(stored, {"train", "segmenter"}).empty()) {
+    Keys keys(stored);
+    Keys& dataset = keys.section("dataset");
+    Extent grid;
+    dataset.value(dataset.has("image_shape") ? "image_shape" : "fixed_image_shape", grid);
+    stored.section("train")
+        .section("segmenter")
+        .set("places", setting_of(grid.halved().halved().halved()));
   }
   for (const Path& path : kImageLosses) {
     for (Setting& loss : entries_at(stored, path)) {
@@ -76,6 +93,10 @@ void inherit_from_checkpoint(Setting& config, const Setting& trained, bool conti
   if (in_dataset(config, "fit", "resize") == in_dataset(trained, "fit", "resize"))
     inherit({"dataset"}, "spacing");
   inherit({"train", "backbone"}, "steps");
+  if (has_segmenter(config) && has_segmenter(trained)) {
+    config.section("train").section("segmenter");
+    inherit({"train", "segmenter"}, "places");
+  }
   if (!continues) return;
   if (in_dataset(config, "align", "") == in_dataset(trained, "align", ""))
     inherit({"dataset"}, "align_search");

@@ -13,6 +13,7 @@
 #include "engine/metrics/verdict.h"
 #include "engine/optimisation/pyramid.h"
 #include "engine/optimisation/working_pair.h"
+#include "engine/prediction/trained_network.h"
 
 namespace voxwarp {
 namespace {
@@ -121,10 +122,17 @@ void UnbiasedTemplate::build(RegisterOptions options, const std::optional<Model>
   check_against_each_other();
   options.stages = {StageName::deformable};
   const double finest_mm = options.deformable.spacing_mm.value_or(spacing_for(image_.grid, 8e6));
+  Pipeline learnt;
+  if (network) {
+    // A mean of scans is unlike any one that the network has seen, so it must not give way.
+    const LoadedNetwork& loaded = *network->network().network;
+    const bool refines = loaded.calibration.winner != Calibration::Winner::network;
+    learnt =
+        LoadedNetwork::pipeline(network->network(), refines ? loaded.refinement : std::nullopt);
+  }
   for (std::size_t round = 0; deforms && round < kCoarseness.size(); ++round) {
     options.deformable.spacing_mm = kCoarseness[round] * finest_mm;
-    deformable_round(network ? Pipeline{network->stages()} : options.pipeline(true), !network,
-                     folder);
+    deformable_round(network ? learnt : options.pipeline(true), !network, folder);
     if (round == 0 || round + 1 == kCoarseness.size()) check_against_each_other();
   }
 }

@@ -13,6 +13,7 @@
 #include "data/statistics.h"
 #include "engine/groups/network_template.h"
 #include "engine/inspection/inspection.h"
+#include "engine/inspection/pair_contrast.h"
 #include "engine/optimisation/pyramid.h"
 #include "engine/training/training_job.h"
 
@@ -28,7 +29,7 @@ SplitOptions split_in(const fs::path& folder) {
 }
 
 bool can_spare_validation(const DatasetOptions& options) {
-  constexpr int kLeastScans = 8;
+  constexpr int kLeastScans = 4;
   // The summary will say all there is to say about the folders.
   const MutedLog muted;
   Problems problems;
@@ -109,6 +110,50 @@ void choose_alignment(const Fingerprint& data, Preprocessing& into) {
   if (into.prealignment == Prealignment::none) into.first_guess = Alignment::header;
 }
 
+/// A network's filters depend on the order of its axes, and most of all on which one crosses thick
+/// slices.
+void choose_axes(const Preprocessing* trained, Fingerprint& data) {
+  Preprocessing& chosen = data.summary.preprocessing;
+  if (chosen.as_stored) return;
+  const Scans scans = data.training().readable_scans();
+  Orientation& orientation = chosen.orientation.value();
+  const bool is_own = chosen.prealignment != Prealignment::to_template;
+  std::optional<int> thick =
+      thick_axis(along_network_axes(scans.front()->outline.grid, chosen).spacing_mm());
+  if (trained != nullptr && trained->orientation) {
+    const std::optional<int> known = trained->slice_axis
+                                         ? trained->slice_axis
+                                         : thick_axis(trained->spacing_mm.value_or(Vec3::all(1)));
+    if (!thick || !known ||
+        orientation.lps_axis[*thick] == trained->orientation->lps_axis[*known]) {
+      orientation = *trained->orientation;
+    } else {
+      const Orientation own = orientation;
+      for (int axis = 0; axis < 3; ++axis) {
+        const int from = (axis + *thick - *known + 3) % 3;
+        orientation.lps_axis[axis] = own.lps_axis[from];
+        orientation.reversed[axis] = own.reversed[from];
+      }
+    }
+    thick = thick_axis(along_network_axes(scans.front()->outline.grid, chosen).spacing_mm());
+  }
+  if (is_own) chosen.slice_axis = thick;
+  chosen.spacing_mm.reset();
+  settle_geometry(data.training(), data.options, chosen);
+  // The grid lies on each fixed scan, whose slices then stay as they are. Otherwise, detail is of
+  // use only if both scans of a pair have it.
+  for (int axis = 0; axis < 3 && data.has_own_pairs(); ++axis) {
+    const auto spacing = [&](const auto& pair) {
+      const auto of = [&](const ScanOutline* scan) {
+        return along_network_axes(scan->grid, chosen).spacing_mm()[axis];
+      };
+      return axis == thick ? of(pair.second) : std::max(of(pair.first), of(pair.second));
+    };
+    chosen.spacing_mm.value()[axis] =
+        to_significant_digits(median_of(data.training().readable_pairs(), spacing), 6);
+  }
+}
+
 /// Whether the template moves the scans hardly further than centring does, as when each was cropped
 /// around one structure. Centring then keeps their voxels as they are, which a turn would blur.
 bool are_cropped_alike(DatasetSummary summary, int threads) {
@@ -153,12 +198,17 @@ Vec3 reach_of(const VoxelBox& box) {
   return reach;
 }
 
-/// Calls visit(scan, fixed) for each scan by itself, and for each moving scan with its partner.
+/// Calls visit(scan, fixed) for each scan by itself, and for each moving scan with its partner. A
+/// moving scan that is yet to be aligned will lie where its partner does.
 template <class Visit>
 void for_each_placing(const DatasetSummary& summary, const Visit& visit) {
+  const bool is_pairwise = summary.preprocessing.prealignment == Prealignment::pairwise;
   for (const SplitSummary& split : summary.splits) {
-    for (const ScanSummary* scan : split.readable_scans()) visit(scan->outline, scan->outline);
-    for (const auto& [moving, fixed] : split.readable_pairs()) visit(*moving, *fixed);
+    for (const ScanSummary* scan : split.readable_scans()) {
+      if (!is_pairwise) visit(scan->outline, scan->outline);
+    }
+    for (const auto& [moving, fixed] : split.readable_pairs())
+      visit(is_pairwise ? *fixed : *moving, *fixed);
   }
 }
 
@@ -250,15 +300,19 @@ void measure_labels(Fingerprint& data) {
       from_usual.push_back(length(own.centre_mm - mean.centre_mm));
   }
   std::vector<double> in_pairs;
+  std::vector<double> log_ratios;
   for (const auto& [moving, fixed] : split.readable_pairs()) {
     for (const auto& [id, own] : by_scan[moving]) {
       if (!by_scan[fixed].contains(id)) continue;
+      log_ratios.push_back(std::abs(std::log(own.volume_mm3 / by_scan[fixed][id].volume_mm3)));
       in_pairs.push_back(
           length(to_network_mm(*moving, *fixed, preprocessing)(own.centre_mm) -
                  to_network_mm(*fixed, *fixed, preprocessing)(by_scan[fixed][id].centre_mm)));
     }
   }
-  data.variation = {deviation_of(in_pairs) / std::sqrt(2.0), deviation_of(from_usual)};
+  data.variation = {deviation_of(in_pairs) / std::sqrt(2.0), deviation_of(from_usual),
+                    log_ratios.empty() ? 0 : median_of(log_ratios, std::identity())};
+  for (const LabelMoments& label : usual) data.variation->volume_mm3 += label.volume_mm3;
   data.mirrored_ids = match_mirror_images(usual, data.sideways_axis());
 }
 
@@ -318,7 +372,8 @@ int Fingerprint::sideways_axis() const {
   return static_cast<int>(std::ranges::find(axes, 0) - axes.begin());
 }
 
-Fingerprint fingerprint_of(const std::string& dir, const SuggestOptions& options, int threads) {
+Fingerprint fingerprint_of(const std::string& dir, const SuggestOptions& options, int threads,
+                           const Preprocessing* trained) {
   const auto start = std::chrono::steady_clock::now();
   Fingerprint data{
       find_splits(fs::absolute(resolve_builtin(dir)).lexically_normal(), options.uses_labels)};
@@ -328,9 +383,12 @@ Fingerprint fingerprint_of(const std::string& dir, const SuggestOptions& options
   refuse_leaks(summary, data.options);
   const Scans scans = data.training().readable_scans();
   data.mixes_modalities = std::ranges::any_of(scans, is_ct) && !std::ranges::all_of(scans, is_ct);
+  if (data.has_own_pairs() && pairs_differ_in_contrast(data.training(), *summary.cache))
+    data.mixes_modalities = true;
   Preprocessing& preprocessing = summary.preprocessing;
   preprocessing.intensity = intensity_for(scans);
   choose_alignment(data, preprocessing);
+  choose_axes(trained, data);
   if (options.any_contrast || data.mixes_modalities) preprocessing.align_loss = "mind";
   for (SplitSummary& split : summary.splits) {
     for (std::size_t n = 0; n < split.scans.size(); ++n) {

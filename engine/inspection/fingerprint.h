@@ -12,11 +12,16 @@
 
 namespace voxwarp {
 
-/// How far the labels' centres lie from where they usually do, along one axis, once placed.
+/// How the labels differ between scans, once those are placed.
 struct Variation {
-  /// Between the two scans of a pair.
+  /// How far their centres lie from where they usually do, along one axis: between the two scans of
+  /// a pair, and over all the scans.
   double in_pairs_mm = 0;
   double overall_mm = 0;
+  /// The median size of the logarithm of a label's volume in one scan of a pair over the other.
+  double log_volume_ratio = 0;
+  /// Of all the labels of a scan together.
+  double volume_mm3 = 0;
 };
 
 struct Fingerprint {
@@ -24,7 +29,7 @@ struct Fingerprint {
   /// Of every split, with the alignment and the intensity scaling chosen, and done.
   DatasetSummary summary;
   double seconds_to_prepare = 0;
-  /// Whether some scans look like CT and others do not.
+  /// Whether some scans look like CT and others do not, or the scans of a pair have two contrasts.
   bool mixes_modalities = false;
   /// What the network's grid has to hold, along its axes, around the middle of a placed scan.
   Vec3 region_mm;
@@ -44,7 +49,8 @@ struct Fingerprint {
 };
 
 /// `dir` is one split's folder, or holds train and perhaps valid and test. Data that cannot be
-/// trained on is an InputError.
-Fingerprint fingerprint_of(const std::string& dir, const SuggestOptions& options, int threads);
+/// trained on is an InputError. The axes follow those of any network that was `trained` before.
+Fingerprint fingerprint_of(const std::string& dir, const SuggestOptions& options, int threads,
+                           const Preprocessing* trained = nullptr);
 
 }  // namespace voxwarp

@@ -7,6 +7,7 @@
 #include "core/parallel/job.h"
 #include "core/shape.h"
 #include "data/dataset/summary.h"
+#include "engine/checkpoint/checkpoint.h"
 #include "engine/config/yaml.h"
 #include "engine/inspection/fingerprint.h"
 
@@ -26,8 +27,10 @@ struct Suggestion {
   Reasons reasons;
 };
 
-/// A config that suits the data in `dir`, for which see fingerprint_of().
+/// A config that suits the data in `dir`, for which see fingerprint_of(). It fine-tunes any model
+/// that it is to start `from`.
 Suggestion suggest_config(const std::string& dir, const SuggestOptions& options,
-                          const JobRequest& devices);
+                          const JobRequest& devices,
+                          const std::optional<FoundCheckpoint>& from = {});
 
 }  // namespace voxwarp

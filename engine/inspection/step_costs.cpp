@@ -66,8 +66,11 @@ Prefetcher::Loader synthetic_pairs(const RecipeOptions& recipe) {
     std::vector<LabelId> ids(data.labels.classes);
     std::iota(ids.begin(), ids.end(), 1);
     const IntensityMap unchanged{.bounds = {data.lowest_intensity, data.highest_intensity}};
-    return without_values(
+    PlacedScan placed = without_values(
         {scan, std::vector(data.channels, unchanged), grid, distortion, LabelKind::classes, ids});
+    if (const std::optional<PatchShape> shape = patch_of(recipe))
+      placed.patch = std::make_shared<const PlacedScan>(plan_patch(*placed.plan, *shape, {}));
+    return placed;
   };
   return [plan, moving = synthetic_scan(data, data.moving_extent, 1),
           fixed = synthetic_scan(data, data.fixed_extent, 0)](const PairItem& item) {
@@ -192,6 +195,11 @@ StepEstimate estimate_step(const RecipeOptions& recipe) {
       if (data.labels.classes == 0) return batch;
       batch.label = batch.image.like({own.count, extent, 1});
       batch.has_label = batch.image.like(Shape::per_sample(own.count));
+      if (const std::optional<PatchShape> shape = patch_of(recipe)) {
+        batch.patch = batch.image.like({own.count, shape->extent(), data.channels});
+        batch.patch_label = batch.image.like({own.count, shape->extent(), 1});
+        batch.patch_corner = batch.image.like(Shape::per_sample(own.count, 3));
+      }
       return batch;
     };
     shards.push_back({scans(data.moving_extent), scans(data.fixed_extent)});

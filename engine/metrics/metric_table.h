@@ -76,6 +76,7 @@ inline constexpr auto kMetrics = std::to_array<Metric>({
      .title = "Confirmed (%)",
      .decimals = 0},
     {.name = "expected_error_mm", .is_scored = true, .title = "Expected error (mm)", .decimals = 2},
+    {.name = "novelty", .is_scored = true},
 });
 
 /// Stands for every column of a run that is no metric: the losses and their sum.

@@ -164,6 +164,7 @@ std::vector<Metrics> Scorer::add_evidence(const Registration& registration) {
   };
   note(scores_.pair,
        registration.held_out ? *registration.held_out : measure(registration.transform.value()));
+  put(scores_.pair, metric_named("novelty").name, registration.novelty);
 
   std::vector<Metrics> rows;
   for (const StageResult& stage : registration.stages) {

@@ -110,6 +110,10 @@ const std::array kDoubts{
             return scores[metric_named("folded_strict_percent").name] > kMostFoldedPercent;
           },
           "refine the field with a deformable stage, which takes folds out, or make it smoother"},
+    Doubt{"unlike the training scans",
+          [](const Scores& scores) { return scores[metric_named("novelty").name] > 1; },
+          "look at the report, and compare with voxwarp register; or fine-tune the model on such "
+          "scans, with voxwarp init --from"},
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/ops/axis_map.h"
+#include "data/preprocess/patch.h"
 #include "data/transform/grid_transform.h"
 #include "data/transform/unfold.h"
 #include "engine/batches.h"
@@ -14,6 +15,7 @@ namespace {
 /// Unless the user chooses a spacing: a minute or two on a few cores.
 constexpr double kMostVoxels = 8e6;
 constexpr double kFewestVoxels = 1000;
+constexpr double kMostTriedVoxels = 2e5;
 
 /// The fixed grid carried into the moving scan, with a margin for what may move in from beyond it.
 Grid carried_with_margin(const Grid& fixed, const Affine& map, const WorkingPair& pair) {
@@ -48,6 +50,37 @@ PairPlacement own_grids(const DeformableStage& stage, const WorkingPair& pair,
           fixed};
 }
 
+/// The scan's own voxels that lie within `seen`, a network's grid. Along an axis where they are
+/// clearly finer than its voxels, there are as few as it has.
+Grid own_voxels_within(const Grid& seen, const Scan& of) {
+  constexpr double kClearlyFiner = 0.8;
+  const Grid scan = reoriented(of.image.grid, {});
+  const Affine to_scan = scan.lps_to_voxel() * seen.voxel_to_lps;
+  const VoxelBox box = carried({Vec3::all(-0.5), Vec3::of(seen.extent) - Vec3::all(0.5)}, to_scan);
+  Vec3 first;
+  Extent extent;
+  Extent fewer;
+  for (int axis = 0; axis < 3; ++axis) {
+    first[axis] = std::clamp(std::round(box.low[axis] + 0.5), 0.0, scan.extent[axis] - 1.0);
+    extent[axis] = static_cast<int>(std::clamp(std::round(box.high[axis] + 0.5) - first[axis], 1.0,
+                                               scan.extent[axis] - first[axis]));
+    const double ratio = length(to_scan.linear.inverse().columns[axis]);
+    fewer[axis] =
+        ratio < kClearlyFiner ? static_cast<int>(std::ceil(ratio * extent[axis])) : extent[axis];
+  }
+  return resized({extent, scan.voxel_to_lps * Affine::translation(first)}, fewer);
+}
+
+/// Over the network's field of view, at the finest resolution that refinement is to use.
+PairPlacement fine_grids(const DeformableStage& stage, const NetworkView& view) {
+  const auto finer = [&](const Grid& seen) {
+    return stage.spacing_mm
+               ? at_spacing(seen, *stage.spacing_mm)
+               : resized(seen, PatchShape{seen.extent, view.zoom.value_or(Extent{})}.extent());
+  };
+  return {finer(view.grids.moving), finer(view.grids.fixed)};
+}
+
 /// Whether two maps differ by more than a voxel, and by no more than a deformation could make up.
 bool are_near_but_distinct(const Affine& a, const Affine& b, const Grid& fixed) {
   const double most_mm = distance_mm(Transform(a), Transform(b), fixed);
@@ -75,9 +108,9 @@ Transform transform_of(const Tensor& flow, const LevelFit& fit, const Transform&
   const bool is_linear = start.as_affine().has_value();
   Image voxels = download_volume(is_linear ? flow : fit.field_of(flow), 0, fixed);
   check_found_field(voxels, context.scans);
-  Image field =
-      displacement_between(std::move(voxels), is_linear ? fixed : moving)
-          .as_field(no_finer_than(fixed, context.scans.fixed.image.grid), &context.device);
+  const Grid& own = context.scans.fixed.image.grid;
+  Image field = displacement_between(std::move(voxels), is_linear ? fixed : moving)
+                    .as_field(is_linear ? no_finer_than(fixed, own) : own, &context.device);
   unfold(field);
   const Transform bend = Transform::displacement(std::move(field), Beyond::nearest);
   return is_linear ? bend.then(start) : bend;
@@ -97,26 +130,34 @@ struct Attempt {
 };
 
 Attempt attempt(const DeformableStage& stage, const Transform& start, const PairPlacement& grids,
-                StageContext& context, const Attempt* rival) {
+                StageContext& context, const Attempt* rival, const Transform* guess = nullptr) {
   const WorkingPair& pair = context.pair();
   Footing footing{start, {pair, grids, stage.losses, context.device}, pair.plane_normal()};
+  if (guess != nullptr) {
+    // A smooth displacement is close to its own velocity.
+    const Grid coarse = resized(grids.fixed, grids.fixed.extent.halved());
+    footing.velocity = voxel_field(guess->then(start.inverse()), coarse, coarse, context.device);
+  }
   const int coarsest =
       stage.levels > 0 ? stage.levels - 1 : footing.pyramid.halvings_for(kFewestVoxels);
+  // After a network the trials have less to settle, and keep to a level that costs little.
+  const int tried =
+      context.found.network && footing.pyramid.known_voxels(1) > kMostTriedVoxels ? 2 : 1;
   FlowChoice choice;
   if (stage.is_adaptive && !stage.losses.image.empty()) {
     DeformableStage plain = stage;
     plain.smoothness = 1;
-    choice = choose_flow(plain, footing, coarsest, rival != nullptr ? &rival->choice : nullptr);
+    choice =
+        choose_flow(plain, footing, tried, coarsest, rival != nullptr ? &rival->choice : nullptr);
   }
-  if (is_guided(stage)) choice.finest = 0;
+  const int judged = choice.finest;
+  if (is_guided(stage) || (choice.is_clear && judged < tried)) choice.finest = 0;
   const bool starts_anew =
       choice.velocity ? stage.smoothness != 1 : is_guided(stage) || !stage.is_adaptive;
-  if (starts_anew) {
-    choice.velocity = LevelFit(stage, footing, coarsest).at_rest();
-    for (int halvings = coarsest; halvings > choice.finest; --halvings)
-      choice.velocity =
-          LevelFit(stage, footing, halvings).improved(choice.velocity, choice.setting);
-  }
+  if (starts_anew) choice.velocity = LevelFit(stage, footing, coarsest).at_rest();
+  for (int halvings = starts_anew ? coarsest : judged; choice.velocity && halvings > choice.finest;
+       --halvings)
+    choice.velocity = LevelFit(stage, footing, halvings).improved(choice.velocity, choice.setting);
   return {std::move(footing), std::move(choice)};
 }
 
@@ -124,21 +165,32 @@ Attempt attempt(const DeformableStage& stage, const Transform& start, const Pair
 
 StageResult run_stage(DeformableStage stage, StageContext& context) {
   const Transform& start = context.so_far();
-  if (stage.steps == 0) return {"deformable", start, false};
+  const bool is_needed =
+      !context.found.network || std::exchange(context.found.network->needs_refinement, true);
+  if (stage.steps == 0 || !is_needed) return {"deformable", without_folds(start, context), false};
   context.free_linear_pyramid();
   std::optional<PairPlacement> seen;
+  // If the network's field is only a guess: the linear map that it was found from.
+  std::optional<Transform> linear_start;
   if (std::optional<NetworkView>& view = context.found.network) {
-    const std::optional<double> mm = stage.spacing_mm;
-    seen =
-        mm ? PairPlacement{at_spacing(view->grids.moving, *mm), at_spacing(view->grids.fixed, *mm)}
-           : view->grids;
-    if (!stage.losses.label.empty() && !context.take_predicted_labels(*seen))
+    const PairPlacement fine = fine_grids(stage, *view);
+    // Any other voxels than the scans' own would blur both the images and the saved field.
+    seen = stage.spacing_mm || view->zoom
+               ? PairPlacement{own_voxels_within(fine.moving, context.scans.moving),
+                               own_voxels_within(fine.fixed, context.scans.fixed)}
+               : fine;
+    if (std::exchange(view->is_only_a_guess, false)) linear_start = starting_alignment(view->grids);
+    // Its weights were chosen on other scans than these.
+    if (view->trust < 1) stage.is_adaptive = true;
+    for (LabelLoss& one : stage.losses.label)
+      std::visit([&](auto& own) { own.weight *= view->trust; }, one);
+    if (!stage.losses.label.empty() && !context.take_predicted_labels(fine, *seen))
       stage.losses.label.clear();
     // What else the network gave takes memory, and no longer describes the transform.
-    if (context.found.stages.size() + 1 == context.pipeline.stages.size())
-      view = {*seen, view->intensity};
+    if (context.found.stages.size() + 1 >= context.pipeline.stages.size())
+      view = {fine, view->intensity};
     if (stage.losses.label.empty() && stage.losses.image.empty())
-      return {"deformable", start, false};
+      return {"deformable", without_folds(start, context), false};
   }
   if (stage.is_adaptive) context.leave_out_missing_tissue(Missing::where_seen);
   const WorkingPair& pair = context.pair();
@@ -146,7 +198,10 @@ StageResult run_stage(DeformableStage stage, StageContext& context) {
     return attempt(stage, first, seen ? *seen : own_grids(stage, pair, first.as_affine()), context,
                    rival);
   };
-  Attempt best = attempt_from(start, nullptr);
+  Attempt best = linear_start ? attempt(stage, *linear_start,
+                                        own_grids(stage, pair, linear_start->as_affine()), context,
+                                        nullptr, &start)
+                              : attempt_from(start, nullptr);
   for (const Alignment restart : stage.restarts) {
     const Affine guess = first_guess(pair, restart);
     const std::optional<Affine> linear = start.as_affine();

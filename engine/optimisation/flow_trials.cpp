@@ -176,17 +176,17 @@ class Round {
 
 }  // namespace
 
-FlowChoice choose_flow(const DeformableStage& stage, const Footing& footing, int coarsest,
-                       const FlowChoice* rival) {
+FlowChoice choose_flow(const DeformableStage& stage, const Footing& footing, int first,
+                       int coarsest, const FlowChoice* rival) {
   if (rival != nullptr) {
     return Round(stage, footing, std::min(rival->finest + 1, coarsest), coarsest)
         .choose(0.25 * rival->significance_at_start);
   }
   // The finest detail may be mere noise. Then the next level decides, and is the finest to be used.
   FlowChoice best;
-  for (int halvings = std::min(1, coarsest); halvings <= coarsest; ++halvings) {
+  for (int halvings = std::min(first, coarsest); halvings <= coarsest; ++halvings) {
     FlowChoice choice = Round(stage, footing, halvings, coarsest).choose();
-    if (halvings <= 1 || choice.is_clear || choice.significance > best.significance)
+    if (halvings <= first || choice.is_clear || choice.significance > best.significance)
       best = std::move(choice);
     if (best.is_clear) break;
   }

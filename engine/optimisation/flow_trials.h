@@ -29,10 +29,10 @@ struct FlowChoice {
   bool is_clear = false;
 };
 
-/// `coarsest` is in halvings.  With
-/// the `rival` of another start, only its level is tried, and not even that from a far worse start.
-FlowChoice choose_flow(const DeformableStage& stage, const Footing& footing, int coarsest,
-
-                       const FlowChoice* rival = nullptr);
+/// The trials end at the level `first`, or at a coarser one up to `coarsest`; both are in halvings.
+/// With the `rival` of another start, only its level is tried, and not even that from a far worse
+/// start.
+FlowChoice choose_flow(const DeformableStage& stage, const Footing& footing, int first,
+                       int coarsest, const FlowChoice* rival = nullptr);
 
 }  // namespace voxwarp

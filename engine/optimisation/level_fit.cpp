@@ -57,6 +57,11 @@ class LevelFit::Loss {
                        .fixed = {.image = warp(pair_.moving.image, fit.start_field_, Outside::zero),
                                  .mask = indicator(known, 0.99999F, 2)}};
     }
+    // A refinement's last steps are too short to change much of the overlap.
+    if (!fit.ratios_ && fit.halvings_ == 0 && stage_.levels != 1) {
+      pair_.fixed.mask = LossInputs(pair_, so_far, fit.data_).mask();
+      pair_.moving.mask = {};
+    }
     if (!stage_.weighs_overlap) return;
     const Tensor mask = LossInputs(pair_, so_far, fit.data_).mask();
     overlap_ = mean_squared_difference(mask, Tensor::zeros(mask.device(), mask.shape()), {});
@@ -109,7 +114,8 @@ LevelFit::LevelFit(const DeformableStage& stage, const Footing& footing, int hal
       stage_(stage),
       data_(footing.pyramid.setup()),
 
-      halvings_(halvings) {
+      halvings_(halvings),
+      first_velocity_(footing.velocity) {
   const Grid& moving = level.grids.moving;
   const Grid& fixed = level.grids.fixed;
   start_field_ = voxel_field(footing.start, fixed, moving, level.pair.fixed.image.device());
@@ -118,6 +124,7 @@ LevelFit::LevelFit(const DeformableStage& stage, const Footing& footing, int hal
     const auto [i, j, k] = (moving.lps_to_voxel() * *map * fixed.voxel_to_lps).linear.columns;
     ratios_ = {static_cast<float>(i.x), static_cast<float>(j.y), static_cast<float>(k.z)};
   }
+
   if (const std::optional<Vec3>& normal = footing.normal) {
     const auto steepness = [&](int axis) {
       return std::abs(dot(*normal, slice_normal(fixed, axis)));
@@ -152,6 +159,7 @@ Tensor LevelFit::detailed_flow(const Tensor& velocity, const FitSetting& setting
 }
 
 Tensor LevelFit::at_rest() const {
+  if (first_velocity_) return resize_field(first_velocity_, level.grids.fixed.extent.halved());
   return Tensor::zeros(start_field_.device(), {1, level.grids.fixed.extent.halved(), 3});
 }
 

@@ -16,6 +16,8 @@ struct Footing {
   ImagePyramid pyramid;
   /// See WorkingPair::plane_normal().
   std::optional<Vec3> normal;
+  /// What the velocity starts as, on any grid over the fixed one's space. No tensor for zero.
+  Tensor velocity;
 };
 
 /// What a trial may vary of a stage.
@@ -33,11 +35,12 @@ class LevelFit {
   /// `stage` must outlive it.
   LevelFit(const DeformableStage& stage, const Footing& footing, int halvings);
 
-  /// `velocity` after more steps. It may be of another level, and no tensor stands for zero.
+  /// `velocity` after more steps. It may be of another level, and no tensor stands for at_rest().
   Tensor improved(const Tensor& velocity, const FitSetting& setting) const;
   /// Its flow on this level's grid, with a small displacement added at each voxel.
   Tensor detailed_flow(const Tensor& velocity, const FitSetting& setting) const;
 
+  /// The footing's velocity.
   Tensor at_rest() const;
   /// From fixed voxels to moving ones.
   Tensor field_of(const Tensor& flow) const;
@@ -56,6 +59,7 @@ class LevelFit {
 
   int halvings_;
   Tensor start_field_;
+  Tensor first_velocity_;
   std::optional<std::array<float, 3>> ratios_;
   Extent free_ = Extent::cube(2);
 };

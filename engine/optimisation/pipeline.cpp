@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "data/scan.h"
 #include "data/transform/grid_transform.h"
+#include "engine/metrics/scorer.h"
 #include "engine/optimisation/stages.h"
 
 namespace voxwarp {
@@ -31,6 +32,25 @@ bool check_stage(AnyStage stage) {
                               [](const ImageLoss& own) { return name_of(own); }) > 0;
   }
   return false;
+}
+
+/// A field that follows labels agrees a little less than one that follows the images alone, so that
+/// is no reason to give it up.
+bool agrees_clearly_better(const Transform& one, const Transform& other, const Pair& pair,
+                           Device& device) {
+  constexpr double kShareOfTheRest = 0.1;
+  const double to_beat = evidence_of(pair, other, device).agreement;
+  return evidence_of(pair, one, device).agreement - to_beat > kShareOfTheRest * (1 - to_beat);
+}
+
+/// `other`, after the stages of a network that has given way to it.
+Registration in_place_of(Registration& given_up, Registration other) {
+  for (StageResult& stage : given_up.stages) stage.was_kept = false;
+  other.stages.insert(other.stages.begin(), given_up.stages.begin(), given_up.stages.end());
+  other.start = given_up.start;
+  other.network = {given_up.network.value().grids, given_up.network.value().intensity};
+  other.novelty = given_up.novelty;
+  return other;
 }
 
 }  // namespace
@@ -94,13 +114,18 @@ const ImagePyramid& StageContext::linear_pyramid(bool is_swapped, const Losses& 
   return *pyramid_;
 }
 
-bool StageContext::take_predicted_labels(const PairPlacement& grids) {
+bool StageContext::take_predicted_labels(const PairPlacement& fine, const PairPlacement& grids) {
   const NetworkView& view = found.network.value();
   if (!view.segment)
     throw InputError("a label loss after a network needs one that was trained to segment");
-  Pair own{
-      {scans.fixed.name, scans.fixed.image, view.segment(1, grids.fixed), scans.fixed.mask},
-      {scans.moving.name, scans.moving.image, view.segment(0, grids.moving), scans.moving.mask}};
+  const auto labelled = [&](const Scan& scan, int side, const Grid& found_on, const Grid& grid) {
+    return Scan{
+        scan.name, scan.image,
+        resample(view.segment(side, found_on), {}, grid, {Interpolation::label, 0, &device}),
+        scan.mask};
+  };
+  Pair own{labelled(scans.fixed, 1, fine.fixed, grids.fixed),
+           labelled(scans.moving, 0, fine.moving, grids.moving)};
   const std::vector<LabelId> ids = label_ids(own.fixed.label.value());
   if (std::ranges::find_first_of(ids, label_ids(own.moving.label.value())) == ids.end()) {
     log_warning(
@@ -127,18 +152,29 @@ void check_found_field(const Image& field, const Pair& pair) {
 
 Registration Pipeline::run(const Pair& pair, Device& device,
                            const std::optional<Transform>& initial) const {
+  return resume(pair, device, {initial.value_or(Transform()), initial});
+}
+
+Registration Pipeline::resume(const Pair& pair, Device& device, Registration so_far) const {
   check_pair(pair);
+  const std::optional<Transform> initial = so_far.transform;
   StageContext context(pair, *this, device);
+  context.has_start = initial.has_value();
   for (const Stage& stage : stages)
     context.subtracts_images |= std::visit([](const auto& own) { return check_stage(own); }, stage);
   device.make_current();
   Registration& found = context.found;
-  found = {initial.value_or(Transform()), initial};
+  found = std::move(so_far);
+  std::shared_ptr<const Pipeline> rival;
   for (const Stage& stage : stages) {
     found.stages.push_back(
         std::visit([&](const auto& own) { return run_stage(own, context); }, stage));
     found.transform = found.stages.back().transform;
     if (found.network) context.forget_pair();
+    if (found.network && found.network->replacement) {
+      rival = found.network->replacement;
+      if (found.network->trust == 0) return in_place_of(found, rival->run(pair, device, initial));
+    }
     const StageResult& last = found.stages.back();
     if (last.was_kept) found.held_out.reset();
     if (std::isfinite(last.stiffness) && !std::isnan(last.evidence.agreement))
@@ -146,7 +182,12 @@ Registration Pipeline::run(const Pair& pair, Device& device,
     if (holds_alternative<AffineStage>(stage) || holds_alternative<PoseSearch>(stage))
       found.linear = leading_map(*found.transform);
   }
-  context.so_far();
+  const Transform& own = context.so_far();
+  if (rival) {
+    Registration other = rival->run(pair, device, initial);
+    if (agrees_clearly_better(other.transform.value(), own, pair, device))
+      return in_place_of(found, std::move(other));
+  }
   return std::move(found);
 }
 

@@ -10,6 +10,8 @@
 
 namespace voxwarp {
 
+struct Pipeline;
+
 /// How a network saw a pair, and what it gave besides a transform.
 struct NetworkView {
   PairPlacement grids;
@@ -21,8 +23,20 @@ struct NetworkView {
   /// If there is no transform: carries one soft mask from the moving grid to the fixed one.
   std::function<Image(const Image&)> predict_mask;
   /// If the network can label scans: class indices of the moving (0) or the fixed one (1), on a
-  /// grid over the same space as its own.
+  /// grid over the same space as its own. That is the one given, unless it has learnt finer detail.
   std::function<Image(int side, const Grid&)> segment;
+  /// How many of those finer voxels lie along each of its own.
+  std::optional<Extent> zoom;
+  /// True for a network that has learnt from images alone. Its field holds nothing that they could
+  /// not show, so refinement starts from it but need not keep it.
+  bool is_only_a_guess = false;
+  /// From 0 to 1: how far refinement may go by the network's labels and its validated weights.
+  double trust = 1;
+  /// False if validation found that refinement harms such pairs. The next deformable stage then
+  /// only takes out folds.
+  bool needs_refinement = true;
+  /// See NetworkStage::gives_way. With some trust left, both run, and the scans' detail decides.
+  std::shared_ptr<const Pipeline> replacement;
 };
 
 struct Registration {
@@ -38,6 +52,8 @@ struct Registration {
   /// Of the transform, from voxels that its fit did not see. A field that has followed every voxel
   /// makes any two scans agree.
   std::optional<Evidence> held_out;
+  /// After a network, if it can tell: above 1 for a pair that is unlike those it was trained on.
+  std::optional<double> novelty;
 };
 
 struct Pipeline {
@@ -48,6 +64,8 @@ struct Pipeline {
 
   Registration run(const Pair& pair, Device& device,
                    const std::optional<Transform>& initial = {}) const;
+  /// Goes on from what another pipeline found.
+  Registration resume(const Pair& pair, Device& device, Registration so_far) const;
 };
 
 /// What `dataset.align: affine` runs on a pair, or `template` on the template and a scan's

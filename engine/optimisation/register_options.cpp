@@ -9,9 +9,6 @@
 namespace voxwarp {
 namespace {
 
-/// Its weight puts it on the scale of lncc, for the deformable stage's regularisers.
-constexpr loss::Gmi kOtherLoss{.weight = 0.35};
-
 /// lncc gains nothing by comparing the scans both ways round. The others can gain in one direction
 /// by squeezing what disagrees, which the other direction undoes.
 bool needs_symmetry(const Losses& losses) {

@@ -9,6 +9,10 @@ enum class StageName { rigid, similarity, affine, deformable };
 inline const std::vector<std::string_view> kStageNames = {"rigid", "similarity", "affine",
                                                           "deformable"};
 
+/// What is tried in place of lncc. Its weight puts it on that scale, for the deformable stage's
+/// regularisers.
+inline constexpr loss::Gmi kOtherLoss{.weight = 0.35};
+
 /// The section `register` of a config, which docs/config.md explains.
 struct RegisterOptions {
   /// In rising order.

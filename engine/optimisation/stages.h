@@ -29,7 +29,8 @@ class StageContext {
   void leave_out_missing_tissue(Missing extent);
 
   /// Gives pair() the labels that the last network predicts, unless they have no class in common.
-  bool take_predicted_labels(const PairPlacement& grids);
+  /// They are found on `fine`, which covers the network's grids, and then carried onto `grids`.
+  bool take_predicted_labels(const PairPlacement& fine, const PairPlacement& grids);
 
   /// On linear_grids(). Stages that follow each other use the same one.
   const ImagePyramid& linear_pyramid(bool is_swapped, const Losses& losses, Sampling sampling);
@@ -38,6 +39,8 @@ class StageContext {
   const Pair& scans;
   const Pipeline& pipeline;
   Device& device;
+  /// Whether the caller gave a transform to start from.
+  bool has_start = false;
   /// See WorkingScan.
   bool subtracts_images = false;
   /// One of a linear stage's `other_losses`, once it has won.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "data/statistics.h"
+#include "engine/checkpoint/calibration.h"
 #include "engine/metrics/metric_table.h"
 #include "engine/training/trainer.h"
 
@@ -24,10 +25,12 @@ struct Comparison {
   /// The first of Dice, TRE and correlation that the pairs allow.
   const Metric* judged_by = nullptr;
   std::vector<ComparedMethod> methods;
+  /// For the checkpoint that was compared. "refined" has its weights.
+  Calibration calibration;
 
   /// Whether the first method is the better. Both must be there.
   bool beats(std::string_view name, std::string_view other) const;
-  /// "network" or "refined": what `predict` does by default.
+  /// "register", "network" or "refined": what `predict` does by default.
   std::string_view chosen() const;
 };
 
@@ -36,7 +39,7 @@ struct Comparison {
 std::optional<Comparison> compare_methods(const RunPlan& plan, Job& job, const StopRequest& stop,
                                           int& stopped_by);
 
-/// Writes comparison.csv, after noting in the run's last checkpoints whether to refine.
+/// Writes comparison.csv, after noting the calibration in the run's last checkpoints.
 void record_comparison(const RunPlan& plan, const Comparison& comparison);
 
 /// What is compared, in the order of the columns.

@@ -78,6 +78,7 @@ class ReplicaRun {
     if (plan.start) {
       learner_.load(*plan.start);
       state_ = plan.start->training;
+      calibration_ = plan.start->calibration;
       state_.moments.clear();
     }
     state_.environment = plan.environment;
@@ -107,7 +108,7 @@ class ReplicaRun {
   void run_epoch() {
     const int epoch = at().epochs + 1;
     // The last comparison was of other weights.
-    state_.refinement_helps = true;
+    calibration_ = {};
     if (writes()) std::filesystem::remove(plan_.folder.comparison());
     Clock::time_point start = Clock::now();
     if (plan_.profile && writes()) {
@@ -259,6 +260,10 @@ class ReplicaRun {
 
   void note_if_best(int epoch, const Metrics& metrics) {
     const std::string& name = *options_.best_by;
+    if (name == kLastIsBest) {
+      if (metrics.contains("loss")) state_.best = {"loss", metrics.at("loss"), epoch};
+      return;
+    }
     if (!metrics.contains(name)) {
       if (writes()) log_warning("validation gave no {}, so this epoch cannot be the best", name);
       return;
@@ -286,10 +291,16 @@ class ReplicaRun {
   void save(const std::vector<std::filesystem::path>& files) {
     expect_equal_weights();
     if (!writes()) return;
-    Checkpoint checkpoint{
-        to_config(plan_.recipe), {}, state_, plan_.recipe.dataset.preprocessing.template_image};
+    Checkpoint checkpoint{plan_.lasting_config(),
+                          {},
+                          state_,
+                          plan_.recipe.dataset.preprocessing.template_image,
+                          calibration_};
+
     learner_.save(checkpoint);
     for (const std::filesystem::path& file : files) write_checkpoint(file, checkpoint);
+    if (options_.init_from)
+      write_file_atomically(plan_.folder.config(), to_yaml(checkpoint.config));
     if (files.back() == saves_.latest()) last_rolling_save_ = Clock::now();
   }
 
@@ -343,6 +354,7 @@ class ReplicaRun {
   Learner learner_;
   MetricTotals totals_;
   TrainingState state_;
+  Calibration calibration_;
   std::vector<MetricsRow> history_;
   /// Of metrics.csv, once this process has written it.
   std::vector<std::string> columns_;

@@ -76,6 +76,10 @@ void check_losses(const RecipeOptions& recipe, const Split& training,
 constexpr std::array kFixedForARun = {"train.method",
                                       "train.backbone",
                                       "train.optimizer.name",
+                                      "train.segmenter.places",
+                                      "train.segmenter.detail.zoom",
+                                      "train.segmenter.detail.channels",
+                                      "dataset.slice_axis",
                                       "dataset.image_shape",
                                       "dataset.fit",
                                       "dataset.spacing",
@@ -132,7 +136,15 @@ void describe(Keys& config, RecipeOptions& recipe) {
                                [&](const SegmentationLoss& own) { return name_of(own) == name; });
   };
   recipe.network.segments = has_segmentation(loss::SegmentationDice::name);
-  recipe.network.has_segmenter = has_segmentation(loss::SegmentationSampled::name);
+  if (std::optional<SegmenterOptions>& segmenter = recipe.network.segmenter;
+      has_segmentation(loss::SegmentationSampled::name)) {
+    describe(train.section("segmenter"), segmenter ? *segmenter : segmenter.emplace(),
+             data.fixed_extent);
+  } else if (train.has("segmenter") || segmenter) {
+    train.reject(
+        "segmenter",
+        "this needs train.loss.segmentation: {name: sampled}; add that, or remove this key");
+  }
   if (!recipe.losses.segmentation.empty() && !can_segment(recipe.network.backbone)) {
     train.section("loss").reject("segmentation",
                                  "only the backbone pyramid can segment each image by itself");
@@ -141,7 +153,7 @@ void describe(Keys& config, RecipeOptions& recipe) {
   const std::optional<DeformableStage>& refinement = recipe.train.refinement;
   if (recipe.network.method.predicts_label && (refinement || recipe.train.compare_pairs > 0))
     train.reject(refinement ? "refine" : "compare_pairs", "this needs a method that makes a field");
-  if (refinement && !refinement->losses.label.empty() && !recipe.network.has_segmenter) {
+  if (refinement && !refinement->losses.label.empty() && !recipe.network.segmenter) {
     train.section("refine").section("loss").reject(
         "label",
         "this compares the labels that the network predicts, which needs train.loss.segmentation: "
@@ -154,9 +166,16 @@ void describe(Keys& config, RecipeOptions& recipe) {
                              to_string(data.moving_extent), to_string(data.fixed_extent)));
   }
   if (recipe.train.best_by) {
-    const std::vector<std::string> names = logged_columns(Objective(recipe.losses, data));
+    std::vector<std::string> names = logged_columns(Objective(recipe.losses, data));
+    names.emplace_back(kLastIsBest);
     train.position_of("best_by", *recipe.train.best_by, {names.begin(), names.end()});
   }
+}
+
+std::optional<PatchShape> patch_of(const RecipeOptions& recipe) {
+  const std::optional<SegmenterOptions>& segmenter = recipe.network.segmenter;
+  if (!segmenter || !segmenter->detail) return std::nullopt;
+  return PatchShape{segmenter->detail->patch, segmenter->detail->zoom};
 }
 
 RecipeOptions read_recipe(const Setting& config, int classes) {
@@ -218,7 +237,7 @@ void check_config_changes(const RecipeOptions& before, const RecipeOptions& now,
   std::string allowed;
   for (const auto& entry : differing_keys({before, now})) {
     const std::string& key = entry.first;
-    if (key == "train.epochs") continue;
+    if (key == "train.epochs" || key == "train.init_from") continue;
     const bool is_fixed =
         std::ranges::any_of(kFixedForARun, [&](const char* name) { return key.starts_with(name); });
     (is_fixed ? refused : allowed) +=
@@ -227,7 +246,7 @@ void check_config_changes(const RecipeOptions& before, const RecipeOptions& now,
   if (!refused.empty()) {
     throw InputError(
         "cannot continue from {}: the config describes another model{}\n"
-        "  undo the change or start a new run; --init_from takes only the weights",
+        "  undo the change or start a new run; --init_from takes the weights that fit",
         source, refused);
   }
   if (!allowed.empty()) log_warning("the config differs from that of {}{}", source, allowed);

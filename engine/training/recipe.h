@@ -3,6 +3,7 @@
 #include <string>
 
 #include "data/dataset/dataset_options.h"
+#include "data/preprocess/patch.h"
 #include "engine/training/train_options.h"
 #include "models/network.h"
 #include "voxwarp/losses.h"
@@ -25,6 +26,9 @@ struct RecipeOptions {
 };
 
 void describe(Keys& config, RecipeOptions& recipe);
+
+/// Of the patches that its network learns from, if it does.
+std::optional<PatchShape> patch_of(const RecipeOptions& recipe);
 
 /// Touches no file. A key that is unknown or wrong is an InputError. Until fit_to_data(), the
 /// recipe assumes labels, and takes their number from dataset.labels or else from `classes`.

@@ -88,6 +88,7 @@ void describe(Keys& train, TrainOptions& options) {
   train.at_least("checkpoint_minutes", options.checkpoint_minutes, 0.0);
   train.value("best_by", options.best_by);
   describe_update_steps(train, options.update_steps);
+  train.value("init_from", options.init_from);
 }
 
 void limit_epochs(Setting& config, int epochs) {

@@ -13,6 +13,9 @@
 
 namespace voxwarp {
 
+/// For train.best_by, in place of a figure's name.
+constexpr std::string_view kLastIsBest = "last";
+
 /// The section `train` of a config, but for the network and the losses.
 struct TrainOptions {
   int epochs = 1;
@@ -52,6 +55,8 @@ struct TrainOptions {
   std::optional<std::string> best_by;
   /// Steps between TensorBoard's scalars within an epoch; zero for none.
   int update_steps = 0;
+  /// As --init_from, which replaces it. A run forgets it once it has a checkpoint of its own.
+  std::optional<std::string> init_from;
 
   /// The smallest micro-batch: each replica needs at least one of its pairs.
   int most_replicas() const { return batch_size / accumulate; }

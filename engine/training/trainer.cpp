@@ -13,6 +13,7 @@
 #include "engine/optimisation/pipeline.h"
 #include "engine/training/data_record.h"
 #include "engine/training/training_job.h"
+#include "engine/training/weight_transfer.h"
 
 namespace voxwarp {
 namespace {
@@ -41,17 +42,13 @@ Checkpoint adopt(Start start, const RunPlan& plan) {
   Checkpoint& checkpoint = start.checkpoint.content;
   const std::string source = start.checkpoint.path.string();
   const std::optional<std::string>& written_by = start.checkpoint.written_by;
-  if (start.continues && !written_by) {
-    check_config_changes(read_recipe(checkpoint.config), plan.recipe, source);
-  }
+  if (!start.continues)
+    return {.config = checkpoint.config, .model = transfer_weights(start.checkpoint, plan.recipe)};
+  if (!written_by) check_config_changes(read_recipe(checkpoint.config), plan.recipe, source);
   const Network network(plan.recipe.network, plan.recipe.data);
   network.parameters().expect_to_fit(checkpoint.model, source);
-
   const Position& at = checkpoint.training.position;
-  if (!start.continues) {
-    log_info("starting from the weights of {}", source);
-    checkpoint.training = {};
-  } else if (written_by) {
+  if (written_by) {
     log_warning("continuing {}'s {} after epoch {}, with a new optimiser", *written_by, source,
                 at.epochs);
   } else {
@@ -98,6 +95,7 @@ RunPlan make_plan(RecipeOptions recipe, const Job& job, RunFolder folder,
   if (!recipe.train.precision) recipe.train.precision = job.precision();
   OpeningOptions opening = opening_for(recipe, job);
   opening.refuses_leaks = !began;
+  opening.patch = patch_of(recipe);
   const Dataset dataset = open_dataset(recipe.dataset, opening);
   return {.recipe = fit_to_data(std::move(recipe), dataset, began),
           .training = *dataset.split(SplitName::train),
@@ -106,6 +104,12 @@ RunPlan make_plan(RecipeOptions recipe, const Job& job, RunFolder folder,
 }
 
 }  // namespace
+
+Setting RunPlan::lasting_config() const {
+  Setting config = to_config(recipe);
+  config.section("train").erase("init_from");
+  return config;
+}
 
 OpeningOptions opening_for(const RecipeOptions& recipe, int threads, int processes) {
   return {.augmentation = recipe.train.augmentation,
@@ -133,13 +137,19 @@ void refuse_to_overwrite(const std::optional<Start>& start, const RunFolder& fol
 
 Trainer::Trainer(RecipeOptions recipe, RunRequest request) {
   recipe = resolved(std::move(recipe));
-  // The weights know where things lie in their own template.
+  const bool continues = request.start && request.start->continues;
+  if (continues && request.start->checkpoint.content.is_exported) {
+    throw InputError(
+        "{} is an exported model, which has no optimiser's state to continue from\n  fine-tune it "
+        "with voxwarp init --from, or --init_from",
+        request.start->checkpoint.path.string());
+  }
   Preprocessing& preprocessing = recipe.dataset.preprocessing;
-  if (request.start && preprocessing.prealignment == Prealignment::to_template)
+  if (continues && preprocessing.prealignment == Prealignment::to_template)
     preprocessing.template_image = request.start->checkpoint.content.template_image;
   job_ = open_training_job(request.devices, recipe.train);
   std::optional<RecipeOptions> began;
-  if (request.start && request.start->continues && exists(request.folder.file_list()))
+  if (continues && exists(request.folder.file_list()))
     began = read_recipe(request.start->checkpoint.content.config);
   RunPlan& plan = plan_.emplace(make_plan(std::move(recipe), *job_, request.folder, began));
   plan.environment = fmt::format("{}; {}; {}", request.build, processor_name(),

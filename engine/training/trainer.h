@@ -54,6 +54,8 @@ struct RunPlan {
   /// Whether to log after each epoch where a step's time went.
   bool profile = false;
 
+  /// As checkpoints and the report keep it, with no word of the weights that the run began with.
+  Setting lasting_config() const;
   int steps_per_epoch() const { return training.steps_per_epoch(recipe.train.batch_size); }
 };
 

@@ -104,6 +104,9 @@ struct LoadedNetwork;
 /// linear. If there is none yet, it lays its grid over each scan as in training.
 struct NetworkStage {
   std::shared_ptr<const LoadedNetwork> network;
+  /// If the pair is too unlike those that it was trained on, or validation found optimisation to do
+  /// better, then the stages of `voxwarp register` take the place of this one and all that follow.
+  bool gives_way = false;
 };
 
 using Stage = std::variant<AffineStage, DeformableStage, PoseSearch, NetworkStage>;

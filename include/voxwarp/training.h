@@ -30,6 +30,8 @@ struct SuggestOptions {
   /// Of the network's grid.
   std::optional<int> most_voxels;
   Devices devices;
+  /// A checkpoint or a run's folder, to fine-tune.
+  std::filesystem::path from;
 };
 
 /// A config, whose keys docs/config.md explains. It never changes, and is checked when it is used.
@@ -80,7 +82,7 @@ struct RunOptions {
   std::optional<int> seed;
   /// Continues the run in `folder`, if there is one.
   bool resume = false;
-  /// A checkpoint to continue from, or one whose weights alone are taken.
+  /// A checkpoint to continue from, or one whose weights alone are taken, as far as they fit.
   std::filesystem::path ckpt_path;
   std::filesystem::path init_from;
   bool profile = false;

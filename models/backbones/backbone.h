@@ -110,7 +110,7 @@ struct BackboneSetup {
   bool predicts_label = false;
   /// If above zero, it also learns to segment each image into this many classes.
   int segmented_classes = 0;
-  /// Whether it gives BackboneOutput::features.
+  /// Whether it gives BackboneOutput::features in training too.
   bool keeps_features = false;
 };
 

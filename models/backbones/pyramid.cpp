@@ -71,7 +71,7 @@ class Pyramid final : public Backbone {
     std::vector<Tensor> levels =
         features(input.is_mirrored ? input.moving : join_samples(input.moving, input.fixed));
     BackboneOutput out;
-    if (keeps_features_) out.features = levels;
+    if (keeps_features_ || !pass.training) out.features = levels;
     if (segment_ && pass.segments) {
       out.segmentation = foreground_softmax(resize((*segment_)(levels[0]), extent));
     }

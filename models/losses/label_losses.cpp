@@ -10,6 +10,7 @@
 #include "core/ops/losses/overlap.h"
 #include "core/ops/losses/voxelwise.h"
 #include "core/ops/rearrange.h"
+#include "core/tape.h"
 #include "models/losses/loss.h"
 
 namespace voxwarp {
@@ -89,6 +90,17 @@ Tensor mismatch(const loss::SegmentationSampled&, const Tensor& truth,
                       2 * static_cast<float>(truth.channels()));
 }
 
+/// Without the classes that a scan leaves undrawn. What is predicted of those then counts as
+/// background, and costs nothing.
+Tensor of_drawn_classes(const Tensor& probabilities, const Tensor& drawn) {
+  if (!drawn) return probabilities;
+  const Tensor kept = resize(drawn, probabilities.extent());
+  Tensor out = multiply_constants(probabilities, kept);
+  record(out, probabilities,
+         [kept](const Tensor& gradient) { return multiply_constants(gradient, kept); });
+  return out;
+}
+
 }  // namespace
 
 Tensor evaluate_loss(const LabelLoss& chosen, LossInputs& inputs) {
@@ -98,20 +110,27 @@ Tensor evaluate_loss(const LabelLoss& chosen, LossInputs& inputs) {
 Tensor evaluate_loss(const SegmentationLoss& chosen, LossInputs& inputs) {
   const PairBatch& batch = inputs.batch();
   const LabelSetup& labels = inputs.data().labels;
-  const Tensor& both = holds_alternative<loss::SegmentationDice>(chosen)
-                           ? inputs.prediction().segmentation
-                           : inputs.prediction().sampled_segmentation;
-  // Zero for a scan without a label.
-  const auto of_side = [&](const ScanBatch& scans, const Tensor& probabilities) {
-    const Tensor label = on_lattice(scans.label, scans.label.extent(), probabilities.extent());
-    const Tensor truth = labels.holds_indices ? one_hot(label, labels.classes) : label;
-    const auto loss = [&](const auto& own) { return mismatch(own, truth, probabilities); };
-    return scale_samples(std::visit(loss, chosen), scans.has_label);
+  const auto of_pairs = [&](const Tensor& both, Tensor ScanBatch::*volume) {
+    // Zero for a scan without a label.
+    const auto of_side = [&](const ScanBatch& scans, const Tensor& probabilities) {
+      const Tensor label =
+          on_lattice(scans.*volume, (scans.*volume).extent(), probabilities.extent());
+      const Tensor truth = labels.holds_indices ? one_hot(label, labels.classes) : label;
+      const Tensor guess = of_drawn_classes(probabilities, scans.drawn);
+      const auto loss = [&](const auto& own) { return mismatch(own, truth, guess); };
+      return scale_samples(std::visit(loss, chosen), scans.has_label);
+    };
+    if (batch.is_mirrored) return of_side(batch.moving, both);
+    const int pairs = batch.size();
+    const Tensor moving = of_side(batch.moving, slice_samples(both, 0, pairs));
+    return combine(moving, 0.5F, of_side(batch.fixed, slice_samples(both, pairs, pairs)), 0.5F);
   };
-  if (batch.is_mirrored) return of_side(batch.moving, both);
-  const int pairs = batch.size();
-  const Tensor moving = of_side(batch.moving, slice_samples(both, 0, pairs));
-  return combine(moving, 0.5F, of_side(batch.fixed, slice_samples(both, pairs, pairs)), 0.5F);
+  const Prediction& prediction = inputs.prediction();
+  if (holds_alternative<loss::SegmentationDice>(chosen))
+    return of_pairs(prediction.segmentation, &ScanBatch::label);
+  Tensor on_grid = of_pairs(prediction.sampled_segmentation, &ScanBatch::label);
+  if (!prediction.patch_segmentation) return on_grid;
+  return add(on_grid, of_pairs(prediction.patch_segmentation, &ScanBatch::patch_label));
 }
 
 }  // namespace voxwarp

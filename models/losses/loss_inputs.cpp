@@ -13,6 +13,7 @@ const Tensor& LossInputs::warped_image() {
 
 const Tensor& LossInputs::mask() {
   if (mask_ || !batch_.fixed.mask) return mask_;
+  if (!batch_.moving.mask) return batch_.fixed.mask;
   // A voxel counts only if its interpolation uses no moving voxel that is excluded or outside.
   const Tensor carried = warp(batch_.moving.mask, prediction_.ddf.detached(), Outside::zero);
   mask_ = multiply_constants(batch_.fixed.mask, indicator(carried, 0.99999F, 2));

@@ -193,9 +193,8 @@ Found score_pair(const PairRequest& request, const InitialTransform& transform) 
 
 TrainedNetwork load_network(const fs::path& path, const std::vector<std::string>& assignments) {
   return in_background([&] {
-    FoundCheckpoint checkpoint = open_any_checkpoint(path, Prefer::best);
-    checkpoint.content.config = load_config({}, assignments, checkpoint.content.config);
-    return TrainedNetwork(checkpoint);
+    const FoundCheckpoint checkpoint = open_any_checkpoint(path, Prefer::best);
+    return TrainedNetwork(checkpoint, load_config({}, assignments, checkpoint.content.config));
   });
 }
 

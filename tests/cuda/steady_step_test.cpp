@@ -56,8 +56,14 @@ std::vector<double> train(const RecipeOptions& recipe, const JobRequest& request
       std::vector<PairBatch> shards;
       for (int part = 0; part < recipe.train.accumulate; ++part) {
         const int seed = 100 * step + 10 * part + 2 * group.rank();
-        const PlacedPair pair{planned(noisy_scan(recipe.data.moving_extent, seed)),
-                              planned(noisy_scan(recipe.data.fixed_extent, seed + 1))};
+        PlacedPair pair{planned(noisy_scan(recipe.data.moving_extent, seed)),
+                        planned(noisy_scan(recipe.data.fixed_extent, seed + 1))};
+        RandomStream random({.sample = seed});
+        for (PlacedScan* scan : {&pair.moving, &pair.fixed}) {
+          if (const auto shape = patch_of(recipe))
+            scan->patch =
+                std::make_shared<const PlacedScan>(plan_random_patch(*scan->plan, *shape, random));
+        }
         shards.push_back(upload_pairs(device, {&pair, 1}, {.labels = true, .masks = step >= 5}));
       }
       bystanders.push_back(
@@ -95,6 +101,15 @@ RecipeOptions small_pyramid() {
 
 TEST_F(SteadyStep, AReplayGivesTheSameBitsAsLaunchingEachKernel) {
   expect_same_with_graphs(small_pyramid(), {.gpus = {0}, .precision = Precision::mixed_float16});
+}
+
+TEST_F(SteadyStep, SoItDoesWithPatchesThatMove) {
+  RecipeOptions recipe =
+      pyramid({"dataset.image_shape=[11, 9, 7]", "dataset.labels=[5, 15]",
+               "train.backbone.channels=[8, 8]", "train.loss.segmentation.name=sampled",
+               "train.segmenter.detail={zoom: [2, 2, 1], patch: [4, 3, 5], channels: [8, 8]}"});
+  recipe.train.symmetric = true;
+  expect_same_with_graphs(recipe, {.gpus = {0}, .precision = Precision::mixed_bfloat16});
 }
 
 TEST_F(SteadyStep, SoItDoesWithMuonOnTwoCards) {

@@ -77,6 +77,8 @@ Vocabulary vocabulary_of_the_code() {
       "{name: bias}, {name: noise}]}}");
   for (const auto& entry : alternatives_of(AugmentationStep{})) code.names.emplace(name_of(entry));
   code.read("train: {refine: {steps: 1}}");
+  code.read(
+      "train: {loss: {segmentation: {name: sampled}}, segmenter: {detail: {zoom: [2, 2, 2]}}}");
   code.read("dataset: {type: grouped, fit: crop_to_mask, intensity: {name: percentiles, low: 1}}");
   code.read("dataset: {atlas: {image: a, label: b}}");
   Setting pairwise = parse_yaml("register: {loss: {}}", "");

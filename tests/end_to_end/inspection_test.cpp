@@ -1,6 +1,9 @@
 // voxwarp check and voxwarp init.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "core/random.h"
 #include "data/geometry/grid.h"
 #include "data/io/volume_file.h"
@@ -143,6 +146,16 @@ TEST_F(Inspection, InitRecognisesTypesSplitsAndModalities) {
   EXPECT_TRUE(exits_with(run({"voxwarp", "init", "nowhere"}, here()), 2, {"nowhere"}));
 }
 
+TEST_F(Inspection, InitNoticesPairsOfTwoContrasts) {
+  write_image("scans/fixed_images/a.nii");
+  write_image("scans/moving_images/a.nii");
+  EXPECT_EQ(value_at(init({"scans"}), {"train", "loss", "image", "name"}), "lncc");
+  Image other = read_image(folder / "scans/moving_images/a.nii");
+  for (float& value : other.values) value *= value;
+  write_volume(folder / "scans/moving_images/a.nii", other);
+  EXPECT_EQ(value_at(init({"scans"}), {"train", "refine", "loss", "image", "name"}), "mind");
+}
+
 TEST_F(Inspection, InitLeavesOutLabelsOrContrastOnRequest) {
   const Setting plain = init({"builtin:paired/test"});
   EXPECT_EQ(value_at(plain, {"dataset", "align"}), "header");
@@ -159,7 +172,7 @@ TEST_F(Inspection, InitLeavesOutLabelsOrContrastOnRequest) {
   }
 }
 
-TEST_F(Inspection, InitFollowsLabelsCloselyOnlyWhereManyScansTeachThem) {
+TEST_F(Inspection, InitsRecipeChangesSmoothlyWithTheNumberOfScans) {
   const auto write_scans = [&](int from, int to) {
     for (int n = from; n < to; ++n) {
       write_image(fmt::format("scans/images/{}.nii", n));
@@ -170,20 +183,17 @@ TEST_F(Inspection, InitFollowsLabelsCloselyOnlyWhereManyScansTeachThem) {
       write_volume(folder / fmt::format("scans/labels/{}.nii", n), label, VolumeKind::label);
     }
   };
-  write_scans(0, 20);
-  const Setting few = init({"scans"});
-  EXPECT_EQ(value_at(few, {"train", "loss", "label", "squared"}), "true");
-  EXPECT_EQ(value_at(few, {"train", "refine", "steps"}), "20");
-
-  write_scans(20, 125);
-  const Setting many = init({"scans"});
-  EXPECT_EQ(value_at(many, {"train", "loss", "label"}), "{name: dice}");
-  EXPECT_EQ(value_at(many, {"train", "refine", "steps"}), "0");
-  ASSERT_TRUE(exits_with(run({"train", "-c", "init.yaml", "--gpu", "", "-l", "many", "--set",
-                              "train.epochs=1", "train.steps_per_epoch=2", "train.compare_pairs=1"},
-                             here()),
-                         0));
-  EXPECT_EQ(read_table(run_folder("many") / "comparison.csv").back().at("method"), "network");
+  std::vector<double> weights;
+  for (int had = 0; const int scans : {6, 20, 110, 125}) {
+    write_scans(std::exchange(had, scans), scans);
+    const Setting config = init({"scans"});
+    EXPECT_EQ(value_at(config, {"dataset", "valid", "fraction"}), "0.15");
+    EXPECT_EQ(value_at(config, {"train", "loss", "label"}), "{name: dice}");
+    weights.push_back(std::stod(value_at(config, {"train", "loss", "image", "weight"})));
+  }
+  EXPECT_TRUE(std::ranges::is_sorted(weights, std::greater()));
+  EXPECT_NEAR(weights[3] / weights[2], 1, 0.1);
+  EXPECT_LT(weights[3], weights[0] / 3);
 }
 
 TEST_F(Inspection, TheConfigFromInitRaisesDice) {

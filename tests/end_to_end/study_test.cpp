@@ -69,10 +69,14 @@ TEST_F(GuidedRun, PredictedLabelsAloneRaiseDiceAndPredictRepeatsTheComparison) {
   EXPECT_GT(dice.at("affine"), dice.at("none"));
   EXPECT_GT(dice.at("register"), dice.at("affine"));
   EXPECT_GT(dice.at("refined"), dice.at("network") + 0.01);
-  EXPECT_NEAR(predicted_dice("a"), dice.at("refined"), 1e-6);
   EXPECT_NEAR(predicted_dice("a", {"--refine", "0"}), dice.at("network"), 1e-6);
-  EXPECT_TRUE(mentions(read_file(run_folder("a") / "report.html"),
-                       {"The network, refined, as predict does"}));
+  // So few steps are no match for `register`.
+  EXPECT_TRUE(
+      mentions(read_file(run_folder("a") / "report.html"), {"voxwarp register, as predict does"}));
+  Checkpoint checkpoint = read_checkpoint(saved("a", "best"));
+  checkpoint.calibration.winner = Calibration::Winner::refined;
+  write_checkpoint(saved("a", "best"), checkpoint);
+  EXPECT_NEAR(predicted_dice("a"), dice.at("refined"), 1e-6);
 
   // The pair's own labels are only scored.
   predicted_dice("a");
@@ -84,18 +88,26 @@ TEST_F(GuidedRun, PredictedLabelsAloneRaiseDiceAndPredictRepeatsTheComparison) {
   EXPECT_TRUE(with_labels == read_file(folder / "logs/q/prediction/pair_0_1/transform.nii.gz"));
 }
 
-TEST_F(GuidedRun, TheCheckpointRemembersThatRefinementHarms) {
+TEST_F(GuidedRun, PredictDoesWhatValidationFoundBest) {
   ASSERT_TRUE(
       exits_with(train("a", {"--set", "train.refine.step_size=20", "train.steps_per_epoch=15"}), 0,
-                 {"refinement did not help", "voxwarp register does better"}));
+                 {"voxwarp register does better than this model, so predict will"}));
   const std::map<std::string, double> dice = compared_dice("a");
-  EXPECT_FALSE(read_checkpoint(saved("a", "best")).training.refinement_helps);
-  EXPECT_NEAR(predicted_dice("a"), dice.at("network"), 1e-6);
+  EXPECT_EQ(read_checkpoint(saved("a", "best")).calibration.winner,
+            Calibration::Winner::optimisation);
+  EXPECT_NEAR(predicted_dice("a"), dice.at("register"), 1e-6);
   EXPECT_NEAR(predicted_dice("a", {"--refine", "10"}), dice.at("refined"), 1e-6);
+
+  Checkpoint checkpoint = read_checkpoint(saved("a", "best"));
+  checkpoint.calibration.winner = Calibration::Winner::network;
+  write_checkpoint(saved("a", "best"), checkpoint);
+  EXPECT_NEAR(predicted_dice("a"), dice.at("network"), 1e-6);
 }
 
 TEST_F(GuidedRun, ResumesToTheSameBytes) {
-  const Arguments brief{"--set", "train.steps_per_epoch=7", "train.compare_pairs=0"};
+  const Arguments brief{
+      "--set", "train.steps_per_epoch=7", "train.compare_pairs=0",
+      "train.segmenter.detail={zoom: [2, 2, 2], patch: [5, 4, 6], channels: [4, 4]}"};
   ASSERT_TRUE(exits_with(train("unbroken", brief), 0));
   ASSERT_TRUE(exits_with(train("resumed", brief + Arguments{"--max_epochs", "1"}), 0));
   ASSERT_TRUE(exits_with(train("resumed", brief + Arguments{"--resume"}), 0));
@@ -107,8 +119,10 @@ TEST_F(GuidedRun, KeysThatDoNotGoTogetherAreNamed) {
     return exits_with(train("a", {"--set", change, "dataset.align=centre"}), 2, {cause});
   };
   EXPECT_TRUE(refused("train.loss.segmentation.name=dice", "needs train.loss.segmentation"));
+  EXPECT_TRUE(refused("train.segmenter.detail={zoom: [2, 2, 2], patch: [14, 4, 4]}",
+                      "expected at most 13x12x11"));
   EXPECT_TRUE(refused("train.refine.loss.label=[]", "an image loss or a label loss"));
-  EXPECT_TRUE(refused("dataset.align_loss=mind", "only to align: template"));
+  EXPECT_TRUE(refused("dataset.align_loss=mind", "only to align: affine or template"));
   EXPECT_TRUE(refused(
       "train.preprocess.data_augmentation={name: flip, axes: 0, swap_labels: [1, 9]}", "the id 9"));
 }

@@ -142,14 +142,14 @@ TEST_F(Training, ANewRunIsRefusedAFolderThatHoldsOne) {
   EXPECT_TRUE(read_file(saved("a", "ckpt-4")) == before);
 }
 
-TEST_F(Training, InitFromTakesOnlyTheWeightsAndOnlyIfTheyFit) {
+TEST_F(Training, InitFromTakesOnlyTheWeightsAndOnlyIfSomeFit) {
   ASSERT_TRUE(exits_with(train("a"), 0));
   ASSERT_TRUE(exits_with(train("b", {"--init_from", "logs/a", "--max_epochs", "1"}), 0));
   EXPECT_EQ(metrics("b")[0].at("step"), metrics("a")[0].at("step"));
   EXPECT_LT(std::stod(metrics("b")[0].at("loss")), std::stod(metrics("a")[0].at("loss")));
   EXPECT_TRUE(exits_with(
       train("c", {"--init_from", "logs/a", "--set", "train.backbone.num_channel_initial=2"}), 2,
-      {"does not fit", "expected"}));
+      {"does not fit", "init --from"}));
 }
 
 TEST_F(Training, AFieldThatStaysZeroGetsAWarning) {

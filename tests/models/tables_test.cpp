@@ -205,7 +205,9 @@ std::vector<NetworkOptions> every_model() {
       all.push_back({.method = method,
                      .backbone = chosen,
                      .segments = can_segment(chosen),
-                     .has_segmenter = can_segment(chosen)});
+                     .segmenter = can_segment(chosen)
+                                      ? std::optional(SegmenterOptions{.places = {2, 3, 2}})
+                                      : std::nullopt});
     }
   }
   return all;

@@ -114,6 +114,30 @@ TEST_F(SameResult, WhenResumedOnOtherReplicas) {
   EXPECT_GT(largest_difference(weights("slowed"), weights("unbroken")), 10 * kAgreement);
 }
 
+TEST_F(SameResult, WithPatchesOnCpuReplicasAndOnTwoGpus) {
+  write_file(folder / "patches.yaml", R"(
+dataset: {type: unpaired, image_shape: [11, 10, 9], train: {dir: "builtin:unpaired/test"}}
+train:
+  backbone: {name: pyramid, channels: [4, 4], full_resolution: true}
+  loss: {label: {name: dice}, segmentation: {name: sampled}}
+  segmenter: {detail: {zoom: [3, 2, 2], patch: [4, 5, 3], channels: [4, 4]}}
+  optimizer: {name: SGD, learning_rate: 0.02}
+  preprocess: {batch_size: 3}
+  precision: float32
+  epochs: 1
+  steps_per_epoch: 3
+)");
+  const auto weights_on = [&](const std::string& name, const Where& where) {
+    EXPECT_TRUE(exits_with(
+        run(command(where, {"train", "-c", folder / "patches.yaml", "-l", name}), options), 0));
+    return weights(name);
+  };
+  const std::vector<float> on_one = weights_on("one", on_cpu(1));
+  EXPECT_LE(largest_difference(weights_on("two", on_cpu(2)), on_one), kAgreement);
+  SKIP_WITHOUT_GPUS(2);
+  EXPECT_LE(largest_difference(weights_on("cards", on_gpus("0,1")), on_one), kAgreement);
+}
+
 TEST_F(SameResult, IsNotPromisedForMoreReplicasThanPairs) {
   EXPECT_TRUE(exits_with(run(training("run", on_cpu(3), by_sgd(2)), options), 2,
                          {"a batch of 2", "3 replicas", "batch_size=3"}));
