@@ -37,8 +37,4 @@ endif()
 
 # All but the tests.
 add_custom_target(voxwarp_programs)
-foreach(program voxwarp voxwarp-simulated voxwarp_library)
-  if(TARGET ${program})
-    add_dependencies(voxwarp_programs ${program})
-  endif()
-endforeach()
+add_dependencies(voxwarp_programs voxwarp voxwarp_library)

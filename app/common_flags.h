@@ -42,6 +42,8 @@ Setting list_of(const std::vector<std::string>& values);
 constexpr const char* kFromHelp =
     "whose the transforms are, if they do not say: itk, fsl, fsl-abs, fsl-rel, lta or niftyreg";
 
+constexpr const char* kSaveHelp =
+    "adds any of jacobian,log_jacobian,error; or picks among transform,warped_image,warped_label";
 constexpr const char* kFillHelp = "the value beyond a scan's edge (default: -1000 for CT, else 0)";
 
 /// The flags that say where a command computes, as the user gave them.

@@ -19,20 +19,21 @@ namespace {
 
 class PredictionConsole final : public PredictionObserver {
  public:
-  explicit PredictionConsole(std::size_t pairs) : pairs_(pairs) {}
+  explicit PredictionConsole(const PredictionPlan& plan)
+      : pairs_(plan.pairs.size()), noun_(plan.noun) {}
 
   void on_failure(const PairTask& task, const std::string& cause) const override {
     print_error(task.files.id + ": " + cause);
   }
 
   void on_progress(std::size_t pairs_done) override {
-    if (!progress_) progress_.emplace("pairs", pairs_, shown_ = pairs_done);
+    if (!progress_) progress_.emplace(noun_ + "s", pairs_, shown_ = pairs_done);
     for (; shown_ < pairs_done; ++shown_) progress_->advance();
     if (pairs_done == pairs_) progress_.reset();
   }
 
   void on_summary(const PredictionOutcome& outcome) override {
-    for (const Headline& headline : prediction_headlines(outcome.records)) {
+    for (const Headline& headline : prediction_headlines(outcome.records, noun_)) {
       log_info("{}: {}{}", headline.name, headline.value,
                headline.note.empty() ? "" : " (" + headline.note + ")");
     }
@@ -43,11 +44,39 @@ class PredictionConsole final : public PredictionObserver {
 
  private:
   std::size_t pairs_;
+  std::string noun_;
   std::size_t shown_ = 0;
   std::optional<Progress> progress_;
 };
 
 }  // namespace
+
+FolderFlags::FolderFlags(Flags& flags, std::string_view done) : flags_(flags) {
+  flags.add("--out,-o", out_, "the folder for the results");
+  flags.add("--names", names_, "the labels' names: FreeSurfer's or ITK-SNAP's table, or a CSV");
+  flags.add("--resume", resume_, fmt::format("skip the {} that an earlier call completed", done));
+  flags.add("--overwrite", overwrite_, "replace earlier results");
+}
+
+const std::filesystem::path& FolderFlags::out() const {
+  if (out_.empty()) throw InputError("--out is missing\n  give the folder for the results");
+  return out_;
+}
+
+EarlierResults FolderFlags::earlier() const {
+  flags_.allow_one_of({"--resume", "--overwrite"});
+  return resume_      ? EarlierResults::resume
+         : overwrite_ ? EarlierResults::overwrite
+                      : EarlierResults::refuse;
+}
+
+void FolderFlags::apply_to(PredictionPlan& plan) const {
+  plan.earlier = earlier();
+  plan.build = host().build();
+  if (names_.empty()) return;
+  plan.label_names = read_label_names(names_);
+  plan.other_inputs.push_back(names_);
+}
 
 ScanFiles PredictionFlags::ScanPaths::files() const {
   if (std::ssize(channels) > kMostChannels)
@@ -64,14 +93,10 @@ PredictionFlags::PredictionFlags(Flags& flags) : flags_(flags) {
   declare_scan("fixed", fixed_);
   flags.add("--points_space", point_space_, "of the points: lps (default), ras, voxel0 or voxel1");
   flags.add("--pairs", pairs_, "many pairs instead: a CSV with columns fixed and moving");
-  flags.add("--out,-o", out_, "the folder for the results");
+  folder_.emplace(flags, "pairs");
   flags.add("--inverse", inverse_, "also write the transform from moving to fixed points");
-  flags.add(
-      "--save", save_,
-      "jacobian or error, to add them; or those wanted of transform,warped_image,warped_label");
+  flags.add("--save", save_, kSaveHelp);
   flags.add("--fill", fill_, kFillHelp);
-  flags.add("--resume", resume_, "skip the pairs that an earlier call completed");
-  flags.add("--overwrite", overwrite_, "replace earlier results");
 }
 
 void PredictionFlags::declare_scan(const std::string& side, ScanPaths& paths) {
@@ -91,16 +116,15 @@ void PredictionFlags::refuse_scan_flags(std::string_view source) const {
 }
 
 PredictionPlan PredictionFlags::outputs(const SavedVolumes& usual) const {
-  flags_.allow_one_of({"--resume", "--overwrite"});
-  PredictionPlan plan{.can_resume = true, .fill = fill_, .build = host().build()};
+  PredictionPlan plan{.can_resume = true, .fill = fill_};
+  folder_->apply_to(plan);
   plan.point_space =
       static_cast<PointSpace>(position_among("--points_space", point_space_, kPointSpaceNames));
   plan.saved = read_saved_volumes(save_, usual);
   plan.saved.inverse = inverse_;
   if (fill_ && !plan.saved.warped_image)
     throw InputError("--fill is for the warped image, which --save leaves out");
-  if (resume_) plan.earlier = EarlierResults::resume;
-  if (overwrite_) plan.earlier = EarlierResults::overwrite;
+
   return plan;
 }
 
@@ -110,8 +134,7 @@ PredictionPlan PredictionFlags::plan(const SavedVolumes& usual) const {
   if (plan.is_lone_pair && (moving_.channels.empty() || fixed_.channels.empty())) {
     throw InputError("there is no pair to register\n  give --moving and --fixed, or --pairs");
   }
-  if (out_.empty()) throw InputError("--out is missing\n  give the folder for the results");
-  plan.folder = out_;
+  plan.folder = folder_->out();
   if (plan.is_lone_pair) {
     if (moving_.channels.size() != fixed_.channels.size()) {
       throw InputError(
@@ -137,49 +160,55 @@ PredictionPlan PredictionFlags::plan_for(std::string_view source) const {
 }
 
 void PredictionFlags::fill(SeriesRequest& request) const {
-  flags_.refuse_with("--series", {"--moving", "--fixed", "--moving_label", "--fixed_label",
-                                  "--moving_mask", "--moving_points", "--fixed_points",
-                                  "--points_space", "--pairs", "--inverse", "--save", "--resume"});
-  if (out_.empty()) throw InputError("--out is missing\n  give the folder for the results");
-  request.folder = out_;
-  request.overwrites = overwrite_;
+  flags_.refuse_with("--series",
+                     {"--moving", "--fixed", "--moving_label", "--fixed_label", "--moving_mask",
+                      "--moving_points", "--fixed_points", "--points_space", "--pairs", "--inverse",
+                      "--save", "--resume", "--names"});
+  request.folder = folder_->out();
+  request.overwrites = folder_->earlier() == EarlierResults::overwrite;
   request.fill = fill_;
   if (!fixed_.mask.empty()) request.mask = fixed_.mask;
 }
 
+std::unique_ptr<FolderLock> lock_for_writer(const Job& job, const std::filesystem::path& folder,
+                                            std::string_view flag) {
+  if (job.writes()) return std::make_unique<FolderLock>(folder, flag);
+  hide_information();
+  return nullptr;
+}
+
 PredictionOutcome run_on_console(const PredictionPlan& plan, const RegistrationMethod& method,
-                                 Job& job, PredictionObserver* deepreg) {
-  PredictionPage page(plan, method.description);
-  PredictionConsole console(plan.pairs.size());
+                                 Job& job, PredictionObserver* more, const std::string& title) {
+  PredictionPage page(plan, method.description, title);
+  PredictionConsole console(plan);
   PredictionObservers observers{&page, &console};
-  if (deepreg != nullptr) observers.push_back(deepreg);
+  if (more != nullptr) observers.push_back(more);
   return run_prediction(plan, method, job, observers);
 }
 
 int predict_on_console(const PredictionPlan& plan, const RegistrationMethod& method, Job& job,
                        PredictionObserver* deepreg) {
-  std::optional<FolderLock> lock;
-  if (job.writes()) {
-    lock.emplace(plan.folder, deepreg != nullptr ? "--exp_name" : "--out");
-  } else {
-    hide_information();
-  }
-  const PredictionOutcome outcome = run_on_console(plan, method, job, deepreg);
+  const auto lock = lock_for_writer(job, plan.folder, deepreg != nullptr ? "--exp_name" : "--out");
+  const int status = conclude(plan, run_on_console(plan, method, job, deepreg));
+  // A split measures a model, however poor.
+  return deepreg != nullptr && status == kExitNoMatch ? kExitDone : status;
+}
+
+int conclude(const PredictionPlan& plan, const PredictionOutcome& outcome) {
   if (outcome.kept_tables) {
-    log_info("no pair was done anew, so the results in {} are as they were", plan.folder.string());
+    log_info("no {} was done anew, so the results in {} are as they were", plan.noun,
+             plan.folder.string());
   } else {
     log_info("the results are in {}; open {} there", plan.folder.string(), kReportFile);
   }
   if (outcome.failed_ids.empty()) {
     const auto has_failed = [](const PairRecord& pair) { return pair.scores.has_failed(); };
-    // A split measures a model, however poor.
-    return deepreg == nullptr && std::ranges::any_of(outcome.records, has_failed) ? kExitNoMatch
-                                                                                  : kExitDone;
+    return std::ranges::any_of(outcome.records, has_failed) ? kExitNoMatch : kExitDone;
   }
   print_error(fmt::format(
-      "{} of {} pairs failed: {}\n  the causes are above; once they are mended, --resume runs only "
-      "those pairs",
-      outcome.failed_ids.size(), plan.pairs.size(),
+      "{0} of {1} {2}s failed: {3}\n  the causes are above; once they are mended, --resume runs "
+      "only those {2}s",
+      outcome.failed_ids.size(), plan.pairs.size(), plan.noun,
       join_names({outcome.failed_ids.begin(), outcome.failed_ids.end()})));
   return kExitFailed;
 }

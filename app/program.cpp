@@ -80,10 +80,12 @@ const std::vector<Command>& commands() {
       {"register", "registers scans by optimisation, with no network", run_register},
       {"score", "measures any tool's transforms as register measures its own", run_score},
       {"compare", "puts training runs side by side", run_compare},
-      {"warp", "applies a transform to an image, a label or points", run_warp},
+      {"warp", "applies a transform to an image, a label, a series, points or a mesh", run_warp},
       {"transform", "joins, inverts and converts transforms", run_transform},
-      {"template", "builds the unbiased mean of some scans", run_template},
-      {"export", "writes a trained network as an ONNX model", run_export},
+      {"template", "builds the unbiased mean of some scans, and measures each against it",
+       run_template},
+      {"segment", "labels scans from a folder of atlases", run_segment},
+      {"export", "writes a trained network to share, as safetensors or ONNX", run_export},
       {"vis", "draws slices and warps as GIF, PNG or JPEG", run_vis},
       {"init", "prints a config that suits a folder of scans", run_init},
       {"check", "audits a config and its data, and estimates memory", run_check},
@@ -110,7 +112,7 @@ int run_program(std::vector<std::string> arguments, std::string_view version) {
     print_error(error.what());
     return kExitBadInput;
   } catch (const std::bad_alloc&) {
-    print_error("out of memory\n  use a smaller batch or image shape, or give the job more memory");
+    print_error("out of memory\n  give the job more memory, or use a coarser grid");
   } catch (const std::logic_error& error) {
     print_error(
         fmt::format("{}\n  this is a bug in voxwarp; please report it with the command and "

@@ -40,6 +40,7 @@ int run_compare(Flags& flags);
 int run_warp(Flags& flags);
 int run_transform(Flags& flags);
 int run_template(Flags& flags);
+int run_segment(Flags& flags);
 int run_export(Flags& flags);
 int run_vis(Flags& flags);
 int run_train(Flags& flags);

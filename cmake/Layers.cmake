@@ -29,15 +29,28 @@ function(voxwarp_add_layer name)
   endforeach()
 endfunction()
 
-# Sets `result` to a generated source file that includes `launcher` and then every kernel header,
-# which instantiates that launcher for every kernel (see core/kernel.h).
-function(voxwarp_generate_kernel_source result file_name launcher)
-  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+# Sets `result` to generated source files that between them instantiate `launcher` for every kernel
+# (see core/kernel.h). There is one for each of the remaining arguments. Each of those is a regular
+# expression, which takes the kernel headers that no earlier one has taken.
+function(voxwarp_generate_kernel_sources result file_name launcher)
+  file(GLOB_RECURSE left CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
        "${PROJECT_SOURCE_DIR}/core/*_kernel.h")
-  list(TRANSFORM headers REPLACE "(.+)" "#include \"\\1\"")
-  list(JOIN headers "\n" includes)
-  set(path "${PROJECT_BINARY_DIR}/generated/${file_name}")
-  file(CONFIGURE OUTPUT "${path}" CONTENT
-       "#define VOXWARP_INSTANTIATE_KERNELS\n#include \"${launcher}\"\n\n${includes}\n")
-  set(${result} "${path}" PARENT_SCOPE)
+  list(TRANSFORM left REPLACE "(.+)" "#include \"\\1\"")
+  set(choose "#undef VOXWARP_DECLARE_KERNEL\n#define VOXWARP_DECLARE_KERNEL")
+  set(earlier "#include \"${launcher}\"")
+  set(paths "")
+  foreach(part IN LISTS ARGN)
+    set(own ${left})
+    list(FILTER own INCLUDE REGEX "${part}")
+    list(FILTER left EXCLUDE REGEX "${part}")
+    list(LENGTH paths number)
+    set(path "${PROJECT_BINARY_DIR}/generated/${number}_${file_name}")
+    # Every launcher needs the list of small kernels.
+    string(JOIN "\n" text ${earlier} "${choose} VOXWARP_INSTANTIATE_KERNEL" ${own}
+           "${choose} VOXWARP_CHECK_KERNEL" "#include \"core/gpu/small_kernel.h\"\n")
+    file(CONFIGURE OUTPUT "${path}" CONTENT "${text}")
+    list(APPEND earlier ${own})
+    list(APPEND paths "${path}")
+  endforeach()
+  set(${result} "${paths}" PARENT_SCOPE)
 endfunction()

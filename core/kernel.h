@@ -12,7 +12,7 @@
 // A kernel whose threads work together is of another kind: see core/gpu/block.h.
 //
 // The header ends by naming each functor in one of the macros below. They only check its type,
-// except in the one generated file that instantiates a GPU launcher for every kernel.
+// except in the generated files that instantiate a GPU launcher for each: see cmake/Layers.cmake.
 #pragma once
 
 #include <cstdint>
@@ -85,17 +85,18 @@ void launch_blocks(Device& device, Index blocks, const Kernel& kernel);
 }  // namespace gpu
 }  // namespace voxwarp
 
-#ifdef VOXWARP_INSTANTIATE_KERNELS
-#define VOXWARP_KERNEL(...) template void gpu::launch(Device&, const Shape&, const __VA_ARGS__&)
+// What a kernel's declaration becomes. Only the generated files change this choice.
+#define VOXWARP_DECLARE_KERNEL VOXWARP_CHECK_KERNEL
+#define VOXWARP_CHECK_KERNEL(signature, ...) \
+  static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
+#define VOXWARP_INSTANTIATE_KERNEL(signature, ...) template void gpu::signature
+
+#define VOXWARP_KERNEL(...) \
+  VOXWARP_DECLARE_KERNEL(launch(Device&, const Shape&, const __VA_ARGS__&), __VA_ARGS__)
 #define VOXWARP_REDUCTION(...) \
-  template void gpu::reduce(Device&, const Shape&, const __VA_ARGS__&, double*)
+  VOXWARP_DECLARE_KERNEL(reduce(Device&, const Shape&, const __VA_ARGS__&, double*), __VA_ARGS__)
 #define VOXWARP_BLOCK_KERNEL(...) \
-  template void gpu::launch_blocks(Device&, Index, const __VA_ARGS__&)
-#else
-#define VOXWARP_BLOCK_KERNEL(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
-#define VOXWARP_KERNEL(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
-#define VOXWARP_REDUCTION(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
-#endif
+  VOXWARP_DECLARE_KERNEL(launch_blocks(Device&, Index, const __VA_ARGS__&), __VA_ARGS__)
 
 /// For a functor template over the type of the activations.
 #define VOXWARP_FOR_ACTIVATION_TYPES(DECLARE, Kernel) \

@@ -1,5 +1,6 @@
 find_package(GIF REQUIRED)
 find_package(JPEG REQUIRED)
+find_package(ZLIB REQUIRED)
 # For its base64.
 find_package(yaml-cpp REQUIRED)
 
@@ -10,4 +11,4 @@ voxwarp_add_messages(voxwarp_report tensorboard)
 voxwarp_optimise_lightly(voxwarp_report)
 target_link_libraries(voxwarp_report
   PUBLIC voxwarp_engine
-  PRIVATE GIF::GIF JPEG::JPEG $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+  PRIVATE GIF::GIF JPEG::JPEG ZLIB::ZLIB $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)

@@ -1,39 +1,22 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
-
 #include "engine/prediction/prediction.h"
-#include "engine/prediction/result_folder.h"
 #include "report/pages/html.h"
 
 namespace voxwarp {
 
-struct PredictionReport {
-  std::string method_description;
-  std::vector<PairRecord> pairs;
-  /// For each pair, a file that holds what pair_views_json() gave.
-  std::vector<std::filesystem::path> views_files;
-  /// Their causes are left to the log, because they name files.
-  std::vector<std::string> failed_ids;
-};
+/// The means over all the pairs, for the figures that apply, and how many are doubtful.
+std::vector<Headline> prediction_headlines(const std::vector<PairRecord>& pairs,
+                                           std::string_view noun = "pair");
 
-/// The means over all the pairs, for the figures that any of them has.
-std::vector<Headline> prediction_headlines(const std::vector<PairRecord>& pairs);
-
-/// The page names no file. Its table starts with the doubtful pairs, and among those and the rest
-/// with the worst. The first 500 have pictures.
-void write_prediction_report(const std::filesystem::path& path, const PredictionReport& report);
-
-constexpr std::string_view kReportFile = "report.html";
-
-/// Keeps each pair's pictures in its folder, and in the end gathers them into report.html.
+/// Keeps each pair's pictures in its folder, and in the end gathers them into report.html, which
+/// names no file.
 class PredictionPage final : public PredictionObserver {
  public:
-  /// `plan` must outlive it.
-  PredictionPage(const PredictionPlan& plan, std::string method_description)
-      : plan_(plan), method_description_(std::move(method_description)) {}
+  /// `plan` must outlive it. The title goes on with the number of pairs.
+  PredictionPage(const PredictionPlan& plan, std::string method_description,
+                 std::string title = "Registration")
+      : plan_(plan), method_description_(std::move(method_description)), title_(std::move(title)) {}
 
   Paths pair_files(const PairTask& task) const override;
   Paths summary_files() const override { return {plan_.folder / kReportFile}; }
@@ -44,6 +27,7 @@ class PredictionPage final : public PredictionObserver {
  private:
   const PredictionPlan& plan_;
   std::string method_description_;
+  std::string title_;
 };
 
 }  // namespace voxwarp

@@ -46,7 +46,7 @@ std::vector<Headline> run_headlines(const RunReport& report, int epochs) {
     headlines.push_back(
         {fmt::format("{}, {}", metric.title, curve.name == "train" ? "training" : "validation"),
          shown(curve.points.back().value, 3),
-         fmt::format("best {} at epoch {}", shown(best.value, 3), best.epoch)});
+         fmt::format("best {} at epoch {}", shown(best.value, 3), best.step)});
   }
   const Statistics training_seconds = Statistics::of(
       report.rows, [](const MetricsRow& row) { return row.split == "train" ? row.seconds : NAN; });
@@ -114,7 +114,7 @@ std::string other_charts_html(const std::vector<MetricsRow>& rows) {
 
 void write_run_report(const std::filesystem::path& path, const RunReport& report) {
   const int epochs = report.rows.empty() ? 0 : report.rows.back().epoch;
-  const std::string pictures = pictures_html(0, report.views_title, report.views_json);
+  const std::string pictures = scene_html(0, report.views_title, report.views_json);
   const std::string body = fmt::format(
       "{}<main class=\"run\">\n{}{}{}{}<section class=\"card config\"><h2>Config</h2>"
       "<pre>{}</pre></section>\n</main>\n",
@@ -136,9 +136,9 @@ void RunPage::on_start(const RunPlan& plan, Position) {
 }
 
 void RunPage::on_snapshot(const Snapshot& snapshot) {
-  report_.views_json =
-      pair_views_json(snapshot.pair, snapshot.registration,
-                      {.knows_anatomy = has_geometry(plan_->training.scan_files(0))});
+  report_.views_json = scene_of(snapshot.pair, snapshot.registration,
+                                {.has_sides = has_geometry(plan_->training.scan_files(0))})
+                           .json(Detail::slices);
   report_.views_title =
       fmt::format("A {} pair as the network sees it, after epoch {}",
                   plan_->validation ? "validation" : "training", snapshot.position.epochs);

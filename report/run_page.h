@@ -20,7 +20,7 @@ struct RunReport {
   int planned_epochs = 0;
   int pairs_per_epoch = 0;
   std::vector<MetricsRow> rows;
-  /// From pair_views_json(), with a title that says which pair it is; empty for no pictures.
+  /// From Scene::json(), with a title that says which pair it is; empty for no pictures.
   std::string views_json;
   std::string views_title;
   std::optional<Comparison> comparison;

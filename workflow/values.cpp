@@ -51,19 +51,19 @@ Interpolation interpolation_in(const std::string& value) {
 }
 
 SavedVolumes read_saved_volumes(const std::string& list, SavedVolumes usual) {
-  const std::vector<std::string_view> names{"transform", "warped_image", "warped_label", "jacobian",
-                                            "error"};
+  const std::vector<std::string_view> names{"transform", "warped_image", "warped_label",
+                                            "jacobian",  "log_jacobian", "error"};
   const std::vector<std::string> named = split_at_commas(list);
   for (const std::string& name : named) position_among("--save", name, names);
   const auto has = [&](std::string_view name) { return std::ranges::count(named, name) > 0; };
   usual.jacobian = has("jacobian");
+  usual.log_jacobian = has("log_jacobian");
   usual.error = has("error");
   if (!has("transform") && !has("warped_image") && !has("warped_label")) return usual;
-  return {.transform = has("transform"),
-          .warped_image = has("warped_image"),
-          .warped_label = has("warped_label"),
-          .jacobian = usual.jacobian,
-          .error = usual.error};
+  usual.transform = has("transform");
+  usual.warped_image = has("warped_image");
+  usual.warped_label = has("warped_label");
+  return usual;
 }
 
 fs::path run_folder_in(const fs::path& log_dir, const std::string& exp_name, bool resumes) {

@@ -20,8 +20,8 @@ Convention convention_for(const std::filesystem::path& out, std::optional<Conven
 
 Interpolation interpolation_in(const std::string& value);
 
-/// The value of --save. The Jacobian is added to the `usual` volumes, and naming any other replaces
-/// them.
+/// The value of --save. The Jacobians and the error are added to the `usual` volumes, and naming
+/// any other replaces them.
 SavedVolumes read_saved_volumes(const std::string& list, SavedVolumes usual = {});
 
 /// Warns if --exp_name leads out of --log_dir. Without a name it takes the time, which no run

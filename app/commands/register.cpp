@@ -12,6 +12,7 @@
 #include "data/io/paths.h"
 #include "engine/groups/series.h"
 #include "engine/optimisation/pipeline.h"
+#include "report/series_page.h"
 #include "workflow/console/console.h"
 
 namespace voxwarp {
@@ -24,9 +25,12 @@ int correct_on_console(const SeriesRequest& request, const DeviceFlags& devices)
   job.run([&](Device& device, ReplicaGroup&) {
     cpu::use_threads(job.threads_per_replica());
     std::optional<Progress> progress;
-    frames = correct_series(request, device, [&](int done, int count) {
-      done == 0 ? void(progress.emplace("frames", count)) : progress->advance();
-    });
+    frames =
+        correct_series(request, device,
+                       {[&](int done, int count) {
+                          done == 0 ? void(progress.emplace("frames", count)) : progress->advance();
+                        },
+                        write_series_report});
   });
   Doubts doubts;
   double total_mm = 0;
@@ -43,7 +47,7 @@ int correct_on_console(const SeriesRequest& request, const DeviceFlags& devices)
              total_mm / static_cast<double>(frames.size() - 1), largest->framewise_mm,
              largest - frames.begin());
   }
-  log_info("the results are in {}", request.folder.string());
+  log_info("the results are in {}; open {} there", request.folder.string(), kReportFile);
   return kExitDone;
 }
 

@@ -37,6 +37,7 @@ int run_transform(Flags& flags) {
       "voxwarp transform first.tfm second.nii.gz --reference f.nii.gz --out both.nii.gz\n"
       "voxwarp transform result/affine.tfm --invert --out back.tfm\n"
       "voxwarp transform flirt.mat --from fsl --reference f.nii.gz --moving m.nii.gz --out a.tfm");
+  refuse_dicom_output(out);
   InputSet(files).refuse_to_replace(out);
   InputSet({reference, moving}).refuse_to_replace(out);
   const std::optional<Convention> source = convention_in("--from", from);

@@ -1,7 +1,7 @@
 # A program picks its GPU back end when it links: voxwarp_gpu is the one that this build ships.
 function(voxwarp_add_absent_gpu target)
-  voxwarp_generate_kernel_source(kernels absent_kernels.cpp core/cuda/absent_launcher.h)
-  add_library(${target} OBJECT "${PROJECT_SOURCE_DIR}/core/cuda/absent_gpu.cpp" "${kernels}")
+  voxwarp_generate_kernel_sources(kernels absent_kernels.cpp core/cuda/absent_launcher.h .)
+  add_library(${target} OBJECT "${PROJECT_SOURCE_DIR}/core/cuda/absent_gpu.cpp" ${kernels})
   target_link_libraries(${target} PUBLIC voxwarp_core)
 endfunction()
 
@@ -24,8 +24,9 @@ set_source_files_properties(discovery.cpp PROPERTIES
 set_source_files_properties(cudnn.cpp PROPERTIES
   COMPILE_DEFINITIONS "VOXWARP_TOOLKIT=\"${CUDAToolkit_LIBRARY_DIR}\"")
 
-voxwarp_generate_kernel_source(kernels cuda_kernels.cu core/cuda/run_threads.cuh)
-add_library(voxwarp_gpu OBJECT installed_libraries.cpp "${kernels}")
+voxwarp_generate_kernel_sources(kernels cuda_kernels.cu core/cuda/run_threads.cuh
+                                /losses/ core/op "/tile_" .)
+add_library(voxwarp_gpu OBJECT installed_libraries.cpp ${kernels})
 target_link_libraries(voxwarp_gpu PUBLIC voxwarp_core CUDA::cudart_static PRIVATE voxwarp_cuda_host
                       INTERFACE $<TARGET_OBJECTS:voxwarp_cuda_host>)
 set_source_files_properties(installed_libraries.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -7,15 +7,12 @@
 #include <mutex>
 #include <string>
 
+#include "core/memory_limit.h"
 #include "data/scan.h"
 
 namespace voxwarp {
 
 inline constexpr std::uint64_t kMegabyte = 1 << 20;
-
-/// The bytes that this process may use: the least of the machine's memory and the limits of the
-/// process's control groups, version 1 or 2. `root` is the folder that holds proc and sys.
-std::uint64_t memory_limit_bytes(const std::filesystem::path& root = "/");
 
 /// Keeps the scans that are read first, until it is full, and never evicts one. Every epoch visits
 /// every scan once, so replacing the least recently used would drop each just before its next use.

@@ -1,4 +1,6 @@
 #include "data/geometry/grid.h"
+#include "core/error.h"
+#include "data/io/limits.h"
 
 #include <fmt/core.h>
 
@@ -133,6 +135,24 @@ Grid resized(const Grid& grid, Extent extent) {
   }
   return {extent,
           grid.voxel_to_lps * Affine{Matrix3::diagonal(ratio), 0.5 * (ratio - Vec3::all(1))}};
+}
+
+Grid with_spacing(const Grid& grid, const Vec3& spacing_mm) {
+  Grid other = grid;
+  other.pixdim_ratio = Vec3::all(1);
+  for (int axis = 0; axis < 3; ++axis) {
+    if (grid.extent[axis] == 1) continue;
+    const double ratio = spacing_mm[axis] / grid.spacing_mm()[axis];
+    const double voxels = std::max(std::round(grid.extent[axis] / ratio), 1.0);
+    if (voxels > kLongestAxis) {
+      throw InputError("a spacing of {} mm gives {:.0f} voxels along an axis, and the limit is {}",
+                       spacing_mm[axis], voxels, kLongestAxis);
+    }
+    other.extent[axis] = static_cast<int>(voxels);
+    other.voxel_to_lps.linear.columns[axis] = ratio * grid.voxel_to_lps.linear.columns[axis];
+  }
+  other.voxel_to_lps.offset = other.voxel_to_lps.offset + grid.centre_lps() - other.centre_lps();
+  return other;
 }
 
 Grid coarsened(const Grid& grid, int most) {

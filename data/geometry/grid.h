@@ -39,7 +39,10 @@ Vec3 slice_normal(const Grid& grid, int axis);
 /// Another extent over the same block of space, with half-voxel centres.
 Grid resized(const Grid& grid, Extent extent);
 
-/// The same with no more than `most` voxels along any axis.
+/// About the same middle and along the same axes, with as many voxels of `spacing_mm` as come
+/// closest to its size. An InputError if no file could hold them.
+Grid with_spacing(const Grid& grid, const Vec3& spacing_mm);
+/// resized(), with no more than `most` voxels along any axis.
 Grid coarsened(const Grid& grid, int most);
 
 /// "35x51x33 voxels of 1 x 1 x 2.5 mm, RAS"

@@ -18,6 +18,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "data/io/volume_file.h"
 
 namespace voxwarp {
 namespace {
@@ -82,7 +83,17 @@ void make_output_folder(const std::filesystem::path& folder) {
 
 std::string name_for_now() { return local_time("%Y%m%d-%H%M%S"); }
 
+void refuse_dicom_output(const fs::path& out) {
+  const std::optional<Extension> extension = extension_of(out);
+  if (!extension || extension->format != Format::dicom) return;
+  throw InputError(
+      "voxwarp does not write DICOM, as the name {} asks\n  write NIfTI, and convert it with "
+      "plastimatch convert --output-dicom, or a label with dcmqi's itkimage2segimage",
+      out.string());
+}
+
 FolderLock::FolderLock(fs::path folder, std::string_view flag) : folder_(std::move(folder)) {
+  refuse_dicom_output(folder_);
   std::error_code unreadable;
   made_folder_ = !fs::exists(folder_, unreadable);
   while (!try_to_lock(flag)) close(descriptor_);

@@ -17,6 +17,9 @@ std::string read_input_file(const std::filesystem::path& path, std::string_view 
 /// Makes a folder and its missing parents, or throws an InputError that names the cause.
 void make_output_folder(const std::filesystem::path& folder);
 
+/// An InputError that names a tool for the job, if `out` is named as a DICOM file.
+void refuse_dicom_output(const std::filesystem::path& out);
+
 /// The local time as 20260131-235959: the default name of a run's folder.
 std::string name_for_now();
 

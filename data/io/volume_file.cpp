@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "data/io/formats/formats.h"
 #include "data/io/limits.h"
+#include "data/io/paths.h"
 #include "data/io/warn_once.h"
 
 namespace voxwarp {
@@ -169,6 +170,7 @@ Image checked_label(Image label, const std::string& name) {
 }
 
 void check_volume_output_name(const std::filesystem::path& path) {
+  refuse_dicom_output(path);
   const std::optional<Extension> extension = extension_of(path);
   if (extension && (extension->format == Format::nifti || extension->text == ".nrrd" ||
                     extension->text == ".mha")) {
@@ -192,8 +194,9 @@ void write_volume(const std::filesystem::path& path, const Image& volume, Volume
          to_string(extent));
   const bool is_label = kind == VolumeKind::label || !volume.large_ids.empty();
   const Storage storage{is_label ? smallest_type(volume) : NumberType::f32,
-                        kind == VolumeKind::vectors     ? Channels::vectors
-                        : kind == VolumeKind::fsl_field ? Channels::fsl_field
+                        kind == VolumeKind::vectors              ? Channels::vectors
+                        : kind == VolumeKind::symmetric_matrices ? Channels::symmetric_matrices
+                        : kind == VolumeKind::fsl_field          ? Channels::fsl_field
                         : kind == VolumeKind::niftyreg_displacements
                             ? Channels::niftyreg_displacements
                             : Channels::series};

@@ -79,7 +79,8 @@ enum class VolumeKind {
   label,
   /// An ITK vector image: in NIfTI, dimensions X, Y, Z, 1, 3 and intent 1007.
   vectors,
-  /// These two only as NIfTI, with the intents that mark them.
+  /// These only as NIfTI, with the intents that mark them.
+  symmetric_matrices,
   fsl_field,
   niftyreg_displacements,
 };

@@ -48,6 +48,13 @@ Image jacobian_determinants(const Image& lps_mm) {
   return determinants;
 }
 
+Image log_jacobian(const Image& lps_mm, double linear_ratio) {
+  Image logs = jacobian_determinants(lps_mm);
+  for (float& value : logs.values)
+    value = std::log(std::max(value / static_cast<float>(linear_ratio), 1e-3F));
+  return logs;
+}
+
 FieldRegularity measure_regularity(const Image& lps_mm, Device* device,
                                    const std::vector<std::uint8_t>& is_tissue) {
   Extent interior = lps_mm.extent();

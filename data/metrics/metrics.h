@@ -38,6 +38,9 @@ std::vector<LabelScore> score_labels(const Image& a, const Image& b,
 /// changes along an axis of one voxel.
 Image jacobian_determinants(const Image& lps_mm);
 
+/// The natural log of those over `linear_ratio`. Where a field folds, it is that of a thousandth.
+Image log_jacobian(const Image& lps_mm, double linear_ratio);
+
 /// Over the voxels that are not on the border. An axis of one or two voxels has no border.
 struct FieldRegularity {
   /// Where the determinant by central differences is not positive.

@@ -53,6 +53,9 @@ const Image* dense_field_of(const Transform& transform);
 /// The linear maps at the start of a chain, as one.
 Affine leading_map(const Transform& transform);
 
+/// What the linear maps of a chain multiply volumes by, wherever in it they are.
+double linear_volume_ratio(const Transform& transform);
+
 /// Calls `body(j, k)` for every row of voxels, on the calling thread's parallel_for.
 template <class Body>
 void for_each_row(Extent extent, const Body& body) {

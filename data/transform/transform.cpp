@@ -183,6 +183,14 @@ Affine leading_map(const Transform& transform) {
   return whole;
 }
 
+double linear_volume_ratio(const Transform& transform) {
+  double ratio = 1;
+  for (const Chain::Step& step : Chain::of(transform).steps) {
+    if (const auto* map = std::get_if<Affine>(&step)) ratio *= map->linear.determinant();
+  }
+  return ratio;
+}
+
 const Image* dense_field_of(const Transform& transform) {
   const std::vector<Chain::Step>& steps = Chain::of(transform).steps;
   const auto* field = steps.size() == 1 ? std::get_if<SharedField>(steps.data()) : nullptr;

@@ -5,14 +5,17 @@
 #include <numbers>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "data/io/csv_file.h"
 #include "data/io/formats/formats.h"
 #include "data/io/input_set.h"
 #include "data/scan.h"
 #include "data/transform/files/transform_file.h"
+#include "engine/groups/confounds.h"
 #include "engine/groups/series_reference.h"
 #include "engine/metrics/metric_table.h"
 #include "engine/metrics/verdict.h"
+#include "engine/optimisation/pyramid.h"
 #include "engine/prediction/plan.h"
 
 namespace voxwarp {
@@ -24,16 +27,44 @@ constexpr double kDegree = std::numbers::pi / 180;
 constexpr std::string_view kCorrectedFile = "corrected.nii.gz";
 constexpr std::string_view kMotionFile = "motion.csv";
 
-fs::path folder_of(const SeriesRequest& request, int frame) {
-  return request.folder / fmt::format("frame_{:04}", frame);
+constexpr std::string_view kMeanFile = "mean.nii.gz";
+constexpr std::string_view kConfoundsFile = "confounds.tsv";
+
+fs::path folder_of(const fs::path& results, int frame) {
+  return results / fmt::format("frame_{:04}", frame);
+}
+
+void set_frame(Image& series, int frame, const Image& values) {
+  for (std::size_t n = 0; n < values.values.size(); ++n)
+    series.values[n * series.channels + frame] = values.values[n];
+}
+
+/// Of the frames that were placed, or of all if none was.
+Image mean_frame(const Image& series, const std::vector<CorrectedFrame>& frames) {
+  std::vector<int> placed;
+  for (const bool takes_all : {false, true}) {
+    for (int n = 0; n < series.channels; ++n) {
+      if (takes_all || !frames[n].scores.has_failed()) placed.push_back(n);
+    }
+    if (!placed.empty()) break;
+  }
+  Image mean = Image::filled(series.grid);
+  for (std::size_t voxel = 0; voxel < mean.values.size(); ++voxel) {
+    double sum = 0;
+    for (const int n : placed) sum += series.values[voxel * series.channels + n];
+    mean.values[voxel] = static_cast<float>(sum / static_cast<double>(placed.size()));
+  }
+  return mean;
 }
 
 /// An InputError if there are any that may not be replaced.
 std::vector<fs::path> earlier_results(const SeriesRequest& request) {
-  std::vector<fs::path> files{request.folder / kMotionFile, request.folder / kCorrectedFile};
-  for (int frame = 0; exists(folder_of(request, frame)); ++frame) {
+  std::vector<fs::path> files;
+  for (const auto name : {kMotionFile, kCorrectedFile, kMeanFile, kConfoundsFile, kReportFile})
+    files.push_back(request.folder / name);
+  for (int frame = 0; exists(folder_of(request.folder, frame)); ++frame) {
     for (const std::string_view name : {kAffineFile, kTransformFile})
-      files.push_back(folder_of(request, frame) / name);
+      files.push_back(folder_of(request.folder, frame) / name);
   }
   std::erase_if(files, [](const fs::path& file) { return !exists(file); });
   const InputSet inputs({request.series, request.mask.value_or("")});
@@ -118,6 +149,11 @@ class FramePlacer {
   }
 
   const Scores& scores_of(int frame) const { return scores_[frame]; }
+  /// On the grid of the series.
+  std::optional<Image> mask() const {
+    if (!pair_.fixed.mask) return std::nullopt;
+    return resample(*pair_.fixed.mask, {}, series_.grid, {Interpolation::nearest});
+  }
 
  private:
   const SeriesRequest& request_;
@@ -148,12 +184,12 @@ double RigidMotion::distance_mm(const RigidMotion& other) const {
 }
 
 std::vector<CorrectedFrame> correct_series(const SeriesRequest& request, Device& device,
-                                           const std::function<void(int, int)>& on_progress) {
+                                           const SeriesHooks& hooks) {
   const std::vector<fs::path> outdated = earlier_results(request);
   Image series = read_series(request);
   const Grid& grid = series.grid;
   const int count = series.channels;
-  on_progress(0, count);
+  hooks.on_progress(0, count);
   FramePlacer placer(request, series, device);
   const PlacedFrame home = placer.place_near(request.reference_frame);
   const Transform from_home = home.transform.inverse();
@@ -162,6 +198,12 @@ std::vector<CorrectedFrame> correct_series(const SeriesRequest& request, Device&
   StagedFiles files;
   std::vector<CorrectedFrame> frames(count);
   PlacedFrame latest;
+  struct {
+    double mm = -1;
+    int frame = 0;
+    Image image;
+    Transform transform;
+  } furthest;
   for (int frame = 0; frame < count; ++frame) {
     const bool is_home = frame == request.reference_frame;
     // A frame that cannot be placed stays with the one before it, and the first with the next.
@@ -171,8 +213,8 @@ std::vector<CorrectedFrame> correct_series(const SeriesRequest& request, Device&
     const Transform transform = is_home ? Transform() : from_home.then(latest.transform);
     const Affine linear = is_home ? Affine{} : latest.linear * home.linear.inverse();
     const auto write = [&](std::string_view name, const Transform& own) {
-      write_transform(files.stage(folder_of(request, frame) / name), own, Convention::itk, {grid},
-                      grid.file_axes);
+      write_transform(files.stage(folder_of(request.folder, frame) / name), own, Convention::itk,
+                      {grid}, grid.file_axes);
     };
     if (has_linear_stage) write(kAffineFile, Transform(linear));
     if (request.options.deforms()) write(kTransformFile, transform);
@@ -181,18 +223,56 @@ std::vector<CorrectedFrame> correct_series(const SeriesRequest& request, Device&
                      placer.scores_of(frame)};
     if (frame > 0)
       frames[frame].framewise_mm = frames[frame].motion.distance_mm(frames[frame - 1].motion);
-    if (!is_home) {
-      const Image corrected = warp_image(series.channel(frame), transform, grid,
-                                         {request.interpolation, request.fill, &device});
-      for (std::size_t n = 0; n < corrected.values.size(); ++n)
-        series.values[n * count + frame] = corrected.values[n];
-    }
-    on_progress(frame + 1, count);
+    const Image raw = series.channel(frame);
+    if (const double mm = distance_mm(transform, {}, grid); mm > furthest.mm)
+      furthest = {mm, frame, raw, transform};
+    if (!is_home)
+      set_frame(series, frame,
+                warp_image(raw, transform, grid, {request.interpolation, request.fill, &device}));
+    hooks.on_progress(frame + 1, count);
   }
   write_volume(files.stage(request.folder / kCorrectedFile), series);
   write_motion(files.stage(request.folder / kMotionFile), frames);
+  const Image mean = mean_frame(series, frames);
+  write_volume(files.stage(request.folder / kMeanFile), mean);
+  const std::vector<Confound> confounds = confounds_of(series, mean, placer.mask(), frames);
+  write_confounds(files.stage(request.folder / kConfoundsFile), confounds);
+  hooks.write_report(
+      files.stage(request.folder / kReportFile),
+      {frames, confounds, furthest.frame, {{"", mean}, {"", furthest.image}}, furthest.transform});
   files.commit(outdated);
   return frames;
+}
+
+Image warp_series(const Image& series, const fs::path& name, const fs::path& motion,
+                  const Transform& transform, const Grid& grid, const WarpOptions& options) {
+  std::vector<fs::path> files;
+  for (int frame = 0;; ++frame) {
+    const fs::path own = folder_of(motion, frame);
+    const fs::path file = own / (exists(own / kTransformFile) ? kTransformFile : kAffineFile);
+    if (!exists(file)) break;
+    files.push_back(file);
+  }
+  if (std::ssize(files) != series.channels) {
+    throw InputError(
+        "{} holds the motion of {}, and {} has {}\n  give --motion the folder that register "
+        "--series wrote for this series",
+        motion.string(), counted(files.size(), "frame"), name.string(), series.channels);
+  }
+  if (std::error_code missing; equivalent(name, motion / kCorrectedFile, missing))
+    throw InputError("{} is corrected already\n  give --image the raw series", name.string());
+  if (exists(motion / kMeanFile) &&
+      !same_grid(read_volume(motion / kMeanFile).grid, series.grid, 0.1))
+    throw InputError("{} is not on the grid of the series whose motion {} holds", name.string(),
+                     motion.string());
+
+  Image warped = Image::filled(grid, 0, series.channels);
+  warped.timing = series.timing;
+  for (int frame = 0; frame < series.channels; ++frame) {
+    const Transform whole = transform.then(read_transform(files[frame]));
+    set_frame(warped, frame, warp_image(series.channel(frame), whole, grid, options));
+  }
+  return warped;
 }
 
 }  // namespace voxwarp

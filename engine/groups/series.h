@@ -43,9 +43,32 @@ struct CorrectedFrame {
   Scores scores;
 };
 
-/// Writes corrected.nii.gz, motion.csv and a folder for each frame's transform, all or nothing.
-std::vector<CorrectedFrame> correct_series(
-    const SeriesRequest& request, Device& device,
-    const std::function<void(int done, int frames)>& on_progress);
+struct Confound;
+
+/// What a report shows of a series.
+struct SeriesSummary {
+  const std::vector<CorrectedFrame>& frames;
+  const std::vector<Confound>& confounds;
+  /// The frame that lay furthest from its place. It is the moving scan, and the mean the fixed one.
+  int furthest;
+  Pair pair;
+  Transform transform;
+};
+
+struct SeriesHooks {
+  std::function<void(int done, int frames)> on_progress;
+  std::function<void(const std::filesystem::path&, const SeriesSummary&)> write_report;
+};
+
+/// Writes the corrected series, its mean, its tables, its report and a folder for each frame's
+/// transform, all or nothing.
+std::vector<CorrectedFrame> correct_series(const SeriesRequest& request, Device& device,
+                                           const SeriesHooks& hooks);
+
+/// Each frame through `transform` and then its own motion, which correct_series() wrote into
+/// `motion`, with one interpolation. `name` is the series' file.
+Image warp_series(const Image& series, const std::filesystem::path& name,
+                  const std::filesystem::path& motion, const Transform& transform, const Grid& grid,
+                  const WarpOptions& options);
 
 }  // namespace voxwarp

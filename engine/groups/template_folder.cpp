@@ -1,12 +1,15 @@
 #include "engine/groups/template_folder.h"
 
+#include <fmt/ranges.h>
 #include <algorithm>
+
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/error.h"
 #include "core/text.h"
+#include "engine/groups/scan_names.h"
 #include "engine/groups/unbiased_template.h"
 #include "engine/prediction/result_folder.h"
 
@@ -15,15 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// With the names of `depth` folders before it.
-std::string name_of(const fs::path& image, int depth) {
-  fs::path path = fs::absolute(image).lexically_normal();
-  if (!path.has_filename()) path = path.parent_path();
-  std::string name = volume_name(path).value_or(is_picture(path) ? path.stem() : path.filename());
-  for (; depth > 0 && (path = path.parent_path()).has_filename(); --depth)
-    name.insert(0, path.filename().string() + "_");
-  return name;
-}
+/// Holds a folder for each set of scans and settings, so that a mistyped --resume loses nothing.
+constexpr std::string_view kJournals = ".rounds";
+constexpr std::string_view kDigestFile = ".template";
 
 bool holds_result_of_template(const fs::path& folder) {
   const auto record = nlohmann::json::parse(std::ifstream(folder / kRecordFile), nullptr, false);
@@ -33,38 +30,62 @@ bool holds_result_of_template(const fs::path& folder) {
 
 }  // namespace
 
-PredictionPlan plan_template(const Paths& images, const fs::path& folder) {
-  constexpr int kDeepest = 8;
+PredictionPlan plan_template(const Paths& images, const Paths& labels, const fs::path& folder) {
   if (images.size() < 2) throw InputError("a template needs at least two images");
-  PredictionPlan plan{.folder = folder};
-  for (int depth = 0; depth <= kDeepest; ++depth) {
-    std::set<std::string> taken{std::string(kTemplateFile), std::string(kMetricsFile),
-                                "report.html"};
-    plan.pairs.clear();
-    for (const fs::path& image : images) {
-      const std::string name = name_of(image, depth);
-      if (taken.insert(to_lower_case(name)).second) {
-        plan.pairs.push_back({{name, {image}, {folder / kTemplateFile}}});
-      } else if (depth == kDeepest) {
-        throw InputError("{} is given twice, or in two formats\n  give each scan once",
-                         image.string());
-      }
-    }
-    if (plan.pairs.size() == images.size()) break;
+  if (!labels.empty() && labels.size() != images.size()) {
+    throw InputError(
+        "--labels names {} for {}\n  give one for each scan, in the same order, or the word none "
+        "for a scan that has no label",
+        counted(labels.size(), "file"), counted(images.size(), "scan"));
+  }
+  PredictionPlan plan{.folder = folder, .noun = "scan"};
+  for (const std::string& name : distinct_names(images)) {
+    const std::size_t n = plan.pairs.size();
+    PairFiles files{name, {images[n]}, {folder / kTemplateFile}};
+    if (!labels.empty()) files.fixed.label = folder / kTemplateLabelFile;
+    if (!labels.empty() && !labels[n].empty()) files.moving.label = labels[n];
+    plan.pairs.push_back({files});
   }
   return plan;
 }
 
-TemplateFolder::TemplateFolder(const PredictionPlan& plan, const PredictionObservers& observers)
-    : folder_(plan.folder), outdated_{plan.folder / kTemplateFile}, draft_(plan) {
+TemplateFolder::TemplateFolder(const PredictionPlan& plan, const std::string& settings,
+                               const PredictionObservers& observers)
+    : folder_(plan.folder),
+      outdated_{folder_ / kTemplateFile, folder_ / kTemplateLabelFile, folder_ / kDigestFile},
+      draft_(plan) {
   Paths inputs = plan.other_inputs;
-  for (const PairTask& task : plan.pairs) inputs.push_back(task.files.moving.image.path);
-  InputSet(inputs).refuse_to_replace(outdated_[0]);
-  if (plan.earlier != EarlierResults::overwrite && exists(outdated_[0])) {
-    throw InputError("{} holds a template already\n  choose another folder, or give --overwrite",
-                     folder_.string());
+  std::set<std::string> scans;
+  std::set<std::string> extras;
+  for (const fs::path& file : inputs) extras.insert(digest_of_files(file));
+  for (const PairTask& task : plan.pairs) {
+    const ScanFiles& scan = task.files.moving;
+    scans.insert(task.files.id + digest_of_files(inputs.emplace_back(scan.image.path)));
+    if (scan.label)
+      extras.insert(task.files.id + digest_of_files(inputs.emplace_back(scan.label->path)));
   }
+  const InputSet guarded(inputs);
+  for (const fs::path& file : outdated_) guarded.refuse_to_replace(file);
+  const std::string rounds = fmt::format("{} {} {}", plan.build, settings, fmt::join(scans, " "));
+  journal_ = folder_ / kJournals / digest_of(rounds);
+  const SavedVolumes& saved = plan.saved;
+  digest_ =
+      digest_of(fmt::format("{} {} {} {} {} {} {} {} {}", rounds, fmt::join(extras, " "),
+                            plan.fill.value_or(NAN), saved.transform, saved.warped_image,
+                            saved.warped_label, saved.jacobian, saved.log_jacobian, saved.error));
 
+  const bool resumes = plan.earlier == EarlierResults::resume;
+  std::string earlier;
+  std::ifstream(folder_ / kDigestFile) >> earlier;
+  const bool has_template = exists(outdated_[0]);
+  is_complete_ = resumes && has_template && earlier == digest_;
+  const bool may_replace =
+      plan.earlier == EarlierResults::overwrite || (resumes && exists(journal_));
+  if (has_template && !may_replace && !is_complete_) {
+    throw InputError("{} holds a template already{}\n  choose another folder, or give --overwrite",
+                     folder_.string(), resumes ? ", from other scans, flags or software" : "");
+  }
+  if (!resumes) fs::remove_all(journal_);
   // The earlier template may have had other scans too.
   PredictionPlan all = plan;
   for (const fs::path& entry : fs::directory_iterator(folder_)) {
@@ -75,7 +96,10 @@ TemplateFolder::TemplateFolder(const PredictionPlan& plan, const PredictionObser
 
   draft_.folder = folder_ / ".draft";
   draft_.earlier = EarlierResults::refuse;
-  for (PairTask& task : draft_.pairs) task.files.fixed.image = draft_.folder / kTemplateFile;
+  for (PairTask& task : draft_.pairs) {
+    task.files.fixed.image = draft_.folder / kTemplateFile;
+    if (task.files.fixed.label) task.files.fixed.label = draft_.folder / kTemplateLabelFile;
+  }
   fs::remove_all(draft_.folder);
 }
 
@@ -85,6 +109,7 @@ TemplateFolder::~TemplateFolder() {
 }
 
 void TemplateFolder::commit() const {
+  write_file_atomically(draft_.folder / kDigestFile, digest_);
   Paths files(fs::recursive_directory_iterator(draft_.folder), {});
   std::erase_if(files, [](const fs::path& file) { return is_directory(file); });
   std::partition(files.begin(), files.end(),
@@ -96,6 +121,7 @@ void TemplateFolder::commit() const {
     fs::rename(file, place);
   }
   staged.commit(outdated_);
+  fs::remove_all(folder_ / kJournals);
   // Those of earlier scans, if nothing else is in them.
   std::error_code not_empty;
   for (const fs::path& file : outdated_) {

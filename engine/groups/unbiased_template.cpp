@@ -6,8 +6,8 @@
 #include "core/error.h"
 #include "data/io/input_set.h"
 #include "data/statistics.h"
-#include "data/transform/files/transform_file.h"
 #include "data/volume_content.h"
+#include "engine/groups/label_fusion.h"
 #include "engine/groups/mean_image.h"
 #include "engine/metrics/scorer.h"
 #include "engine/metrics/verdict.h"
@@ -17,8 +17,6 @@
 
 namespace voxwarp {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// The spacing of each deformable round, in the template's.
 constexpr std::array kCoarseness{3.0, 2.0, 1.5, 1.0};
@@ -109,12 +107,13 @@ UnbiasedTemplate::UnbiasedTemplate(const std::vector<Source>& scans, Device& dev
 }
 
 void UnbiasedTemplate::build(RegisterOptions options, const std::optional<Model>& network,
-                             const std::filesystem::path& folder, const OnProgress& on_progress) {
+                             TemplateJournal journal, const OnProgress& on_progress) {
+  journal_ = std::move(journal);
   const bool deforms = network || options.deforms();
   const int linear_rounds = deforms ? 2 : 3;
   const auto total =
       static_cast<int>((linear_rounds + (deforms ? kCoarseness.size() : 0)) * members_.size());
-  count_registration_ = [on_progress, done = 0, total]() mutable { on_progress(++done, total); };
+  on_finding_ = [on_progress, total](int done) { on_progress(done, total); };
   RegisterOptions linear = options;
   linear.deformable.steps = 0;
   for (int round = 0; round < linear_rounds; ++round)
@@ -132,7 +131,8 @@ void UnbiasedTemplate::build(RegisterOptions options, const std::optional<Model>
   }
   for (std::size_t round = 0; deforms && round < kCoarseness.size(); ++round) {
     options.deformable.spacing_mm = kCoarseness[round] * finest_mm;
-    deformable_round(network ? learnt : options.pipeline(true), !network, folder);
+    deformable_round(network ? learnt : options.pipeline(true), !network,
+                     kCoarseness[round] * spacing_for(image_.grid));
     if (round == 0 || round + 1 == kCoarseness.size()) check_against_each_other();
   }
 }
@@ -196,9 +196,13 @@ void UnbiasedTemplate::recentre(bool is_affine) {
 void UnbiasedTemplate::linear_round(const Pipeline& pipeline, bool is_affine) {
   const bool is_first = coverage_.empty();
   for (Member& member : members_) {
-    const Registration found = register_to(member, pipeline, !is_first);
-    member.linear = found.transform.value().as_affine().value();
-    member.evidence = found.stages.empty() ? Evidence{} : found.stages.back().evidence;
+    const Finding finding = next_finding([&] {
+      const Registration found = register_to(member, pipeline, !is_first);
+      return Finding{found.transform.value().as_affine().value(),
+                     found.stages.empty() ? Evidence{} : found.stages.back().evidence};
+    });
+    member.linear = finding.linear;
+    member.evidence = finding.evidence;
   }
   recentre(is_affine);
   if (is_first) choose_grid(image_.grid);
@@ -206,22 +210,23 @@ void UnbiasedTemplate::linear_round(const Pipeline& pipeline, bool is_affine) {
 }
 
 void UnbiasedTemplate::deformable_round(const Pipeline& pipeline, bool starts_from_linear,
-                                        const std::filesystem::path& folder) {
+                                        double spacing_mm) {
+  const Grid grid =
+      spacing_mm > spacing_for(image_.grid) ? at_spacing(image_.grid, spacing_mm) : image_.grid;
   MeanImage back;
   for (Member& member : members_) {
-    const Registration found = register_to(member, pipeline, starts_from_linear);
-    const Image bend = found.transform.value()
-                           .then(Transform(member.linear.inverse()))
-                           .as_field(image_.grid, &device_);
-    member.evidence = found.held_out.value_or(Evidence{});
+    member.bend = findings_;
+    Finding finding = next_finding([&] {
+      const Registration found = register_to(member, pipeline, starts_from_linear);
+      const Transform bend = found.transform.value().then(Transform(member.linear.inverse()));
+      return Finding{{},
+                     found.held_out.value_or(Evidence{}),
+                     bend.as_field(grid, &device_),
+                     starts_from_linear ? found.stages.back().velocity : std::nullopt};
+    });
+    member.evidence = finding.evidence;
     if (!is_set_aside(member))
-      back.add(logarithm_of(bend, starts_from_linear ? found.stages.back().velocity : std::nullopt,
-                            device_),
-               -1);
-    if (member.bend_file.empty())
-      member.bend_file =
-          scratch_.stage(folder / fmt::format("bend_{}.nii", &member - members_.data()));
-    write_field(member.bend_file, bend);
+      back.add(logarithm_of(std::move(finding.bend).value(), finding.velocity, device_), -1);
   }
   straightening_ = back.counts().empty() ? Transform() : Transform::velocity(back.mean());
   average();
@@ -229,8 +234,8 @@ void UnbiasedTemplate::deformable_round(const Pipeline& pipeline, bool starts_fr
 
 Transform UnbiasedTemplate::transform_of(const Member& member) const {
   Transform linear(member.linear);
-  if (member.bend_file.empty()) return linear;
-  return straightening_.then(Transform::displacement(read_field(member.bend_file), Beyond::nearest))
+  if (!member.bend) return linear;
+  return straightening_.then(Transform::displacement(journal_.bend(*member.bend), Beyond::nearest))
       .then(linear);
 }
 
@@ -279,9 +284,27 @@ Image UnbiasedTemplate::image(std::optional<float> fill) const {
   return filled;
 }
 
+Image UnbiasedTemplate::label(const std::vector<LabelId>& ids) const {
+  const Scan mean{"the template", image_};
+  // Each label stays on its own scan's anatomy, so that its volume there is its own.
+  LabelFusion fusion(mean, ids, device_, LabelFusion::Search::none);
+  const bool has_others = std::ranges::any_of(
+      members_, [&](const Member& own) { return own.source.read_label && !is_set_aside(own); });
+  for (const Member& member : members_) {
+    const auto& [name, read, read_label] = member.source;
+    if (read_label && !(has_others && is_set_aside(member)))
+      fusion.add({name, read(), read_label()}, transform_of(member));
+  }
+  return fusion.result().label;
+}
+
+Finding UnbiasedTemplate::next_finding(const std::function<Finding()>& find) {
+  on_finding_(findings_ + 1);
+  return journal_.recall(findings_++, find);
+}
+
 Registration UnbiasedTemplate::register_to(const Member& member, const Pipeline& pipeline,
-                                           bool starts_from_linear) {
-  count_registration_();
+                                           bool starts_from_linear) const {
   Scan mean{"the template", image_};
   if (std::ranges::count(coverage_, 0.0F) > 0 && image_.channels == 1) {
     mean.mask = Image::filled(image_.grid);

@@ -25,6 +25,8 @@ struct Metric {
   /// For reports, which leave out a metric that has none.
   std::string_view title;
   int decimals = 3;
+  /// Whether it says nothing of a linear map.
+  bool describes_field = false;
 
   /// A unit stays at the end.
   std::string name_before() const {
@@ -56,20 +58,22 @@ inline constexpr auto kMetrics = std::to_array<Metric>({
     {.name = "tre_mm", .is_scored = true, .has_before = true, .title = "TRE (mm)", .decimals = 2},
     {.name = "mean_displacement_voxels", .logged_as = "metric/mean_displacement"},
     {.name = "folded_percent", .logged_as = "metric/folded_percent", .is_scored = true},
-    {.name = "folded_strict_percent", .is_scored = true, .title = "Folded (%)"},
-    {.name = "sd_log_jacobian", .is_scored = true, .title = "SD log Jacobian"},
-    {.name = "correlation",
+    {.name = "folded_strict_percent",
      .is_scored = true,
-     .has_before = true,
-     .better = Better::higher,
-     .title = "Correlation"},
+     .title = "Folded (%)",
+     .describes_field = true},
+    {.name = "sd_log_jacobian",
+     .is_scored = true,
+     .title = "SD log Jacobian",
+     .describes_field = true},
+    {.name = "correlation", .is_scored = true, .has_before = true, .better = Better::higher},
     {.name = "mean_squared_difference"},
     {.name = "inverse_residual_voxels", .is_scored = true, .title = "Inverse error (voxels)"},
     {.name = "seconds", .is_scored = true},
     {.name = "local_correlation", .is_scored = true, .has_before = true, .better = Better::higher},
     {.name = "overlap_percent", .is_scored = true, .better = Better::higher},
     {.name = "volume_ratio", .is_scored = true},
-    {.name = "agreement", .is_scored = true, .better = Better::higher},
+    {.name = "agreement", .is_scored = true, .better = Better::higher, .title = "Agreement"},
     {.name = "confirmed_percent",
      .is_scored = true,
      .better = Better::higher,

@@ -54,6 +54,8 @@ struct Registration {
   std::optional<Evidence> held_out;
   /// After a network, if it can tell: above 1 for a pair that is unlike those it was trained on.
   std::optional<double> novelty;
+  /// Only if it was asked for: see expected_error_mm().
+  std::optional<Image> error_mm;
 };
 
 struct Pipeline {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "data/io/input_set.h"
+#include "data/io/label_names.h"
 #include "data/io/pairs_file.h"
 #include "data/transform/files/transform_file.h"
 
@@ -23,16 +24,18 @@ constexpr std::string_view kWarpedImageFile = "warped_image.nii.gz";
 constexpr std::string_view kWarpedLabelFile = "warped_label.nii.gz";
 constexpr std::string_view kWarpedPointsFile = "warped_points.csv";
 constexpr std::string_view kJacobianFile = "jacobian.nii.gz";
+constexpr std::string_view kLogJacobianFile = "log_jacobian.nii.gz";
 constexpr std::string_view kErrorFile = "error.nii.gz";
 /// A PairRecord. It is written last and removed first, so it marks the pair as complete.
 constexpr std::string_view kRecordFile = ".result.json";
-inline constexpr std::array kPairOutputs = {kRecordFile,      kTransformFile,   kInverseFile,
-                                            kWarpedImageFile, kWarpedLabelFile, kWarpedPointsFile,
-                                            kJacobianFile,    kAffineFile,      kErrorFile};
+inline constexpr std::array kPairOutputs = {
+    kRecordFile,       kTransformFile, kInverseFile, kWarpedImageFile, kWarpedLabelFile,
+    kWarpedPointsFile, kJacobianFile,  kAffineFile,  kErrorFile,       kLogJacobianFile};
 
 // In the prediction's folder.
 constexpr std::string_view kMetricsFile = "metrics.csv";
 constexpr std::string_view kStagesFile = "stages.csv";
+constexpr std::string_view kReportFile = "report.html";
 /// Holds the digest of a method whose --overwrite has begun to replace another's results.
 constexpr std::string_view kOverwritingFile = ".overwriting";
 
@@ -46,6 +49,7 @@ struct SavedVolumes {
   bool network_volumes = false;
   bool network_slices = false;
   bool error = false;
+  bool log_jacobian = false;
 };
 
 /// A transform to start from: a chain of files, or one in memory. Without either, the stages find
@@ -85,6 +89,9 @@ struct PredictionPlan {
   Paths other_inputs;
   /// Names this build. --resume keeps no result of another, whose algorithm may differ.
   std::string build;
+  LabelNames label_names;
+  /// What messages call a task.
+  std::string_view noun = "pair";
 
   std::filesystem::path folder_of(const PairTask& pair) const {
     return is_lone_pair ? folder : folder / pair.files.id;

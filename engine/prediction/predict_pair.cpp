@@ -57,7 +57,9 @@ class ResultWriter {
 
   /// All goes through the one dense field that is saved, so that it alone reproduces the other
   /// files. Only a matrix has a better inverse than that.
-  Transform write(const Transform& transform, const std::optional<Affine>& linear) {
+  Transform write(const Registration& registration) {
+    const Transform& transform = registration.transform.value();
+    const std::optional<Affine>& linear = registration.linear;
     const bool has_folder = !output_.folder.empty();
     if (linear && has_folder) {
       write_transform(output_.add(kAffineFile), Transform(*linear), Convention::itk, {},
@@ -69,10 +71,9 @@ class ResultWriter {
       return warp_image(image, saved, field.grid, {how, fill, &device_});
     };
     scorer_.add_images(saved);
-    if (plan_.saved.error) {
-      const Image error = expected_error_mm(pair_, saved, device_);
-      scorer_.add_expected_error(error);
-      write_image(output_.add(kErrorFile), error);
+    if (registration.error_mm) {
+      scorer_.add_expected_error(*registration.error_mm);
+      write_image(output_.add(kErrorFile), *registration.error_mm);
     }
     pair_.fixed.image = {};
     pair_.fixed.mask = pair_.moving.mask = std::nullopt;
@@ -90,6 +91,8 @@ class ResultWriter {
     scorer_.add_field(field);
     if (plan_.saved.transform) write_field(output_.add(kTransformFile), field);
     if (plan_.saved.jacobian) write_image(output_.add(kJacobianFile), jacobian_determinants(field));
+    if (plan_.saved.log_jacobian)
+      write_image(output_.add(kLogJacobianFile), log_jacobian(field, linear_ratio(registration)));
     if (plan_.saved.inverse || (has_folder && !pair_.moving.points_lps.empty())) {
       write_way_back((transform.as_affine() ? transform : saved).inverse(), field);
     }
@@ -103,6 +106,14 @@ class ResultWriter {
   }
 
  private:
+  /// A network's field holds its linear part, so that is taken to be its mean change of volume.
+  double linear_ratio(const Registration& registration) const {
+    if (registration.linear) return registration.linear->linear.determinant();
+    const double mean = scorer_.scores()[metric_named("volume_ratio").name];
+    return registration.network && mean > 0 ? mean
+                                            : linear_volume_ratio(registration.transform.value());
+  }
+
   void note_stages(const Registration& registration) {
     const std::vector<StageResult>& stages = registration.stages;
     std::vector<Metrics> rows = scorer_.add_evidence(registration);
@@ -208,13 +219,15 @@ void predict_pair(const PredictionPlan& plan, const PairTask& task, const Regist
   if (!task.initial.files.empty())
     initial = read_transforms(task.initial.files, task.initial.from, {fixed, moving}).transform;
   if (initial) initial = onto_slice(*initial, fixed, moving);
-  const Registration registration = registrar(pair, initial);
+  Registration registration = registrar(pair, initial);
+  if (plan.saved.error && registration.transform)
+    registration.error_mm = expected_error_mm(pair, *registration.transform, device);
   for (const PredictionObserver* observer : observers)
     observer->on_pair(task, pair, registration, device, output);
 
   ResultWriter writer(plan, pair, registration, device, output);
   if (registration.transform) {
-    const Transform saved = writer.write(*registration.transform, registration.linear);
+    const Transform saved = writer.write(registration);
     for (const PredictionObserver* observer : observers) observer->on_saved(saved);
   } else {
     writer.write_without_transform(registration.warped_label.value());
@@ -222,7 +235,11 @@ void predict_pair(const PredictionPlan& plan, const PairTask& task, const Regist
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
   if (!initial || !registration.stages.empty())
     writer.scorer().add(metric_named("seconds"), took.count());
-  output.record.scores = writer.scorer().scores();
+  // An observer may have measured more of each label.
+  Scores& scores = output.record.scores;
+  scores.pair = writer.scorer().scores().pair;
+  for (const auto& [id, metrics] : writer.scorer().scores().labels)
+    scores.labels[id].insert(metrics.begin(), metrics.end());
 }
 
 }  // namespace voxwarp

@@ -111,10 +111,19 @@ void predict_pair(const PredictionPlan& plan, const PairTask& task, const Regist
 
 Pair read_pair(const PairFiles& files, PointSpace point_space);
 
-/// Spreads the plan's pairs over the job's replicas, and then writes the tables. Several processes
-/// must see the same folder, which the one that writes has locked; the others get an empty outcome.
-/// A pair that fails is reported to the observers, and the rest go on.
+/// Does one task. A pair's files may be being read already.
+using Worker = std::function<void(const PairTask&, PairOutput&, std::future<Pair> being_read)>;
+
+/// Spreads the plan's tasks over the job's replicas, each with a worker of its own, and then has
+/// the observers sum up. Several processes must see the same folder, which the one that writes has
+/// locked; the others get an empty outcome. A task that fails is reported to the observers, and the
+/// rest go on. For `identity`, see RegistrationMethod.
+PredictionOutcome run_tasks(const PredictionPlan& plan, std::string_view identity,
+                            const std::function<Worker(Device&)>& make_worker, Job& job,
+                            const PredictionObservers& observers);
+
+/// run_tasks() with predict_pair(), and then metrics.csv and stages.csv.
 PredictionOutcome run_prediction(const PredictionPlan& plan, const RegistrationMethod& method,
-                                 Job& job, const PredictionObservers& observers);
+                                 Job& job, PredictionObservers observers);
 
 }  // namespace voxwarp

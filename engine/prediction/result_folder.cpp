@@ -119,9 +119,9 @@ std::vector<CsvRow> stages_table(const std::vector<PairRecord>& records) {
   return rows;
 }
 
-ResultFolder::ResultFolder(const PredictionPlan& plan, const RegistrationMethod& method,
+ResultFolder::ResultFolder(const PredictionPlan& plan, std::string_view identity,
                            const PredictionObservers& observers)
-    : plan_(plan), observers_(observers), method_digest_(digest_of(method.identity)) {
+    : plan_(plan), observers_(observers), method_digest_(digest_of(identity)) {
   std::error_code missing;
   if (fs::exists(plan.folder / "config.yaml", missing) &&
       fs::exists(plan.folder / "save", missing)) {
@@ -158,6 +158,7 @@ std::string ResultFolder::request_digest(const PairTask& task) const {
       task.files.fixed.image.h5_dataset, plan_.fill.value_or(NAN),
       static_cast<int>(task.initial.from.value_or(Convention::itk)));
   if (saved.error) text += " error";
+  if (saved.log_jacobian) text += " log_jacobian";
   // The same file means another thing as a label than as a mask.
   for (const ScanFiles* scan : {&task.files.moving, &task.files.fixed})
     text += fmt::format(" {} {} {}", !!scan->label, !!scan->mask, !!scan->points);
@@ -221,10 +222,10 @@ void ResultFolder::warn_of_other_pairs() const {
   std::vector<std::string_view> names(others.begin(), others.end());
   names.resize(std::min(names.size(), kMostNamed));
   log_warning(
-      "{} also holds the earlier results of {}, which metrics.csv and the report leave out: {}{}\n"
+      "{} also holds the earlier results of {}, which the tables and the report leave out: {}{}\n"
       "  remove those folders if they are not wanted",
-      plan_.folder.string(), counted(others.size(), "other pair"), join_names(names),
-      others.size() > kMostNamed ? " and more" : "");
+      plan_.folder.string(), counted(others.size(), fmt::format("other {}", plan_.noun)),
+      join_names(names), others.size() > kMostNamed ? " and more" : "");
 }
 
 void ResultFolder::begin_overwriting() const {

@@ -26,7 +26,7 @@ class ResultFolder {
  public:
   /// An InputError if the plan would replace what it may not: one of its inputs, a training run's
   /// files, or results that the user did not ask to resume or overwrite.
-  ResultFolder(const PredictionPlan& plan, const RegistrationMethod& method,
+  ResultFolder(const PredictionPlan& plan, std::string_view identity,
                const PredictionObservers& observers);
 
   /// Whether the pair's results are as this build wrote them, and still answer the request. An

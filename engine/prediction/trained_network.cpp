@@ -89,7 +89,7 @@ TrainedNetwork::TrainedNetwork(FoundCheckpoint checkpoint, Setting config, Prepr
   const TrainingState& training = checkpoint.content.training;
   // A network sees no label of the pair that it registers.
   preprocessing.label_kind.reset();
-  preprocessing.label_ids.clear();
+  label_ids = std::exchange(preprocessing.label_ids, {});
   preprocessing.template_image = checkpoint.content.template_image;
   Network(recipe.network, recipe.data)
       .parameters()

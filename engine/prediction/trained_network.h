@@ -33,6 +33,8 @@ struct TrainedNetwork {
   NamedArrays weights;
   RecipeOptions recipe;
   Preprocessing preprocessing;
+  /// What the classes that it segments stand for.
+  std::vector<LabelId> label_ids;
   Calibration calibration;
   /// train.refine as the calibration has weighed it. Without the key, one level with no steps, and
   /// the image loss that it was trained with (lncc if it had none).

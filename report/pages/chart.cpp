@@ -33,8 +33,9 @@ struct Axis {
   }
 };
 
-std::string axes_svg(const Axis& epochs, const Axis& values) {
-  std::string svg = R"(<text x="50%" y="100%" dy="31" text-anchor="middle">epoch</text>)";
+std::string axes_svg(const Axis& epochs, const Axis& values, std::string_view step_name) {
+  std::string svg =
+      fmt::format(R"(<text x="50%" y="100%" dy="31" text-anchor="middle">{}</text>)", step_name);
   for (const double value : values.ticks(values.tick_step())) {
     svg += fmt::format(R"(<line x2="100%" y1="{0:.2f}%" y2="{0:.2f}%"/>)"
                        R"(<text x="-8" y="{0:.2f}%" dy="4" text-anchor="end">{1:.5g}</text>)",
@@ -52,13 +53,13 @@ std::string curve_svg(const Curve& curve, const Axis& epochs, const Axis& values
   std::string line;
   std::string dots;
   for (const Curve::Point& point : curve.points) {
-    const double x = epochs.percent(point.epoch);
+    const double x = epochs.percent(point.step);
     const double y = 100 - values.percent(point.value);
     line += fmt::format("{:.2f},{:.2f} ", x, y);
     if (curve.points.size() > kMostDots) continue;
     dots += fmt::format(
-        R"(<circle cx="{:.2f}%" cy="{:.2f}%" r="2.5"><title>epoch {}: {:.4g}</title></circle>)", x,
-        y, point.epoch, point.value);
+        R"(<circle cx="{:.2f}%" cy="{:.2f}%" r="2.5"><title>{}:  {:.4g}</title></circle>)", x, y,
+        point.step, point.value);
   }
   // The line is stretched to the figure's size, and the text and dots are not.
   return fmt::format(R"(<g class="curve {}"><svg viewBox="0 0 100 100" preserveAspectRatio="none">)"
@@ -68,12 +69,13 @@ std::string curve_svg(const Curve& curve, const Axis& epochs, const Axis& values
 
 }  // namespace
 
-std::string chart_html(const std::string& title, const std::vector<Curve>& curves) {
+std::string chart_html(const std::string& title, const std::vector<Curve>& curves,
+                       std::string_view step_name) {
   Axis epochs;
   Axis values;
   for (const Curve& curve : curves) {
     for (const Curve::Point& point : curve.points) {
-      epochs.include(point.epoch);
+      epochs.include(point.step);
       values.include(point.value);
     }
   }
@@ -84,12 +86,14 @@ std::string chart_html(const std::string& title, const std::vector<Curve>& curve
   values = {values.low - margin, values.high + margin};
 
   std::string legend;
-  std::string svg = axes_svg(epochs, values);
+  std::string svg = axes_svg(epochs, values, step_name);
   for (const Curve& curve : curves) {
     if (curve.points.empty()) continue;
-    legend +=
-        fmt::format(R"(<span><i class="curve {}"></i>{} {:.4g}</span>)", html_text(curve.colour),
-                    html_text(curve.name), curve.points.back().value);
+    const std::string last =
+        step_name == "epoch" ? fmt::format(" {:.4g}", curve.points.back().value) : "";
+    if (!curve.name.empty())
+      legend += fmt::format(R"(<span><i class="curve {}"></i>{}{}</span>)", html_text(curve.colour),
+                            html_text(curve.name), last);
     svg += curve_svg(curve, epochs, values);
   }
   return fmt::format(R"(<figure class="card"><figcaption><h2>{}</h2><span class="legend">{}</span>)"

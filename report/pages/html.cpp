@@ -33,22 +33,43 @@ std::string headlines_html(const std::vector<Headline>& headlines) {
 
 std::string viewer_html() {
   return R"(<section id="viewer" class="card">
-<div class="controls"><h2 id="viewer-title"></h2>
-<label class="slider">before <input id="slider" type="range" min="0" max="100" value="100"
- aria-label="from before to after"> after</label>
-<label><input id="contours" type="checkbox" checked> contours</label></div>
+<div class="stage">
+<div class="controls"><h2 id="viewer-title"></h2><div id="modes" role="group" aria-label="what to show"></div></div>
 <div id="views"><noscript>The pictures need JavaScript.</noscript></div>
+<div id="options" class="controls"></div>
 <p id="legend" class="legend"></p>
+<p id="hints" class="hints"></p>
+</div>
+<aside id="details"></aside>
 </section>
 )";
 }
 
-std::string pictures_html(int number, std::string_view title, std::string_view views_json) {
+std::string scene_html(int number, std::string_view title, std::string_view scene_json) {
   // The JSON comes from a file, and must not be able to end its element.
-  if (views_json.empty() || views_json.find('<') != std::string_view::npos) return {};
+  if (scene_json.empty() || scene_json.find('<') != std::string_view::npos) return {};
   return fmt::format(
-      "<script type=\"application/json\" id=\"pictures-{}\" data-title=\"{}\">{}</script>\n",
-      number, html_text(title), views_json);
+      "<script type=\"application/json\" id=\"scene-{}\" data-title=\"{}\">{}</script>\n", number,
+      html_text(title), scene_json);
+}
+
+// As a script, which a browser does not parse until it is shown.
+std::string details_html(int number, std::string_view html) {
+  return fmt::format("<script type=\"text/html\" id=\"details-{}\">{}</script>\n", number, html);
+}
+
+std::string cell_html(double value, int decimals) {
+  if (std::isnan(value)) return "<td>–</td>";
+  return fmt::format("<td data-value=\"{:.6g}\">{}</td>", value, shown(value, decimals));
+}
+
+std::string table_html(std::string_view title, const std::vector<std::string>& headings,
+                       std::string_view rows) {
+  if (rows.empty()) return {};
+  std::string html = fmt::format("<h3>{}</h3><table class=\"sorts\"><thead><tr>", html_text(title));
+  for (const std::string& heading : headings)
+    html += fmt::format("<th><button>{}</button></th>", html_text(heading));
+  return fmt::format("{}</tr></thead><tbody>{}</tbody></table>\n", html, rows);
 }
 
 void write_page(const std::filesystem::path& path, const Page& page) {
@@ -56,8 +77,7 @@ void write_page(const std::filesystem::path& path, const Page& page) {
       page.refresh_seconds > 0
           ? fmt::format("<meta http-equiv=\"refresh\" content=\"{}\">\n", page.refresh_seconds)
           : "";
-  write_file_atomically(
-      path, fmt::format(R"(<!DOCTYPE html>
+  write_file_atomically(path, fmt::format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -71,12 +91,12 @@ void write_page(const std::filesystem::path& path, const Page& page) {
 <body>
 <header><h1>{1}</h1><p>{3}</p><span class="brand">voxwarp</span></header>
 {4}<script>
-{5}{6}</script>
+{5}</script>
 </body>
 </html>
 )",
-                        refresh, html_text(page.title), kReportStyle, html_text(page.subtitle),
-                        page.body, kViewerScript, kTableScript));
+                                          refresh, html_text(page.title), kReportStyle,
+                                          html_text(page.subtitle), page.body, kViewerScript));
 }
 
 }  // namespace voxwarp

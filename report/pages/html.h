@@ -11,7 +11,6 @@ namespace voxwarp {
 // The files in this folder, by way of Assets.cmake.
 extern const char* const kReportStyle;
 extern const char* const kViewerScript;
-extern const char* const kTableScript;
 
 /// Safe as an element's text and inside a quoted attribute.
 std::string html_text(std::string_view text);
@@ -28,10 +27,19 @@ struct Headline {
 
 std::string headlines_html(const std::vector<Headline>& headlines);
 
-/// The empty viewer, which shows the pictures that pictures_html() puts anywhere in the page.
+/// The empty viewer. It shows what the next two put anywhere in the page, number 0 first.
 std::string viewer_html();
-/// `views_json` is from pair_views_json(). The page shows the lowest `number` first.
-std::string pictures_html(int number, std::string_view title, std::string_view views_json);
+
+/// `scene_json` is from Scene::json().
+std::string scene_html(int number, std::string_view title, std::string_view scene_json);
+/// `html` goes beside the pictures. A click on a row with a data-label shows that contour alone.
+std::string details_html(int number, std::string_view html);
+
+/// A cell of a table that a click on its heading sorts by this value.
+std::string cell_html(double value, int decimals);
+/// `headings` are plain text, and `rows` are HTML. Nothing if there are no rows.
+std::string table_html(std::string_view title, const std::vector<std::string>& headings,
+                       std::string_view rows);
 
 struct Page {
   /// Plain text.
@@ -50,18 +58,21 @@ constexpr std::size_t kRunColours = 8;
 
 struct Curve {
   struct Point {
-    int epoch = 0;
+    /// An epoch or a frame.
+    int step = 0;
     double value = 0;
   };
 
   std::string name;
   /// A class of report.css: "train", "valid", or "run-" and a number below kRunColours.
   std::string colour = name;
-  /// In order of epoch, and finite.
+  /// In order, and finite.
   std::vector<Point> points;
 };
 
 /// A figure with `curves` on common axes, as SVG. Nothing if they have no point.
-std::string chart_html(const std::string& title, const std::vector<Curve>& curves);
+/// The legend has the last value of each, if the steps are epochs.
+std::string chart_html(const std::string& title, const std::vector<Curve>& curves,
+                       std::string_view step_name = "epoch");
 
 }  // namespace voxwarp

@@ -1,29 +1,28 @@
 #pragma once
 
-#include <string>
-
 #include "data/picture.h"
 #include "data/scan.h"
 #include "engine/optimisation/pipeline.h"
+#include "report/pages/scene.h"
 
 namespace voxwarp {
 
-/// HDF5 datasets have none.
-inline bool has_geometry(const ScanFiles& scan) { return scan.image.h5_dataset.empty(); }
+/// Pictures and HDF5 datasets do not say which way the patient lies.
+inline bool has_geometry(const ScanFiles& scan) {
+  return scan.image.h5_dataset.empty() && !is_picture(scan.image.path);
+}
 
 struct ViewOptions {
-  /// Smaller pictures, which keep a report of hundreds of pairs small enough to open.
-  bool is_one_of_many = false;
-  /// False for scans with no geometry, whose sides cannot be named.
-  bool knows_anatomy = true;
+  bool has_sides = true;
+  /// To show in place of the pair's own grey images.
+  const Image* fixed_colours = nullptr;
+  const Image* moving_colours = nullptr;
 };
 
-/// An axial, a coronal and a sagittal slice of the fixed image's grid, in the form that viewer.js
-/// describes and draws. Each passes through the most labelled voxels, or else through the middle.
-std::string pair_views_json(const Pair& pair, const Registration& registration,
-                            const ViewOptions& options);
+/// All that applies to this registration, on the fixed scan's grid. It refers to its arguments.
+Scene scene_of(const Pair& pair, const Registration& registration, const ViewOptions& options = {});
 
-/// Those slices in rows, each as the fixed scan has it, and the moving scan before and after.
+/// A slice in each direction, as the fixed scan has it, and the moving scan before and after.
 Picture pair_picture(const Pair& pair, const Registration& registration);
 
 }  // namespace voxwarp

@@ -1,40 +1,44 @@
-// Sorts the table #pairs by the heading that is clicked, and shows the pair that is chosen.
+// Sorts a table by the heading that is clicked, and shows the row of #pairs that is chosen.
 
-function sortBy(table, heading) {
+function sortBy(heading) {
   const ascending = heading.getAttribute('aria-sort') !== 'ascending';
   for (const other of heading.parentNode.cells) other.removeAttribute('aria-sort');
   heading.setAttribute('aria-sort', ascending ? 'ascending' : 'descending');
   const collator = new Intl.Collator('en', {numeric: true});
   const compare = (a, b) => {
-    if ('text' in a) return (ascending ? 1 : -1) * collator.compare(a.text, b.text);
+    const [first, second] = [a.dataset.value, b.dataset.value];
+    if (first && second) return ascending ? first - second : second - first;
     // Missing values go last in either order.
-    if (!('value' in a && 'value' in b)) return ('value' in b) - ('value' in a);
-    return ascending ? a.value - b.value : b.value - a.value;
+    if (first || second) return first ? -1 : 1;
+    const text = cell => cell.dataset.text ?? cell.textContent;
+    return (ascending ? 1 : -1) * collator.compare(text(a), text(b));
   };
-  const key = row => row.cells[heading.cellIndex].dataset;
-  const body = table.tBodies[0];
+  const key = row => row.cells[heading.cellIndex];
+  const body = heading.closest('table').tBodies[0];
   body.append(...[...body.rows].sort((a, b) => compare(key(a), key(b))));
 }
 
 function choose(row) {
+  if (row.classList.contains('chosen')) return;
   row.parentNode.querySelector('.chosen')?.classList.remove('chosen');
   row.classList.add('chosen');
-  showPictures(document.getElementById(`pictures-${row.dataset.pictures}`),
-               row.cells[0].dataset.text);
+  viewer.show(row.dataset.scene, row.cells[0].dataset.text);
 }
 
-const pairTable = document.getElementById('pairs');
-if (pairTable) {
-  pairTable.tHead.addEventListener('click', event => sortBy(pairTable, event.target.closest('th')));
-  const body = pairTable.tBodies[0];
+addEventListener('click', event => {
+  const heading = event.target.closest('.sorts th');
+  if (heading) sortBy(heading);
+});
+addEventListener('keydown', event => {
+  const neighbour = {ArrowDown: 'nextElementSibling', ArrowUp: 'previousElementSibling'}[event.key];
+  if (!neighbour || event.target.tagName !== 'TR') return;
+  event.preventDefault();
+  event.target[neighbour]?.focus();
+});
+if (byId('pairs')) {
+  const body = byId('pairs').tBodies[0];
   for (const type of ['click', 'focusin']) {
     body.addEventListener(type, event => choose(event.target.closest('tr')));
   }
-  body.addEventListener('keydown', event => {
-    const neighbour = {ArrowDown: 'nextElementSibling', ArrowUp: 'previousElementSibling'}[event.key];
-    if (!neighbour) return;
-    event.preventDefault();
-    event.target.closest('tr')[neighbour]?.focus();
-  });
   choose(body.rows[0]);
 }

@@ -1,168 +1,292 @@
-// Draws one pair's pictures into #viewer. They are a JSON list of views (see pair_views.cpp):
-//   name, sides      "axial"; the patient's side at the left, right, top and bottom
-//   pixels, mm       the width and height
-//   images, labels   each {fixed, before, after}, or null where there is none. An image is a data
-//                    URL. A label is [id, run length, id, run length, ...], row by row.
-//   points           for some landmarks, {fixed, before, after}, each [x, y] in pixels
-//   jacobian         a data URL
-//   lattice          columns and rows of nodes at the centres of equal cells, and each node's shift
-//                    (x, y) in fiftieths of a cell
-'use strict';
+// The viewer's controls, by mouse and by keyboard.
 
-const LABEL_COLOURS = ['#ffd23f', '#3fe0ff', '#ff6ec7', '#7dff6a', '#ff9a3c', '#b59bff'];
+// `sides` are the patient's, at the left, right, top and bottom.
+const VIEWS = [{name: 'axial', axes: [0, 1, 2], sides: 'RLAP'},
+               {name: 'coronal', axes: [0, 2, 1], sides: 'RLSI'},
+               {name: 'sagittal', axes: [1, 2, 0], sides: 'APSI'}];
+// Each with its title, and the layer that it needs.
+const MODES = {
+  fixed: ['Fixed', 'fixed'], moving: ['Moving', 'before'], blend: ['Blend', 'after'],
+  checkerboard: ['Checkerboard', 'after'], edges: ['Edges', 'after'], lattice: ['Grid', 'lattice'],
+  jacobian: ['Jacobian', 'jacobian'], error: ['Error', 'error'], confidence: ['Confidence', 'confidence'],
+};
+const CT_WINDOWS = {'soft tissue': [-160, 240], lung: [-1350, 150], bone: [-500, 1300]};
 
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
+const byId = id => document.getElementById(id);
+const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);
   return node;
 }
 
-function svgElement(tag, attributes, ...children) {
-  const node = document.createElementNS('http://www.w3.org/2000/svg', tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
+class Viewer {
+  // What the reader has chosen stays from one pair to the next.
+  state = {mode: 'checkerboard', stage: 'after', showsLandmarks: true};
 
-// Marching squares. Returns a map from each id to the path of its outline.
-function outlines(runs, [width, height]) {
-  const ids = new Int32Array(width * height);
-  for (let n = 0, at = 0; n < runs.length; at += runs[n + 1], n += 2) {
-    ids.fill(runs[n], at, at + runs[n + 1]);
+  async show(number, title) {
+    const source = byId(`scene-${number}`);
+    const loading = this.loading = source && loadScene(source.textContent);
+    const scene = await loading;
+    if (loading !== this.loading) return;
+    byId('viewer-title').textContent = title ?? source?.dataset.title;
+    byId('details').innerHTML = byId(`details-${number}`)?.textContent ?? '';
+    for (const row of byId('details').querySelectorAll('[data-label]')) {
+      row.querySelector('i').style.background = labelColour(row.dataset.label);
+    }
+    this.scene = scene;
+    if (!scene) {
+      for (const id of ['modes', 'options', 'legend', 'hints']) byId(id).replaceChildren();
+      return byId('views').replaceChildren('The page has no room for these pictures.');
+    }
+    this.layers = scene.blocks[0].layers;
+    if (!this.layers[MODES[this.state.mode][1]]) this.state.mode = 'fixed';
+    // The contours of many structures would hide two scans.
+    const structures = (this.layers.afterLabel ?? this.layers.fixedLabel)?.ids.length;
+    this.state.showsContours ??= structures <= 20 || !this.layers.after;
+    this.layOut();
+    this.reset();
   }
-  const idAt = (x, y) => (x < 0 || y < 0 || x >= width || y >= height ? 0 : ids[y * width + x]);
-  const paths = new Map();
-  for (let y = 0; y <= height; ++y) {
-    for (let x = 0; x <= width; ++x) {
-      // The pixels around the corner (x, y), clockwise, and the point between each and the next.
-      const around = [idAt(x - 1, y - 1), idAt(x, y - 1), idAt(x, y), idAt(x - 1, y)];
-      if (around.every(id => id === around[0])) continue;
-      const between = [[x, y - 0.5], [x + 0.5, y], [x, y + 0.5], [x - 0.5, y]];
-      for (const id of new Set(around)) {
-        if (id === 0) continue;
-        const ends = between.filter((_, n) => (around[n] === id) !== (around[(n + 1) % 4] === id));
-        const segments = ends.map((point, n) => (n % 2 ? 'L' : 'M') + point).join('');
-        paths.set(id, (paths.get(id) ?? '') + segments);
+
+  reset() {
+    const {focus, interest} = this.scene;
+    const zoom = clamp(0.6 / interest, 1, 3);
+    this.change({place: [...focus], centre: zoom > 1 ? [...focus] : [0.5, 0.5, 0.5], zoom,
+                 level: 0, width: 1, ctWindow: null, label: null});
+  }
+
+  change(changes) {
+    Object.assign(this.state, changes);
+    this.pending ??= requestAnimationFrame(() => {
+      this.pending = null;
+      if (this.scene) this.draw();
+    });
+  }
+
+  layOut() {
+    const {scene} = this;
+    this.views = VIEWS.flatMap(view => {
+      const block = scene.blocks.find(({axes}) => scene.scrolls || axes[2] === view.axes[2]);
+      if (!block) return [];
+      const mm = view.axes.slice(0, 2).map(axis => scene.mm[axis]);
+      const sharpest = Math.max(480, ...block.layers.fixed.size);
+      const pixels = mm.map(own => Math.ceil(sharpest * own / Math.max(...mm)));
+      return [{...view, layers: block.layers, mm, pixels}];
+    });
+    const tallest = Math.max(...this.views.map(view => view.mm[1]));
+    const widths = this.views.map(view => Math.max(view.mm[0], 0.5 * tallest));
+    const panels = byId('views');
+    panels.style.gridTemplateColumns = widths.map(mm => `${100 * mm / tallest}fr`).join(' ');
+    panels.style.aspectRatio = widths.reduce((a, b) => a + b) / tallest;
+    panels.replaceChildren(...this.views.map(view => this.panelOf(view)));
+    byId('hints').textContent = [
+      scene.scrolls && 'Slices: wheel, ↑ ↓ or click', 'Zoom: Ctrl + wheel, or + −', 'Move: drag',
+      'Window: Shift + drag, or Shift + arrows', this.layers.before && 'Before and after: B',
+      'Pictures: 1 to 9', 'Reset: R',
+      scene.blocks.length > 1 && 'Only the worst pairs of a report have every slice',
+    ].filter(Boolean).join('  ·  ');
+    this.addControls();
+  }
+
+  panelOf(view) {
+    view.canvas = element('canvas', {tabIndex: 0, ariaLabel: this.scene.hasSides ? view.name : 'picture'});
+    view.caption = element('span', {className: 'caption'});
+    const sides = [...(this.scene.hasSides ? view.sides : '')];
+    this.listenToMouse(view);
+    view.canvas.addEventListener('keydown', event => this.onPanelKey(event, view));
+    return element('div', {className: 'panel'}, view.canvas, view.caption,
+                   ...sides.map((side, n) => element('span', {className: `side side-${n}`}, side)));
+  }
+
+  // `this.controls` brings each into line with the state.
+  addControls() {
+    const {state, layers} = this;
+    this.controls = [];
+    const button = (title, isOn, changes) => {
+      const node = element('button', {onclick: () => this.change(changes())}, title);
+      this.controls.push(() => (node.ariaPressed = isOn()));
+      return node;
+    };
+    const choice = (title, key, value) => button(title, () => state[key] === value, () => ({[key]: value}));
+    const toggle = (title, key) => button(title, () => state[key], () => ({[key]: !state[key]}));
+    const slider = (title, min, max, read, changes) => {
+      const input = element('input', {type: 'range', min, max, step: 0.01});
+      input.oninput = () => this.change(changes(input.valueAsNumber));
+      this.controls.push(() => (input.value = read()));
+      return element('label', {}, title, input);
+    };
+    const group = (...nodes) => element('div', {role: 'group'}, ...nodes);
+    byId('modes').replaceChildren(...Object.entries(MODES).filter(([, [, layer]]) => layers[layer])
+        .map(([mode, [title]]) => choice(layers.before || mode !== 'fixed' ? title : 'Scan', 'mode', mode)));
+    byId('options').replaceChildren(...[
+      layers.before && group(choice('Before', 'stage', 'before'), choice('After', 'stage', 'after')),
+      (layers.fixedLabel || layers.afterLabel) && toggle('Contours', 'showsContours'),
+      this.scene.fixedPoints && toggle('Landmarks', 'showsLandmarks'),
+      (layers.fixed.isCt || layers.before?.isCt) &&
+          group(...Object.entries(CT_WINDOWS).map(([name, range]) => choice(name, 'ctWindow', range))),
+      slider('Zoom', 0, 4, () => Math.log2(state.zoom), value => this.zoomedTo(2 ** value)),
+      slider('Brightness', -1, 1, () => -state.level, value => ({level: -value})),
+      slider('Contrast', -3, 3, () => -Math.log2(state.width), value => ({width: 2 ** -value})),
+      element('button', {onclick: () => this.reset()}, 'Reset'),
+    ].filter(Boolean));
+  }
+
+  zoomedTo(zoom) {
+    return zoom <= 1 ? {zoom: 1, centre: [0.5, 0.5, 0.5]}
+                     : {zoom: Math.min(zoom, 16), ...(this.state.zoom === 1 && {centre: [...this.state.place]})};
+  }
+
+  // The size of a view's picture on the screen, and where its top left corner is in the canvas.
+  placing(view) {
+    const {width, height} = view.canvas.getBoundingClientRect();
+    const scale = this.state.zoom * Math.min(width / view.mm[0], height / view.mm[1]);
+    const size = view.mm.map(mm => scale * mm);
+    const corner = [width, height].map((room, n) => size[n] <= room ? (room - size[n]) / 2
+        : clamp(room / 2 - this.state.centre[view.axes[n]] * size[n], room - size[n], 0));
+    return {size, corner};
+  }
+
+  scroll(view, steps) {
+    if (!this.scene.scrolls) return;
+    const axis = view.axes[2];
+    const count = view.layers.fixed.counts[axis];
+    const slice = clamp(voxelAt(this.state.place[axis], count) + steps, 0, count - 1);
+    this.change({place: this.state.place.with(axis, (slice + 0.5) / count)});
+  }
+
+  adjustWindow(wider, brighter) {
+    this.change({width: clamp(this.state.width * 2 ** wider, 1 / 8, 8),
+                 level: clamp(this.state.level - brighter, -1, 1)});
+  }
+
+  // By so many pixels of the screen.
+  pan(view, shift) {
+    const {size} = this.placing(view);
+    const centre = [...this.state.centre];
+    shift.forEach((by, n) => (centre[view.axes[n]] = clamp(centre[view.axes[n]] - by / size[n], 0, 1)));
+    this.change({centre});
+  }
+
+  listenToMouse(view) {
+    const {canvas} = view;
+    let travel = 0;
+    canvas.addEventListener('wheel', event => {
+      if (this.scene.scrolls || event.ctrlKey) event.preventDefault();
+      if (event.ctrlKey) this.change(this.zoomedTo(this.state.zoom * 1.2 ** -Math.sign(event.deltaY)));
+      else this.scroll(view, Math.sign(event.deltaY));
+    });
+    canvas.onpointerdown = event => {
+      travel = 0;
+      canvas.setPointerCapture(event.pointerId);
+    };
+    canvas.onpointermove = ({buttons, shiftKey, movementX: x, movementY: y}) => {
+      if (buttons !== 1) return;
+      travel += Math.hypot(x, y);
+      if (shiftKey) this.adjustWindow(x / 150, -y / 400);
+      else this.pan(view, [x, y]);
+    };
+    canvas.onclick = ({offsetX, offsetY}) => {
+      if (travel > 3 || !this.scene.scrolls) return;
+      const {size, corner} = this.placing(view);
+      const place = [...this.state.place];
+      [offsetX, offsetY].forEach((at, n) => (place[view.axes[n]] = clamp((at - corner[n]) / size[n], 0, 1)));
+      this.change({place});
+    };
+  }
+
+  onPanelKey(event, view) {
+    const arrow = {ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1],
+                   PageUp: [0, -10], PageDown: [0, 10]}[event.key];
+    if (!arrow) return;
+    event.preventDefault();
+    const [x, y] = arrow;
+    if (event.shiftKey) this.adjustWindow(x / 5, -y / 20);
+    else if (x === 0 && this.scene.scrolls) this.scroll(view, y);
+    else this.pan(view, [-30 * x, -30 * y]);
+  }
+
+  onKey({key, ctrlKey, metaKey, altKey}) {
+    if (!this.scene || ctrlKey || metaKey || altKey) return;
+    const {state} = this;
+    const letter = key.toLowerCase();
+    if (/^[1-9]$/.test(key)) byId('modes').children[key - 1]?.click();
+    if (key === '+' || key === '=') this.change(this.zoomedTo(state.zoom * 1.25));
+    if (key === '-') this.change(this.zoomedTo(state.zoom / 1.25));
+    if (letter === 'b' && this.layers.before) this.change({stage: state.stage === 'after' ? 'before' : 'after'});
+    if (letter === 'c') this.change({showsContours: !state.showsContours});
+    if (letter === 'r') this.reset();
+  }
+
+  // Shows its contour alone, in the slices that have most of it. A second call shows all again.
+  chooseStructure(id) {
+    if (!this.scene) return;
+    if (id === this.state.label) return this.change({label: null});
+    const layer = [this.layers.fixedLabel, this.layers.afterLabel].find(own => own?.ids.includes(id));
+    if (layer && this.scene.scrolls) {
+      const stored = layer.ids.indexOf(id) + 1;
+      const areas = layer.counts.map(count => new Array(count).fill(0));
+      for (let n = layer.values.indexOf(stored); n >= 0; n = layer.values.indexOf(stored, n + 1)) {
+        areas.forEach((own, axis) => ++own[Math.floor(n / layer.strides[axis]) % own.length]);
       }
+      const place = areas.map(own => (own.indexOf(Math.max(...own)) + 0.5) / own.length);
+      this.change({place, centre: [...place]});
     }
+    this.change({label: id, showsContours: true});
   }
-  return paths;
+
+  legend() {
+    const {state: {mode, showsContours, showsLandmarks}, layers, scene} = this;
+    const key = (background, text, className = '') =>
+      element('span', {}, element('i', {className, style: `background: ${background}`}), text);
+    const scale = (low, high) => element('span', {}, low, key(
+        `linear-gradient(90deg, ${SCALES[mode].map(colour => `rgb(${colour})`)})`, high, 'scale'));
+    return [
+      mode === 'blend' && layers.fixed.channels === 1 &&
+          [key('#f0f', 'brighter in the fixed scan'), key('#0f0', 'brighter in the moving scan')],
+      mode === 'checkerboard' && 'The squares are the fixed and the moving scan in turn.',
+      mode === 'edges' && key('#00e6ff', 'edges of the fixed scan, on the moving scan'),
+      mode === 'lattice' && 'Where each point of the fixed scan goes, beyond the linear map.',
+      mode === 'jacobian' && [scale('volume in the moving scan, beyond the linear map: ×½', '×2'),
+                              layers.jacobian.values.includes(1) && key('#0f0', 'folded')],
+      mode === 'error' && scale('expected error: 0', `${scene.mostErrorMm} mm`),
+      mode === 'confidence' && scale('share of the votes: 0', '1'),
+      showsContours && layers.fixedLabel && key('#fff', 'fixed labels'),
+      showsContours && layers.beforeLabel &&
+          key(`linear-gradient(90deg, ${LABEL_COLOURS.slice(0, 3)})`, 'moving labels'),
+      showsLandmarks && scene.fixedPoints &&
+          [key('#3fe0ff', 'fixed landmarks', 'dot'), key('#ffb000', 'moving landmarks', 'dot')],
+    ].flat().filter(Boolean);
+  }
+
+  draw() {
+    const {scene, state} = this;
+    for (const view of this.views) {
+      const {size, corner} = this.placing(view);
+      paint(view.canvas, scene, view, state, (u, v) => [corner[0] + u * size[0], corner[1] + v * size[1]]);
+      const count = view.layers.fixed.counts[view.axes[2]];
+      view.caption.textContent = [
+        scene.hasSides && view.name,
+        scene.scrolls && `${voxelAt(state.place[view.axes[2]], count) + 1}/${count}`,
+      ].filter(Boolean).join(' ');
+    }
+    for (const update of this.controls) update();
+    for (const row of byId('details').querySelectorAll('[data-label]')) {
+      row.classList.toggle('chosen', row.dataset.label === state.label);
+    }
+    byId('legend').replaceChildren(...this.legend());
+  }
 }
 
-function contours(view, stage) {
-  if (!view.labels[stage]) return [];
-  const paths = [...outlines(view.labels[stage], view.pixels)];
-  // The halo keeps a light line visible on bright tissue.
-  const halo = svgElement('path', {class: 'contour halo', d: paths.map(([, d]) => d).join('')});
-  return [halo, ...paths.map(([id, d]) => stage === 'fixed'
-    ? svgElement('path', {class: 'contour target', d})
-    : svgElement('path', {class: 'contour', d, stroke: LABEL_COLOURS[Math.abs(id - 1) % 6]}))];
-}
-
-// Each moving landmark as a dot, on a line from its fixed twin.
-function landmarks({points = []}, stage) {
-  const path = (name, piece) => svgElement('path', {class: name, d: points.map(piece).join('')});
-  const dots = (name, of) => path(name, point => `M${point[of]}h0`);
-  const targets = [dots('landmark halo', 'fixed'), dots('landmark target', 'fixed')];
-  if (stage === 'fixed') return targets;
-  return [...targets, path('miss', point => `M${point.fixed}L${point[stage]}`), dots('landmark', stage)];
-}
-
-// The lattice with `share` of its shifts.
-function latticePath({pixels: [width, height], lattice: {columns, rows, shifts}}, share) {
-  const point = (i, j) => {
-    const at = 2 * (j * columns + i);
-    return [(i + 0.5 + share * shifts[at] / 50) * width / columns,
-            (j + 0.5 + share * shifts[at + 1] / 50) * height / rows];
+const viewer = new Viewer();
+if (byId('viewer')) {
+  addEventListener('keydown', event => viewer.onKey(event));
+  addEventListener('resize', () => viewer.change({}));
+  const chooseStructure = event => {
+    const row = event.target.closest('[data-label]');
+    if (row && (event.key ?? 'Enter') === 'Enter') viewer.chooseStructure(row.dataset.label);
   };
-  const line = (count, pointAt) => 'M' + Array.from({length: count}, (_, n) => pointAt(n)).join('L');
-  let d = '';
-  for (let j = 0; j < rows; ++j) d += line(columns, i => point(i, j));
-  for (let i = 0; i < columns; ++i) d += line(rows, j => point(i, j));
-  return d;
+  for (const type of ['click', 'keydown']) byId('details').addEventListener(type, chooseStructure);
+  if (!byId('pairs')) viewer.show(0);
 }
 
-function layer(view, className, url, ...overlays) {
-  const [width, height] = view.pixels;
-  const stretch = {preserveAspectRatio: 'none'};
-  return svgElement('svg', {class: className, viewBox: `0 0 ${width} ${height}`, ...stretch},
-                    svgElement('image', {href: url, width, height, ...stretch}), ...overlays);
-}
-
-function panel(view, ...layers) {
-  const node = element('div', 'panel', ...layers);
-  node.style.aspectRatio = view.mm.join('/');
-  [...view.sides].forEach((side, n) => node.append(element('span', `side side-${n}`, side)));
-  return node;
-}
-
-// The columns, each a title and a function that draws it for one view.
-function columnsFor({images, jacobian}) {
-  const stage = (view, name) => layer(view, name, view.images[name] ?? view.images.fixed,
-                                      ...contours(view, 'fixed'), ...contours(view, name),
-                                      ...landmarks(view, name));
-  const columns = [
-    ['Fixed', view => panel(view, layer(view, '', view.images.fixed, ...contours(view, 'fixed'),
-                                        ...landmarks(view, 'fixed')))],
-    ['Moving', view => panel(view, stage(view, 'before'))],
-    [images.after ? 'Warped' : 'Predicted label',
-     view => panel(view, stage(view, 'before'), stage(view, 'after'), element('div', 'wipe'))],
-  ];
-  if (!jacobian) return columns;
-  const lattice = view => Object.assign(svgElement('path', {class: 'lattice'}), {view});
-  return [...columns,
-          ['Deformed grid', view => panel(view, layer(view, 'dim', view.images.before, lattice(view)))],
-          ['Jacobian', view => panel(view, layer(view, '', view.jacobian))]];
-}
-
-function legendFor({labels, points, jacobian}) {
-  const entry = (key, text) => element('span', '', element('i', key), text);
-  return [labels.fixed && entry('key-target', 'fixed label'),
-          labels.before && entry('key-moving', 'moving labels'),
-          points && entry('key-fixed-point', 'fixed landmarks near the slice'),
-          points && entry('key-moving-point', 'moving landmarks'),
-          jacobian && element('span', '', 'volume ×½', element('i', 'key-jacobian'), '×2'),
-          jacobian && entry('key-folded', 'folded')].filter(Boolean);
-}
-
-function applySlider() {
-  const share = document.getElementById('slider').value / 100;
-  document.getElementById('viewer').style.setProperty('--after', share);
-  for (const path of document.querySelectorAll('.lattice')) {
-    path.setAttribute('d', latticePath(path.view, share));
-  }
-}
-
-// `source` is the element that holds the JSON, or null for a pair without pictures.
-function showPictures(source, title) {
-  const grid = document.getElementById('views');
-  document.getElementById('viewer-title').textContent = title;
-  document.getElementById('legend').replaceChildren();
-  if (!source) return grid.replaceChildren(element('p', 'empty', 'No pictures of this pair.'));
-  const views = JSON.parse(source.textContent);
-  const columns = columnsFor(views[0]);
-  grid.style.setProperty('--columns', columns.length);
-  grid.replaceChildren(element('span', ''), ...columns.map(([name]) => element('h3', '', name)));
-  // One scale for all the views, at which the longest side of any fills a cell.
-  const longest = Math.max(...views.flatMap(view => view.mm));
-  for (const view of views) {
-    grid.append(element('h3', 'view-name', view.name));
-    for (const [, draw] of columns) {
-      const node = draw(view);
-      node.style.width = `${100 * view.mm[0] / longest}%`;
-      grid.append(element('div', 'cell', node));
-    }
-  }
-  document.getElementById('legend').append(...legendFor(views[0]));
-  applySlider();
-}
-
-if (document.getElementById('viewer')) {
-  document.getElementById('slider').addEventListener('input', applySlider);
-  document.getElementById('contours').addEventListener('change', event => {
-    document.getElementById('viewer').classList.toggle('no-contours', !event.target.checked);
-  });
-  const first = document.getElementById('pictures-0');
-  showPictures(first, first?.dataset.title);
-}

@@ -5,8 +5,8 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/banner\\.cpp$")
-voxwarp_generate_kernel_source(kernels simulated_kernels.cpp tests/cuda_double/run_threads.h)
-add_library(voxwarp_simulated_gpu OBJECT ${sources} "${kernels}" ../support/host_warp.cpp)
+voxwarp_generate_kernel_sources(kernels simulated_kernels.cpp tests/cuda_double/run_threads.h .)
+add_library(voxwarp_simulated_gpu OBJECT ${sources} ${kernels} ../support/host_warp.cpp)
 target_link_libraries(voxwarp_simulated_gpu PUBLIC voxwarp_cuda_host
                       INTERFACE $<TARGET_OBJECTS:voxwarp_cuda_host>)
 voxwarp_expose_folder(voxwarp_simulated_gpu tests)

@@ -34,6 +34,9 @@ std::vector<DicomHeader> only_series(const fs::path& folder) {
   }
   if (series.size() == 1) return series.begin()->second;
   if (series.empty()) {
+    for (const fs::path& file : files) {
+      if (!is_hidden(file) && is_dicom_file(file)) refuse_structure_set(file);
+    }
     throw InputError(
         "{} is a folder with no DICOM slices in it\n"
         "  give a volume's file, or the folder that itself holds the slices of one series",
@@ -118,8 +121,9 @@ Vec3 stack_evenly(const fs::path& folder, std::vector<Slice>& slices) {
 
 std::vector<DicomHeader> only_file(const fs::path& path) {
   const std::optional<DicomHeader> header = read_dicom_header(path);
-  if (!header) throw InputError("{} is a DICOM file that holds no image", path.string());
-  return {*header};
+  if (header) return {*header};
+  refuse_structure_set(path);
+  throw InputError("{} is a DICOM file that holds no image", path.string());
 }
 
 }  // namespace

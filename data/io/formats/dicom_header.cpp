@@ -104,6 +104,16 @@ std::vector<double> offsets_mm(const DicomElements& elements, int frames) {
 
 }  // namespace
 
+void refuse_structure_set(const std::filesystem::path& path) {
+  constexpr std::string_view kStructureSet = "1.2.840.10008.5.1.4.1.1.481.3";
+  const std::string bytes = InputFile(path).read_up_to(static_cast<Index>(file_size(path)));
+  if (DicomElements(path, bytes).text(kStorageClass) != kStructureSet) return;
+  throw InputError(
+      "{} is a DICOM RTSTRUCT, which holds contours and no voxels\n  make a label of it with "
+      "plastimatch convert --output-labelmap, or with dcmrtstruct2nii",
+      path.string());
+}
+
 std::optional<DicomHeader> read_dicom_header(const std::filesystem::path& path) {
   const std::string bytes = InputFile(path).read_up_to(static_cast<Index>(file_size(path)));
   const DicomElements elements(path, bytes);

@@ -26,6 +26,8 @@ enum class Channels {
   coefficients,
   /// Red, green and blue.
   colours,
+  /// The lower triangle of each, row by row.
+  symmetric_matrices,
 };
 
 struct StoredVolume {
@@ -109,6 +111,9 @@ struct DicomHeader {
 /// Empty for a DICOM file that is no image, such as an index, a report or a set of contours. An
 /// InputError unless the file is whole, and its pixels are grey.
 std::optional<DicomHeader> read_dicom_header(const std::filesystem::path& path);
+
+/// An InputError that names a tool for the job, if this DICOM file is an RTSTRUCT.
+void refuse_structure_set(const std::filesystem::path& path);
 
 /// 1 for a netCDF file and 2 for an HDF5 file. An InputError for anything else, and for a netCDF
 /// file that is cut short, whose library would make up the missing values.

@@ -246,6 +246,7 @@ Channels channels_of(const Header& header, int channels) {
   if (intent > kFnirtField && intent <= kFnirtField + 3) return Channels::coefficients;
   if (header.dim[0] < 5 || header.dim[5] != channels) return Channels::series;
   if (is_spm_deformation(header)) return Channels::spm_positions;
+  if (intent == NIFTI_INTENT_SYMMATRIX) return Channels::symmetric_matrices;
   if (intent != NIFTI_INTENT_VECTOR && intent != NIFTI_INTENT_DISPVECT) return Channels::series;
   if (!std::string_view(header.intent_name, sizeof header.intent_name).starts_with(kNiftyRegName))
     return Channels::vectors;
@@ -329,6 +330,10 @@ std::string header_bytes(const Image& volume, const Storage& storage) {
                                                            : volume.grid.file_axes);
   header.dim[is_vector ? 5 : 4] = static_cast<short>(volume.channels);
   header.intent_code = is_fsl ? kFnirtField : is_vector ? NIFTI_INTENT_VECTOR : NIFTI_INTENT_NONE;
+  if (storage.channels == Channels::symmetric_matrices) {
+    header.intent_code = NIFTI_INTENT_SYMMATRIX;
+    header.intent_p1 = 3;
+  }
   if (storage.channels == Channels::niftyreg_displacements) {
     std::ranges::copy(kNiftyRegName, header.intent_name);
     header.intent_p1 = 1;

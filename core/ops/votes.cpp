@@ -1,0 +1,50 @@
+#include "core/ops/votes.h"
+
+#include "core/launch.h"
+#include "core/ops/votes_kernel.h"
+#include "core/profile.h"
+
+namespace voxwarp {
+
+using kernels::Ballot;
+static_assert(sizeof(Ballot) == Ballot::kWords * sizeof(float));
+
+Tensor shifted_squares(const Tensor& fixed, const Tensor& moving, Extent shift) {
+  const OpScope op("votes");
+  Tensor out = fixed.like(fixed.shape().with_channels(1));
+  launch(out.device(), out.shape(),
+         kernels::ShiftedSquares{
+             fixed.data(), moving.data(), fixed.channels(), {out.extent(), shift}, out.data()});
+  return out;
+}
+
+Votes::Votes(Device& device, Extent extent)
+    : ballots_(Tensor::zeros(device, {1, extent, Ballot::kWords})) {}
+
+void Votes::cast(const Tensor& classes, Extent shift, const Tensor& distances) {
+  const OpScope op("votes");
+  launch(classes.device(), classes.shape(),
+         kernels::CastVotes{classes.data(),
+                            distances.data(),
+                            {classes.extent(), shift},
+                            static_cast<Ballot*>(ballots_.raw())});
+}
+
+void Votes::cast_share(const Tensor& classes, float share) {
+  const OpScope op("votes");
+  launch(classes.device(), classes.shape(),
+         kernels::CastShare{classes.data(), share, static_cast<Ballot*>(ballots_.raw())});
+}
+
+Tensor Votes::count(const std::array<float, 3>& beside) const {
+  const OpScope op("votes");
+  Tensor out = ballots_.like(ballots_.shape().with_channels(2));
+  launch(out.device(), out.shape().with_channels(1),
+         kernels::CountVotes{static_cast<const Ballot*>(ballots_.raw()),
+                             out.extent(),
+                             {beside[0], beside[1], beside[2]},
+                             out.data()});
+  return out;
+}
+
+}  // namespace voxwarp
