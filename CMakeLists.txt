@@ -5,6 +5,7 @@ project(voxwarp VERSION 0.2.0 LANGUAGES C CXX)
 set(VOXWARP_CUDA AUTO CACHE STRING "Build the GPU back end: AUTO, ON or OFF")
 set(VOXWARP_MPI AUTO CACHE STRING "Build the transport between machines: AUTO, ON or OFF")
 set(VOXWARP_SANITIZERS "" CACHE STRING "The value of -fsanitize=, such as address,undefined")
+option(VOXWARP_UNITY "Compile the files of each folder together, which halves a whole build" ON)
 option(VOXWARP_TESTS "Build the tests" ON)
 option(VOXWARP_WARNINGS_AS_ERRORS "Fail on any compiler warning" ON)
 

@@ -8,6 +8,21 @@ function(voxwarp_expose_folder target folder)
   target_include_directories(${target} PUBLIC "${root}")
 endfunction()
 
+# Most of a file's compile time goes into its headers, so the files of one folder are compiled as
+# one. A file that includes itself once for each instruction set stays alone.
+function(voxwarp_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${VOXWARP_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    file(STRINGS "${source}" includes_itself REGEX "HWY_TARGET_INCLUDE")
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    if(NOT includes_itself)
+      set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
+
 # Makes the static library voxwarp_<name> from every .cpp file under the current folder, except
 # those whose path from the source root matches the regular expression after EXCLUDE. The headers
 # after PUBLISHES, in include/voxwarp/, belong to the layer, so lower ones cannot see them either.
@@ -19,6 +34,7 @@ function(voxwarp_add_layer name)
   endif()
   list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/")
   add_library(voxwarp_${name} STATIC ${sources})
+  voxwarp_compile_by_folder(voxwarp_${name})
   target_link_libraries(voxwarp_${name} PUBLIC voxwarp_settings)
   voxwarp_expose_folder(voxwarp_${name} ${name})
   set(published "${PROJECT_BINARY_DIR}/include/${name}/voxwarp")

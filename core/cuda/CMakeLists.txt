@@ -18,11 +18,10 @@ target_link_libraries(voxwarp_cuda_host PUBLIC voxwarp_core)
 target_include_directories(voxwarp_cuda_host SYSTEM PUBLIC
   ${CUDAToolkit_INCLUDE_DIRS} "${CUDNN_INCLUDE_DIR}" "${NCCL_INCLUDE_DIR}")
 voxwarp_optimise_lightly(voxwarp_cuda_host)
+voxwarp_compile_by_folder(voxwarp_cuda_host)
 list(GET cuda_architectures 0 oldest)
-set_source_files_properties(discovery.cpp PROPERTIES
-  COMPILE_DEFINITIONS VOXWARP_OLDEST_CAPABILITY=${oldest})
-set_source_files_properties(cudnn.cpp PROPERTIES
-  COMPILE_DEFINITIONS "VOXWARP_TOOLKIT=\"${CUDAToolkit_LIBRARY_DIR}\"")
+target_compile_definitions(voxwarp_cuda_host PRIVATE VOXWARP_OLDEST_CAPABILITY=${oldest}
+                           "VOXWARP_TOOLKIT=\"${CUDAToolkit_LIBRARY_DIR}\"")
 
 voxwarp_generate_kernel_sources(kernels cuda_kernels.cu core/cuda/run_threads.cuh
                                 /losses/ core/op "/tile_" .)

@@ -1,5 +1,6 @@
 #include "core/ops/votes.h"
 
+#include <stdexcept>
 #include "core/launch.h"
 #include "core/ops/votes_kernel.h"
 #include "core/profile.h"
@@ -21,13 +22,20 @@ Tensor shifted_squares(const Tensor& fixed, const Tensor& moving, Extent shift) 
 Votes::Votes(Device& device, Extent extent)
     : ballots_(Tensor::zeros(device, {1, extent, Ballot::kWords})) {}
 
-void Votes::cast(const Tensor& classes, Extent shift, const Tensor& distances) {
+void Votes::cast(const Tensor& classes, const Tensor& unlikeness,
+                 const std::vector<Candidate>& candidates) {
   const OpScope op("votes");
-  launch(classes.device(), classes.shape(),
-         kernels::CastVotes{classes.data(),
-                            distances.data(),
-                            {classes.extent(), shift},
-                            static_cast<Ballot*>(ballots_.raw())});
+  kernels::CastVotes kernel{.classes = classes.data(),
+                            .unlikeness = unlikeness.data(),
+                            .extent = classes.extent(),
+                            .ballots = static_cast<Ballot*>(ballots_.raw())};
+  if (std::ssize(candidates) > kernels::CastVotes::kMostShifts)
+    throw std::logic_error("a voter has too many candidates");
+  for (const auto& [shift, distances] : candidates) {
+    kernel.shifts[kernel.count] = shift;
+    kernel.distances[kernel.count++] = distances.data();
+  }
+  launch(classes.device(), classes.shape(), kernel);
 }
 
 void Votes::cast_share(const Tensor& classes, float share) {
@@ -36,13 +44,12 @@ void Votes::cast_share(const Tensor& classes, float share) {
          kernels::CastShare{classes.data(), share, static_cast<Ballot*>(ballots_.raw())});
 }
 
-Tensor Votes::count(const std::array<float, 3>& beside) const {
+Tensor Votes::count() const {
   const OpScope op("votes");
   Tensor out = ballots_.like(ballots_.shape().with_channels(2));
   launch(out.device(), out.shape().with_channels(1),
          kernels::CountVotes{static_cast<const Ballot*>(ballots_.raw()),
-                             out.extent(),
-                             {beside[0], beside[1], beside[2]},
+
                              out.data()});
   return out;
 }

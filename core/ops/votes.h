@@ -2,7 +2,7 @@
 // nor the classes. These ops take one float32 sample, and have no gradient.
 #pragma once
 
-#include <array>
+#include <vector>
 
 #include "core/tensor.h"
 
@@ -17,15 +17,21 @@ class Votes {
 
   Votes(Device& device, Extent extent);
 
-  /// Each voxel x votes for classes(x + shift), unless that is negative, with a weight that falls
-  /// with the cube of distances(x).
-  void cast(const Tensor& classes, Extent shift, const Tensor& distances);
-  /// The same for classes(x), with this share of the weight that has been cast there so far.
+  /// The voxel at `shift` from each, and how unlike that one it is.
+  struct Candidate {
+    Extent shift;
+    Tensor distances;
+  };
+
+  /// One voter. Its weight falls with the square of `unlikeness`, and the classes of up to seven
+  /// candidates share it by how alike they are. A negative class gets nothing.
+  void cast(const Tensor& classes, const Tensor& unlikeness,
+            const std::vector<Candidate>& candidates);
+  /// Votes for `classes` with this share of the weight that has been cast there so far.
   void cast_share(const Tensor& classes, float share);
 
-  /// Two channels: the class that wins, and its share of the votes. Those of the next voxel along
-  /// each axis count too, by `beside`. Where nobody voted, the class is 0.
-  Tensor count(const std::array<float, 3>& beside) const;
+  /// Two channels: the class that wins, and its share of the votes. Where nobody voted, both are 0.
+  Tensor count() const;
 
  private:
   Tensor ballots_;

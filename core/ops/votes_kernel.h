@@ -27,12 +27,6 @@ struct Ballot {
   }
 
   VOXWARP_HD float total() const { return weights[0] + weights[1] + weights[2] + weights[3]; }
-
-  VOXWARP_HD float weight_of(int index) const {
-    float sum = 0;
-    for (int pile = 0; pile < kPiles; ++pile) sum += classes[pile] == index ? weights[pile] : 0;
-    return sum;
-  }
 };
 
 /// The voxel at a fixed offset from each, or the nearest one on the grid.
@@ -64,18 +58,29 @@ struct ShiftedSquares {
 };
 
 struct CastVotes {
+  static constexpr int kMostShifts = 7;
+
   const float* classes;
-  const float* distances;
-  Neighbour neighbour;
+  const float* unlikeness;
+  Extent extent;
+  int count;
+  Extent shifts[kMostShifts];
+  const float* distances[kMostShifts];
   Ballot* ballots;
 
   VOXWARP_HD void operator()(const Site& at) const {
-    const float index = classes[neighbour.of(at)];
-    if (index < 0) return;
-    // Below this, a distance between patches of unit variance is noise.
-    constexpr float kLeast = 0.02F;
-    const float distance = distances[at.voxel] + kLeast;
-    ballots[at.voxel].add(static_cast<int>(index), 1 / (distance * distance * distance));
+    // What is added to a distance is the noise between patches of unit variance.
+    float shares[kMostShifts];
+    float all = 0;
+    for (int n = 0; n < count; ++n) {
+      const float distance = distances[n][at.voxel] + 0.05F;
+      all += shares[n] = 1 / (distance * std::sqrt(distance));
+    }
+    const float weight = 1 / (squared(unlikeness[at.voxel] + 0.02F) * all);
+    for (int n = 0; n < count; ++n) {
+      const float index = classes[Neighbour{extent, shifts[n]}.of(at)];
+      if (index >= 0) ballots[at.voxel].add(static_cast<int>(index), weight * shares[n]);
+    }
   }
 };
 
@@ -90,36 +95,17 @@ struct CastShare {
   }
 };
 
-/// Gives the winner among a voxel's own classes, and its share of the votes there and around.
 struct CountVotes {
   const Ballot* ballots;
-  Extent extent;
-  /// What the next voxel along each axis counts for, from 0 to 1.
-  float beside[3];
   float* out;
 
-  VOXWARP_HD void operator()(const Site& at) const {
-    const Ballot& own = ballots[at.voxel];
-    float shares[Ballot::kPiles] = {};
-    float all = 0;
-    for (int n = 0; n < 27; ++n) {
-      const Extent shift{n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1};
-      const Ballot& other = ballots[Neighbour{extent, shift}.of(at)];
-      const float total = other.total();
-      if (total == 0) continue;
-      float weight = 1;
-      for (int axis = 0; axis < 3; ++axis) weight *= shift[axis] == 0 ? 1 : beside[axis];
-      all += weight;
-      for (int pile = 0; pile < Ballot::kPiles; ++pile) {
-        if (own.weights[pile] > 0)
-          shares[pile] += weight * other.weight_of(own.classes[pile]) / total;
-      }
-    }
+  VOXWARP_HD void operator()(Index voxel) const {
+    const Ballot& own = ballots[voxel];
     int best = 0;
     for (int pile = 1; pile < Ballot::kPiles; ++pile)
-      best = shares[pile] > shares[best] ? pile : best;
-    out[2 * at.voxel] = own.classes[best];
-    out[2 * at.voxel + 1] = all > 0 ? lesser(shares[best] / all, 1.0F) : 0;
+      best = own.weights[pile] > own.weights[best] ? pile : best;
+    out[2 * voxel] = own.classes[best];
+    out[2 * voxel + 1] = own.total() > 0 ? own.weights[best] / own.total() : 0;
   }
 };
 

@@ -18,11 +18,11 @@ namespace voxwarp {
 namespace {
 
 // Gaussians, in voxels of the finest axis.
-constexpr double kPatch = 1.2;
+/// A wide patch says how well an atlas fits there, and a narrow one which of its voxels does.
+constexpr double kWidePatch = 3;
+constexpr double kNarrowPatch = 0.6;
 /// Within which the scans are given the same mean and spread, which takes out any bias field.
 constexpr double kSurroundings = 8;
-/// Over which the votes are evened out.
-constexpr double kEvening = 0.6;
 
 /// Thicker slices than this hold other anatomy than their neighbours.
 constexpr double kThickestSearched = 2;
@@ -72,16 +72,17 @@ void LabelFusion::add(const Scan& atlas, const Transform& transform) {
       });
   const Tensor fixed = standardised(pair.fixed.image);
   const Tensor moving = standardised(pair.moving.image);
-  for (int n = 0; n < 27; ++n) {
-    const Extent shift{n % 3 - 1, n / 3 % 3 - 1, n / 9 - 1};
-    bool is_searched = true;
-    for (int axis = 0; axis < 3; ++axis)
-      is_searched &= shift[axis] == 0 ||
-                     (search_ == Search::neighbours && thickness_[axis] < kThickestSearched);
-    if (is_searched)
-      votes_.cast(classes, shift,
-                  blurred(shifted_squares(fixed, moving, shift), kPatch));
+  const Tensor squares = shifted_squares(fixed, moving, {0, 0, 0});
+  std::vector<Votes::Candidate> candidates{{{0, 0, 0}, blurred(squares, kNarrowPatch)}};
+  for (int axis = 0; axis < 3 && search_ == Search::neighbours; ++axis) {
+    if (thickness_[axis] >= kThickestSearched) continue;
+    for (const int step : {-1, 1}) {
+      Extent shift{0, 0, 0};
+      shift[axis] = step;
+      candidates.push_back({shift, blurred(shifted_squares(fixed, moving, shift), kNarrowPatch)});
+    }
   }
+  votes_.cast(classes, blurred(squares, kWidePatch), candidates);
 }
 
 void LabelFusion::add_opinion(const Image& label, float share) {
@@ -89,10 +90,7 @@ void LabelFusion::add_opinion(const Image& label, float share) {
 }
 
 FusedLabels LabelFusion::result() const {
-  std::array<float, 3> beside{};
-  for (int axis = 0; axis < 3 && search_ == Search::neighbours; ++axis)
-    beside[axis] = static_cast<float>(std::exp(-0.5 * std::pow(thickness_[axis] / kEvening, 2)));
-  const Image both = download_volume(votes_.count(beside), 0, grid_);
+  const Image both = download_volume(votes_.count(), 0, grid_);
   FusedLabels fused{both.channel(0), both.channel(1)};
   if (std::ranges::any_of(ids_, [](LabelId id) { return std::abs(id) > LabelId{1} << 24; })) {
     fused.label.large_ids = ids_;
@@ -145,8 +143,7 @@ Tensor LabelFusion::standardised(const Tensor& image) const {
   const Tensor reach = blurred(filled(device_, {1, coarse, 1}, 1), kSurroundings / 4);
   const auto around = [&](const Tensor& x) {
     return divide_voxels(
-        blurred(resize(resize(x, grid_.extent.halved()), coarse), kSurroundings / 4),
-        reach);
+        blurred(resize(resize(x, grid_.extent.halved()), coarse), kSurroundings / 4), reach);
   };
   const Tensor detail = combine(image, 1, resize(around(image), grid_.extent), -1);
   std::vector<float> gains = around(multiply_constants(detail, detail)).to_host();

@@ -20,7 +20,7 @@ void add_ids_of(const Image& label, const std::string& name, std::vector<LabelId
 /// It holds one atlas at a time.
 class LabelFusion {
  public:
-  /// With `none`, an atlas votes only where it lies, and the votes are not evened out.
+  /// With `none`, an atlas votes only where it lies.
   enum class Search { none, neighbours };
 
   /// `ids` are from add_ids_of().
