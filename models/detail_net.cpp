@@ -6,8 +6,6 @@
 namespace voxwarp {
 namespace {
 
-constexpr Rectifier kLeaky = Rectifier::leaky(0.2F);
-
 ConvSpec spatial(int inputs, int outputs, int stride = 1) {
   return {.inputs = inputs,
           .outputs = outputs,

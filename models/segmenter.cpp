@@ -18,7 +18,6 @@ namespace voxwarp {
 namespace {
 
 constexpr int kHiddenChannels = 32;
-constexpr Rectifier kLeaky = Rectifier::leaky(0.2F);
 
 ConvSpec mixing(const std::vector<int>& channels) {
   const auto levels = static_cast<std::ptrdiff_t>(std::min(channels.size(), Segmenter::kLevels));

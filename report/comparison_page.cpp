@@ -28,7 +28,7 @@ std::vector<CsvRow> table_of(const std::vector<RunFigure>& figures) {
   return rows;
 }
 
-std::string table_html(const std::string& heading, const std::string& rows) {
+std::string wide_table_html(const std::string& heading, const std::string& rows) {
   return fmt::format(
       "<section class=\"card "
       "comparison\"><table>\n<thead><tr>{}</tr></thead>\n<tbody>\n{}</tbody></table></section>\n",
@@ -57,7 +57,7 @@ std::string figures_html(const std::vector<RunFigure>& figures) {
     }
   }
   if (rows.empty()) return {};
-  return table_html(
+  return wide_table_html(
       "<th>Metric</th><th>Run</th><th>Pairs</th><th>Mean</th><th>Against</th><th>Paired difference "
       "(95% interval)</th><th></th>",
       rows);
@@ -76,7 +76,7 @@ std::string keys_html(const std::vector<ComparedRun>& runs) {
     for (const std::string& value : values) rows += "<td>" + html_text(value) + "</td>";
     rows += "</tr>\n";
   }
-  return table_html(heading, rows.empty() ? "<tr><td>None</td></tr>\n" : rows);
+  return wide_table_html(heading, rows.empty() ? "<tr><td>None</td></tr>\n" : rows);
 }
 
 std::string charts_html(const std::vector<ComparedRun>& runs) {

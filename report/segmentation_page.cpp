@@ -16,7 +16,7 @@ constexpr Metric kConfidence{.name = "confidence", .better = Better::higher, .ti
 constexpr Metric kAtlases{
     .name = "atlases", .better = Better::higher, .title = "Atlases used", .decimals = 0};
 
-constexpr std::string_view kFooter = R"(<footer>
+constexpr std::string_view kSegmentationFooter = R"(<footer>
 A voxel's confidence is the share of the atlases' weighted votes that its label won. A structure's is
 the mean over its voxels, and a scan's the mean over its structures. Agreement runs from 0, where an
 atlas's fine detail is no more like the scan's than by chance, to 1.
@@ -66,10 +66,11 @@ void SegmentationPage::on_summary(const PredictionOutcome& outcome) {
         {&scans[n], plan_.folder_of(*outcome.tasks[n]),
          structures_html(scans[n].scores, plan_.label_names) + atlases_html(scans[n].stages)});
   }
-  write_page(plan_.folder / kReportFile,
-             {"Segmentation of " + counted(scans.size(), "scan"), method_description_,
-              failures_html(outcome.failed_ids) + headlines_html(headlines) +
-                  gallery_html(std::move(exhibits), metrics, "Scan") + std::string(kFooter)});
+  write_page(
+      plan_.folder / kReportFile,
+      {"Segmentation of " + counted(scans.size(), "scan"), method_description_,
+       failures_html(outcome.failed_ids) + headlines_html(headlines) +
+           gallery_html(std::move(exhibits), metrics, "Scan") + std::string(kSegmentationFooter)});
 }
 
 }  // namespace voxwarp

@@ -18,12 +18,8 @@
 #include "workflow/run_log.h"
 
 namespace voxwarp {
-namespace {
 
 namespace fs = std::filesystem;
-
-/// In place of a signal's number.
-constexpr int kStopToken = 1 << 10;
 
 /// Only its owner can read it, and it goes with this.
 class PrivateFolder {
@@ -44,6 +40,11 @@ class PrivateFolder {
  private:
   std::string path_;
 };
+
+namespace {
+
+/// In place of a signal's number.
+constexpr int kStopToken = 1 << 10;
 
 void check(const RunOptions& options) {
   if (!options.ckpt_path.empty() && (options.resume || !options.init_from.empty()))

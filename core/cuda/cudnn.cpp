@@ -9,7 +9,7 @@
 namespace voxwarp::gpu {
 namespace {
 
-constexpr std::string_view kRemedy =
+constexpr std::string_view kCudnnRemedy =
     "install all of cuDNN 9 in one folder, and put that folder on LD_LIBRARY_PATH";
 
 // libcudnn itself only forwards to these, and aborts the process if it cannot load one.
@@ -18,7 +18,7 @@ void expect_parts(const std::filesystem::path& library) {
        {"graph", "engines_precompiled", "engines_runtime_compiled", "heuristic"}) {
     const SharedLibrary part(library.parent_path() / fmt::format("libcudnn_{}.so.9", name));
     if (!part.is_loaded()) {
-      throw Unavailable("cuDNN is incomplete: {}\n  {}", part.failure(), kRemedy);
+      throw Unavailable("cuDNN is incomplete: {}\n  {}", part.failure(), kCudnnRemedy);
     }
   }
 }
@@ -54,7 +54,7 @@ void Cudnn::check(cudnnStatus_t status, std::string_view call) const {
 Cudnn load_cudnn(const std::filesystem::path& usual) {
   const SharedLibrary library = find_library(usual.filename(), {usual.parent_path()});
   if (!library.is_loaded()) {
-    throw Unavailable("cuDNN cannot be loaded: {}\n  {}", library.failure(), kRemedy);
+    throw Unavailable("cuDNN cannot be loaded: {}\n  {}", library.failure(), kCudnnRemedy);
   }
   expect_parts(library.path());
   load_cublas(library);

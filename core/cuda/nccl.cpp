@@ -15,7 +15,7 @@ namespace {
 
 /// The first with communicators that do not block, and so can be given up.
 constexpr int kOldestVersion = 21400;
-constexpr std::string_view kRemedy = "put the folder of NCCL 2.14 or later on LD_LIBRARY_PATH";
+constexpr std::string_view kNcclRemedy = "put the folder of NCCL 2.14 or later on LD_LIBRARY_PATH";
 
 using Clock = std::chrono::steady_clock;
 
@@ -136,11 +136,11 @@ int Nccl::version() const {
 Nccl load_nccl(const std::filesystem::path& usual) {
   const SharedLibrary library = find_library(usual.filename(), {usual.parent_path()});
   if (!library.is_loaded()) {
-    throw Unavailable("NCCL cannot be loaded: {}\n  {}", library.failure(), kRemedy);
+    throw Unavailable("NCCL cannot be loaded: {}\n  {}", library.failure(), kNcclRemedy);
   }
   const auto get_version = VOXWARP_FUNCTION(library, ncclGetVersion);
   if (Nccl{.get_version = get_version}.version() < kOldestVersion) {
-    throw Unavailable("{} is too old\n  {}", library.path().string(), kRemedy);
+    throw Unavailable("{} is too old\n  {}", library.path().string(), kNcclRemedy);
   }
   return {library.path(),
           get_version,

@@ -19,7 +19,7 @@ struct Entry {
   std::string name;
 };
 
-bool is_comment(const CsvLine& line) { return line.cell(0).starts_with('#'); }
+bool starts_with_hash(const CsvLine& line) { return line.cell(0).starts_with('#'); }
 
 /// FreeSurfer has an id, a name and four numbers. ITK-SNAP has seven numbers and a name in quotes.
 /// Both mix spaces and tabs.
@@ -44,19 +44,19 @@ Entry colour_table_entry(const CsvLine& line) {
 std::vector<Entry> colour_table(const std::filesystem::path& path) {
   std::vector<Entry> entries;
   for (const CsvLine& line : read_csv(path, [](const CsvLine&) { return true; }).lines) {
-    if (is_comment(line)) continue;
+    if (starts_with_hash(line)) continue;
     if (!entries.emplace_back(colour_table_entry(line)).id && entries.size() == 1) return {};
   }
   return entries;
 }
 
-struct Columns {
+struct NameColumns {
   std::size_t id = 0;
   std::size_t name = 1;
 };
 
 /// A column "label" may be either, and is whichever has no better heading.
-std::optional<Columns> columns_of(const CsvLine& header) {
+std::optional<NameColumns> columns_of(const CsvLine& header) {
   const auto first_of = [&](std::initializer_list<std::string_view> names) {
     for (const std::string_view name : names) {
       for (std::size_t column = 0; column < header.cells.size(); ++column) {
@@ -68,12 +68,12 @@ std::optional<Columns> columns_of(const CsvLine& header) {
   const auto id = first_of({"label_id", "id", "index", "value", "number", "label"});
   const auto name = first_of({"name", "label_name", "structure", "region", "label"});
   if (!id || !name || id == name) return std::nullopt;
-  return Columns{*id, *name};
+  return NameColumns{*id, *name};
 }
 
 std::vector<Entry> spreadsheet(const std::filesystem::path& path) {
   CsvTable table = read_csv(path, [](const CsvLine& line) { return columns_of(line).has_value(); });
-  Columns columns;
+  NameColumns columns;
   if (table.lines.empty()) {
     table = read_csv(path, [](const CsvLine& line) {
       return line.cells.size() > 1 && to_number<LabelId>(line.cells[0]);
@@ -84,7 +84,7 @@ std::vector<Entry> spreadsheet(const std::filesystem::path& path) {
   }
   std::vector<Entry> entries;
   for (const CsvLine& line : table.lines) {
-    if (is_comment(line)) continue;
+    if (starts_with_hash(line)) continue;
     Entry& entry =
         entries.emplace_back(Entry{line.number, to_number<LabelId>(line.cell(columns.id)),
                                    std::string(line.cell(columns.name))});

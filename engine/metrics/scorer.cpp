@@ -95,7 +95,7 @@ std::vector<std::uint8_t> tissue_of(const Scan& scan) {
 
 /// At the spacing that both scans resolve, up to a size that costs a fraction of a second.
 PyramidJudge judge_of(const Pair& pair, Device& device) {
-  constexpr double kMostVoxels = 1e6;
+  constexpr double kMostJudgedVoxels = 1e6;
   const IntensityScaling scaling{IntensityScaling::Kind::robust};
   const WorkingScan fixed(pair.fixed, scaling);
   const WorkingScan moving(pair.moving, scaling);
@@ -105,11 +105,12 @@ PyramidJudge judge_of(const Pair& pair, Device& device) {
     const Grid own = reoriented(scan.grid(), {});
     return at_spacing(own, std::max(spacing_mm, spacing_for(own, most_voxels)));
   };
-  const Grid grid = grid_of(fixed, voxel_mm, kMostVoxels);
+  const Grid grid = grid_of(fixed, voxel_mm, kMostJudgedVoxels);
 
-  return {{both, {grid_of(moving, spacing_for(grid) / 1.3, 4 * kMostVoxels), grid}, {}, device},
-          8,
-          voxel_mm};
+  return {
+      {both, {grid_of(moving, spacing_for(grid) / 1.3, 4 * kMostJudgedVoxels), grid}, {}, device},
+      8,
+      voxel_mm};
 }
 
 /// Of the positive values under the mask; NaN if there are none.

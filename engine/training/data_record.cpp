@@ -15,19 +15,19 @@ namespace {
 
 namespace fs = std::filesystem;
 /// Each has a name, a space and a figure.
-using Lines = std::set<std::string>;
+using LineSet = std::set<std::string>;
 
 constexpr std::string_view kPairsLine = "the pairs of ";
 
-Lines listed(const RunPlan& plan, std::vector<std::string> (Split::*list)() const) {
+LineSet listed(const RunPlan& plan, std::vector<std::string> (Split::*list)() const) {
   std::vector<std::string> lines = (plan.training.*list)();
   if (plan.validation) std::ranges::copy((*plan.validation.*list)(), std::back_inserter(lines));
   for (std::string& line : lines) std::ranges::replace(line, '\n', ' ');
   return {lines.begin(), lines.end()};
 }
 
-Lines checksums_of(const RunPlan& plan) {
-  Lines lines = listed(plan, &Split::checksums);
+LineSet checksums_of(const RunPlan& plan) {
+  LineSet lines = listed(plan, &Split::checksums);
   lines.insert(fmt::format("{}training {}", kPairsLine, plan.training.digest_of_pairs()));
   if (plan.validation)
     lines.insert(fmt::format("{}validation {}", kPairsLine, plan.validation->digest_of_pairs()));
@@ -35,7 +35,7 @@ Lines checksums_of(const RunPlan& plan) {
 }
 
 /// The names in `some` that have no line in `others` with the same figure and last part.
-std::set<std::string> unmatched(const Lines& some, const Lines& others) {
+std::set<std::string> unmatched(const LineSet& some, const LineSet& others) {
   const auto without_folders = [](const std::string& line) {
     return line.substr(line.rfind('/') + 1);
   };
@@ -53,13 +53,13 @@ std::set<std::string> unmatched(const Lines& some, const Lines& others) {
 }  // namespace
 
 void record_data(const RunPlan& plan) {
-  const auto write = [](const fs::path& path, const Lines& lines) {
+  const auto write = [](const fs::path& path, const LineSet& lines) {
     write_file_atomically(path, fmt::format("{}\n", fmt::join(lines, "\n")));
   };
   write(plan.folder.file_list(), listed(plan, &Split::file_list));
   write(plan.folder.checksums(), checksums_of(plan));
   if (!plan.recipe.dataset.split(SplitName::valid).is_held_out()) return;
-  Lines images;
+  LineSet images;
   for (int n = 0; n < plan.validation.value().scan_count(); ++n)
     images.insert(to_string(plan.validation->scan_files(n).image));
   if (const auto& atlas = plan.recipe.dataset.atlas) images.erase(to_string(atlas->image));
@@ -70,12 +70,12 @@ void expect_recorded_data(const RunPlan& plan) {
   // Earlier releases recorded no pairs, or only the sizes.
   const bool has_checksums = exists(plan.folder.checksums());
   std::ifstream file(has_checksums ? plan.folder.checksums() : plan.folder.file_list());
-  Lines before;
+  LineSet before;
   for (std::string line; std::getline(file, line);) before.insert(line);
   const auto is_of_pairs = [](const std::string& line) { return line.starts_with(kPairsLine); };
-  const Lines now = !has_checksums                             ? listed(plan, &Split::file_list)
-                    : std::ranges::any_of(before, is_of_pairs) ? checksums_of(plan)
-                                                               : listed(plan, &Split::checksums);
+  const LineSet now = !has_checksums                             ? listed(plan, &Split::file_list)
+                      : std::ranges::any_of(before, is_of_pairs) ? checksums_of(plan)
+                                                                 : listed(plan, &Split::checksums);
 
   std::set<std::string> gone = unmatched(before, now);
   std::vector<std::string> changes;

@@ -20,7 +20,7 @@ class Block {
       : conv_(scope / 0, {inputs, outputs, 3, {stride, Padding::centred}, WeightInit::fan_in}),
         norm_(scope / 1, outputs) {}
 
-  Tensor operator()(const Tensor& x) const { return norm_(conv_(x), Rectifier::leaky(0.2F)); }
+  Tensor operator()(const Tensor& x) const { return norm_(conv_(x), kLeaky); }
 
  private:
   Conv conv_;

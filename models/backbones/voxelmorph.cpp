@@ -11,8 +11,6 @@
 namespace voxwarp {
 namespace {
 
-constexpr Rectifier kLeaky = Rectifier::leaky(0.2F);
-
 ConvSpec biased(int inputs, int outputs) {
   return {.inputs = inputs, .outputs = outputs, .init = WeightInit::fan_in, .has_bias = true};
 }

@@ -13,6 +13,9 @@
 
 namespace voxwarp {
 
+/// Of every network but DeepReg's.
+inline constexpr Rectifier kLeaky = Rectifier::leaky(0.2F);
+
 class ReplicaGroup;
 
 /// Where a layer declares its parameters: `scope / "encode" / 0` names them "encode.0.<name>".

@@ -8,6 +8,7 @@ from voxwarp import _core, _programs
 from voxwarp._errors import InputError, RunError, VoxwarpWarning
 from voxwarp._image import Image
 from voxwarp._registration import Model, Result, register, score
+from voxwarp._studies import Study, correct_motion, segment, template, warp
 from voxwarp._training import Run, train
 from voxwarp._transform import Transform
 
@@ -18,11 +19,16 @@ __all__ = [
     "Result",
     "Run",
     "RunError",
+    "Study",
     "Transform",
     "VoxwarpWarning",
+    "correct_motion",
     "register",
     "score",
+    "segment",
+    "template",
     "train",
+    "warp",
 ]
 __version__: str = _core.version
 

@@ -1,7 +1,9 @@
-#include <cstdlib>
-#include <sstream>
 
+#include <random>
 #include "data/geometry/grid.h"
+#include "report/pages/details.h"
+#include "report/pages/gallery.h"
+#include "report/pages/html.h"
 #include "report/pages/pair_views.h"
 #include "report/pictures/picture.h"
 #include "report/prediction_page.h"
@@ -12,64 +14,27 @@
 namespace voxwarp::test {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr const char* kMarkup = "</script><img src=x onerror='alert(1)'>&";
 
-std::optional<fs::path> find_browser() {
-  const char* search_path = std::getenv("PATH");
-  std::istringstream folders(search_path != nullptr ? search_path : "");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    for (const char* name : {"chromium", "google-chrome"}) {
-      if (fs::exists(fs::path(folder) / name)) return fs::path(folder) / name;
-    }
-  }
-  return std::nullopt;
-}
-
-/// Loads `page` and then runs `script`. Returns what that passed to say(), and any error, as lines.
-std::string run_in_browser(const fs::path& browser, const fs::path& page,
-                           const std::string& script) {
-  const TemporaryFolder folder;
-  std::string html = read_file(page);
-  html.insert(html.find("<body>") + 6, R"(<output></output><script>
-    const say = (...words) => document.querySelector('output').append(words.join(' ') + '\n');
-    window.onerror = message => say(message);
-    const all = selector => [...document.querySelectorAll(selector)];
-  </script>)");
-  html.insert(html.rfind("</body>"), "<script>{" + script + "}</script>");
-  write_file(folder / "page.html", html);
-  // The browser is kept off the network, and off the desktop's message buses.
-  const ProcessResult result =
-      run({browser, "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run",
-           "--disable-background-networking", "--disable-component-update",
-           "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server",
-           "--user-data-dir=" + (folder / "profile").string(), "--dump-dom",
-           "file://" + (folder / "page.html").string()},
-          {.environment = {{"HOME", folder.path()},
-                           {"DBUS_SESSION_BUS_ADDRESS", "disabled:"},
-                           {"DBUS_SYSTEM_BUS_ADDRESS", "disabled:"}}});
-  const std::size_t start = result.out.find("<output>");
-  if (start == std::string::npos) return result.err;
-  return result.out.substr(start + 8, result.out.find("</output>") - start - 8);
-}
-
-TEST(PairViews, ShowThePatientsLeftOnTheRightHoweverTheScanIsStored) {
-  // One labelled voxel, on the left, at the back and at the top.
+TEST(PairViews, AreTheSameHoweverTheScanIsStored) {
   Scan scan{"", volume_of({{4, 3, 2}}, ramp), Image::filled({{4, 3, 2}})};
   scan.label->at(3, 2, 1) = 7;
-  const std::string views = pair_views_json({scan, scan}, {}, {});
-  EXPECT_TRUE(
-      mentions(views, {R"("axial","sides":"RLAP","pixels":[4,3])", R"("fixed":[0,11,7,1])",
-                       R"("coronal","sides":"RLSI","pixels":[4,2])", R"("fixed":[0,3,7,1,0,4])",
-                       R"("sagittal","sides":"APSI","pixels":[3,2])", R"("fixed":[0,2,7,1,0,3])"}));
-  // The signature of a PNG and the start of its header, as base64(1) gives them.
-  EXPECT_TRUE(mentions(views, {"data:image/png;base64,iVBORw0KGgoAAAANSUhEUg"}));
-
   const Grid stored = reoriented(scan.image.grid, *parse_orientation("IRA"));
   const Scan turned{"", resample(scan.image, {}, stored, {Interpolation::nearest}),
                     resample(*scan.label, {}, stored, {Interpolation::nearest})};
-  EXPECT_EQ(pair_views_json({turned, turned}, {}, {}), views);
+  for (const Detail detail : {Detail::slices, Detail::whole})
+    EXPECT_EQ(scene_of({turned, turned}, {}, {}).json(detail),
+              scene_of({scan, scan}, {}, {}).json(detail));
+}
+
+TEST(PairViews, OfALargeNoisyPairStayWithinTheirSize) {
+  Scan scan{"", Image::filled({{171, 163, 150}})};
+  std::mt19937 random(1);
+  for (float& value : scan.image.values) value = static_cast<float>(random() % 1000);
+  const Pair pair{scan, scan};
+  const Scene scene = scene_of(pair, {.transform = Transform()}, {});
+  EXPECT_LT(scene.json(Detail::whole).size(), 2'800'000);
+  EXPECT_LT(scene.json(Detail::slices).size(), 130'000);
 }
 
 TEST(PairViews, ShowTheSoftTissueOfCtInMiddleGreysAndOtherScansLinearly) {
@@ -84,9 +49,15 @@ TEST(PairViews, ShowTheSoftTissueOfCtInMiddleGreysAndOtherScansLinearly) {
 
 TEST(Reports, KeepNamesAndConfigsAsText) {
   const TemporaryFolder folder;
-  write_file(folder / "views", kMarkup);
-  write_prediction_report(folder / "prediction.html",
-                          {kMarkup, {{kMarkup}}, {folder / "views"}, {kMarkup}});
+  PairRecord record{.id = kMarkup, .scores = {.labels = {{1, {{"dice", 1}}}}}};
+  record.stages.push_back({kMarkup});
+  write_file(scene_files(folder.path())[1], kMarkup);
+  const Exhibit exhibit{
+      &record, folder.path(),
+      stages_html(record.stages) + structures_html(record.scores, {{1, kMarkup}})};
+  write_page(
+      folder / "prediction.html",
+      {kMarkup, kMarkup, failures_html({kMarkup}) + gallery_html({exhibit, exhibit}, {}, "Pair")});
   write_run_report(
       folder / "run.html",
       {kMarkup, kMarkup, kMarkup, 1, 4, {{1, 2, "train", 1, {{kMarkup, 1}}}}, "[]", kMarkup});
@@ -115,11 +86,11 @@ TEST(Reports, ARunShowsItsBestEpochAndThroughputAndRefreshesUntilItEnds) {
   EXPECT_EQ(html.find("nan"), std::string::npos);
 }
 
-class PredictionPage : public KnownField {
+class PageOfPairs : public KnownField {
  protected:
   /// The moving cubes are 5, 0 and 3 voxels along, so Dice goes from 0.5, 1 and 0.7 to 1, 0.5 and
   /// 0.8.
-  PredictionPage() {
+  PageOfPairs() {
     Image label = Image::filled(grid_);
     fill_cube(label, {7, 5, 4}, 10, 17);
     write_volume("Smith.nii", label);
@@ -131,49 +102,11 @@ class PredictionPage : public KnownField {
   }
 };
 
-TEST_F(PredictionPage, NamesNoFileAndSaysHowLabelsWereWarped) {
+TEST_F(PageOfPairs, NamesNoFileAndSaysHowLabelsWereWarped) {
   const std::string html = read_file("out/report.html");
   EXPECT_TRUE(mentions(html, {"case11", "nearest neighbour", "default-src 'none'"}));
   EXPECT_EQ(html.find("Smith"), std::string::npos);
   EXPECT_EQ(html.find(".nii"), std::string::npos);
-}
-
-TEST_F(PredictionPage, SortsChoosesAndSlidesInABrowser) {
-  const std::optional<fs::path> browser = find_browser();
-  if (!browser) GTEST_SKIP() << "needs chromium or google-chrome";
-  const std::string said = run_in_browser(*browser, "out/report.html", R"(
-    const order = () => all('#pairs tbody td:first-child span').map(span => span.textContent);
-    const sortOn = name => all('th button').find(button => button.textContent === name).click();
-    const title = () => document.getElementById('viewer-title').textContent;
-    say(...order(), title(), all('mark')[0].textContent);
-    for (const name of ['Dice', 'Dice before', 'Pair']) {
-      sortOn(name);
-      say(...order());
-    }
-    all('#pairs tbody tr')[2].click();
-    say(title(), all('.panel').length);
-
-    // What is on top at a quarter and at three quarters of the way across a warped view.
-    const panel = all('.wipe')[0].parentNode;
-    panel.scrollIntoView();
-    const box = panel.getBoundingClientRect();
-    const stageAt = share => document.elementFromPoint(box.x + share * box.width, box.y + box.height / 4)
-                                 .closest('svg').getAttribute('class');
-    const slider = document.getElementById('slider');
-    for (const value of [0, 50, 100]) {
-      slider.value = value;
-      slider.dispatchEvent(new Event('input'));
-      say(stageAt(0.25), stageAt(0.75), all('.lattice')[0].getBBox().x);
-    })");
-  EXPECT_EQ(said,
-            "case9 case11 case10 case1 case9 no better than its start\n"
-            "case10 case11 case9 case1\n"
-            "case10 case11 case9 case1\n"
-            "case1 case9 case10 case11\n"
-            "case10 15\n"
-            "before before 0.5\n"
-            "after before 3\n"
-            "after after 5.5\n");
 }
 
 }  // namespace

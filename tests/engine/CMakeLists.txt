@@ -3,6 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(test-engine ${sources})
 target_link_libraries(test-engine PRIVATE voxwarp::voxwarp voxwarp_test_support)
 voxwarp_optimise_lightly(test-engine)
+voxwarp_compile_by_folder(test-engine)
 target_compile_definitions(test-engine PRIVATE
   "VOXWARP_CMAKE=\"${CMAKE_COMMAND}\"" "VOXWARP_CXX=\"${CMAKE_CXX_COMPILER}\"")
 voxwarp_register_tests(test-engine engine.)

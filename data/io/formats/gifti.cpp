@@ -120,7 +120,7 @@ Points vertices_in(const fs::path& mesh) {
   return all;
 }
 
-Triangles triangles_in(const fs::path& mesh) {
+Triangles gifti_triangles(const fs::path& mesh) {
   const Gifti file(mesh);
   const auto table = file.triangles();
   Triangles all(3 * table.rows());
@@ -137,7 +137,7 @@ void write_gifti(const Points& vertices, const Triangles& triangles, const fs::p
 
 }  // namespace
 
-const MeshFormat kGifti{vertices_in, triangles_in,
+const MeshFormat kGifti{vertices_in, gifti_triangles,
                         [](const fs::path& mesh, const Points& vertices, const fs::path& out) {
                           Gifti(mesh).write(vertices, out);
                         },

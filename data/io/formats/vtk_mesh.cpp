@@ -81,7 +81,7 @@ class VtkFile {
   std::size_t end_ = 0;
 };
 
-Triangles triangles_in(const fs::path& mesh) try {
+Triangles vtk_triangles(const fs::path& mesh) try {
   if (VtkFile(mesh).has_offsets()) return {};
   const auto io = itk::VTKPolyDataMeshIO::New();
   io->SetFileName(mesh.string());
@@ -125,7 +125,7 @@ void write_vtk(const Points& vertices, const Triangles& triangles, const fs::pat
 
 }  // namespace
 
-const MeshFormat kVtk{[](const fs::path& mesh) { return VtkFile(mesh).vertices(); }, triangles_in,
+const MeshFormat kVtk{[](const fs::path& mesh) { return VtkFile(mesh).vertices(); }, vtk_triangles,
                       write_moved, write_vtk};
 
 }  // namespace voxwarp

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void refuse(const fs::path& path) {
+[[noreturn]] void refuse_hdf5(const fs::path& path) {
   throw InputError("{} is damaged, or holds no transform of ITK's", path.string());
 }
 
@@ -34,7 +34,7 @@ std::string read_type(hid_t group, const fs::path& path) {
   if (count_of(dataset) != 1 || H5Tis_variable_str(type) <= 0 ||
       H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, static_cast<void*>(&text)) < 0 ||
       text == nullptr)
-    refuse(path);
+    refuse_hdf5(path);
   std::string name = text;
   H5free_memory(text);
   return name;
@@ -47,11 +47,12 @@ std::vector<double> read_numbers(hid_t group, const std::string& what, const fs:
       H5Dopen2(group, ((is_misspelt ? "Tranform" : "Transform") + what).c_str(), H5P_DEFAULT));
   const hssize_t count = count_of(dataset);
   const auto most = static_cast<hssize_t>(file_size(path) * kBestCompression / sizeof(float));
-  if (count < 0 || count > most || (count > 0 && H5Dget_storage_size(dataset) == 0)) refuse(path);
+  if (count < 0 || count > most || (count > 0 && H5Dget_storage_size(dataset) == 0))
+    refuse_hdf5(path);
   std::vector<double> numbers(count);
   if (count > 0 &&
       H5Dread(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, numbers.data()) < 0)
-    refuse(path);
+    refuse_hdf5(path);
   return numbers;
 }
 
@@ -90,7 +91,7 @@ std::vector<ItkRecord> read_itk_hdf5(const fs::path& path) {
   const Hdf5Handle file = open_hdf5(path);
   const Hdf5Handle all(H5Gopen2(file, "TransformGroup", H5P_DEFAULT));
   H5G_info_t info{};
-  if (H5Gget_info(all, &info) < 0 || info.nlinks == 0) refuse(path);
+  if (H5Gget_info(all, &info) < 0 || info.nlinks == 0) refuse_hdf5(path);
   std::vector<ItkRecord> records;
   for (hsize_t n = 0; n < info.nlinks; ++n) {
     const Hdf5Handle group(H5Gopen2(all, std::to_string(n).c_str(), H5P_DEFAULT));

@@ -22,7 +22,7 @@ using Lines = std::vector<std::string>;
 
 constexpr std::string_view kItkMark = "#Insight Transform File V1.0";
 
-[[noreturn]] void refuse(const fs::path& path) {
+[[noreturn]] void refuse_matrix(const fs::path& path) {
   throw InputError(
       "{} is damaged, or no transform in a format that voxwarp reads\n  those are ITK's .tfm, "
       ".txt, .mat and .h5, an .lta, a 4x4 matrix in text, and fields",
@@ -49,19 +49,20 @@ Numbers numbers_in(std::string text, const fs::path& path) {
     // FSL can write hexadecimal numbers, which this takes too.
     char* end = nullptr;
     numbers.push_back(std::strtod(word.c_str(), &end));
-    if (*end != '\0' || !std::isfinite(numbers.back())) refuse(path);
+    if (*end != '\0' || !std::isfinite(numbers.back())) refuse_matrix(path);
   }
   return numbers;
 }
 
 /// Four rows of four, of which the last may be left out.
 Affine matrix_in(std::span<const std::string> lines, const fs::path& path) {
-  if (lines.size() != 3 && lines.size() != 4) refuse(path);
+  if (lines.size() != 3 && lines.size() != 4) refuse_matrix(path);
   Affine map;
   for (int row = 0; row < std::ssize(lines); ++row) {
     const Numbers own = numbers_in(lines[row], path);
-    if (own.size() != 4) refuse(path);
-    if (row == 3 && length({own[0], own[1], own[2]}) + std::abs(own[3] - 1) > 1e-4) refuse(path);
+    if (own.size() != 4) refuse_matrix(path);
+    if (row == 3 && length({own[0], own[1], own[2]}) + std::abs(own[3] - 1) > 1e-4)
+      refuse_matrix(path);
     for (int n = 0; n < 4 && row < 3; ++n)
       (n < 3 ? map.linear.columns[n] : map.offset)[row] = own[n];
   }
@@ -90,7 +91,7 @@ std::vector<ItkRecord> itk_text_records(const Lines& lines, const fs::path& path
       records.push_back({value});
       continue;
     }
-    if (records.empty() || (key != "Parameters" && key != "FixedParameters")) refuse(path);
+    if (records.empty() || (key != "Parameters" && key != "FixedParameters")) refuse_matrix(path);
     (key == "Parameters" ? records.back().parameters : records.back().fixed_parameters) =
         numbers_in(value, path);
   }
@@ -104,13 +105,13 @@ struct MatlabHeader {
 
 std::vector<ItkRecord> itk_matlab_records(std::string_view rest, const fs::path& path) {
   const auto take = [&](std::size_t count) {
-    if (count > rest.size()) refuse(path);
+    if (count > rest.size()) refuse_matrix(path);
     return std::exchange(rest, rest.substr(count)).substr(0, count);
   };
   const auto variable = [&](Numbers& into) {
     MatlabHeader header{};
     std::memcpy(&header, take(sizeof header).data(), sizeof header);
-    if ((header.type != 0 && header.type != 10) || header.columns != 1) refuse(path);
+    if ((header.type != 0 && header.type != 10) || header.columns != 1) refuse_matrix(path);
     const std::string name(take(header.name_bytes));
     const auto read = [&](auto number) {
       std::memcpy(&number, take(sizeof number).data(), sizeof number);
@@ -149,7 +150,7 @@ class Lta {
           path_.string());
     }
     const auto size = line_with("1 4 4", lines_.begin());
-    if (lines_.end() - size < 5) refuse(path_);
+    if (lines_.end() - size < 5) refuse_matrix(path_);
     Affine map = matrix_in({size + 1, 4}, path_);
     if (type == 0) map = voxel_to_ras("dst") * map * voxel_to_ras("src").inverse();
     return in_other_world(map.inverse());
@@ -165,14 +166,14 @@ class Lta {
   Lines::const_iterator line_with(std::string_view start, Lines::const_iterator from) const {
     const auto found = std::find_if(
         from, lines_.end(), [&](const std::string& line) { return line.starts_with(start); });
-    if (found == lines_.end()) refuse(path_);
+    if (found == lines_.end()) refuse_matrix(path_);
     return found;
   }
 
   Numbers values_of(std::string_view key, std::size_t count, Lines::const_iterator from) const {
     const std::string& line = *line_with(key, from);
     Numbers values = numbers_in(line.substr(line.find('=') + 1), path_);
-    if (values.size() != count) refuse(path_);
+    if (values.size() != count) refuse_matrix(path_);
     return values;
   }
 
@@ -185,7 +186,7 @@ class Lta {
     const Matrix3 linear = Matrix3{{three("xras"), three("yras"), three("zras")}} *
                            Matrix3::diagonal(three("voxelsize"));
     const Affine map{linear, three("cras") - linear * (0.5 * three("volume"))};
-    if (values_of("valid", 1, section)[0] != 1 || !is_usable(map)) refuse(path_);
+    if (values_of("valid", 1, section)[0] != 1 || !is_usable(map)) refuse_matrix(path_);
     return map;
   }
 
@@ -220,7 +221,7 @@ FileStep read_matrix_step(const fs::path& path, std::optional<Convention> from) 
   const std::string bytes = read_input_file(path, "the transform", kMostMatrixBytes);
   if (bytes.find('\0') != std::string::npos) return of_itk(itk_matlab_records(bytes, path));
   const Lines lines = lines_of(bytes);
-  if (lines.empty()) refuse(path);
+  if (lines.empty()) refuse_matrix(path);
   if (lines[0].starts_with("Transform")) return of_itk(itk_text_records(lines, path));
   if (lines[0].starts_with("type"))
     return {{Transform(Lta(lines, path).fixed_to_moving_lps())}, Convention::lta};
