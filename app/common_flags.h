@@ -40,10 +40,12 @@ class StageFlags {
 Setting list_of(const std::vector<std::string>& values);
 
 constexpr const char* kFromHelp =
-    "whose the transforms are, if they do not say: itk, fsl, fsl-abs, fsl-rel, lta or niftyreg";
+    "the tool that wrote a bare 4x4 matrix or a plain 4D field: itk, fsl, fsl-abs, fsl-rel, lta or "
+    "niftyreg";
 
 constexpr const char* kSaveHelp =
-    "adds any of jacobian,log_jacobian,error; or picks among transform,warped_image,warped_label";
+    "also write any of jacobian,log_jacobian,error. Naming any of "
+    "transform,warped_image,warped_label leaves out the others";
 constexpr const char* kFillHelp = "the value beyond a scan's edge (default: -1000 for CT, else 0)";
 
 /// The flags that say where a command computes, as the user gave them.

@@ -94,7 +94,8 @@ PredictionFlags::PredictionFlags(Flags& flags) : flags_(flags) {
   flags.add("--points_space", point_space_, "of the points: lps (default), ras, voxel0 or voxel1");
   flags.add("--pairs", pairs_, "many pairs instead: a CSV with columns fixed and moving");
   folder_.emplace(flags, "pairs");
-  flags.add("--inverse", inverse_, "also write the transform from moving to fixed points");
+  flags.add("--inverse", inverse_,
+            "also write the inverse, which warps the fixed scan onto the moving scan");
   flags.add("--save", save_, kSaveHelp);
   flags.add("--fill", fill_, kFillHelp);
 }
@@ -196,9 +197,9 @@ int predict_on_console(const PredictionPlan& plan, const RegistrationMethod& met
 
 int conclude(const PredictionPlan& plan, const PredictionOutcome& outcome) {
   if (outcome.kept_tables) {
-    log_info("no {} was done anew, so the results in {} are as they were", plan.noun,
+    log_info("no new {} was completed, so the results in {} are unchanged", plan.noun,
              plan.folder.string());
-  } else {
+  } else if (!outcome.records.empty()) {
     log_info("the results are in {}; open {} there", plan.folder.string(), kReportFile);
   }
   if (outcome.failed_ids.empty()) {

@@ -22,7 +22,7 @@ const Command* find_command(std::string_view name) {
 
 void print_overview() {
   fmt::print(
-      "Trains and runs deep networks for 3D medical image registration.\n\n"
+      "Registers 3D medical images, by optimisation or with networks that it trains.\n\n"
       "Usage: voxwarp COMMAND [FLAGS]\n\nCommands:\n");
   for (const Command& command : commands()) {
     fmt::print("  {:<9} {}\n", command.name, command.summary);
@@ -112,7 +112,9 @@ int run_program(std::vector<std::string> arguments, std::string_view version) {
     print_error(error.what());
     return kExitBadInput;
   } catch (const std::bad_alloc&) {
-    print_error("out of memory\n  give the job more memory, or use a coarser grid");
+    print_error(
+        "out of memory\n  give the job more memory, or use larger voxels: dataset.spacing for "
+        "train, or --set register.spacing=MM for register");
   } catch (const std::logic_error& error) {
     print_error(
         fmt::format("{}\n  this is a bug in voxwarp; please report it with the command and "

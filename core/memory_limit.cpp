@@ -35,7 +35,10 @@ std::uint64_t memory_limit_bytes(const fs::path& root) {
 }
 
 void require_memory(double bytes, std::string_view what, std::string_view remedy) {
-  const auto limit = static_cast<double>(memory_limit_bytes());
+  const std::uint64_t most = memory_limit_bytes();
+  // Libraries and stacks take addresses that they never use.
+  if (rlimit own{}; getrlimit(RLIMIT_AS, &own) == 0 && own.rlim_cur == most) bytes += 0.25e9;
+  const auto limit = static_cast<double>(most);
   if (bytes <= limit) return;
   throw InputError(
       "{} needs about {:.2f} GB of memory, and this process may use {:.2f} GB\n  give it more, or "

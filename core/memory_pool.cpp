@@ -76,6 +76,10 @@ void MemoryPool::free(std::byte* block) {
   if (smallest_segment_ == kUnpooled) release_idle_segments();
 }
 
+void MemoryPool::discard_free_blocks() {
+  for (const auto& [bytes, start] : free_by_size_) source_.discard(start, bytes);
+}
+
 void MemoryPool::reset_peaks() {
   use_.peak_in_use = use_.in_use;
   use_.peak_reserved = use_.reserved;

@@ -21,6 +21,8 @@ class MemorySource {
   /// At least MemoryPool::kAlignment aligned, or null when there is not enough.
   virtual std::byte* reserve(std::size_t bytes) = 0;
   virtual void release(std::byte* segment, std::size_t bytes) noexcept = 0;
+  /// Lets the system have these pages until they are next written, if it can.
+  virtual void discard(std::byte* /*start*/, std::size_t /*bytes*/) noexcept {}
   /// For a message, such as "GPU 0 (16384 MiB in all, 120 MiB free)".
   virtual std::string describe() const = 0;
 };
@@ -69,6 +71,9 @@ class MemoryPool {
   void begin_recording() { recorded_.emplace(); }
   std::vector<std::byte*> end_recording();
   bool is_pooled() const { return smallest_segment_ != kUnpooled; }
+
+  /// For when the host is about to need much memory of its own. Using the blocks again is slower.
+  void discard_free_blocks();
 
   const MemoryUse& use() const { return use_; }
   void reset_peaks();

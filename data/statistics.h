@@ -13,8 +13,8 @@ struct PercentileBracket {
   double weight = 0;
 };
 
-/// Reorders `values`, which must not be empty.
-PercentileBracket bracket_percentile(std::vector<float>& values, double percent);
+/// `values` must not be empty.
+PercentileBracket bracket_percentile(const std::vector<float>& values, double percent);
 
 /// The median of `measure(item)`; the lower of the middle two if they are even in number.
 template <class Item, class Measure>

@@ -78,10 +78,11 @@ RegistrationMethod conditional_method(const TrainedNetwork& trained, Precision p
                                       const PredictionPlan& plan, const Refinement& refinement) {
   const auto has_points = [](const PairTask& pair) { return pair.files.moving.points.has_value(); };
   if (refinement.steps.value_or(0) != 0 || refinement.spacing_mm || plan.saved.inverse ||
-      plan.saved.jacobian || plan.saved.error || std::ranges::any_of(plan.pairs, has_points)) {
+      plan.saved.jacobian || plan.saved.log_jacobian || plan.saved.error ||
+      std::ranges::any_of(plan.pairs, has_points)) {
     throw InputError(
         "a conditional model predicts a label and no transform\n"
-        "  leave out --refine, --inverse, --save jacobian,error and points");
+        "  leave out --refine, --inverse, the points, and --save jacobian, log_jacobian or error");
   }
   return {trained.description, trained.identity,
           [&trained, precision](Device& device) -> Registrar {

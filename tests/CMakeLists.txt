@@ -6,7 +6,6 @@ add_library(voxwarp_test_support STATIC ${support_sources})
 target_link_libraries(voxwarp_test_support PUBLIC voxwarp_core GTest::gtest rapidcheck)
 voxwarp_expose_folder(voxwarp_test_support tests)
 voxwarp_optimise_lightly(voxwarp_test_support)
-voxwarp_compile_by_folder(voxwarp_test_support)
 
 # Compiles every .cpp file under tests/<folder> into the object library voxwarp_<folder>_tests,
 # and links that with the build's GPU back end into the program test-<folder>. The remaining

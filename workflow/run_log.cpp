@@ -49,7 +49,8 @@ void RunLog::on_comparison(const Comparison& comparison) {
     log_info("refinement did not help, so predict will leave it out");
   if (comparison.chosen() == "register") {
     log_warning(
-        "voxwarp register does better than this model, so predict will do as that does\n  train "
+        "voxwarp register does better than this model, so predict will run register in its place\n "
+        " train "
         "for longer or on more scans");
   } else if (comparison.judged_by != &metric_named("correlation") &&
              comparison.beats("register", comparison.chosen())) {

@@ -29,12 +29,14 @@ int run_export(Flags& flags) {
   if (extension == ".onnx") {
     write_onnx(out, checkpoint, host().build());
     log_info(
-        "it is the network alone, as in predict --refine 0; its metadata says how to prepare "
-        "scans");
+        "the ONNX file holds only the network, as predict --refine 0 uses it; its metadata says "
+        "how to prepare scans");
   } else {
     write_checkpoint(out, exported(checkpoint.content));
     if (checkpoint.content.template_image)
-      log_info("it holds a coarse mean of the training scans, which predict aligns to");
+      log_info(
+          "the model contains a coarse mean image of the training scans, which predict aligns new "
+          "scans to");
   }
   log_info("wrote {}, from {}", out.string(), checkpoint.path.string());
   return kExitDone;

@@ -54,8 +54,10 @@ void check_split_flags(const Flags& flags) {
   for (const char* name :
        {"--log_dir", "--exp_name", "--save_nifti", "--no_nifti", "--save_png", "--no_png"}) {
     if (flags.given(name)) {
-      throw InputError("{} goes with --split\n  other pairs are written as --out and --save say",
-                       name);
+      throw InputError(
+          "{} goes with --split\n  leave it out; without --split, --out names the folder and "
+          "--save the files",
+          name);
     }
   }
 }

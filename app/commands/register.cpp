@@ -7,6 +7,7 @@
 #include "app/prediction.h"
 #include "app/program.h"
 #include "core/cpu/threads.h"
+#include "core/error.h"
 #include "core/log.h"
 #include "data/io/input_file.h"
 #include "data/io/paths.h"
@@ -86,6 +87,9 @@ int run_register(Flags& flags) {
       config.section("register").set("stages", list_of({"rigid"}));
     series.options = from_config<RegisterOptions>(config);
     series.interpolation = interpolation_in(interpolation);
+    if (series.interpolation == Interpolation::label)
+      throw InputError(
+          "--interpolation label is for ids, and not for a series\n  use cubic, linear or nearest");
     return correct_on_console(series, devices);
   }
   initial.from = convention_in("--from", from);

@@ -65,6 +65,9 @@ int run_template(Flags& flags) {
   flags.require_for("--labels", {"--names"});
   flags.refuse_with("--ckpt_path", {"--sliding", "--smoothness"});
   const auto options = from_config<RegisterOptions>(stage_flags.config());
+  if (options.follows_labels || options.follows_points)
+    throw InputError(
+        "register.guide needs labels or points of the template itself, which has none");
   for (std::filesystem::path& label : labels) {
     if (to_lower_case(label.string()) == "none") label.clear();
   }
@@ -120,8 +123,8 @@ int run_template(Flags& flags) {
       run_on_console(draft, method, job, &drafted_volumes, "Template");
   if (!outcome.failed_ids.empty()) {
     throw RunError(
-        "the results of {} could not be written, so {} is as it was\n  once the cause is mended, "
-        "--resume needs no more registrations",
+        "the results of {} could not be written, so {} is as it was\n  fix the cause and repeat "
+        "the command with --resume, which keeps the finished registrations",
         counted(outcome.failed_ids.size(), "scan"), plan.folder.string());
   }
   folder.commit();

@@ -26,13 +26,15 @@ int run_transform(Flags& flags) {
                 "one, or a chain: a point goes through the first, then the next");
   flags.require("--out,-o", out,
                 "a matrix (.tfm, .txt, .mat, .h5, .lta) or a field (.nii.gz, .nrrd)");
-  flags.add("--invert", inverts, "write the way back");
+  flags.add("--invert", inverts, "write the inverse");
   flags.add("--reference,-r", reference,
             "the result's fixed scan, on whose grid a field is written");
   flags.add("--moving,-m", moving,
-            "its moving scan. With --invert --from fsl, both are the input's");
+            "the result's moving scan. With --invert --from fsl, give the input's fixed and moving "
+            "scans");
   flags.add("--from", from, kFromHelp);
-  flags.add("--to", to, "whose the result is to be (default: itk, or lta for .lta)");
+  flags.add("--to", to,
+            "the format to write: itk, fsl, lta or niftyreg (default: itk, or lta for .lta)");
   flags.parse(
       "voxwarp transform first.tfm second.nii.gz --reference f.nii.gz --out both.nii.gz\n"
       "voxwarp transform result/affine.tfm --invert --out back.tfm\n"

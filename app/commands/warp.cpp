@@ -86,8 +86,10 @@ Vec3 spacing_in(const std::vector<std::string>& words) {
   for (std::size_t axis = 0; axis < 3 && (words.size() == 1 || words.size() == 3); ++axis)
     mm[static_cast<int>(axis)] = to_number<double>(words[axis % words.size()]).value_or(0);
   if (std::min({mm.x, mm.y, mm.z}) > 0 && std::isfinite(length(mm))) return mm;
-  throw InputError("--spacing is {}\n  expected millimetres above zero, one or three, or own",
-                   fmt::join(words, ","));
+  throw InputError(
+      "--spacing is {}\n  expected one voxel size in millimetres, three of them, or the word own "
+      "for the image's voxel size",
+      fmt::join(words, ","));
 }
 
 Grid grid_of_result(const WarpRequest& request, const StoredTransform& chain, const Image& image) {

@@ -61,6 +61,11 @@ class HostMemory final : public MemorySource {
     if (kUsesHeap) return std::free(segment);
     munmap(segment, bytes + cpu::kReadableBytesPastEnd);
   }
+  void discard(std::byte* start, std::size_t bytes) noexcept override {
+    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    if (void* first = start; std::align(page, page, first, bytes) != nullptr)
+      madvise(first, bytes / page * page, MADV_DONTNEED);
+  }
   std::string describe() const override { return "the CPU"; }
 };
 

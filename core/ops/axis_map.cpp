@@ -7,6 +7,7 @@
 #include "core/device.h"
 #include "core/error.h"
 #include "core/ops/arithmetic.h"
+#include "core/ops/resample_kernel.h"
 #include "core/ops/separable_map.h"
 #include "core/profile.h"
 #include "core/shape.h"
@@ -90,6 +91,26 @@ AxisMatrix AxisMatrix::linear_resize(int from, int to) {
     matrix(row, std::min(below + 1, from - 1)) += at - below;
   }
   return matrix;
+}
+
+AxisMatrix AxisMatrix::cubic_resize(int from, int to) {
+  if (from == to || from == 1) return linear_resize(from, to);
+  using Spline = kernels::ResampleWidely;
+  // A voxel's share in a coefficient falls by this factor with each step between them.
+  const double pole = std::sqrt(3.0) - 2;
+  const std::vector<double> shares =
+      normalised_taps(6, [&](int x) { return std::pow(pole, std::abs(x)); });
+  AxisMatrix coefficients(from, from);
+  for (int row = 0; row < from; ++row) {
+    for (int n = 0; n < std::ssize(shares); ++n)
+      coefficients(row, Spline::mirrored(row + n - 6, from)) += shares[n];
+  }
+  AxisMatrix values(to, from);
+  for (int row = 0; row < to; ++row) {
+    const Spline::Taps taps((row + 0.5) * from / to - 0.5, from, 1);
+    for (int n = 0; n < 4; ++n) values(row, static_cast<int>(taps.offset[n])) += taps.weight[n];
+  }
+  return values * coefficients;
 }
 
 AxisMatrix AxisMatrix::nearest_resize(int from, int to) {

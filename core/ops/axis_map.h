@@ -19,6 +19,8 @@ class AxisMatrix {
   static AxisMatrix filter(int size, const std::vector<double>& taps);
   /// Linear interpolation between voxel centres, which lie at half-integers on both grids.
   static AxisMatrix linear_resize(int from, int to);
+  /// The same by the cubic B-spline through the voxels, which is mirrored at its ends.
+  static AxisMatrix cubic_resize(int from, int to);
   /// Output x takes input floor(x * from / to).
   static AxisMatrix nearest_resize(int from, int to);
 

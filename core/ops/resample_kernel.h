@@ -157,39 +157,51 @@ struct ResampleWidely {
   Resample of;
 
   VOXWARP_HD static int mirrored(int index, int size) {
+    if (index >= 0 && index < size) return index;
     const int period = greater(2 * size - 2, 1);
     const int folded = (index < 0 ? -index : index) % period;
     return folded < size ? folded : period - folded;
   }
 
-  VOXWARP_HD static float spline(double distance) {
-    const auto x = static_cast<float>(fabs(distance));
-    const float outer = greater(0.0F, 2 - x);
-    const float inner = greater(0.0F, 1 - x);
-    return (outer * outer * outer - 4 * inner * inner * inner) / 6;
-  }
+  /// The four coefficients around a position on one axis.
+  struct Taps {
+    VOXWARP_HD Taps(double position, int size, Index stride) {
+      // The position is within the volume, so truncation is enough.
+      const int below = static_cast<int>(position + 1) - 1;
+      const auto t = static_cast<float>(position - below);
+      const auto outer = [](float x) { return x * x * x * (1.0F / 6); };
+      const auto inner = [](float x) { return 2.0F / 3 + x * x * (0.5F * x - 1); };
+      weight[0] = outer(1 - t);
+      weight[1] = inner(t);
+      weight[2] = inner(1 - t);
+      weight[3] = outer(t);
+      for (int n = 0; n < 4; ++n) offset[n] = stride * mirrored(below - 1 + n, size);
+    }
+
+    Index offset[4];
+    float weight[4];
+  };
 
   VOXWARP_HD float cubic(const Vec3& point, int c) const {
     const Extent extent = of.shape.extent;
-    int index[3][4];
-    float weight[3][4];
-    for (int axis = 0; axis < 3; ++axis) {
-      const int first = static_cast<int>(floor(point[axis])) - 1;
-      for (int n = 0; n < 4; ++n) {
-        index[axis][n] = mirrored(first + n, extent[axis]);
-        weight[axis][n] = spline(point[axis] - (first + n));
+    const Index channels = of.shape.channels;
+    const Taps i(point.x, extent.i, channels);
+    const Taps j(point.y, extent.j, channels * extent.stride(1));
+    const Taps k(point.z, extent.k, channels * extent.stride(2));
+    const auto sum_with = [&](const auto& offset_of) {
+      float columns[4] = {};
+      for (int row = 0; row < 16; ++row) {
+        const float* values = of.volume + j.offset[row % 4] + k.offset[row / 4] + c;
+        const float weight = j.weight[row % 4] * k.weight[row / 4];
+        for (int n = 0; n < 4; ++n) columns[n] += weight * values[offset_of(n)];
       }
-    }
-    float sum = 0;
-    for (int k = 0; k < 4; ++k) {
-      for (int j = 0; j < 4; ++j) {
-        const float* row = of.volume + of.shape.offset(0, 0, index[1][j], index[2][k], c);
-        float along = 0;
-        for (int i = 0; i < 4; ++i) along += weight[0][i] * row[index[0][i] * of.shape.channels];
-        sum += weight[2][k] * weight[1][j] * along;
-      }
-    }
-    return sum;
+      return (i.weight[0] * columns[0] + i.weight[1] * columns[1]) +
+             (i.weight[2] * columns[2] + i.weight[3] * columns[3]);
+    };
+    // A CPU reads four neighbours at once.
+    const bool are_adjacent = channels == 1 && i.offset[3] == i.offset[0] + 3;
+    return are_adjacent ? sum_with([&](int n) { return i.offset[0] + n; })
+                        : sum_with([&](int n) { return i.offset[n]; });
   }
 
   VOXWARP_HD float label(const Vec3& point, int c) const {

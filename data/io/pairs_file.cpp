@@ -138,7 +138,7 @@ class PairsTable {
     // Some file systems ignore case.
     const std::string lower = to_lower_case(id);
     if (lower == "metrics.csv" || lower == "report.html") {
-      throw InputError("{}: the id {} is the name of a file that predict writes\n  choose another",
+      throw InputError("{}: the id {} is the name of one of the result files\n  choose another",
                        place(line), id);
     }
     const auto [earlier, is_new] = id_lines_.emplace(lower, line.number);

@@ -290,10 +290,10 @@ PointTable read_points(const fs::path& path, PointSpace space, const std::option
         path.string());
   }
   if (own) {
-    warn_of_points_outside(
-        path, listed.table, grid, "are outside their image",
-        fmt::format("they were read as {}; --points_space or dataset.points_space names another",
-                    kPointSpaceNames[static_cast<int>(space)]));
+    warn_of_points_outside(path, listed.table, grid, "are outside their image",
+                           fmt::format("they were read as {}; if that is wrong, set "
+                                       "--points_space, or dataset.points_space in a config",
+                                       kPointSpaceNames[static_cast<int>(space)]));
   }
   // Those are the settings of another program's viewer, which mean nothing in a plain table.
   if (listed.space) listed.table.others.clear();

@@ -35,7 +35,7 @@ std::string name_or_number(const PointTable& table, std::size_t point) {
 }  // namespace
 
 PointTable read_markups(const fs::path& path) try {
-  const json file = json::parse(read_input_file(path, "points", kMostCsvBytes));
+  const json file = json::parse(read_input_file(path, "list of points", kMostCsvBytes));
   const json& markups = file.at("markups");
   if (markups.size() != 1) {
     throw InputError("{} has {} lists of points\n  save one in a file", path.string(),

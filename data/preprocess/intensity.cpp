@@ -34,9 +34,8 @@ IntensityMap standardise(const Image& image) {
 }
 
 ValueRange percentile_range(const Image& image, double low, double high) {
-  std::vector<float> values = image.values;
   const auto percentile = [&](double percent) {
-    const auto [below, above, weight] = bracket_percentile(values, percent);
+    const auto [below, above, weight] = bracket_percentile(image.values, percent);
     return std::lerp(below, above, static_cast<float>(weight));
   };
   return {percentile(low), percentile(high)};
@@ -140,6 +139,16 @@ void describe_intensity(Keys& section, IntensityScaling& scaling) {
     if (scaling.high > 100) keys.reject("high", "expected a percentile, which is at most 100");
   }
   if (scaling.high <= scaling.low) keys.reject("high", "expected a number above low");
+}
+
+Image scaled_by(const std::vector<IntensityMap>& maps, Image image) {
+  std::vector<float>& values = image.values;
+  if (maps.size() == 1) {
+    std::ranges::transform(values, values.begin(), maps[0]);
+    return image;
+  }
+  for (std::size_t n = 0; n < values.size(); ++n) values[n] = maps[n % maps.size()](values[n]);
+  return image;
 }
 
 std::vector<IntensityMap> fit_intensity_maps(const Image& image, const IntensityScaling& scaling) {

@@ -144,9 +144,9 @@ void describe(Keys& dataset, Preprocessing& preprocessing) {
   if (dataset.present("slice_axis", preprocessing.slice_axis)) {
     dataset.between("slice_axis", *preprocessing.slice_axis, 0, 2);
     if (preprocessing.as_stored || preprocessing.prealignment == Prealignment::to_template)
-      dataset.reject("slice_axis",
-                     "this turns each scan's axes, which neither orientation: as_stored nor align: "
-                     "template does");
+      dataset.reject(
+          "slice_axis",
+          "this cannot go with orientation: as_stored or align: template; remove one of the keys");
   }
 
   describe_intensity(dataset, preprocessing.intensity);

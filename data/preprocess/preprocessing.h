@@ -48,6 +48,7 @@ struct IntensityMap {
 
 /// One for each channel.
 std::vector<IntensityMap> fit_intensity_maps(const Image& image, const IntensityScaling& scaling);
+Image scaled_by(const std::vector<IntensityMap>& maps, Image image);
 
 enum class Fit { resize, crop_or_pad, crop_to_mask };
 

@@ -42,8 +42,8 @@ Setting& descend(Setting& parent, const std::string& step, const std::string& as
   const std::string key = step.substr(0, bracket);
   if (key.empty()) throw InputError("--set {}: a key is empty", assignment);
   if (parent.kind == Kind::list) {
-    throw InputError("--set {}: {} is a list\n  name one of its items, as in {}[0].{}", assignment,
-                     parent.key, parent.key, key);
+    throw InputError("--set {}: {} is a list\n  name one of its items, as in {}[{}", assignment,
+                     parent.key, parent.key, to_number<int>(key) ? key + "]" : "0]." + key);
   }
   if (parent.kind == Kind::scalar) {
     throw InputError("--set {}: {} is {}, which has no keys", assignment, parent.key, parent.text);
@@ -58,8 +58,10 @@ Setting& descend(Setting& parent, const std::string& step, const std::string& as
   const std::size_t count = is_map ? 1 : entry->children.size();
   const auto [end, error] = std::from_chars(&step[bracket + 1], &step[step.size()], item);
   if (error != std::errc{} || std::string_view(end) != "]" || item >= count) {
-    throw InputError("--set {}: there is no {}\n  {} has {} items, counted from 0", assignment,
-                     step, key, count);
+    throw InputError(
+        "--set {}: there is no {}\n  the config lists {} under {}, counted from 0; to change a "
+        "default list, give the whole list",
+        assignment, step, counted(count, "item"), key);
   }
   return is_map ? *entry : entry->children[item];
 }

@@ -32,7 +32,8 @@ constexpr double kThickestSearched = 2;
 void add_ids_of(const Image& label, const std::string& name, std::vector<LabelId>& ids) {
   if (!is_label_map(label)) {
     throw InputError(
-        "{} is a soft mask or a stack of masks, which cannot vote\n  save it as one map of "
+        "{} is a soft mask or a stack of masks, and only label maps can be fused\n  save it as one "
+        "map of "
         "whole-number ids",
         name);
   }
@@ -105,11 +106,8 @@ FusedLabels LabelFusion::result() const {
 Tensor LabelFusion::scaled(const Scan& scan, const Transform& transform) const {
   const std::vector<IntensityMap> maps =
       WorkingScan(scan, {IntensityScaling::Kind::robust}).intensities();
-  Image placed = resample(scan.image, transform, grid_, {.fill = -HUGE_VALF, .device = &device_});
-  for (std::size_t n = 0; n < placed.values.size(); n += maps.size()) {
-    for (std::size_t c = 0; c < maps.size(); ++c)
-      placed.values[n + c] = maps[c](placed.values[n + c]);
-  }
+  const Image placed = scaled_by(
+      maps, resample(scan.image, transform, grid_, {.fill = -HUGE_VALF, .device = &device_}));
   return Tensor::from_host(device_, {1, grid_.extent, placed.channels}, placed.values);
 }
 

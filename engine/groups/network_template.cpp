@@ -48,8 +48,9 @@ Image make_template(const DatasetSummary& summary, Device& device) {
   const std::vector<const ScanSummary*> scans = split.readable_scans();
   for (const ScanSummary* scan : scans) {
     if (thin_axis(scan->outline.grid))
-      throw InputError("{} is a slice\n  dataset.align: template is for volumes; choose another",
-                       scan->outline.name);
+      throw InputError(
+          "{} is a slice\n  dataset.align: template needs 3D scans; set it to mass or centre",
+          scan->outline.name);
   }
   // Small scans are still halved, since a thumbnail's voxel is a mean of eight.
   const double voxels =

@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "data/dataset/scan_list.h"
+#include "data/io/csv_file.h"
 #include "data/statistics.h"
 #include "engine/groups/atlas_placer.h"
 #include "engine/groups/scan_names.h"
@@ -33,6 +34,30 @@ class LabelFiles final : public PredictionObserver {
 
  private:
   const PredictionPlan& plan_;
+};
+
+/// A row for each scan, so that a script can find the doubtful ones.
+class VerdictTable final : public PredictionObserver {
+ public:
+  explicit VerdictTable(const fs::path& folder) : file_(folder / kMetricsFile) {}
+
+  Paths summary_files() const override { return {file_}; }
+
+  void on_summary(const PredictionOutcome& outcome) override {
+    const CsvRow figures{"atlases", "confidence", "agreement", "confirmed_percent"};
+    std::vector<CsvRow> rows{{"image"}};
+    rows[0].insert(rows[0].end(), figures.begin(), figures.end());
+    rows[0].emplace_back("verdict");
+    for (const PairRecord& scan : outcome.records) {
+      CsvRow& row = rows.emplace_back(CsvRow{scan.id});
+      for (const std::string& name : figures) row.push_back(csv_number(scan.scores[name]));
+      row.push_back(verdict_on(scan.scores));
+    }
+    write_csv(file_, rows);
+  }
+
+ private:
+  fs::path file_;
 };
 
 /// Notes each atlas in `record`.
@@ -72,7 +97,7 @@ void score_atlases(PairRecord& record) {
   }
   for (const StageRecord& atlas : record.stages) {
     if (!atlas.was_kept && !used.empty())
-      log_warning("{}: the atlas {} is left out, as it is no more alike than by chance", record.id,
+      log_warning("{}: the atlas {} does not match this scan, so it is left out", record.id,
                   atlas.name);
   }
 }
@@ -144,7 +169,8 @@ PredictionOutcome run_segmentation(const PredictionPlan& plan, const Segmentatio
   for (const fs::path& file : atlases.files()) identity += digest_of_files(file);
   LabelFiles files(plan);
   VolumeTable volumes(plan);
-  observers.insert(observers.begin(), {&files, &volumes});
+  VerdictTable verdicts(plan.folder);
+  observers.insert(observers.begin(), {&files, &volumes, &verdicts});
   const auto make_worker = [&](Device& device) -> Worker {
     const AtlasPlacer placer = method.network != nullptr
                                    ? AtlasPlacer(*method.network, device, job.precision())

@@ -128,12 +128,17 @@ class FramePlacer {
     pair_.fixed = series_reference(series, std::move(reference), pipeline_, device);
   }
 
-  /// Nothing if it does not match the reference.
-  std::optional<PlacedFrame> place(int frame) {
+  /// Nothing if it does not match the reference. A head that has drifted lies near where it did a
+  /// frame ago, and one that has jerked back lies near the reference.
+  std::optional<PlacedFrame> place(int frame, const std::optional<Affine>& neighbour = {}) {
     if (scores_[frame].has_failed()) return std::nullopt;
     pair_.moving = {fmt::format("frame {} of {}", frame, request_.series.string()),
                     series_.channel(frame)};
-    PlacedFrame placed = place_frame(pair_, pipeline_, device_);
+    PlacedFrame placed = place_frame(pair_, pipeline_, device_, neighbour.value_or(Affine{}));
+    if (neighbour && !placed.scores.doubts().empty()) {
+      PlacedFrame other = place_frame(pair_, pipeline_, device_);
+      if (other.scores["agreement"] >= placed.scores["agreement"]) placed = std::move(other);
+    }
     scores_[frame] = placed.scores;
     return placed.scores.has_failed() ? std::nullopt : std::optional(std::move(placed));
   }
@@ -209,7 +214,7 @@ std::vector<CorrectedFrame> correct_series(const SeriesRequest& request, Device&
     // A frame that cannot be placed stays with the one before it, and the first with the next.
     latest = is_home      ? home
              : frame == 0 ? placer.place_near(0)
-                          : placer.place(frame).value_or(latest);
+                          : placer.place(frame, latest.linear).value_or(latest);
     const Transform transform = is_home ? Transform() : from_home.then(latest.transform);
     const Affine linear = is_home ? Affine{} : latest.linear * home.linear.inverse();
     const auto write = [&](std::string_view name, const Transform& own) {
@@ -260,11 +265,15 @@ Image warp_series(const Image& series, const fs::path& name, const fs::path& mot
         motion.string(), counted(files.size(), "frame"), name.string(), series.channels);
   }
   if (std::error_code missing; equivalent(name, motion / kCorrectedFile, missing))
-    throw InputError("{} is corrected already\n  give --image the raw series", name.string());
+    throw InputError(
+        "{} is already corrected for motion\n  give --image the raw series, or leave out --motion",
+        name.string());
   if (exists(motion / kMeanFile) &&
       !same_grid(read_volume(motion / kMeanFile).grid, series.grid, 0.1))
-    throw InputError("{} is not on the grid of the series whose motion {} holds", name.string(),
-                     motion.string());
+    throw InputError(
+        "{} is not the series whose motion is in {}: their grids differ\n  give --image the file "
+        "that register --series was given",
+        name.string(), motion.string());
 
   Image warped = Image::filled(grid, 0, series.channels);
   warped.timing = series.timing;

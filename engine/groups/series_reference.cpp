@@ -17,8 +17,11 @@ constexpr std::size_t kMostAveraged = 9;
 
 /// The standard deviation of its values.
 float spread_of(const Image& frame) {
-  return static_cast<float>(
-      Statistics({frame.values.begin(), frame.values.end()}).standard_deviation());
+  const auto count = static_cast<double>(frame.values.size());
+  const double mean = std::accumulate(frame.values.begin(), frame.values.end(), 0.0) / count;
+  double squares = 0;
+  for (const float value : frame.values) squares += (value - mean) * (value - mean);
+  return static_cast<float>(std::sqrt(squares / count));
 }
 
 /// The frames, by how well each correlates with the median of them all at a sample of the voxels.
@@ -50,11 +53,15 @@ std::vector<int> by_typicality(const Image& series) {
 
 }  // namespace
 
-PlacedFrame place_frame(const Pair& pair, const Pipeline& pipeline, Device& device) {
-  const Registration found = pipeline.run(pair, device, Transform());
+PlacedFrame place_frame(const Pair& pair, const Pipeline& pipeline, Device& device,
+                        const Affine& start) {
+  const Registration found = pipeline.run(pair, device, Transform(start));
   const Transform& transform = found.transform.value();
   Scorer scorer(pair, {Transform(), &device});
-  scorer.add_evidence({.transform = transform, .held_out = found.held_out});
+  const bool has_evidence =
+      !found.stages.empty() && !std::isnan(found.stages.back().evidence.agreement);
+  scorer.add_evidence({.transform = transform,
+                       .held_out = has_evidence ? found.stages.back().evidence : found.held_out});
   scorer.add_images(transform);
   return {transform, found.linear.value_or(Affine{}), scorer.scores()};
 }

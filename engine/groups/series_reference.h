@@ -14,8 +14,9 @@ struct PlacedFrame {
   Scores scores;
 };
 
-/// It starts where it lies, so that a spoiled frame misleads no other.
-PlacedFrame place_frame(const Pair& pair, const Pipeline& pipeline, Device& device);
+/// Its scores "before" are for where it lies, whatever the start.
+PlacedFrame place_frame(const Pair& pair, const Pipeline& pipeline, Device& device,
+                        const Affine& start = {});
 
 /// `scan`, with the mean of the series' most typical frames for its image, once they are laid on
 /// the most typical one.

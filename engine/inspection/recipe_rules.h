@@ -1,5 +1,5 @@
 // The recipe of `voxwarp init`, for a given length and grid. It is one recipe for every anatomy,
-// whose numbers vary smoothly with the data. docs/data.md lists the rules.
+// whose numbers vary smoothly with the data. docs/training.md sums them up.
 #pragma once
 
 #include <algorithm>

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/cpu/cpu_device.h"
 #include "core/ops/losses/correlation.h"
 #include "data/io/formats/formats.h"
 #include "data/metrics/metrics.h"
@@ -11,6 +10,7 @@
 #include "data/scan.h"
 #include "data/statistics.h"
 #include "data/transform/grid_transform.h"
+#include "engine/optimisation/large_scans.h"
 #include "engine/optimisation/pipeline.h"
 #include "engine/optimisation/pyramid_judge.h"
 
@@ -23,14 +23,12 @@ void put(Metrics& metrics, std::string_view name, std::optional<double> value) {
 
 /// From 0 to 1, with 0 for NaN.
 std::vector<float> scaled_values(Image image) {
-  const float lowest = std::ranges::min(
-      image.values, {}, [](float value) { return std::isnan(value) ? HUGE_VALF : value; });
+  float lowest = HUGE_VALF;
+  for (const float value : image.values) lowest = value < lowest ? value : lowest;
   for (float& value : image.values) value = std::isnan(value) ? lowest : value;
   const std::vector<IntensityMap> maps =
       fit_intensity_maps(image, IntensityScaling::usual_percentiles());
-  for (std::size_t n = 0; n < image.values.size(); ++n)
-    image.values[n] = maps[n % image.channels](image.values[n]);
-  return std::move(image.values);
+  return scaled_by(maps, std::move(image)).values;
 }
 
 /// The fixed scan at a sample of its voxels, to hold the moving one against.
@@ -64,12 +62,12 @@ class Samples {
   double local_correlation(const Image& warped) const {
     const std::vector<float> covered = covered_by(warped);
     if (std::ranges::count(covered, 1.0F) == 0) return 0;
-    const auto cpu = open_cpu({.threads = cpu::thread_count()});
+    Device& cpu = device_or_host(nullptr);
     const Shape shape{1, grid().extent, image_.channels};
-    return -lncc(Tensor::from_host(*cpu, shape, scaled_),
-                 Tensor::from_host(*cpu, shape, scaled_values(warped)),
+    return -lncc(Tensor::from_host(cpu, shape, scaled_),
+                 Tensor::from_host(cpu, shape, scaled_values(warped)),
                  {std::vector<double>(5, 1.0), 0},
-                 Tensor::from_host(*cpu, shape.with_channels(1), covered))
+                 Tensor::from_host(cpu, shape.with_channels(1), covered))
                 .to_host()[0];
   }
 
@@ -97,8 +95,10 @@ std::vector<std::uint8_t> tissue_of(const Scan& scan) {
 PyramidJudge judge_of(const Pair& pair, Device& device) {
   constexpr double kMostJudgedVoxels = 1e6;
   const IntensityScaling scaling{IntensityScaling::Kind::robust};
-  const WorkingScan fixed(pair.fixed, scaling);
-  const WorkingScan moving(pair.moving, scaling);
+  const std::optional<Scan> small_fixed = reduced_if_huge(pair.fixed);
+  const std::optional<Scan> small_moving = reduced_if_huge(pair.moving);
+  const WorkingScan fixed(small_fixed ? *small_fixed : pair.fixed, scaling);
+  const WorkingScan moving(small_moving ? *small_moving : pair.moving, scaling);
   const WorkingPair both{fixed, moving, scaling};
   const double voxel_mm = shared_spacing_mm(both, {});
   const auto grid_of = [&](const WorkingScan& scan, double spacing_mm, double most_voxels) {
@@ -132,23 +132,29 @@ Evidence evidence_of(const Pair& pair, const Transform& transform, Device& devic
 }
 
 std::optional<double> correlation(const Image& a, const Image& b) {
-  std::vector<std::array<double, 2>> samples;
-  for (std::size_t n = 0; n < a.values.size(); ++n) {
-    if (!std::isnan(a.values[n] + b.values[n])) samples.push_back({a.values[n], b.values[n]});
-  }
-  std::array<double, 2> sums{};
-  for (const auto& [x, y] : samples) sums = {sums[0] + x, sums[1] + y};
-  const auto count = static_cast<double>(samples.size());
+  const auto for_each_known = [&](const auto& visit) {
+    for (std::size_t n = 0; n < a.values.size(); ++n) {
+      if (!std::isnan(a.values[n] + b.values[n])) visit(a.values[n], b.values[n]);
+    }
+  };
+  double count = 0;
+  double mean_a = 0;
+  double mean_b = 0;
+  for_each_known([&](double x, double y) {
+    ++count;
+    mean_a += x;
+    mean_b += y;
+  });
+  mean_a /= count;
+  mean_b /= count;
   double products = 0;
   double squares_a = 0;
   double squares_b = 0;
-  for (const auto& sample : samples) {
-    const double x = sample[0] - sums[0] / count;
-    const double y = sample[1] - sums[1] / count;
-    products += x * y;
-    squares_a += x * x;
-    squares_b += y * y;
-  }
+  for_each_known([&](double x, double y) {
+    products += (x - mean_a) * (y - mean_b);
+    squares_a += (x - mean_a) * (x - mean_a);
+    squares_b += (y - mean_b) * (y - mean_b);
+  });
   if (!(squares_a * squares_b > 0)) return {};
   return products / std::sqrt(squares_a * squares_b);
 }
@@ -200,9 +206,14 @@ void Scorer::add_images(const std::optional<Transform>& transform) {
   if (!transform) return;
   is_tissue_ = tissue_of(pair_.fixed);
   const Image warped = compare(*transform, false);
-  const double ratio = geometric_mean(
-      jacobian_determinants(transform->as_field(fixed.grid(), options_.device)).values,
-      fixed.covered_by(warped));
+  const std::vector<float> covered = fixed.covered_by(warped);
+  const std::optional<Affine> linear = transform->as_affine();
+  const double ratio =
+      linear && linear->linear.determinant() > 0 && std::ranges::count(covered, 1.0F) > 0
+          ? linear->linear.determinant()
+          : geometric_mean(
+                jacobian_determinants(transform->as_field(fixed.grid(), options_.device)).values,
+                covered);
   add(metric_named("volume_ratio"), ratio);
   const double share =
       1 - static_cast<double>(count_not_finite(warped)) / static_cast<double>(warped.values.size());

@@ -1,4 +1,4 @@
-// When a result is not to be trusted. docs/prediction.md states the same limits.
+// When a result is not to be trusted. docs/results.md explains each reason.
 #include "engine/metrics/verdict.h"
 
 #include <fmt/format.h>

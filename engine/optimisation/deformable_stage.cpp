@@ -7,15 +7,13 @@
 #include "data/transform/unfold.h"
 #include "engine/batches.h"
 #include "engine/optimisation/flow_trials.h"
+#include "engine/optimisation/large_scans.h"
 #include "engine/optimisation/stages.h"
 
 namespace voxwarp {
 namespace {
 
-/// Unless the user chooses a spacing: a minute or two on a few cores.
-constexpr double kMostVoxels = 8e6;
 constexpr double kFewestVoxels = 1000;
-constexpr double kMostTriedVoxels = 2e5;
 
 /// The fixed grid carried into the moving scan, with a margin for what may move in from beyond it.
 Grid carried_with_margin(const Grid& fixed, const Affine& map, const WorkingPair& pair) {
@@ -39,11 +37,14 @@ Grid carried_with_margin(const Grid& fixed, const Affine& map, const WorkingPair
 }
 
 /// Over the whole of both scans.
-PairPlacement own_grids(const DeformableStage& stage, const WorkingPair& pair,
+PairPlacement own_grids(const DeformableStage& stage, StageContext& context,
                         const std::optional<Affine>& start) {
+  const WorkingPair& pair = context.pair();
+  const double most_voxels =
+      is_huge(context.scans.fixed.image.grid) ? kReducedVoxels : kMostWorkingVoxels;
   const Grid own = reoriented(pair.fixed.grid(), {});
   const double spacing_mm = stage.spacing_mm.value_or(
-      std::max(spacing_for(own, kMostVoxels), shared_spacing_mm(pair, start.value_or(Affine{}))));
+      std::max(spacing_for(own, most_voxels), shared_spacing_mm(pair, start.value_or(Affine{}))));
   const Grid fixed = at_spacing(own, spacing_mm);
   return {start ? carried_with_margin(fixed, *start, pair)
                 : at_spacing(reoriented(pair.moving.grid(), {}), spacing_mm),
@@ -140,9 +141,9 @@ Attempt attempt(const DeformableStage& stage, const Transform& start, const Pair
   }
   const int coarsest =
       stage.levels > 0 ? stage.levels - 1 : footing.pyramid.halvings_for(kFewestVoxels);
-  // After a network the trials have less to settle, and keep to a level that costs little.
-  const int tried =
-      context.found.network && footing.pyramid.known_voxels(1) > kMostTriedVoxels ? 2 : 1;
+  // The trials keep to a level that costs little. After a network, they have less to settle.
+  const double enough = context.found.network ? 25'000 : 40'000;
+  const int tried = footing.pyramid.known_voxels(2) > enough ? 2 : 1;
   FlowChoice choice;
   if (stage.is_adaptive && !stage.losses.image.empty()) {
     DeformableStage plain = stage;
@@ -195,12 +196,12 @@ StageResult run_stage(DeformableStage stage, StageContext& context) {
   if (stage.is_adaptive) context.leave_out_missing_tissue(Missing::where_seen);
   const WorkingPair& pair = context.pair();
   const auto attempt_from = [&](const Transform& first, const Attempt* rival) {
-    return attempt(stage, first, seen ? *seen : own_grids(stage, pair, first.as_affine()), context,
-                   rival);
+    return attempt(stage, first, seen ? *seen : own_grids(stage, context, first.as_affine()),
+                   context, rival);
   };
   Attempt best = linear_start ? attempt(stage, *linear_start,
-                                        own_grids(stage, pair, linear_start->as_affine()), context,
-                                        nullptr, &start)
+                                        own_grids(stage, context, linear_start->as_affine()),
+                                        context, nullptr, &start)
                               : attempt_from(start, nullptr);
   for (const Alignment restart : stage.restarts) {
     const Affine guess = first_guess(pair, restart);
@@ -221,6 +222,8 @@ StageResult run_stage(DeformableStage stage, StageContext& context) {
     return result;
   }
 
+  // The pyramid has all that the finest level needs.
+  if (is_huge(context.scans.fixed.image.grid)) context.forget_pair();
   const LevelFit finest(stage, footing, choice.finest);
   const Tensor velocity = finest.improved(choice.velocity, choice.setting);
   const Grid& fixed = finest.level.grids.fixed;

@@ -6,6 +6,7 @@
 #include "core/ops/rearrange.h"
 #include "core/optim/field_adam.h"
 #include "core/optim/optimizer.h"
+#include "core/optim/quasi_newton.h"
 #include "core/optim/update_rules.h"
 #include "core/tape.h"
 #include "engine/optimisation/step_watcher.h"
@@ -15,8 +16,11 @@ namespace {
 
 // With more, a level's few steps would end while it still swings, and where it ends would hang on a
 // trace of noise.
-constexpr double kFieldMomentum = 0.8;
+constexpr double kFieldMomentum = 0.7;
 constexpr double kLinearMomentum = 0.6;
+
+/// The share of the first step that a field's last one has.
+constexpr double kFinalFieldStep = 0.1;
 
 constexpr int kStepsBetweenLooks = 10;
 /// Adam circles the optimum at the distance of its step, so a level ends with these smaller ones.
@@ -65,7 +69,8 @@ Tensor descend(const Level& level, const Descent& descent,
   const Tensor gradient = Tensor::zeros(device, shape);
   parameters.set_gradient_slot(std::make_shared<GradientSlot>(gradient));
   const Update update = update_of(descent, parameters.detached(), gradient);
-  const Schedule decay{.decay = Schedule::Decay::cosine, .final_factor = 0.02};
+  const Schedule decay{.decay = Schedule::Decay::cosine,
+                       .final_factor = shape.channels == 3 ? kFinalFieldStep : 0.02};
 
   Tensor earlier_loss;
 
@@ -86,6 +91,26 @@ Tensor descend(const Level& level, const Descent& descent,
     }
     tape.backward(loss, filled(device, loss.shape(), 1));
     update(step, settling * decay.factor(step, steps));
+  }
+  return parameters.detached();
+}
+
+Tensor converge(const Level& level, const Descent& descent,
+                const std::function<Tensor(const Tensor&)>& loss_of) {
+  Device& device = level.pair.fixed.image.device();
+  Tensor parameters = Tensor::zeros(device, descent.shape);
+  const Tensor gradient = Tensor::zeros(device, descent.shape);
+  parameters.set_gradient_slot(std::make_shared<GradientSlot>(gradient));
+  QuasiNewton bfgs(parameters.detached(), gradient, descent.step_size, descent.tolerance);
+  // A step after the last changes nothing, and costs a GPU less than a wait.
+  const int between_looks = device.kind() == DeviceKind::cpu ? 1 : kStepsBetweenLooks;
+  for (int step = 0; step < descent.steps; ++step) {
+    if (step > 0 && step % between_looks == 0 && bfgs.has_converged()) break;
+    StepWatcher::tell(level.grids.fixed.extent, step, descent.steps);
+    Tape tape;
+    const Tensor loss = loss_of(parameters);
+    tape.backward(loss, filled(device, loss.shape(), 1));
+    bfgs.step();
   }
   return parameters.detached();
 }

@@ -1,4 +1,4 @@
-// The one loop that optimises a pair: steps of a kind of Adam on one level of its pyramid.
+// The loops that optimise a pair on one level of its pyramid.
 #pragma once
 
 #include <functional>
@@ -23,6 +23,11 @@ struct Descent {
 /// Returns the parameters that it ends with.
 Tensor descend(const Level& level, const Descent& descent,
                const std::function<Tensor(const Tensor& parameters)>& loss_of);
+
+/// The same by BFGS, for the few numbers of a linear map that is nearly right. It takes a third of
+/// the steps, but cannot leave a local minimum. It ends at a step shorter than `descent.tolerance`.
+Tensor converge(const Level& level, const Descent& descent,
+                const std::function<Tensor(const Tensor& parameters)>& loss_of);
 
 /// Those of the terms that are tensors.
 Tensor sum_of(std::initializer_list<Tensor> terms);

@@ -66,6 +66,7 @@ EdgeMap::EdgeMap(const ScanBatch& scan, const Grid& grid, double spacing_mm) {
   normals_.resize(grid_.extent.voxels());
   std::vector<bool> is_body(normals_.size());
   for (const Image& image : channels) add_channel(image, is_body);
+  normals_.emplace_back();
   for (Index n = 0; n < grid_.extent.voxels(); ++n) {
     if (is_body[n])
       middle_ =
@@ -141,13 +142,18 @@ float EdgeMap::Probe::agreement(const Vec3& shift_lps) const {
   constexpr int kOffset = 4096;
   const Floats by{static_cast<float>(shift.x + kOffset), static_cast<float>(shift.y + kOffset),
                   static_cast<float>(shift.z + kOffset)};
+  const Index nowhere = extent.voxels();
   float sum = 0;
   for (const auto& [voxel, normal, chance] : edges_) {
     const int i = static_cast<int>(voxel[0] + by[0]) - kOffset;
     const int j = static_cast<int>(voxel[1] + by[1]) - kOffset;
     const int k = static_cast<int>(voxel[2] + by[2]) - kOffset;
-    if ((i | j | k) < 0 || i >= extent.i || j >= extent.j || k >= extent.k) continue;
-    const auto& met = map_.normals_[extent.offset(i, j, k)];
+    // A branch here would often be mispredicted.
+    const auto within = [](int at, int size) {
+      return Index{static_cast<unsigned>(at) < static_cast<unsigned>(size)};
+    };
+    const Index is_inside = within(i, extent.i) & within(j, extent.j) & within(k, extent.k);
+    const auto& met = map_.normals_[nowhere + is_inside * (extent.offset(i, j, k) - nowhere)];
     const float cosine = normal[0] * met[0] + normal[1] * met[1] + normal[2] * met[2];
     sum += cosine * cosine - chance * met[3];
   }

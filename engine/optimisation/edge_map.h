@@ -60,7 +60,7 @@ class EdgeMap {
 
   Grid grid_;
   Affine lps_to_voxel_;
-  /// Each normal, and its squared length.
+  /// Each normal, and its squared length. One more, of zeros, stands for all beyond the thumbnail.
   std::vector<std::array<float, 4>> normals_;
   std::vector<Vec3> body_;
   Vec3 middle_;

@@ -34,7 +34,7 @@ Losses with_setting(Losses losses, const FitSetting& setting) {
 
 }  // namespace
 
-Tensor flow_of(const Tensor& velocity) { return integrate(velocity, 5); }
+Tensor flow_of(const Tensor& velocity) { return integrate(velocity, 4); }
 
 /// What the stage's losses make of a flow. It settles what depends on where the scans lie at first.
 class LevelFit::Loss {
@@ -57,8 +57,8 @@ class LevelFit::Loss {
                        .fixed = {.image = warp(pair_.moving.image, fit.start_field_, Outside::zero),
                                  .mask = indicator(known, 0.99999F, 2)}};
     }
-    // A refinement's last steps are too short to change much of the overlap.
-    if (!fit.ratios_ && fit.halvings_ == 0 && stage_.levels != 1) {
+    // The last steps are too short to change much of the overlap.
+    if (fit.halvings_ == 0 && stage_.levels != 1) {
       pair_.fixed.mask = LossInputs(pair_, so_far, fit.data_).mask();
       pair_.moving.mask = {};
     }
@@ -138,9 +138,7 @@ Tensor LevelFit::improved(const Tensor& velocity, const FitSetting& setting) con
       velocity ? resize_field(velocity, level.grids.fixed.extent.halved()) : at_rest();
   const Loss loss(*this, setting, flow_of(first));
   const int steps = halvings_ == 0 ? stage_.steps : stage_.coarse_steps.value_or(2 * stage_.steps);
-  // Once the coarsest levels have made the long moves, many long steps would only stir the field.
-  const double step_size =
-      setting.stride * stage_.step_size * (halvings_ == 1 && velocity ? 0.6 : 1);
+  const double step_size = setting.stride * stage_.step_size;
   const Tensor found = descend(
       level, {first.shape(), step_size, steps, stage_.tolerance},
       [&](const Tensor& change) { return loss.of_velocity(changed(first, change, stage_.blur)); });

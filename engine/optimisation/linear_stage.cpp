@@ -20,15 +20,9 @@ class LinearMap {
  public:
   LinearMap(const Transform& start, const AffineStage& stage, const WorkingPair& pair,
             const Objective& objective)
-      : objective_(objective),
-        is_quick_(stage.sampling == Sampling::quick),
-        map_(start.as_affine().value_or(Affine{})) {
+      : objective_(objective), stage_(stage), map_(start.as_affine().value_or(Affine{})) {
     if (!start.as_affine()) rest_ = start;
-    // Stretches count for less, so that rigid motion explains what it can first.
-    constexpr double kStretch = 0.3;
     change_.normal = pair.plane_normal().value_or(Vec3{});
-    change_.scaling = stage.motion == Motion::rigid ? 0 : kStretch;
-    change_.distortion = stage.motion == Motion::affine ? kStretch : 0;
   }
 
   void enter(Level level) {
@@ -41,12 +35,25 @@ class LinearMap {
     if (rest_) rest_field_ = voxel_field(*rest_, fixed, moving, device());
   }
 
-  void descend_on(Level level, int steps, double tolerance) {
+  /// The first level explores by Adam, and the later ones converge by BFGS.
+  void descend_on(Level level, bool is_first) {
+    const bool is_quick = stage_.sampling == Sampling::quick;
+    const bool explores = is_first || is_quick;
+    // Stretches count for less at first, so that rigid motion explains what it can.
+    const double stretch = explores ? 0.3 : 1;
+    change_.scaling = stage_.motion == Motion::rigid ? 0 : stretch;
+    change_.distortion = stage_.motion == Motion::affine ? stretch : 0;
     enter(std::move(level));
     const Grid& fixed = level_.grids.fixed;
+    const double voxel_mm = spacing_for(fixed);
+    const auto loss = [&](const Tensor& varied) { return loss_of(level_.pair, varied); };
     const Tensor found =
-        descend(level_, {kParameters, 0.3 * spacing_for(fixed), steps, tolerance, is_quick_},
-                [&](const Tensor& varied) { return loss_of(level_.pair, varied); });
+        explores
+            ? descend(level_,
+                      {kParameters, 0.3 * voxel_mm, (is_first ? 2 : 1) * stage_.steps,
+                       stage_.tolerance, is_quick},
+                      loss)
+            : converge(level_, {kParameters, 0.3 * voxel_mm, stage_.steps, 0.01 * voxel_mm}, loss);
     const std::vector<float> parameters = found.to_host();
     const Affine from_middle = Affine::translation(fixed.centre_lps());
     map_ = map_ * from_middle * change_.change(parameters.data()) * from_middle.inverse();
@@ -79,7 +86,7 @@ class LinearMap {
   }
 
   const Objective& objective_;
-  bool is_quick_;
+  const AffineStage& stage_;
   Affine map_;
   std::optional<Transform> rest_;
   Tensor rest_field_;
@@ -103,11 +110,11 @@ class LinearFits {
     std::optional<LinearMap> best;
     for (const Transform& start : starts) {
       LinearMap map(start, stage_, pair_, objective);
-      map.descend_on(pyramid_.level(halvings), 2 * stage_.steps, stage_.tolerance);
+      map.descend_on(pyramid_.level(halvings), true);
       if (!best || map.loss_everywhere() < best->loss_everywhere()) best.emplace(map);
     }
     while (--halvings >= 0 && pyramid_.known_voxels(halvings) <= stage_.most_voxels)
-      best.value().descend_on(pyramid_.level(halvings), stage_.steps, stage_.tolerance);
+      best.value().descend_on(pyramid_.level(halvings), false);
     return best.value().transform();
   }
 

@@ -8,6 +8,7 @@
 #include "data/scan.h"
 #include "data/transform/grid_transform.h"
 #include "engine/metrics/scorer.h"
+#include "engine/optimisation/large_scans.h"
 #include "engine/optimisation/stages.h"
 
 namespace voxwarp {
@@ -77,8 +78,14 @@ const WorkingPair& StageContext::pair() {
   if (!pair_) {
     const Pair& own = labelled_ ? *labelled_ : scans;
     const IntensityScaling& scaling = found.network ? found.network->intensity : pipeline.intensity;
-    pair_.emplace(WorkingPair{fixed_.emplace(own.fixed, scaling, subtracts_images),
-                              moving_.emplace(own.moving, scaling, subtracts_images), scaling});
+    if (may_reduce) {
+      reduced_fixed_ = reduced_if_huge(own.fixed);
+      reduced_moving_ = reduced_if_huge(own.moving);
+    }
+    pair_.emplace(WorkingPair{
+        fixed_.emplace(reduced_fixed_ ? *reduced_fixed_ : own.fixed, scaling, subtracts_images),
+        moving_.emplace(reduced_moving_ ? *reduced_moving_ : own.moving, scaling, subtracts_images),
+        scaling});
   }
   return *pair_;
 }
@@ -162,6 +169,20 @@ Registration Pipeline::resume(const Pair& pair, Device& device, Registration so_
   context.has_start = initial.has_value();
   for (const Stage& stage : stages)
     context.subtracts_images |= std::visit([](const auto& own) { return check_stage(own); }, stage);
+  // A network is used to where its alignment has put scans.
+  context.may_reduce = !so_far.network && std::ranges::all_of(stages, [](const Stage& stage) {
+    return std::visit(
+        [](const auto& own) {
+          if constexpr (requires { own.sampling; })
+            return own.sampling == Sampling::precise;
+          else if constexpr (requires { own.spacing_mm; })
+            return !own.spacing_mm;
+          else
+            return false;
+        },
+        stage);
+  });
+  require_memory_for(pair, stages, device);
   device.make_current();
   Registration& found = context.found;
   found = std::move(so_far);

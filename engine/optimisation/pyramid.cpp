@@ -22,8 +22,10 @@ constexpr double kMostLinearVoxels = 400'000;
 void use_labels(const Scan& fixed, const Scan& moving, Preprocessing& into) {
   for (const Scan* scan : {&fixed, &moving}) {
     if (!scan->label || scan->label->channels > 1) {
-      throw InputError("{} has {}\n  a label loss needs a label map or one mask for each scan",
-                       scan->name, scan->label ? "a stack of masks" : "no label");
+      throw InputError(
+          "{} has {}\n  --guide labels, or a label loss, needs a label map or one mask for both "
+          "scans",
+          scan->name, scan->label ? "a stack of masks" : "no label");
     }
   }
   const bool are_maps = is_label_map(*fixed.label) && is_label_map(*moving.label);
@@ -37,19 +39,15 @@ void use_labels(const Scan& fixed, const Scan& moving, Preprocessing& into) {
   }
 }
 
-PlacedScan place(const WorkingScan& scan, const Placement& grid, const Preprocessing& preprocessing,
-                 Interpolation interpolation, Device& device) {
-  PlacedScan placed = plan_scan(scan.scan(), scan.intensities(), grid, preprocessing, 0, {});
-  // A spline would spread unknown values, and gains nothing on a grid that skips voxels.
-  if (interpolation != Interpolation::cubic || scan.known() ||
-      spacing_for(grid) >= 1.3 * spacing_for(scan.grid()))
-    return placed;
-  placed = with_values(std::move(placed), &device);
-  placed.image = resample(scan.scan().image, {}, grid, {interpolation, 0, &device});
-  std::vector<float>& values = placed.image.values;
-  for (std::size_t n = 0; n < values.size(); ++n)
-    values[n] = scan.intensities()[n % scan.intensities().size()](values[n]);
-  return placed;
+/// By a cubic spline, along each axis in turn.
+Tensor spline_on(const Grid& grid, const WorkingScan& scan, Device& device) {
+  const Image own = scaled_by(
+      scan.intensities(),
+      resample(scan.scan().image, {}, reoriented(scan.grid(), {}), {Interpolation::nearest}));
+  return map_axes(Tensor::from_host(device, {1, own.extent(), own.channels}, own.values),
+                  "cubic to " + to_string(grid.extent), [&](int axis) {
+                    return AxisMatrix::cubic_resize(own.extent()[axis], grid.extent[axis]);
+                  });
 }
 
 /// A voxel is known if all that it is interpolated from is. The others become zero.
@@ -94,7 +92,7 @@ Grid at_spacing(const Grid& grid, double spacing_mm) {
   if (sizes.x * sizes.y * sizes.z > kMostVoxels) {
     throw InputError(
         "a spacing of {} mm gives {:.0f}x{:.0f}x{:.0f} voxels, and the limit is 2^29\n"
-        "  choose a wider spacing",
+        "  give register.spacing, or --refine_spacing for predict, more millimetres",
         spacing_mm, sizes.x, sizes.y, sizes.z);
   }
   return resized(grid,
@@ -168,17 +166,29 @@ ImagePyramid::ImagePyramid(const WorkingPair& pair, const PairPlacement& finest,
     moving_points_ = pair.moving.scan().points_lps;
     fixed_points_ = fixed.points_lps;
     if (fixed_points_.empty() || moving_points_.empty())
-      throw InputError("a landmark loss needs points for both scans");
+      throw InputError("--guide points, or a landmark loss, needs points for both scans");
   }
   if (pair.plane_normal()) known_share_ = pair.fixed.known_mm3() / volume_mm3(pair.fixed.grid());
   setup_ = data_setup_of(preprocessing);
 
-  const PlacedPair placed{
-      .moving = place(pair.moving, finest.moving, preprocessing, interpolation, device),
-      .fixed = place(pair.fixed, finest.fixed, preprocessing, interpolation, device)};
+  const auto place = [&](const WorkingScan& scan, const Grid& grid) {
+    return plan_scan(scan.scan(), scan.intensities(), grid, preprocessing, 0, {});
+  };
+  const PlacedPair placed{.moving = place(pair.moving, finest.moving),
+                          .fixed = place(pair.fixed, finest.fixed)};
   finest_ = {upload_pairs(device, {&placed, 1}, {.labels = !losses.label.empty()}), finest};
-  keep_known(finest_.pair.moving, pair.moving, finest.moving);
-  keep_known(finest_.pair.fixed, pair.fixed, finest.fixed);
+  const auto finish = [&](ScanBatch& batch, const WorkingScan& scan, const Grid& grid) {
+    // A spline would spread unknown values, and gains nothing on a grid that skips voxels.
+    if (interpolation == Interpolation::cubic && !scan.known() &&
+        spacing_for(grid) < 1.3 * spacing_for(scan.grid())) {
+      batch.image = spline_on(grid, scan, device);
+      batch.mask = filled(device, batch.image.shape().with_channels(1), 1);
+    } else {
+      keep_known(batch, scan, grid);
+    }
+  };
+  finish(finest_.pair.moving, pair.moving, finest.moving);
+  finish(finest_.pair.fixed, pair.fixed, finest.fixed);
 }
 
 double ImagePyramid::known_voxels(int halvings) const {

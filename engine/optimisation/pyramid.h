@@ -45,7 +45,8 @@ struct Level {
 
 class ImagePyramid {
  public:
-  /// It takes the labels and the points only if `losses` use them.
+  /// It takes the labels and the points only if `losses` use them. `cubic` is for grids that cover
+  /// each scan along its own axes, as linear_grids() do.
   ImagePyramid(const WorkingPair& pair, const PairPlacement& finest, const Losses& losses,
                Device& device, Interpolation interpolation = Interpolation::linear);
 

@@ -73,7 +73,7 @@ std::vector<Stage> linear_stages(const RegisterOptions& options, bool searches) 
                       .tolerance = 1e-5,
                       .motion = static_cast<Motion>(name),
                       .fewest_voxels = stages.empty() ? 800.0 : 3000.0,
-                      .most_voxels = is_last ? HUGE_VAL : 100'000,
+                      .most_voxels = is_last ? HUGE_VAL : 30'000,
                       .is_checked = !options.follows_labels && !options.follows_points};
     if (stage.is_checked && is_first && searches) stage.restarts = {Alignment::header};
     if (is_first && options.chooses_loss) stage.other_losses = {kOtherLoss};
@@ -114,7 +114,8 @@ void describe(Keys& config, RegisterOptions& options) {
     keys.reject("smoothness", "this is for the deformable stage, which is left out");
   if (slides && (loss_keys.has("regularization") || !options.deforms()))
     keys.reject("sliding",
-                "this chooses the regularisers of the deformable stage; remove one or the other");
+                "sliding sets the regularisers of the deformable stage, so it needs that stage, "
+                "and cannot go with register.loss.regularization");
 }
 
 Pipeline RegisterOptions::pipeline(bool has_start) const {

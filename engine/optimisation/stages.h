@@ -22,6 +22,10 @@ class StageContext {
   void forget_pair() {
     pair_.reset();
     labelled_.reset();
+    fixed_.reset();
+    moving_.reset();
+    reduced_fixed_.reset();
+    reduced_moving_.reset();
     pyramid_.reset();
   }
   /// Leaves out of pair() what either scan lacks, as the transform so far shows it, if that is
@@ -41,6 +45,8 @@ class StageContext {
   Device& device;
   /// Whether the caller gave a transform to start from.
   bool has_start = false;
+  /// Whether no stage needs a huge scan's own voxels.
+  bool may_reduce = true;
   /// See WorkingScan.
   bool subtracts_images = false;
   /// One of a linear stage's `other_losses`, once it has won.
@@ -49,6 +55,8 @@ class StageContext {
 
  private:
   std::optional<Pair> labelled_;
+  std::optional<Scan> reduced_fixed_;
+  std::optional<Scan> reduced_moving_;
   std::optional<WorkingScan> fixed_;
   std::optional<WorkingScan> moving_;
   std::optional<WorkingPair> pair_;

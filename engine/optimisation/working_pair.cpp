@@ -9,9 +9,6 @@
 namespace voxwarp {
 namespace {
 
-/// Air is -1000 Hounsfield units, and its noise does not reach this.
-constexpr float kBelowAir = -1200;
-
 /// A scanner fills what lies outside its circle with one value far below air's.
 bool has_padding(const Image& image) {
   const float lowest = value_range(image).low;
@@ -35,6 +32,7 @@ std::optional<Image> known_voxels(const Scan& scan, bool uses_mask) {
 /// `image`'s voxels where `known` is not zero, in one row.
 Image known_values(const Image& image, const Image& known) {
   Image row{.channels = image.channels};
+  row.values.reserve(image.values.size());
   for (std::size_t n = 0; n < image.values.size(); ++n) {
     if (known.values[n / image.channels] != 0) row.values.push_back(image.values[n]);
   }

@@ -6,6 +6,9 @@
 
 namespace voxwarp {
 
+/// Air is -1000 Hounsfield units, and its noise does not reach this.
+constexpr float kBelowAir = -1200;
+
 class WorkingScan {
  public:
   /// `scan` must outlive it. Two masks that hold different tissues give their scans different

@@ -1,13 +1,16 @@
 #include <chrono>
 #include <cmath>
 
+#include "core/device.h"
 #include "core/log.h"
+#include "core/memory_pool.h"
 #include "core/text.h"
 #include "data/metrics/metrics.h"
 #include "data/transform/files/transform_file.h"
 #include "data/transform/grid_transform.h"
 #include "engine/metrics/expected_error.h"
 #include "engine/metrics/scorer.h"
+#include "engine/optimisation/large_scans.h"
 #include "engine/prediction/prediction.h"
 
 namespace voxwarp {
@@ -38,6 +41,11 @@ Image rounded(Image field) {
   return field;
 }
 
+void discard_free_memory(Device& device) {
+  device.memory().discard_free_blocks();
+  device_or_host(nullptr).memory().discard_free_blocks();
+}
+
 /// Warps and scores a pair. Each step frees the volumes that it is the last to need (see Scorer).
 class ResultWriter {
  public:
@@ -56,7 +64,8 @@ class ResultWriter {
   Scorer& scorer() { return scorer_; }
 
   /// All goes through the one dense field that is saved, so that it alone reproduces the other
-  /// files. Only a matrix has a better inverse than that.
+  /// files. Only a matrix has a better inverse than that. A huge image is warped first, by the
+  /// transform that the field is rounded from, so that the two are never in memory together.
   Transform write(const Registration& registration) {
     const Transform& transform = registration.transform.value();
     const std::optional<Affine>& linear = registration.linear;
@@ -65,26 +74,17 @@ class ResultWriter {
       write_transform(output_.add(kAffineFile), Transform(*linear), Convention::itk, {},
                       fixed_grid_.file_axes);
     }
+    const bool is_short_of_memory = is_huge(fixed_grid_);
+    if (is_short_of_memory) {
+      write_images(registration, transform, nearest_orthogonal(fixed_grid_));
+      discard_free_memory(device_);
+    }
     Transform saved = Transform::displacement(field_to_save(transform, fixed_grid_, &device_));
     const Image& field = *dense_field_of(saved);
-    const auto warped = [&](const Image& image, Interpolation how, std::optional<float> fill) {
-      return warp_image(image, saved, field.grid, {how, fill, &device_});
-    };
-    scorer_.add_images(saved);
-    if (registration.error_mm) {
-      scorer_.add_expected_error(*registration.error_mm);
-      write_image(output_.add(kErrorFile), *registration.error_mm);
-    }
-    pair_.fixed.image = {};
-    pair_.fixed.mask = pair_.moving.mask = std::nullopt;
-    if (plan_.saved.warped_image) {
-      const Image image =
-          warped(std::exchange(pair_.moving.image, {}), Interpolation::linear, plan_.fill);
-      write_image(output_.add(kWarpedImageFile), image);
-    }
-    pair_.moving.image = {};
+    if (!is_short_of_memory) write_images(registration, saved, field.grid);
     if (pair_.moving.label)
-      write_warped_label(warped(*pair_.moving.label, Interpolation::nearest, 0));
+      write_warped_label(warp_image(*pair_.moving.label, saved, field.grid,
+                                    {Interpolation::nearest, 0, &device_}));
     pair_.moving.label = pair_.fixed.label = std::nullopt;
 
     scorer_.add_points(saved);
@@ -106,6 +106,23 @@ class ResultWriter {
   }
 
  private:
+  void write_images(const Registration& registration, const Transform& transform,
+                    const Grid& grid) {
+    scorer_.add_images(transform);
+    if (registration.error_mm) {
+      scorer_.add_expected_error(*registration.error_mm);
+      write_image(output_.add(kErrorFile), *registration.error_mm);
+    }
+    pair_.fixed.image = {};
+    pair_.fixed.mask = pair_.moving.mask = std::nullopt;
+    if (plan_.saved.warped_image) {
+      const Image image = warp_image(std::exchange(pair_.moving.image, {}), transform, grid,
+                                     {Interpolation::linear, plan_.fill, &device_});
+      write_image(output_.add(kWarpedImageFile), image);
+    }
+    pair_.moving.image = {};
+  }
+
   /// A network's field holds its linear part, so that is taken to be its mean change of volume.
   double linear_ratio(const Registration& registration) const {
     if (registration.linear) return registration.linear->linear.determinant();
@@ -219,7 +236,9 @@ void predict_pair(const PredictionPlan& plan, const PairTask& task, const Regist
   if (!task.initial.files.empty())
     initial = read_transforms(task.initial.files, task.initial.from, {fixed, moving}).transform;
   if (initial) initial = onto_slice(*initial, fixed, moving);
+  require_memory_for_results(pair);
   Registration registration = registrar(pair, initial);
+  if (is_huge(fixed)) discard_free_memory(device);
   if (plan.saved.error && registration.transform)
     registration.error_mm = expected_error_mm(pair, *registration.transform, device);
   for (const PredictionObserver* observer : observers)

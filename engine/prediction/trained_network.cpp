@@ -128,7 +128,8 @@ TrainedNetwork::TrainedNetwork(const FoundCheckpoint& checkpoint, const Setting&
     : TrainedNetwork(checkpoint, config, read_dataset_options(config).preprocessing) {
   if (recipe.network.method.predicts_label)
     throw InputError(
-        "the network of {} predicts a label, and no transform\n  use the program predict",
+        "the network of {} predicts a label, and no transform\n  only predict can run a "
+        "conditional model",
         checkpoint.path.string());
 }
 

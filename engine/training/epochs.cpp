@@ -11,6 +11,7 @@
 #include "core/parallel/job.h"
 #include "core/parallel/replica_group.h"
 #include "core/profile.h"
+#include "core/text.h"
 #include "data/io/atomic_file.h"
 #include "data/transform/grid_transform.h"
 #include "engine/batches.h"
@@ -373,7 +374,7 @@ void announce(const RunPlan& plan, const Job& job) {
   log_info("training in {}: {} scans, {} steps an epoch, on a grid of {}; {}",
            plan.folder.path.string(), plan.training.scan_count(), plan.steps_per_epoch(),
            to_string(plan.recipe.data.fixed_extent),
-           plan.validation ? fmt::format("{} validation pairs", validation_items(plan).size())
+           plan.validation ? counted(validation_items(plan).size(), "validation pair")
                            : "no validation");
   announce_replicas(job, plan.recipe.train);
 }

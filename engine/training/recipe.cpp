@@ -61,7 +61,8 @@ void check_losses(const RecipeOptions& recipe, const Split& training,
       log_warning("{} is not used: {}", term.name, lack);
     } else {
       throw InputError(
-          "train.loss.{0} cannot be used: {1}\n  add them, or leave it out with --set "
+          "train.loss.{0} cannot be used: {1}\n  add them to the data, or remove the loss with "
+          "--set "
           "train.loss.{0}=null",
           kind.name, lack);
     }
@@ -245,7 +246,7 @@ void check_config_changes(const RecipeOptions& before, const RecipeOptions& now,
   }
   if (!refused.empty()) {
     throw InputError(
-        "cannot continue from {}: the config describes another model{}\n"
+        "cannot continue from {}: these keys cannot change during a run:{}\n"
         "  undo the change or start a new run; --init_from takes the weights that fit",
         source, refused);
   }

@@ -8,6 +8,7 @@
 #include "core/cpu/cpu_device.h"
 #include "core/cpu/threads.h"
 #include "core/log.h"
+#include "core/text.h"
 #include "engine/groups/network_template.h"
 #include "engine/inspection/step_costs.h"
 #include "engine/optimisation/pipeline.h"
@@ -52,8 +53,8 @@ Checkpoint adopt(Start start, const RunPlan& plan) {
     log_warning("continuing {}'s {} after epoch {}, with a new optimiser", *written_by, source,
                 at.epochs);
   } else {
-    log_info("continuing from {}: {} epochs and {} steps are done", source, at.epochs,
-             at.steps_into_epoch);
+    log_info("continuing from {}, after {} and {}", source, counted(at.epochs, "epoch"),
+             counted(at.steps_into_epoch, "step"));
     if (checkpoint.training.environment != plan.environment) {
       log_warning(
           "the build or the devices have changed, so the last bits may differ from those of an "

@@ -82,7 +82,9 @@ NamedArrays transfer_weights(const FoundCheckpoint& from, const RecipeOptions& r
     if (!weights.contains(name)) unused.push_back(name);
   }
   log_info("starting from the weights of {}", source);
-  if (!fresh.empty()) log_info("left fresh, since it has none that fit: {}", listed(fresh));
+  if (!fresh.empty())
+    log_info("left fresh, because the checkpoint has no weights that fit these layers: {}",
+             listed(fresh));
   if (!unused.empty())
     log_info("not used, since this network has no such layer: {}", listed(unused));
   return weights;

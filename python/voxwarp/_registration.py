@@ -121,7 +121,7 @@ def register(
         sliding: Lets organs slide along each other.
         guide: "labels" or "points", to let those of the pair steer the result.
         initial: Where to start from.
-        convention: Whose the files of `initial` are, if they do not say: the flag --from.
+        convention: The tool that wrote a bare matrix or a plain 4D field: the flag --from.
         config: YAML files or a dict, with a section "register".
         set: Changes to that, such as {"register.spacing": 2}.
         options: Labels, masks, points, devices and files; see `PairOptions`.
@@ -153,7 +153,7 @@ def score(
     Args:
         transform: From fixed points to moving points. A list of files is a chain.
         fixed, moving: As in `register`.
-        convention: Whose the files are, if they do not say: the flag --from.
+        convention: The tool that wrote a bare matrix or a plain 4D field: the flag --from.
         options: Labels, masks, points, devices and files; see `PairOptions`.
     """
     if transform is None:

@@ -28,11 +28,25 @@ from voxwarp._errors import InputError, RunError
 from voxwarp._transform import Convention
 
 EXIT_BAD_INPUT = 2
+EXIT_NO_MATCH = 3
 PATH_FLAGS = frozenset(
-    "image atlases ckpt_path names config series fixed_mask out transform reference motion mesh "
-    "points".split()
+    [
+        "image",
+        "atlases",
+        "ckpt_path",
+        "names",
+        "config",
+        "series",
+        "fixed_mask",
+        "out",
+        "transform",
+        "reference",
+        "motion",
+        "mesh",
+        "points",
+    ]
 )
-TEXT_COLUMNS = frozenset("image scan pair name stage kept loss verdict".split())
+TEXT_COLUMNS = frozenset(["image", "scan", "pair", "name", "stage", "kept", "loss", "verdict"])
 
 
 class StudyOptions(TypedDict, total=False):
@@ -168,7 +182,7 @@ def warp(
     For an image in memory, use `Transform.apply`.
 
     Args:
-        convention: Whose the files of `transform` are, if they do not say: the flag --from.
+        convention: The tool that wrote a bare matrix or a plain 4D field: the flag --from.
         motion: What `correct_motion` gave for this series.
 
     Returns:
@@ -251,7 +265,7 @@ def run(words: Sequence[str], **flags: Any) -> Path:
             program.send_signal(signal.SIGINT)
             program.communicate()
             raise
-    if program.returncode != 0:
+    if program.returncode not in (0, EXIT_NO_MATCH):
         cause = "\n".join(errors) or f"the program ended with status {program.returncode}"
         raise (InputError if program.returncode == EXIT_BAD_INPUT else RunError)(cause)
     return out

@@ -65,7 +65,7 @@ class Transform:
         """Reads a matrix or a field, or a chain of them in the order that a point passes.
 
         Args:
-            convention: Whose the files are, if they do not say.
+            convention: The tool that wrote a bare matrix or a plain 4D field: the flag --from.
             reference: The fixed scan. A field brings its own grid.
             moving: The moving scan. FSL's files need both.
         """

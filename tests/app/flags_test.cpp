@@ -36,7 +36,7 @@ struct Parsed {
   Flags flags;
 };
 
-auto parsing(const std::vector<std::string>& arguments) {
+auto parsing_flags(const std::vector<std::string>& arguments) {
   return [arguments] { const Parsed parsed(arguments); };
 }
 
@@ -64,13 +64,13 @@ TEST(Flags, NumbersAreDecimalAndTheLastValueWins) {
 }
 
 TEST(Flags, NamesWhatIsWrong) {
+  EXPECT_TRUE(fails_with(parsing_flags({"--max_epoch", "1"}),
+                         {"--max_epoch", "did you mean --max_epochs"}));
   EXPECT_TRUE(
-      fails_with(parsing({"--max_epoch", "1"}), {"--max_epoch", "did you mean --max_epochs"}));
-  EXPECT_TRUE(
-      fails_with(parsing({"--max_epochs", "2.5"}), {"--max_epochs", "2.5", "whole number"}));
-  EXPECT_TRUE(fails_with(parsing({"--gpu", "--resume"}), {"--gpu needs a value"}));
-  EXPECT_TRUE(fails_with(parsing({"--resume=no"}), {"takes no value"}));
-  EXPECT_TRUE(fails_with(parsing({"one", "two"}), {"two"}));
+      fails_with(parsing_flags({"--max_epochs", "2.5"}), {"--max_epochs", "2.5", "whole number"}));
+  EXPECT_TRUE(fails_with(parsing_flags({"--gpu", "--resume"}), {"--gpu needs a value"}));
+  EXPECT_TRUE(fails_with(parsing_flags({"--resume=no"}), {"takes no value"}));
+  EXPECT_TRUE(fails_with(parsing_flags({"one", "two"}), {"two"}));
   EXPECT_TRUE(fails_with(
       [] {
         Parsed({"--resume", "-g", "0"}).flags.allow_one_of({"--gpu", "--resume"});

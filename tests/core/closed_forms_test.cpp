@@ -26,8 +26,8 @@
 namespace voxwarp::test {
 namespace {
 
-constexpr Shape kImage{1, {13, 10, 11}, 1};
-constexpr Shape kField = kImage.with_channels(3);
+constexpr Shape kOddImage{1, {13, 10, 11}, 1};
+constexpr Shape kOddField = kOddImage.with_channels(3);
 
 TEST(Convolution, OfASliceEqualsThatOfTheSliceAboveAnEmptyOne) {
   const auto device = open_test_device();
@@ -84,7 +84,7 @@ template <class Check>
 void for_each_slab(const Check& check) {
   for (int across = 0; across < 3; ++across) {
     for (int slices = 1; slices <= 4; ++slices) {
-      Shape shape = kField;
+      Shape shape = kOddField;
       shape.extent[across] = slices;
       SCOPED_TRACE(to_string(shape));
       check(shape, (across + 1) % 3, (across + 2) % 3, across);
@@ -101,31 +101,33 @@ class ClosedForm : public testing::Test {
 };
 
 TEST_F(ClosedForm, AZeroFieldIsTheIdentity) {
-  const Sample image = noise(kImage, 1);
-  EXPECT_EQ(warp(on(image), Tensor::zeros(*device, kField), Outside::zero).to_host(), image.values);
+  const Sample image = noise(kOddImage, 1);
+  EXPECT_EQ(warp(on(image), Tensor::zeros(*device, kOddField), Outside::zero).to_host(),
+            image.values);
 }
 
 TEST_F(ClosedForm, AnImageFadesToZeroOverOneVoxelAndAFieldClamps) {
-  const Tensor ones = filled(*device, kImage, 1);
-  const Tensor shift = on(tabulate(kField, [](Site at) { return at.c == 0 ? -1.25 : 0; }));
+  const Tensor ones = filled(*device, kOddImage, 1);
+  const Tensor shift = on(tabulate(kOddField, [](Site at) { return at.c == 0 ? -1.25 : 0; }));
   const std::vector<float> faded = warp(ones, shift, Outside::zero).to_host();
   EXPECT_EQ(std::vector(faded.begin(), faded.begin() + 3), (std::vector<float>{0, 0.75F, 1}));
   EXPECT_EQ(first(warp(ones, shift, Outside::border)), 1);
 }
 
 TEST_F(ClosedForm, AWarpSurvivesAFieldThatIsNotFinite) {
-  Sample field = noise(kField, 1);
+  Sample field = noise(kOddField, 1);
   field.values[0] = NAN;
   field.values[4] = INFINITY;
   field.values[8] = -1e30F;
   const auto warped = [](const Tensors& x) { return warp(x[0], x[1], Outside::zero); };
-  const ForwardAndBack result = run_forward_and_back({warped, {noise(kImage, 2), field}}, *device);
+  const ForwardAndBack result =
+      run_forward_and_back({warped, {noise(kOddImage, 2), field}}, *device);
   EXPECT_TRUE(std::isfinite(result.output.back()));
 }
 
 TEST_F(ClosedForm, AnUpsampledRampFieldKeepsItsSlope) {
-  const Sample ramp = tabulate(kField, [](Site at) { return 0.1 * (at.along(at.c) + 0.5); });
-  const Shape fine = kField.with_extent({26, 30, 22});
+  const Sample ramp = tabulate(kOddField, [](Site at) { return 0.1 * (at.along(at.c) + 0.5); });
+  const Shape fine = kOddField.with_extent({26, 30, 22});
   const std::vector<float> result = resize_field(on(ramp), fine.extent).to_host();
   for (int c = 0; c < 3; ++c) {
     for (int at = 2; at < 20; ++at) {
@@ -135,17 +137,17 @@ TEST_F(ClosedForm, AnUpsampledRampFieldKeepsItsSlope) {
 }
 
 TEST_F(ClosedForm, ALinearVelocityIntegratesToAnExponential) {
-  const Sample velocity = tabulate(kField, [](Site at) { return at.c == 0 ? -0.2 * at.i : 0; });
+  const Sample velocity = tabulate(kOddField, [](Site at) { return at.c == 0 ? -0.2 * at.i : 0; });
   const std::vector<float> field = integrate(on(velocity), 7).to_host();
-  EXPECT_NEAR(field[kField.offset(0, 10, 4, 4)], 10 * (std::pow(1 - 0.2 / 128, 128) - 1), 1e-4);
+  EXPECT_NEAR(field[kOddField.offset(0, 10, 4, 4)], 10 * (std::pow(1 - 0.2 / 128, 128) - 1), 1e-4);
 }
 
 TEST_F(ClosedForm, SmoothnessOfPolynomialFields) {
-  const Tensor linear = on(tabulate(kField, [](Site at) { return 0.5 * at.j; }));
+  const Tensor linear = on(tabulate(kOddField, [](Site at) { return 0.5 * at.j; }));
   EXPECT_NEAR(first(bending_energy(linear)), 0, 1e-10);
   EXPECT_NEAR(first(gradient_energy(linear, Norm::l1)), 0.5, 1e-6);
   EXPECT_NEAR(first(diffusion_energy(linear)), 0.25 / 3, 1e-6);
-  const Tensor saddle = on(tabulate(kField, [](Site at) { return 0.25 * at.i * at.k; }));
+  const Tensor saddle = on(tabulate(kOddField, [](Site at) { return 0.25 * at.i * at.k; }));
   EXPECT_NEAR(first(bending_energy(saddle)), 2 * 0.25 * 0.25, 1e-6);
 }
 
@@ -269,7 +271,7 @@ TEST_F(ClosedForm, LnccOfASliceIsThatOfSquareWindows) {
 }
 
 TEST_F(ClosedForm, AnImageLossOfChannelsIsTheMeanOfEachOnesLoss) {
-  const Shape shape{2, kImage.extent, 3};
+  const Shape shape{2, kOddImage.extent, 3};
   const Sample truth = waves(shape, 1, 0.5, 0.5);
   const Sample guess = noise(shape, 2, 0, 1);
   const auto channel = [&](const std::vector<float>& values, int c) {
@@ -298,10 +300,11 @@ TEST_F(ClosedForm, AnImageLossOfChannelsIsTheMeanOfEachOnesLoss) {
 }
 
 TEST_F(ClosedForm, AReflectionIsFoldedEverywhereAndAShrinkingNowhere) {
-  const Tensor reflection = on(tabulate(kField, [](Site at) { return at.c == 0 ? -2 * at.i : 0; }));
+  const Tensor reflection =
+      on(tabulate(kOddField, [](Site at) { return at.c == 0 ? -2 * at.i : 0; }));
   EXPECT_FLOAT_EQ(first(measure_field(reflection).folded_percent), 100);
   EXPECT_NEAR(first(fold_penalty(reflection, 0.1F)), 1.1, 1e-5);
-  const Tensor shrinking = on(tabulate(kField, [](Site at) { return -0.1 * at.along(at.c); }));
+  const Tensor shrinking = on(tabulate(kOddField, [](Site at) { return -0.1 * at.along(at.c); }));
   EXPECT_EQ(first(measure_field(shrinking).folded_percent), 0);
   EXPECT_NEAR(first(fold_penalty(shrinking, 1)), 1 - 0.729, 1e-5);
 }
@@ -323,7 +326,7 @@ TEST_F(ClosedForm, CubesOffsetByHalfTheirSideHaveADiceOfOneHalfInAnyBatch) {
 }
 
 TEST_F(ClosedForm, OverlapFromIndicesEqualsOverlapOfOneHotVolumes) {
-  const std::vector<Sample> maps{regions(kImage, 1, 4), regions(kImage, 2, 4)};
+  const std::vector<Sample> maps{regions(kOddImage, 1, 4), regions(kOddImage, 2, 4)};
   OverlapScore score;
   const auto direct = [&](const Tensors& x) {
     return warped_overlap_loss({x[1], x[2], 4}, x[0], score);
@@ -331,7 +334,7 @@ TEST_F(ClosedForm, OverlapFromIndicesEqualsOverlapOfOneHotVolumes) {
   const auto by_volumes = [&](const Tensors& x) {
     return overlap_loss(one_hot(x[2], 4), warp(one_hot(x[1], 4), x[0], Outside::zero), score);
   };
-  const Sample field = noise(kField, 3, -3, 3);
+  const Sample field = noise(kOddField, 3, -3, 3);
   for (const OverlapScore& each : {OverlapScore{.background_weight = 0.2F}, {.squared = true}}) {
     score = each;
     EXPECT_TRUE(agree(run_forward_and_back({direct, {field}, maps}, *device),
@@ -364,20 +367,20 @@ TEST_F(ClosedForm, LnccIsFiniteAndBoundedOnAHalfConstantImage) {
 
 TEST_F(ClosedForm, LnccIgnoresAnOffsetOfAThousand) {
   const auto value_at = [&](double offset) {
-    const Tensor everywhere = filled(*device, kImage, 1);
-    const Tensor truth = on(waves(kImage, 1, 1, offset));
-    return first(lncc(truth, add(on(noise(kImage, 2, -0.25, 0.25)), truth), {}, everywhere));
+    const Tensor everywhere = filled(*device, kOddImage, 1);
+    const Tensor truth = on(waves(kOddImage, 1, 1, offset));
+    return first(lncc(truth, add(on(noise(kOddImage, 2, -0.25, 0.25)), truth), {}, everywhere));
   };
   EXPECT_LT(value_at(0), -0.5);
   EXPECT_NEAR(value_at(1000), value_at(0), 1e-4);
 }
 
 TEST_F(ClosedForm, ValuesOutsideAMaskChangeNoImageLoss) {
-  const Sample mask = tabulate(kImage, [](Site at) { return at.i < 8 ? 1 : 0; });
-  const Sample plain = noise(kImage, 1, 0, 1);
+  const Sample mask = tabulate(kOddImage, [](Site at) { return at.i < 8 ? 1 : 0; });
+  const Sample plain = noise(kOddImage, 1, 0, 1);
   const Sample with_blob =
-      tabulate(kImage, [&](Site at) { return at.i < 8 ? plain.values[at.element] : 50; });
-  const Tensor truth = on(noise(kImage, 2, 0, 1));
+      tabulate(kOddImage, [&](Site at) { return at.i < 8 ? plain.values[at.element] : 50; });
+  const Tensor truth = on(noise(kOddImage, 2, 0, 1));
   for (const ImageLoss& loss : image_losses()) {
     EXPECT_EQ(first(loss(truth, on(with_blob), on(mask))), first(loss(truth, on(plain), on(mask))));
   }
@@ -386,16 +389,16 @@ TEST_F(ClosedForm, ValuesOutsideAMaskChangeNoImageLoss) {
 TEST_F(ClosedForm, MutualInformationOfConstantImagesIsFinite) {
   for (const int bins : {23, 4}) {
     const auto loss = [=](const Tensors& x) { return mutual_information_loss(x[1], x[0], {bins}); };
-    EXPECT_TRUE(all_finite(
-        run_forward_and_back({loss, {noise(kImage, 1, 1, 1)}, {noise(kImage, 1, 0, 0)}}, *device)));
+    EXPECT_TRUE(all_finite(run_forward_and_back(
+        {loss, {noise(kOddImage, 1, 1, 1)}, {noise(kOddImage, 1, 0, 0)}}, *device)));
   }
 }
 
 TEST_F(ClosedForm, MutualInformationDoesNotDependOnTheUnits) {
   const auto value_in = [&](float low, float high) {
     const double half = (high - low) / 2.0;
-    return first(mutual_information_loss(on(waves(kImage, 1, half, low + half)),
-                                         on(waves(kImage, 2, half, low + half)),
+    return first(mutual_information_loss(on(waves(kOddImage, 1, half, low + half)),
+                                         on(waves(kOddImage, 2, half, low + half)),
                                          {.low = low, .high = high}));
   };
   EXPECT_LT(value_in(0, 1), -0.01);
@@ -414,8 +417,8 @@ TEST_F(ClosedForm, MutualInformationKeepsNoBufferOfVoxelsByBins) {
 }
 
 TEST_F(ClosedForm, MindIgnoresAnInvertedContrast) {
-  const Tensor image = on(waves(kImage, 1, 0.5, 0.5));
-  const Tensor inverted = combine(filled(*device, kImage, 1), 1, image, -1);
+  const Tensor image = on(waves(kOddImage, 1, 0.5, 0.5));
+  const Tensor inverted = combine(filled(*device, kOddImage, 1), 1, image, -1);
   EXPECT_LT(
       relative_error(mind_descriptor(inverted, {}).to_host(), mind_descriptor(image, {}).to_host()),
       1e-4);
@@ -426,7 +429,7 @@ TEST_F(ClosedForm, RunningStatisticsAreRightAfterOneBatchAndIgnoreOneThatIsNotFi
   const Normalization norm{filled(*device, one, 1), Tensor::zeros(*device, one)};
   const RunningStatistics running{Tensor::zeros(*device, one), filled(*device, one, 1),
                                   Tensor::zeros(*device, one)};
-  Sample x = tabulate(kImage, [](Site at) { return at.j % 2 == 0 ? 1003 : 997; });
+  Sample x = tabulate(kOddImage, [](Site at) { return at.j % 2 == 0 ? 1003 : 997; });
   batch_norm(on(x), norm, running, nullptr);
   x.values[5] = NAN;
   batch_norm(on(x), norm, running, nullptr);

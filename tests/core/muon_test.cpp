@@ -46,7 +46,7 @@ std::vector<double> evened(std::vector<double> values, double scale) {
   return values;
 }
 
-Floats noise(int seed) {
+Floats random_floats(int seed) {
   RandomStream random({.sample = seed});
   Floats values(kFloats);
   for (float& value : values) value = static_cast<float>(random.uniform(-1, 1));
@@ -58,7 +58,7 @@ TEST(Orthogonaliser, MapsKnownSingularValuesAndLeavesTheRestAlone) {
   const std::vector<WeightMatrix> matrices{{64, 9, 27}, {320, 37, 131}, {5200, 17, 17}};
   const Orthogonaliser orthogonaliser(*device, matrices);
   for (const double magnitude : {1e-12, 1.0, 1e6}) {
-    Floats given = noise(0);
+    Floats given = random_floats(0);
     Floats wanted(kFloats, 7);
     for (const WeightMatrix& matrix : matrices) {
       std::vector<double> values(matrix.rows);
@@ -91,20 +91,20 @@ class MuonSteps : public testing::Test {
   }
 
   std::unique_ptr<Device> device = open_test_device();
-  const Floats start = noise(1);
+  const Floats start = random_floats(1);
   const WeightMatrix hidden{0, 16, 54};
   const int hidden_end = hidden.rows * hidden.columns;
   const AdamW adam{{.learning_rate = 0.1}, 0.25};
 };
 
 TEST_F(MuonSteps, AreAdamWsOutsideTheHiddenLayers) {
-  const Floats found = after(Muon{adam}, {noise(2), noise(3)});
-  const Floats wanted = after(adam, {noise(2), noise(3)});
+  const Floats found = after(Muon{adam}, {random_floats(2), random_floats(3)});
+  const Floats wanted = after(adam, {random_floats(2), random_floats(3)});
   for (int e = hidden_end; e < kFloats; ++e) ASSERT_NEAR(found[e], wanted[e], 1e-6) << e;
 }
 
 TEST_F(MuonSteps, GoDownhillByAFifthOfTheRate) {
-  const Floats gradient = noise(2);
+  const Floats gradient = random_floats(2);
   const Floats found = after(Muon{adam}, {gradient});
   double squares = 0;
   double slope = 0;
@@ -125,8 +125,8 @@ TEST_F(MuonSteps, OnlyDecayALayerWithoutAGradient) {
 }
 
 TEST_F(MuonSteps, PassOverAGradientThatIsNotFinite) {
-  EXPECT_EQ(after(Muon{adam}, {noise(2), Floats(kFloats, NAN), noise(3)}),
-            after(Muon{adam}, {noise(2), noise(3)}));
+  EXPECT_EQ(after(Muon{adam}, {random_floats(2), Floats(kFloats, NAN), random_floats(3)}),
+            after(Muon{adam}, {random_floats(2), random_floats(3)}));
 }
 
 }  // namespace

@@ -3,9 +3,12 @@
 
 #include <cmath>
 
+#include <numbers>
 #include "core/kernel.h"
+#include "core/ops/axis_map.h"
 #include "core/ops/block_correlation.h"
 #include "core/optim/field_adam.h"
+#include "core/optim/quasi_newton.h"
 #include "tests/support/numbers.h"
 #include "tests/support/test_device.h"
 
@@ -25,6 +28,58 @@ TEST(FieldAdam, StepsAlongEachGradientAndLessWhereItIsFaint) {
   const std::vector<float> moved = field.to_host();
   for (std::size_t n = 0; n < wanted.size(); ++n) EXPECT_NEAR(moved[n], wanted[n], 1e-6) << n;
   EXPECT_EQ(gradient.to_host(), std::vector<float>(6));
+}
+
+TEST(QuasiNewton, FindsTheBottomOfASkewValleyAndStays) {
+  const auto device = open_test_device();
+  constexpr int kCount = 12;
+  const Tensor parameters = Tensor::zeros(*device, Shape::vector(kCount));
+  const Tensor gradient = Tensor::zeros(*device, Shape::vector(kCount));
+  QuasiNewton bfgs(parameters, gradient, 0.3, 1e-4);
+  const auto bottom = [](int n) { return std::sin(static_cast<float>(n)); };
+  // Of the sum of (n + 1) sqrt(1 + (e[n] + e[n + 1] / 2)^2), where e is the way to the bottom.
+  const auto step = [&] {
+    std::vector<float> away = parameters.to_host();
+    for (int n = 0; n < kCount; ++n) away[n] -= bottom(n);
+    std::vector<float> slopes(kCount);
+    for (int n = 0; n < kCount; ++n) {
+      const float across = away[n] + away[(n + 1) % kCount] / 2;
+      const float slope = static_cast<float>(n + 1) * across / std::hypot(1.0F, across);
+      slopes[n] += slope;
+      slopes[(n + 1) % kCount] += slope / 2;
+    }
+    device->upload(gradient.raw(), slopes.data(), gradient.bytes());
+    bfgs.step();
+  };
+  for (int n = 0; n < 60 && !bfgs.has_converged(); ++n) step();
+  ASSERT_TRUE(bfgs.has_converged());
+  const std::vector<float> found = parameters.to_host();
+  for (int n = 0; n < kCount; ++n) EXPECT_NEAR(found[n], bottom(n), 2e-3) << n;
+  step();
+  EXPECT_EQ(parameters.to_host(), found);
+  EXPECT_EQ(gradient.to_host(), std::vector<float>(kCount));
+}
+
+TEST(QuasiNewton, StaysWhereThereIsNoGradientOrNoFiniteOne) {
+  const auto device = open_test_device();
+  for (const float slope : {0.0F, NAN}) {
+    const Tensor parameters = Tensor::zeros(*device, Shape::vector(2));
+    QuasiNewton bfgs(parameters, Tensor::from_host<float>(*device, Shape::vector(2), {slope, 0}), 1,
+                     0.01);
+    bfgs.step();
+    EXPECT_TRUE(bfgs.has_converged());
+    EXPECT_EQ(parameters.to_host(), std::vector<float>(2));
+  }
+}
+
+TEST(CubicResize, FollowsAWaveFarCloserThanLinearInterpolation) {
+  const auto wave = [](double at) { return std::cos(std::numbers::pi * 7 * at / 30); };
+  const AxisMatrix matrix = AxisMatrix::cubic_resize(31, 49);
+  for (int row = 0; row < 49; ++row) {
+    double sum = 0;
+    for (const auto& [column, weight] : matrix.row(row)) sum += weight * wave(column);
+    EXPECT_NEAR(sum, wave((row + 0.5) * 31 / 49 - 0.5), 2e-3) << row;
+  }
 }
 
 /// Pearson's, squared, of the pairs.

@@ -16,7 +16,7 @@ namespace {
 // Of the root mean square of the exact result.
 constexpr double kRmsTolerance = 1e-5;
 
-std::vector<float> noise(const Shape& shape, std::string_view purpose) {
+std::vector<float> named_noise(const Shape& shape, std::string_view purpose) {
   RandomStream random({.purpose = purpose});
   std::vector<float> values(shape.elements());
   for (float& value : values) value = static_cast<float>(random.uniform(-1, 1));
@@ -80,9 +80,9 @@ std::string describe(const ConvolutionProblem& problem) {
 void expect_matches_definition(Device& device, Convolver& convolver,
                                const ConvolutionProblem& problem) {
   SCOPED_TRACE(describe(problem));
-  const std::vector<float> x = noise(problem.input, "input");
-  const std::vector<float> w = noise(problem.weights(), "weights");
-  const std::vector<float> dy = noise(problem.output, "output gradient");
+  const std::vector<float> x = named_noise(problem.input, "input");
+  const std::vector<float> w = named_noise(problem.weights(), "weights");
+  const std::vector<float> dy = named_noise(problem.output, "output gradient");
   std::vector<double> y(dy.size());
   std::vector<double> dx(x.size());
   std::vector<double> dw(w.size());

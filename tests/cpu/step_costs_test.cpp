@@ -96,7 +96,7 @@ TEST(OpProfile, TimesTheOutermostOpsInBothDirections) {
 }
 
 TEST(OpProfile, IsDescribedForEachStep) {
-  EXPECT_EQ(describe({{{"warp", 0.002, 0.004}}, 0.008}, 2),
+  EXPECT_EQ(voxwarp::describe({{{"warp", 0.002, 0.004}}, 0.008}, 2),
             "milliseconds a step      forward  backward      both   share\n"
             "warp                        1.00      2.00      3.00   75.0%\n"
             "other                                           1.00   25.0%\n"

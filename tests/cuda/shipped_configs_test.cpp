@@ -38,7 +38,7 @@ RecipeOptions full_size_recipe() {
   return recipe_of("unpaired_labeled_ddf.yaml", {"dataset.image_shape=[160, 192, 224]"});
 }
 
-struct StepCosts {
+struct CostsOfSteps {
   Counts before;
   Counts after;
 };
@@ -52,15 +52,15 @@ class ShippedConfigs : public test::SimulatedTest {
 
   /// Counts around the last of `steps` steps, each of which uploads `pairs` for every replica. The
   /// cards catch up between the steps, as they do whenever the host is no faster.
-  static StepCosts run_steps(const RecipeOptions& recipe, JobRequest request, int pairs, int steps,
-                             bool only_cudnn = false) {
+  static CostsOfSteps run_steps(const RecipeOptions& recipe, JobRequest request, int pairs,
+                                int steps, bool only_cudnn = false) {
     const auto scan = [](Extent extent) {
       const Image zeros = Image::filled({extent, {}});
       return PlacedScan{.image = zeros, .label = zeros};
     };
     const std::vector<PlacedPair> shard(
         pairs, {scan(recipe.data.moving_extent), scan(recipe.data.fixed_extent)});
-    StepCosts costs;
+    CostsOfSteps costs;
     request.is_wary = false;
     Job job(request);
     job.run([&](Device& device, ReplicaGroup& group) {
@@ -154,7 +154,7 @@ TEST_F(ShippedConfigs, ASteadyStepNeitherWaitsNorAllocatesNorPlans) {
 TEST_F(ShippedConfigs, TheLaunchesOfAStepAreFewAndDoNotGrowWithTheBatch) {
   const RecipeOptions recipe = recipe_of("unpaired_labeled_ddf.yaml");
   const auto launches_for = [&](int pairs) {
-    const StepCosts costs = run_steps(recipe, {.gpus = {0}}, pairs, 2);
+    const CostsOfSteps costs = run_steps(recipe, {.gpus = {0}}, pairs, 2);
     RecordProperty("convolutions",
                    std::to_string(costs.after.convolutions - costs.before.convolutions));
     return costs.after.launches - costs.before.launches;

@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include <random>
 #include "data/metrics/metrics.h"
+#include "data/statistics.h"
 #include "tests/data/volumes.h"
 #include "tests/support/messages.h"
 
@@ -158,6 +160,24 @@ TEST(Jacobian, ASliceOrAThinSlabIsMeasuredAlongTheAxesThatItHas) {
     const auto mirror = field_of(grid, [](Vec3 at) { return Vec3{0, 0, -2 * at.z}; });
     EXPECT_EQ(measure_regularity(mirror).folded_strict_percent, slices == 2 ? 100 : 0);
     EXPECT_EQ(jacobian_determinants(mirror).values[0], slices == 2 ? -1 : 1);
+  }
+}
+
+TEST(Percentiles, OfManyValuesAreThoseOfASortedList) {
+  std::mt19937 random(3);
+  std::normal_distribution<float> normal;
+  for (const float zeros : {0.0F, 1.5F, 9.0F}) {
+    std::vector<float> values(30'011);
+    for (float& value : values)
+      value = std::abs(normal(random)) < zeros ? 0 : std::pow(normal(random), 5.0F);
+    std::vector<float> sorted = values;
+    std::ranges::sort(sorted);
+    for (const double percent : {0.0, 0.003, 0.5, 50.0, 93.0, 99.999, 100.0}) {
+      const auto rank = static_cast<std::size_t>(percent / 100 * 30'010);
+      const PercentileBracket found = bracket_percentile(values, percent);
+      EXPECT_EQ(found.below, sorted[rank]) << percent;
+      EXPECT_EQ(found.above, sorted[std::min(rank + 1, sorted.size() - 1)]) << percent;
+    }
   }
 }
 

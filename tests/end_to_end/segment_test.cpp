@@ -45,7 +45,7 @@ TEST_F(Segment, LabelsAScanLeavesOutAStrangerAndNamesTheVolumes) {
   write_volume(place("atlases/labels", "0.nii"), Image::filled(grid_, 7));
   write_file(folder / "names.csv", "id,name\n7,=left\n1002,right\n");
   ASSERT_TRUE(exits_with(segment({"--image", "scan.nii", "--names", "names.csv"}), 0,
-                         {"the atlas 0 is left out"}));
+                         {"the atlas 0 does not match"}));
 
   const Image truth = drawn(grid_, halves, bent(1.5));
   for (const LabelScore& score :

@@ -83,7 +83,7 @@ TEST_F(WholeJob, AChainIsAppliedInOrderAndInverted) {
   ASSERT_TRUE(exits_with(
       voxwarp({"transform", "a.tfm", "b.nii", "--invert", "-r", "m.nii", "-o", "back.nii"}), 0));
   EXPECT_LT(error_mm(read("back.nii"), (shift * truth).inverse(), grid), 1e-3);
-  EXPECT_TRUE(exits_with(voxwarp({"transform", "b.nii", "-o", "no.tfm"}), 2, {"holds a field"}));
+  EXPECT_TRUE(exits_with(voxwarp({"transform", "b.nii", "-o", "no.tfm"}), 2, {"is not linear"}));
 }
 
 TEST_F(WholeJob, ChannelsServeRegisterTrainAndPredict) {

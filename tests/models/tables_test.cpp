@@ -18,11 +18,11 @@
 namespace voxwarp::test {
 namespace {
 
-constexpr Extent kGrid{13, 10, 11};
-constexpr Shape kImages{2, kGrid, 1};
-constexpr Shape kFields{2, kGrid, 3};
+constexpr Extent kTableGrid{13, 10, 11};
+constexpr Shape kImages{2, kTableGrid, 1};
+constexpr Shape kFields{2, kTableGrid, 3};
 
-DataSetup data_with(LabelSetup labels) { return {kGrid, kGrid, labels}; }
+DataSetup data_with(LabelSetup labels) { return {kTableGrid, kTableGrid, labels}; }
 
 /// Textured pairs in which the fixed scan is the moving one shifted by about a voxel.
 PairBatch shifted_pairs(Device& device, LabelSetup labels) {
@@ -68,7 +68,7 @@ struct LossUnderTest {
   bool segments;
 
   Sample input() const {
-    return segments ? noise({4, kGrid, labels.classes}, 4) : waves(kFields, 4, 0.3, 0.5);
+    return segments ? noise({4, kTableGrid, labels.classes}, 4) : waves(kFields, 4, 0.3, 0.5);
   }
   Tensor operator()(const Tensors& x) const {
     const Objective objective(losses, data_with(labels));
@@ -102,7 +102,7 @@ Sample input_for(const LossUnderTest& loss) {
   if (!loss.name.starts_with("regularization")) return loss.input();
   Sample field = noise(kFields, 5, -0.3, 0.3);
   for (Index voxel = 0; voxel < kImages.elements(); ++voxel) {
-    field.values[3 * voxel] -= 1.5F * static_cast<float>(voxel % kGrid.i);
+    field.values[3 * voxel] -= 1.5F * static_cast<float>(voxel % kTableGrid.i);
   }
   return field;
 }

@@ -6,10 +6,9 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import voxwarp
 from conftest import oblique
 from nibabel import freesurfer, gifti
-
-import voxwarp
 
 FLIP = np.diag([-1.0, -1, 1])
 VERTICES = np.array([[0, 0, 0], [9, 0, 1], [0, 8, 2], [1, 2, 7]], "f4") + np.float32([3, -7, 11])
@@ -44,7 +43,13 @@ def write_mesh(name):
         ]
         gifti.GiftiImage(darrays=arrays).to_filename(name)
     elif name.endswith(".vtk"):
-        lines = ["# vtk DataFile Version 3.0", "mesh", "ASCII", "DATASET POLYDATA", "POINTS 4 float"]
+        lines = [
+            "# vtk DataFile Version 3.0",
+            "mesh",
+            "ASCII",
+            "DATASET POLYDATA",
+            "POINTS 4 float",
+        ]
         lines += [" ".join(map(str, vertex)) for vertex in VERTICES @ FLIP]
         lines += ["POLYGONS 4 16", *("3 " + " ".join(map(str, corners)) for corners in TRIANGLES)]
         Path(name).write_text("\n".join(lines) + "\n")

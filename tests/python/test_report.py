@@ -7,9 +7,8 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from playwright.sync_api import expect, sync_playwright
-
 import voxwarp
+from playwright.sync_api import expect, sync_playwright
 
 MARKUP = "<img src=x onerror=alert(1)>&"
 
@@ -187,7 +186,9 @@ def test_pairs_are_sorted_and_chosen(open_report, files, command):
 def test_a_section_is_in_colour_and_has_no_sides(open_report):
     y, x = np.indices((90, 121))
     for name, shift in (("f.png", 0), ("m.png", 3)):
-        stain = (np.hypot(x - 60 - shift, y - 45) < 38) * (2 + np.sin((x - shift) / 3) * np.cos(y / 4))
+        stain = (np.hypot(x - 60 - shift, y - 45) < 38) * (
+            2 + np.sin((x - shift) / 3) * np.cos(y / 4)
+        )
         colours = (255 - stain[..., None] * [20, 70, 30]).astype("u1")
         sitk.WriteImage(sitk.GetImageFromArray(colours, isVector=True), name)
     voxwarp.register(fixed="f.png", moving="m.png", stages="rigid", out="out", gpu="")

@@ -7,10 +7,9 @@ import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import voxwarp
 from conftest import oblique, write_scan
 from nilearn.interfaces.fmriprep import load_confounds
-
-import voxwarp
 
 MIDDLE = np.array([3, -7, 11])
 

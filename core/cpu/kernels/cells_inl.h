@@ -34,12 +34,25 @@ class Cells {
   /// `kSlopes` may the body differentiate.
   template <bool kSlopes, class Body>
   HWY_INLINE void for_each_block(Index plane, const Body& body) {
+    for_blocks<kSlopes>(plane, 0, lookup_.grid.stride(2), body);
+  }
+
+  /// The same for one of FieldLookup's strips.
+  template <bool kSlopes, class Body>
+  HWY_INLINE void for_each_block_of_strip(Index strip, const Body& body) {
+    const Index begin = strip % lookup_.strips() * FieldLookup::kStripVoxels;
+    for_blocks<kSlopes>(strip / lookup_.strips(), begin,
+                        HWY_MIN(begin + FieldLookup::kStripVoxels, lookup_.grid.stride(2)), body);
+  }
+
+  template <bool kSlopes, class Body>
+  HWY_INLINE void for_blocks(Index plane, Index begin, Index end, const Body& body) {
     const Index voxels = lookup_.grid.stride(2);
     sample_ = plane / lookup_.grid.k;
     k_ = static_cast<int>(plane % lookup_.grid.k);
-    for (Index start = 0; start < voxels; start += kMost) {
+    for (Index start = begin; start < end; start += kMost) {
       first_ = plane * voxels + start;
-      count_ = static_cast<int>(HWY_MIN(kMost, voxels - start));
+      count_ = static_cast<int>(HWY_MIN(kMost, end - start));
       first_i_ = static_cast<int>(start % lookup_.grid.i);
       first_j_ = static_cast<int>(start / lookup_.grid.i);
       if (lookup_.outside == Outside::border) {
@@ -60,7 +73,9 @@ class Cells {
   Index offset(int at) const { return offsets_[at]; }
   /// From corner 0 to another, in voxels.
   Index step(int corner) const {
-    return lookup_.volume.offset(corner & 1, corner >> 1 & 1, corner >> 2);
+    const Extent& volume = lookup_.volume;
+    return volume.offset(corner & 1, volume.j > 1 ? corner >> 1 & 1 : 0,
+                         volume.k > 1 ? corner >> 2 : 0);
   }
 
   // The remaining members work on the vector of voxels that starts at `at`.
@@ -123,6 +138,15 @@ class Cells {
   HWY_INLINE V locate_on_axis(int at, int axis, V position, V shift) {
     const V zero = hn::Zero(d);
     const V one = hn::Set(d, 1.0F);
+    const auto store = [&](float(&to)[2][kMost], V low, V high) HWY_ATTR {
+      hn::Store(low, d, to[0] + at);
+      hn::Store(high, d, to[1] + at);
+    };
+    if (axis > 0 && lookup_.volume[axis] == 1) {
+      store(weights_[axis], one, zero);
+      if constexpr (kSlopes) store(slopes_[axis], zero, zero);
+      return zero;
+    }
     const V bounded = bounded_shift(shift);
     const V whole = hn::Floor(bounded);
     const V fraction = bounded - whole;
@@ -130,10 +154,6 @@ class Cells {
     const V lower =
         hn::Min(hn::Max(below, zero), hn::Set(d, static_cast<float>(lookup_.volume[axis] - 2)));
     const V moved = below - lower;
-    const auto store = [&](float(&to)[2][kMost], V low, V high) HWY_ATTR {
-      hn::Store(low, d, to[0] + at);
-      hn::Store(high, d, to[1] + at);
-    };
     if constexpr (kOutside == Outside::border) {
       const V high = hn::Min(hn::Max(moved + fraction, zero), one);
       const V rise = hn::IfThenElseZero(moved == zero, one);

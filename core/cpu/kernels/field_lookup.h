@@ -15,11 +15,11 @@ struct FieldLookup {
   Extent volume;
   Outside outside;
 
-  /// The vector kernels need a whole cell inside the volume, 32-bit offsets, and coordinates that
+  /// The vector kernels need two voxels along i, 32-bit offsets, and coordinates that
   /// a float holds with room to spare.
   bool suits_vectors() const {
     constexpr int kLongest = 1 << 20;
-    return std::min({volume.i, volume.j, volume.k}) >= 2 &&
+    return volume.i >= 2 &&
            std::max({volume.i, volume.j, volume.k, grid.i, grid.j, grid.k}) <= kLongest &&
            volume.voxels() <= std::numeric_limits<std::int32_t>::max();
   }
@@ -31,6 +31,19 @@ struct FieldLookup {
     parallel_for(Index{samples} * grid.k, kFloatsPerThread / (8 * grid.stride(2)), body);
     return true;
   }
+
+  /// The same for strips of their planes, so that a single slice is shared too.
+  template <class Body>
+  bool for_strips(int samples, const Body& body) const {
+    if (!suits_vectors()) return false;
+    parallel_for(Index{samples} * grid.k * strips(),
+                 kFloatsPerThread / (8 * std::min(grid.stride(2), kStripVoxels)), body);
+    return true;
+  }
+
+  static constexpr Index kStripVoxels = 1 << 14;
+  /// In each plane.
+  Index strips() const { return (grid.stride(2) + kStripVoxels - 1) / kStripVoxels; }
 };
 
 }  // namespace voxwarp::cpu

@@ -146,13 +146,13 @@ HWY_NOINLINE void scatter_block(D d, const Cells& cells, const float* upstream, 
 
 }  // namespace
 
-void warp_planes(const FieldLookup& lookup, const kernels::Warp<float>& kernel, Index begin,
+void warp_strips(const FieldLookup& lookup, const kernels::Warp<float>& kernel, Index begin,
                  Index end) {
   const Shape& volume = kernel.sampling.volume;
   Cells cells(lookup);
   CornerValues corners;
-  for (Index plane = begin; plane < end; ++plane) {
-    cells.for_each_block<false>(plane, [&]() HWY_ATTR {
+  for (Index strip = begin; strip < end; ++strip) {
+    cells.for_each_block_of_strip<false>(strip, [&]() HWY_ATTR {
       const float* sample = kernel.volume + cells.sample() * volume.sample_elements();
       float* out = kernel.out + cells.first() * volume.channels;
       if (volume.channels == 1) {
@@ -166,14 +166,14 @@ void warp_planes(const FieldLookup& lookup, const kernels::Warp<float>& kernel, 
   }
 }
 
-void differentiate_planes(const FieldLookup& lookup,
+void differentiate_strips(const FieldLookup& lookup,
                           const kernels::WarpFieldGradient<float>& kernel, Index begin, Index end) {
   const Shape& volume = kernel.sampling.volume;
   Cells cells(lookup);
   CornerValues corners;
   CornerProducts products;
-  for (Index plane = begin; plane < end; ++plane) {
-    cells.for_each_block<true>(plane, [&]() HWY_ATTR {
+  for (Index strip = begin; strip < end; ++strip) {
+    cells.for_each_block_of_strip<true>(strip, [&]() HWY_ATTR {
       const float* sample = kernel.volume + cells.sample() * volume.sample_elements();
       const float* upstream = kernel.out_gradient + cells.first() * volume.channels;
       if (volume.channels == 1) {
@@ -212,7 +212,7 @@ std::pair<int, int> reach_of_plane(const FieldLookup& lookup, Index plane) {
   }
   const auto lower_side = [&](float shift) {
     const Index below = plane % lookup.grid.k + static_cast<Index>(std::floor(shift));
-    return static_cast<int>(std::clamp<Index>(below, 0, lookup.volume.k - 2));
+    return static_cast<int>(std::clamp<Index>(below, 0, std::max(lookup.volume.k - 2, 0)));
   };
   return {lower_side(hn::GetLane(hn::MinOfLanes(d, low))),
           lower_side(hn::GetLane(hn::MaxOfLanes(d, high))) + 1};
@@ -247,8 +247,8 @@ bool fills_vectors(const Shape& volume) { return volume.channels < 4 || volume.c
 
 }  // namespace
 
-HWY_EXPORT(warp_planes);
-HWY_EXPORT(differentiate_planes);
+HWY_EXPORT(warp_strips);
+HWY_EXPORT(differentiate_strips);
 HWY_EXPORT(reach_of_plane);
 HWY_EXPORT(scatter_plane);
 
@@ -256,8 +256,8 @@ template <>
 bool launch_tuned(const Shape& domain, const kernels::Warp<float>& kernel) {
   const FieldLookup lookup = lookup_of(kernel.sampling, domain.extent);
   return fills_vectors(kernel.sampling.volume) &&
-         lookup.for_planes(domain.batch, [&](Index begin, Index end) {
-           HWY_DYNAMIC_DISPATCH(warp_planes)(lookup, kernel, begin, end);
+         lookup.for_strips(domain.batch, [&](Index begin, Index end) {
+           HWY_DYNAMIC_DISPATCH(warp_strips)(lookup, kernel, begin, end);
          });
 }
 
@@ -265,8 +265,8 @@ template <>
 bool launch_tuned(const Shape& domain, const kernels::WarpFieldGradient<float>& kernel) {
   const FieldLookup lookup = lookup_of(kernel.sampling, domain.extent);
   return fills_vectors(kernel.sampling.volume) &&
-         lookup.for_planes(domain.batch, [&](Index begin, Index end) {
-           HWY_DYNAMIC_DISPATCH(differentiate_planes)(lookup, kernel, begin, end);
+         lookup.for_strips(domain.batch, [&](Index begin, Index end) {
+           HWY_DYNAMIC_DISPATCH(differentiate_strips)(lookup, kernel, begin, end);
          });
 }
 

@@ -39,7 +39,8 @@ std::vector<DicomHeader> only_series(const fs::path& folder) {
     }
     throw InputError(
         "{} is a folder with no DICOM slices in it\n"
-        "  give a volume's file, or the folder that itself holds the slices of one series",
+        "  give each scan's file, as in FOLDER/*.nii.gz, or the folder that directly holds the "
+        "slices of one DICOM series",
         folder.string());
   }
   std::string list;

@@ -32,7 +32,7 @@ std::string vertex_bytes(const Points& vertices_lps, const Affine& to_file) {
 class Surface {
  public:
   explicit Surface(const fs::path& path)
-      : path_(path), bytes_(read_input_file(path, "the surface", kMostMeshBytes)) {
+      : path_(path), bytes_(read_input_file(path, "surface", kMostMeshBytes)) {
     const std::size_t text_end = bytes_.find("\n\n");
     if (!bytes_.starts_with(kMagic) || text_end == std::string::npos) refuse_mesh(path);
     first_vertex_ = text_end + 10;

@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 class VtkFile {
  public:
   explicit VtkFile(const fs::path& path)
-      : bytes_(read_input_file(path, "the surface", kMostMeshBytes)) {
+      : bytes_(read_input_file(path, "surface", kMostMeshBytes)) {
     std::istringstream text(bytes_);
     std::string line;
     std::getline(text, line);

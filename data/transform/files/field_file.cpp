@@ -74,11 +74,14 @@ Convention convention_of(const fs::path& path, const StoredVolume& stored,
   if (!from) {
     throw InputError(
         "{} is not a vector image, so nothing says what its units and axes are\n"
-        "  say whose it is with --from itk, fsl or niftyreg; give a DeepReg field with --ddf",
+        "  name the tool that wrote it with --from itk, fsl or niftyreg; apply a DeepReg field "
+        "with voxwarp warp --ddf",
         path.string());
   }
   if (from == Convention::lta)
-    throw InputError("{} is a field, and an LTA is a matrix", path.string());
+    throw InputError(
+        "{} is a field, and --from lta is for a matrix\n  give --from itk, fsl or niftyreg",
+        path.string());
   return *from;
 }
 

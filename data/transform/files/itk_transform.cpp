@@ -86,7 +86,8 @@ Affine linear_map_of(const ItkRecord& record, const fs::path& path) try {
     refuse_counts(record, path);
   set_parameters(*transform, record);
   const Affine map = axes_of(record) == 2 ? probed<2>(*transform) : probed<3>(*transform);
-  if (!is_usable(map)) throw InputError("the matrix in {} flattens space", path.string());
+  if (!is_usable(map))
+    throw InputError("the matrix in {} is singular, so it has no inverse", path.string());
   return map;
 } catch (const itk::ExceptionObject&) {
   refuse_counts(record, path);

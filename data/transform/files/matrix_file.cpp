@@ -66,7 +66,8 @@ Affine matrix_in(std::span<const std::string> lines, const fs::path& path) {
     for (int n = 0; n < 4 && row < 3; ++n)
       (n < 3 ? map.linear.columns[n] : map.offset)[row] = own[n];
   }
-  if (!is_usable(map)) throw InputError("the matrix in {} flattens space", path.string());
+  if (!is_usable(map))
+    throw InputError("the matrix in {} is singular, so it has no inverse", path.string());
   return map;
 }
 
@@ -218,7 +219,7 @@ FileStep read_matrix_step(const fs::path& path, std::optional<Convention> from) 
     return FileStep{from_itk(records, path)};
   };
   if (extension_of(path)) return of_itk(read_itk_hdf5(path));
-  const std::string bytes = read_input_file(path, "the transform", kMostMatrixBytes);
+  const std::string bytes = read_input_file(path, "transform", kMostMatrixBytes);
   if (bytes.find('\0') != std::string::npos) return of_itk(itk_matlab_records(bytes, path));
   const Lines lines = lines_of(bytes);
   if (lines.empty()) refuse_matrix(path);
@@ -229,7 +230,8 @@ FileStep read_matrix_step(const fs::path& path, std::optional<Convention> from) 
   if (from && is_fsl(from)) return {{Transform(map.inverse())}, *from};
   if (from == Convention::niftyreg) return {{Transform(in_other_world(map))}, Convention::niftyreg};
   throw InputError(
-      "{} is a bare matrix, so nothing says what it leads between\n  give --from fsl for FLIRT's, "
+      "{} is a plain 4x4 matrix, which does not say its direction or its coordinates\n  give "
+      "--from fsl for FLIRT's, "
       "or --from niftyreg for one from fixed to moving RAS points, as NiftyReg and greedy write",
       path.string());
 }

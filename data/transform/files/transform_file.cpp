@@ -22,14 +22,15 @@ void expect_use_for(Convention from, const std::vector<FileStep>& steps, const f
     return step.convention == from || (from == Convention::fsl && is_fsl(step.convention));
   };
   if (std::ranges::any_of(steps, agrees)) return;
-  throw InputError("{} says whose it is, and does not follow the convention {}\n  leave out --from",
-                   first.string(), kConventionNames[static_cast<int>(from)]);
+  throw InputError("{} states its own format, which is not {}\n  leave out --from", first.string(),
+                   kConventionNames[static_cast<int>(from)]);
 }
 
 const Grid& needed(const std::optional<Grid>& grid, const fs::path& path, std::string_view flag) {
   if (grid) return *grid;
   throw InputError("{} needs the {} scan's grid\n  give that scan with {}", path.string(),
-                   flag == "--moving" ? "moving" : "fixed", flag);
+                   flag == "--moving" ? "moving" : "fixed",
+                   flag == "--moving" ? "--moving, or to voxwarp warp with --image" : flag);
 }
 
 }  // namespace
@@ -67,8 +68,8 @@ StoredTransform read_transforms(const std::vector<fs::path>& paths, std::optiona
     const bool follows_fsl = n > 0 && is_fsl(steps[n - 1].convention);
     if (follows_fsl && !is_fsls) {
       throw InputError(
-          "{} is FSL's, and the scan that it leads to is not known\n  convert it first, with "
-          "voxwarp transform --moving",
+          "{} is in FSL's coordinates, so another tool's transform cannot follow it\n  convert it "
+          "first: voxwarp transform FILE --from fsl --reference FIXED --moving MOVING --out NEW",
           paths[n - 1].string());
     }
     if (is_fsls && !follows_fsl) {
@@ -92,9 +93,9 @@ void write_transform(const fs::path& path, const Transform& transform, Conventio
   }
   if (map && !names_field(path)) return write_matrix(path, *map, to, grids, axes);
   if (to == Convention::lta || !(names_field(path) || (is_hdf5(path) && to == Convention::itk))) {
-    throw InputError(
-        "{}: {}\n  write a field as .nii.gz, for itk, fsl or niftyreg", path.string(),
-        map ? "an LTA is a matrix" : "the transform holds a field, and so is no matrix");
+    throw InputError("{}: {}\n  write a field as .nii.gz, for itk, fsl or niftyreg", path.string(),
+                     map ? "an LTA can hold only a matrix"
+                         : "the transform is not linear, so it cannot be written as a matrix");
   }
   Image field = transform.as_field(needed(grids.fixed, path, "--reference"));
   if (is_hdf5(path)) return write_itk_hdf5(path, to_itk(field));

@@ -1,4 +1,4 @@
-// Transforms in the files of ITK, FSL, FreeSurfer and NiftyReg. docs/files.md has the conventions.
+// Transforms in the files of ITK, FSL, FreeSurfer and NiftyReg. See docs/transforms.md.
 #pragma once
 
 #include <filesystem>

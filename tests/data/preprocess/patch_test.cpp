@@ -12,13 +12,13 @@
 namespace voxwarp::test {
 namespace {
 
-constexpr Extent kShape{15, 11, 9};
+constexpr Extent kPatchGrid{15, 11, 9};
 constexpr PatchShape kPatch{{5, 4, 3}, {3, 2, 1}};
 
 ScanPlan plan_of(const Scan& scan, const Distortion& distortion) {
   return {std::make_shared<const Scan>(scan),
           {{.bounds = {-1e3, 1e3}}},
-          resized(scan.image.grid, kShape),
+          resized(scan.image.grid, kPatchGrid),
           distortion,
           LabelKind::classes,
           {1}};
@@ -28,7 +28,7 @@ Distortion bent(int position) {
   return draw_distortion(
       augmentation_with({"0.name=affine", "0.scale=0.05", "1.name=ddf", "1.low_res_size=3,2,4",
                          "1.field_strength=0.3", "2.name=flip", "2.axes=0,2"}),
-      {7, 0, position}, Side::moving, {kShape, {}});
+      {7, 0, position}, Side::moving, {kPatchGrid, {}});
 }
 
 // A ramp is interpolated exactly, so its value tells where a voxel was read.
@@ -61,7 +61,7 @@ TEST(Patch, LiesWithinTheGridAndMostlyOnALabel) {
         with_values(plan_random_patch(plan_of({"dot", dot, dot}, bent(position)), kPatch, random));
     for (int axis = 0; axis < 3; ++axis) {
       ASSERT_GE(patch.corner[axis], 0);
-      ASSERT_LE(patch.corner[axis] + kPatch.block[axis], kShape[axis]);
+      ASSERT_LE(patch.corner[axis] + kPatch.block[axis], kPatchGrid[axis]);
     }
     labelled += std::ranges::max(patch.label->values) > 0 ? 1 : 0;
   }
@@ -105,7 +105,7 @@ TEST(ThickSlices, AreNotBlendedByAugmentationInPlane) {
   std::set<double> slices;
   for (int position = 0; position < 20; ++position) {
     const Vec3 moved = draw_distortion(steps, {7, 0, position}, Side::moving,
-                                       {kShape, {Matrix3::diagonal({1, 1, 8}), {}}})
+                                       {kPatchGrid, {Matrix3::diagonal({1, 1, 8}), {}}})
                            .transform()(at);
     slices.insert(std::round(1e6 * moved.z) / 1e6);
     EXPECT_NE(moved.x, at.x);
