@@ -32,7 +32,7 @@ void Votes::cast(const Tensor& classes, const Tensor& unlikeness,
   if (std::ssize(candidates) > kernels::CastVotes::kMostShifts)
     throw std::logic_error("a voter has too many candidates");
   for (const auto& [shift, distances] : candidates) {
-    kernel.shifts[kernel.count] = shift;
+    for (int axis = 0; axis < 3; ++axis) kernel.shifts[kernel.count][axis] = shift[axis];
     kernel.distances[kernel.count++] = distances.data();
   }
   launch(classes.device(), classes.shape(), kernel);

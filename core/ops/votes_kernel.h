@@ -64,7 +64,7 @@ struct CastVotes {
   const float* unlikeness;
   Extent extent;
   int count;
-  Extent shifts[kMostShifts];
+  int shifts[kMostShifts][3];
   const float* distances[kMostShifts];
   Ballot* ballots;
 
@@ -78,7 +78,8 @@ struct CastVotes {
     }
     const float weight = 1 / (squared(unlikeness[at.voxel] + 0.02F) * all);
     for (int n = 0; n < count; ++n) {
-      const float index = classes[Neighbour{extent, shifts[n]}.of(at)];
+      const float index =
+          classes[Neighbour{extent, {shifts[n][0], shifts[n][1], shifts[n][2]}}.of(at)];
       if (index >= 0) ballots[at.voxel].add(static_cast<int>(index), weight * shares[n]);
     }
   }

@@ -72,7 +72,10 @@ struct QuasiNewtonStep {
   VOXWARP_HD void update_inverse(const double* step, const double* change, double curvature) const {
     auto& inverse = state->inverse;
     if (inverse[0][0] == 0) {
-      for (int n = 0; n < count; ++n) inverse[n][n] = dot(step, step) / curvature;
+      // The first step sees the steepest curve. Were the directions that it has not seen taken to
+      // be as steep, short steps along a shallow valley would pass for its bottom.
+      constexpr double kShallower = 20;
+      for (int n = 0; n < count; ++n) inverse[n][n] = kShallower * dot(step, step) / curvature;
     }
     double expected[kMost];
     for (int n = 0; n < count; ++n) expected[n] = dot(inverse[n], change);

@@ -128,16 +128,16 @@ class FramePlacer {
     pair_.fixed = series_reference(series, std::move(reference), pipeline_, device);
   }
 
-  /// Nothing if it does not match the reference. A head that has drifted lies near where it did a
-  /// frame ago, and one that has jerked back lies near the reference.
+  /// Nothing if it does not match the reference. It starts where it lies, so that a spoiled frame
+  /// misleads no other. If that is doubtful, it also starts where its neighbour ended.
   std::optional<PlacedFrame> place(int frame, const std::optional<Affine>& neighbour = {}) {
     if (scores_[frame].has_failed()) return std::nullopt;
     pair_.moving = {fmt::format("frame {} of {}", frame, request_.series.string()),
                     series_.channel(frame)};
-    PlacedFrame placed = place_frame(pair_, pipeline_, device_, neighbour.value_or(Affine{}));
+    PlacedFrame placed = place_frame(pair_, pipeline_, device_);
     if (neighbour && !placed.scores.doubts().empty()) {
-      PlacedFrame other = place_frame(pair_, pipeline_, device_);
-      if (other.scores["agreement"] >= placed.scores["agreement"]) placed = std::move(other);
+      PlacedFrame other = place_frame(pair_, pipeline_, device_, *neighbour);
+      if (other.scores["agreement"] > placed.scores["agreement"]) placed = std::move(other);
     }
     scores_[frame] = placed.scores;
     return placed.scores.has_failed() ? std::nullopt : std::optional(std::move(placed));

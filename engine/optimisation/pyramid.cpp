@@ -39,15 +39,17 @@ void use_labels(const Scan& fixed, const Scan& moving, Preprocessing& into) {
   }
 }
 
-/// By a cubic spline, along each axis in turn.
+/// By a cubic spline, along each axis in turn. Scaling comes last, since it clips the spline's
+/// ripples in a blank background, which lncc would take for texture.
 Tensor spline_on(const Grid& grid, const WorkingScan& scan, Device& device) {
-  const Image own = scaled_by(
-      scan.intensities(),
-      resample(scan.scan().image, {}, reoriented(scan.grid(), {}), {Interpolation::nearest}));
-  return map_axes(Tensor::from_host(device, {1, own.extent(), own.channels}, own.values),
-                  "cubic to " + to_string(grid.extent), [&](int axis) {
-                    return AxisMatrix::cubic_resize(own.extent()[axis], grid.extent[axis]);
-                  });
+  const Image own =
+      resample(scan.scan().image, {}, reoriented(scan.grid(), {}), {Interpolation::nearest});
+  const Tensor spline = map_axes(
+      Tensor::from_host(device, {1, own.extent(), own.channels}, own.values),
+      "cubic to " + to_string(grid.extent),
+      [&](int axis) { return AxisMatrix::cubic_resize(own.extent()[axis], grid.extent[axis]); });
+  return Tensor::from_host(device, spline.shape(),
+                           scaled_by(scan.intensities(), download_volume(spline, 0, grid)).values);
 }
 
 /// A voxel is known if all that it is interpolated from is. The others become zero.

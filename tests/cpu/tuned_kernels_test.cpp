@@ -120,6 +120,11 @@ TEST(TunedKernels, Warp) {
       expect_like_the_functors({function, {noise({1, grid, 3}, 3), noise({1, grid, 3}, 4, -2, 2)}});
       expect_like_the_functors({function, {noise({1, grid, 1}, 5), indices({1, grid, 3}, 6, 1)}});
     }
+    // A slice of more than one strip.
+    for (const int channels : {1, 3})
+      expect_like_the_functors(
+          {function,
+           {noise({2, {140, 121, 1}, channels}, 9), noise({2, {151, 113, 1}, 3}, 10, -3, 3)}});
     Sample wild = noise({1, kGrids[1], 3}, 7);
     for (int n = 0; n < 90; ++n)
       wild.values[7 * n] = n % 3 == 0 ? NAN : n % 2 == 0 ? INFINITY : -3e9F;

@@ -86,7 +86,7 @@ TEST_F(CsvFiles, BadPairsNameTheLineAndTheCause) {
       {"fixed,moving\na,1.nii,b\n", "pairs.csv:2: this row has 3 cells"},
       {"id,fixed,moving\nA,a,b\na,a,b", "pairs.csv:3: the id a is also on line 2"},
       {"id,fixed,moving\n../up,a,b", "cannot be the name"},
-      {"id,fixed,moving\nReport.html,a,b", "pairs.csv:2: the id Report.html is the name of a file"},
+      {"id,fixed,moving\nReport.html,a,b", "pairs.csv:2: the id Report.html is the name of one of"},
       {std::string("PK\3\4\0\0", 6), "not a text file"}};
   for (const auto& entry : cases) {
     EXPECT_TRUE(fails_with([&] { pairs(entry.first); }, {"pairs.csv", entry.second}));

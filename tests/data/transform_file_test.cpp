@@ -110,7 +110,7 @@ TEST_F(TransformFiles, WhatIsAmbiguousOrDamagedIsRefusedWithTheWayOut) {
   };
   EXPECT_TRUE(refused(bare, {}, "--from fsl"));
   EXPECT_TRUE(refused(bare, Convention::fsl, "--reference"));
-  EXPECT_TRUE(refused("0 0 0 2\n0 1 0 0\n0 0 1 0\n", Convention::niftyreg, "flattens"));
+  EXPECT_TRUE(refused("0 0 0 2\n0 1 0 0\n0 0 1 0\n", Convention::niftyreg, "singular"));
   EXPECT_TRUE(
       refused("Transform: Euler3DTransform_double_3_3\nParameters: 1 2\n", {}, "2 parameters"));
   EXPECT_TRUE(

@@ -47,7 +47,9 @@ class EarlierResults : public Training {
   std::map<fs::path, std::string> results() const {
     std::map<fs::path, std::string> files;
     for (const fs::path& file : fs::recursive_directory_iterator(folder / "out")) {
-      if (is_regular_file(file)) files[file] = read_file(file);
+      // A template that fails keeps its rounds, for --resume.
+      if (is_regular_file(file) && !mentions(file.string(), {"/.rounds/"}))
+        files[file] = read_file(file);
     }
     return files;
   }

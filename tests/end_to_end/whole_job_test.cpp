@@ -123,7 +123,7 @@ TEST_F(WholeJob, PointsSteerOnlyWhenAskedTo) {
   };
   EXPECT_GT(error_with({}), 2.7);
   EXPECT_LT(error_with({"--guide", "points"}), 0.5);
-  EXPECT_NE(read_file(folder / "out/report.html").find("\"points\":[{"), std::string::npos);
+  EXPECT_NE(read_file(folder / "out/report.html").find("\"afterPoints\":[["), std::string::npos);
   EXPECT_TRUE(exits_with(register_with(pair + Arguments{"--guide", "labels"}), 2, {"no label"}));
 }
 
@@ -135,7 +135,7 @@ TEST_F(WholeJob, SlicesTrainAndPredictWithinTheirPlane) {
   const ProcessResult config = voxwarp({"init", "slices"});
   ASSERT_TRUE(exits_with(config, 0));
   write_file(folder / "tiny.yaml", config.out);
-  ASSERT_TRUE(exits_with(train("a", {"--set", "train.epochs=1", "train.steps_per_epoch=60"}), 0));
+  ASSERT_TRUE(exits_with(train("a", {"--set", "train.epochs=1", "train.steps_per_epoch=200"}), 0));
   ASSERT_TRUE(
       exits_with(voxwarp({"predict", "-k", "logs/a", "--gpu", "", "--fixed", "slices/images/3.nii",
                           "--moving", "slices/images/0.nii", "--out", "p"}),

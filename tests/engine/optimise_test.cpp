@@ -30,7 +30,9 @@ TEST_F(Stages, ComeInAnyOrderAndGoOnFromAField) {
   const Map truth = [&](const Vec3& at) { return bent(2)(turned(at)); };
   const Pair pair = balls(grid, truth);
   const Transform rough = run(
-      pair, {DeformableStage{.steps = 2, .levels = 1, .detail_steps = 0, .is_adaptive = false}});
+      pair,
+      {DeformableStage{
+          .steps = 2, .levels = 1, .step_size = 0.25, .detail_steps = 0, .is_adaptive = false}});
   const Transform linear = run(pair, {AffineStage{}}, rough);
   const Transform fine = run(pair, {DeformableStage{.levels = 2}}, linear);
   EXPECT_LT(error_mm(linear, truth, grid), 0.7 * error_mm(rough, truth, grid));
