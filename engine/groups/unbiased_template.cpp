@@ -120,6 +120,7 @@ void UnbiasedTemplate::build(RegisterOptions options, const std::optional<Model>
     linear_round(linear.pipeline(round > 0), options.stages.back() >= StageName::affine);
   check_against_each_other();
   options.stages = {StageName::deformable};
+  options.deformable.seeks_small_changes = true;
   const double finest_mm = options.deformable.spacing_mm.value_or(spacing_for(image_.grid, 8e6));
   Pipeline learnt;
   if (network) {

@@ -14,6 +14,10 @@ namespace voxwarp {
 namespace {
 
 constexpr double kFewestVoxels = 1000;
+/// For DeformableStage::seeks_small_changes: the stiffness between scans that agree in full. It
+/// rises as they agree less, up to where nothing would move.
+constexpr double kStiffnessOfTwins = 3;
+constexpr double kMostStiffness = 256;
 
 /// The fixed grid carried into the moving scan, with a margin for what may move in from beyond it.
 Grid carried_with_margin(const Grid& fixed, const Affine& map, const WorkingPair& pair) {
@@ -153,8 +157,13 @@ Attempt attempt(const DeformableStage& stage, const Transform& start, const Pair
   }
   const int judged = choice.finest;
   if (is_guided(stage) || (choice.is_clear && judged < tried)) choice.finest = 0;
+  const double stiffest = kStiffnessOfTwins / std::pow(choice.evidence.agreement, 2);
+  const bool is_too_stiff =
+      stage.seeks_small_changes && stiffest < std::min(choice.setting.stiffness, kMostStiffness);
+  if (is_too_stiff) choice.setting.stiffness = stiffest;
   const bool starts_anew =
-      choice.velocity ? stage.smoothness != 1 : is_guided(stage) || !stage.is_adaptive;
+      is_too_stiff ||
+      (choice.velocity ? stage.smoothness != 1 : is_guided(stage) || !stage.is_adaptive);
   if (starts_anew) choice.velocity = LevelFit(stage, footing, coarsest).at_rest();
   for (int halvings = starts_anew ? coarsest : judged; choice.velocity && halvings > choice.finest;
        --halvings)

@@ -97,6 +97,10 @@ struct DeformableStage {
   double smoothness = 1;
   /// With `is_adaptive`, each is tried in place of the image losses if the scans' contrasts differ.
   std::vector<ImageLoss> other_losses;
+  /// With `is_adaptive`, scans that agree closely are deformed even if the hidden part shows no
+  /// gain. An atrophy of a few percent moves tissue by a tenth of a voxel, which that test cannot
+  /// see.
+  bool seeks_small_changes = false;
 };
 
 struct LoadedNetwork;
