@@ -158,8 +158,9 @@ class Contest {
   bool is_settled() { return evidence().agreement > 0.08 && evidence().confirmed_share > 0.5; }
 
  private:
-  /// By more than a tenth, and more than noise.
-  static bool clearly_beats(double a, double b) { return a > b + 0.1 * std::abs(b) + 1; }
+  /// By more than a tenth, and more than the standard error of a difference of two sums of two
+  /// levels.
+  static bool clearly_beats(double a, double b) { return a > b + 0.1 * std::abs(b) + 2; }
 
   const PyramidJudge& judge_;
   Transform winner_;

@@ -85,7 +85,7 @@ class Viewer {
       'Window: Shift + drag, or Shift + arrows', this.layers.before && 'Before and after: B',
       'Pictures: 1 to 9', 'Reset: R',
       scene.blocks.length > 1 && 'Only the worst pairs of a report have every slice',
-    ].filter(Boolean).join('  ·  ');
+    ].filter(Boolean).map(hint => hint.replaceAll(' ', '\u00a0')).join('  ·  ');
     this.addControls();
   }
 
