@@ -12,6 +12,7 @@
 #include "data/io/volume_file.h"
 #include "deepreg/checkpoint.h"
 #include "engine/optimisation/step_watcher.h"
+#include "engine/prediction/result_folder.h"
 #include "engine/prediction/trained_network.h"
 #include "python/native/background_task.h"
 #include "python/native/bindings.h"

@@ -48,7 +48,7 @@ def open_report(browser):
 @pytest.fixture(scope="module")
 def result(files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("result")
-    voxwarp.register(**files, out=folder, save="error", gpu="")
+    voxwarp.register(**files, out=folder, save="error", set="register.adaptive=false", gpu="")
     return folder
 
 

@@ -63,19 +63,19 @@ def write_visit(name, shrink, angle):
 
 def test_a_template_of_two_visits_finds_their_change_in_either_order():
     write_visit("first", 0, 0.2)
-    write_visit("second", 0.08, -0.1)
+    write_visit("second", 0.03, -0.1)
     options = {"save": "log_jacobian", "gpu": ""}
     visits, labels = ["first.nii", "second.nii"], ["first_label.nii", None]
     study = voxwarp.template(visits, labels=labels, out="forth", **options)
     volumes = {row["image"]: row["volume_mm3"] for row in study.table("volumes.csv")}
-    assert volumes["second"] / volumes["first"] == pytest.approx(0.92, abs=0.01)
+    assert volumes["second"] / volumes["first"] == pytest.approx(0.97, abs=0.01)
 
     voxwarp.template(visits[::-1], labels=labels[::-1], out="back", **options)
     for name in ("template.nii.gz", "first/log_jacobian.nii.gz", "second/transform.nii.gz"):
         assert Path("forth", name).read_bytes() == Path("back", name).read_bytes()
     core = values_of("forth/template_label.nii.gz") > 0
     first, second = (values_of(f"forth/{visit}/log_jacobian.nii.gz") for visit in volumes)
-    assert second[core].mean() - first[core].mean() == pytest.approx(np.log(0.92), abs=0.02)
+    assert second[core].mean() - first[core].mean() == pytest.approx(np.log(0.97), abs=0.015)
 
     written = Path("back/template.nii.gz").stat().st_mtime_ns
     voxwarp.template(visits, labels=labels, out="back", resume=True, **options)
