@@ -38,12 +38,6 @@ void Votes::cast(const Tensor& classes, const Tensor& unlikeness,
   launch(classes.device(), classes.shape(), kernel);
 }
 
-void Votes::cast_share(const Tensor& classes, float share) {
-  const OpScope op("votes");
-  launch(classes.device(), classes.shape(),
-         kernels::CastShare{classes.data(), share, static_cast<Ballot*>(ballots_.raw())});
-}
-
 Tensor Votes::count() const {
   const OpScope op("votes");
   Tensor out = ballots_.like(ballots_.shape().with_channels(2));

@@ -27,8 +27,6 @@ class Votes {
   /// candidates share it by how alike they are. A negative class gets nothing.
   void cast(const Tensor& classes, const Tensor& unlikeness,
             const std::vector<Candidate>& candidates);
-  /// Votes for `classes` with this share of the weight that has been cast there so far.
-  void cast_share(const Tensor& classes, float share);
 
   /// Two channels: the class that wins, and its share of the votes. Where nobody voted, both are 0.
   Tensor count() const;

@@ -85,17 +85,6 @@ struct CastVotes {
   }
 };
 
-struct CastShare {
-  const float* classes;
-  float share;
-  Ballot* ballots;
-
-  VOXWARP_HD void operator()(Index voxel) const {
-    if (classes[voxel] < 0) return;
-    ballots[voxel].add(static_cast<int>(classes[voxel]), share * ballots[voxel].total());
-  }
-};
-
 struct CountVotes {
   const Ballot* ballots;
   float* out;
@@ -115,6 +104,6 @@ struct CountVotes {
 namespace voxwarp {
 VOXWARP_KERNEL(kernels::ShiftedSquares);
 VOXWARP_KERNEL(kernels::CastVotes);
-VOXWARP_KERNEL(kernels::CastShare);
+
 VOXWARP_KERNEL(kernels::CountVotes);
 }  // namespace voxwarp

@@ -51,22 +51,20 @@ AtlasPlacer::Placing AtlasPlacer::place(Pair& pair) {
   return {transform, found.held_out ? *found.held_out : evidence_of(pair, transform, device_)};
 }
 
-const Image* AtlasPlacer::labels_of_network() const {
-  return labels_ && support_ > 0 ? &*labels_ : nullptr;
-}
-
 Transform AtlasPlacer::refined(Pair& pair, const Registration& found) {
   const NetworkView& view = found.network.value();
   const Transform& start = found.transform.value();
   if (!labels_ && view.segment && !ids_.empty()) pair.fixed.label = labels_ = labels_by(view, ids_);
   const bool is_guided = labels_ && show_the_same(*labels_, pair.moving.label.value(), start);
-  support_ += is_guided ? 1 : -1;
 
   DeformableStage stage = refinement_.value();
   if (!is_guided) stage.losses.label.clear();
   if (stage.steps == 0 || (stage.losses.label.empty() && stage.losses.image.empty())) return start;
   const double own_mm = spacing_for(pair.fixed.image.grid);
-  stage.spacing_mm = std::clamp(spacing_for(view.grids.fixed), own_mm, 2 * own_mm);
+  stage.spacing_mm = std::clamp(spacing_for(view.grids.fixed), own_mm, 1.3 * own_mm);
+  // The vote evens out each atlas's errors, so finer voxels gain more than further steps do.
+  stage.detail_steps /= 2;
+  stage.coarse_steps = stage.coarse_steps.value_or(2 * stage.steps) / 2;
   stage.is_adaptive = false;
   return Pipeline{{stage}, {}, view.intensity}.run(pair, device_, start).transform.value();
 }

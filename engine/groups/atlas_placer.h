@@ -21,9 +21,6 @@ class AtlasPlacer {
   /// The moving scan is the atlas. The fixed one may be given the network's labels.
   Placing place(Pair& pair);
 
-  /// Null unless they have been found, and are the structures of most of the atlases.
-  const Image* labels_of_network() const;
-
  private:
   Transform refined(Pair& pair, const Registration& found);
 
@@ -33,8 +30,6 @@ class AtlasPlacer {
   /// Of the network's classes.
   std::vector<LabelId> ids_;
   std::optional<Image> labels_;
-  /// How many atlases have matched those, less the ones that have not.
-  int support_ = 0;
 };
 
 }  // namespace voxwarp

@@ -86,10 +86,6 @@ void LabelFusion::add(const Scan& atlas, const Transform& transform) {
   votes_.cast(classes, blurred(squares, kWidePatch), candidates);
 }
 
-void LabelFusion::add_opinion(const Image& label, float share) {
-  votes_.cast_share(classes_of(label, {}), share);
-}
-
 FusedLabels LabelFusion::result() const {
   const Image both = download_volume(votes_.count(), 0, grid_);
   FusedLabels fused{both.channel(0), both.channel(1)};

@@ -29,9 +29,6 @@ class LabelFusion {
 
   /// `transform` leads from the target's points to the atlas's.
   void add(const Scan& atlas, const Transform& transform);
-  /// Labels of the target from elsewhere, which count as this share of the atlases so far. Other
-  /// ids than the atlases' get no vote.
-  void add_opinion(const Image& label, float share);
 
   FusedLabels result() const;
 

@@ -20,9 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What a network's own labels count for, beside all the atlases together.
-constexpr float kShareOfNetwork = 0.3F;
-
 /// Makes the results known as a task's own, to be guarded and replaced with the rest.
 class LabelFiles final : public PredictionObserver {
  public:
@@ -80,8 +77,7 @@ FusedLabels fuse(const Atlases& atlases, AtlasPlacer placer, Pair& pair, Device&
                               {"confirmed_percent", 100 * evidence.confirmed_share}}});
     on_atlas();
   }
-  if (const Image* own = placer.labels_of_network())
-    fusion.value().add_opinion(*own, kShareOfNetwork);
+
   return fusion.value().result();
 }
 

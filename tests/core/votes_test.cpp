@@ -66,9 +66,6 @@ TEST(Votes, KeepAMajorityAmongMoreClassesThanTheyHaveRoomFor) {
   EXPECT_EQ(found[0], 60000);
   EXPECT_NEAR(found[1], 21.0 / 41, 1e-5);
   EXPECT_EQ(found[2] + found[3], 0);
-
-  votes.cast_share(two(5, 5), 3);
-  EXPECT_EQ(votes.count().to_host()[0], 5);
 }
 
 }  // namespace
