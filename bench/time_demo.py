@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times scripts/demo in a fresh clone of each commit, with an empty compiler cache.
 
-    bench/time_demo.py 111964a HEAD
+bench/time_demo.py 111964a HEAD
 """
 
 import argparse

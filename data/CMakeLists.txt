@@ -1,5 +1,5 @@
 find_package(ITK 5.2 REQUIRED COMPONENTS ITKIOGDCM ITKIOMeta ITKIOMINC ITKIONRRD ITKNIFTI
-                                         ITKIOJPEG ITKIOPNG ITKIOTIFF ITKIOMeshVTK ITKGIFTI
+                                         ITKIOJPEG ITKIOPNG ITKIOTIFF ITKGIFTI
                                          ITKStatistics ITKTransformFactory)
 find_package(HDF5 REQUIRED COMPONENTS C)
 find_package(ICU 69 REQUIRED COMPONENTS uc)

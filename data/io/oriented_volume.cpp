@@ -129,7 +129,11 @@ OrientedVolume read_tensors(const fs::path& path, std::optional<ComponentAxes> a
     log_info("{} has the order of {}, so it is read with --axes {}", path.string(), maker.name,
              kComponentAxesNames[static_cast<int>(maker.axes)]);
   }
-  return in_lps(std::move(stored), axes, maker.order);
+  OrientedVolume volume = in_lps(std::move(stored), axes, maker.order);
+  if (is_nifti(path)) return volume;
+  // Should it be written as NIfTI, then as that format defines a tensor.
+  return {std::move(volume.image), ComponentAxes::voxel, kLowerTriangle,
+          VolumeKind::symmetric_matrices};
 }
 
 void write_oriented(const fs::path& path, OrientedVolume volume) {

@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "engine/groups/scan_names.h"
 #include "engine/groups/unbiased_template.h"
+#include "engine/groups/volume_table.h"
 #include "engine/prediction/result_folder.h"
 
 namespace voxwarp {
@@ -26,6 +27,18 @@ bool holds_result_of_template(const fs::path& folder) {
   const auto record = nlohmann::json::parse(std::ifstream(folder / kRecordFile), nullptr, false);
   return record.contains("method_digest") &&
          record["method_digest"] == digest_of(kTemplateIdentity);
+}
+
+bool has_all_results(const PredictionPlan& plan) {
+  const auto is_whole = [&](const PairTask& task) {
+    const fs::path folder = plan.folder_of(task);
+    const std::optional<PairRecord> record = read_pair_record(folder / kRecordFile);
+    return record && holds_result_of_template(folder) &&
+           std::ranges::all_of(record->files,
+                               [&](const auto& file) { return exists(folder / file.first); });
+  };
+  return std::ranges::all_of(plan.pairs, is_whole) && exists(plan.folder / kMetricsFile) &&
+         (!plan.pairs[0].files.fixed.label || exists(VolumeTable(plan).summary_files()[0]));
 }
 
 }  // namespace
@@ -78,16 +91,24 @@ TemplateFolder::TemplateFolder(const PredictionPlan& plan, const std::string& se
   std::string earlier;
   std::ifstream(folder_ / kDigestFile) >> earlier;
   const bool has_template = exists(outdated_[0]);
-  is_complete_ = resumes && has_template && earlier == digest_;
+  is_complete_ = resumes && has_template && earlier == digest_ && has_all_results(plan);
   const bool may_replace =
       plan.earlier == EarlierResults::overwrite || (resumes && exists(journal_));
   if (has_template && !may_replace && !is_complete_) {
     throw InputError("{} holds a template already{}\n  choose another folder, or give --overwrite",
-                     folder_.string(), resumes ? ", from other scans, flags or software" : "");
+                     folder_.string(),
+                     resumes ? ", which lacks files, or is of other scans, flags or software" : "");
+  }
+  if (plan.earlier == EarlierResults::refuse && exists(journal_)) {
+    throw InputError(
+        "{} holds the registrations of a template that was interrupted\n  give --resume to go on "
+        "from them, or --overwrite to start again",
+        folder_.string());
   }
   if (!resumes) fs::remove_all(journal_);
   // The earlier template may have had other scans too.
   PredictionPlan all = plan;
+  if (!may_replace && !is_complete_) all.earlier = EarlierResults::refuse;
   for (const fs::path& entry : fs::directory_iterator(folder_)) {
     if (holds_result_of_template(entry)) all.pairs.push_back({{entry.filename()}});
   }

@@ -95,8 +95,8 @@ std::vector<std::uint8_t> tissue_of(const Scan& scan) {
 PyramidJudge judge_of(const Pair& pair, Device& device) {
   constexpr double kMostJudgedVoxels = 1e6;
   const IntensityScaling scaling{IntensityScaling::Kind::robust};
-  const std::optional<Scan> small_fixed = reduced_if_huge(pair.fixed);
-  const std::optional<Scan> small_moving = reduced_if_huge(pair.moving);
+  const std::optional<Scan> small_fixed = reduced_if_huge(pair.fixed, pair.moving);
+  const std::optional<Scan> small_moving = reduced_if_huge(pair.moving, pair.fixed);
   const WorkingScan fixed(small_fixed ? *small_fixed : pair.fixed, scaling);
   const WorkingScan moving(small_moving ? *small_moving : pair.moving, scaling);
   const WorkingPair both{fixed, moving, scaling};

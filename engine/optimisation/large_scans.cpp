@@ -51,16 +51,19 @@ float mean_of_block(const Image& image, Extent first, Extent block, int channel)
 
 }  // namespace
 
-std::optional<Scan> reduced_if_huge(const Scan& scan) {
+std::optional<Scan> reduced_if_huge(const Scan& scan, const Scan& other) {
   const Grid& own = scan.image.grid;
   if (!is_huge(own)) return std::nullopt;
+  const double coarsest_mm =
+      std::min(spacing_for(own, kReducedVoxels), spacing_for(other.image.grid, kReducedVoxels));
   Extent block;
   Grid grid = own;
   for (int axis = 0; axis < 3; ++axis) {
-    const double ratio = spacing_for(own, kReducedVoxels) / own.spacing_mm()[axis];
+    const double ratio = coarsest_mm / own.spacing_mm()[axis];
     block[axis] = static_cast<int>(std::clamp<double>(ratio, 1, own.extent[axis]));
     grid.extent[axis] /= block[axis];
   }
+  if (block.voxels() == 1) return std::nullopt;
   grid.voxel_to_lps = own.voxel_to_lps * Affine{Matrix3::diagonal(Vec3::of(block)),
                                                 0.5 * Vec3::of(block) - Vec3::all(0.5)};
   Scan small{scan.name, Image::filled(grid, 0, scan.image.channels)};

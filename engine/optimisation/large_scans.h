@@ -17,8 +17,9 @@ inline bool is_huge(const Grid& grid) {
   return static_cast<double>(grid.extent.voxels()) > 4 * kMostWorkingVoxels;
 }
 
-/// The means of blocks of its voxels, which leave it no coarser than kReducedVoxels would be.
-std::optional<Scan> reduced_if_huge(const Scan& scan);
+/// The means of blocks of its voxels. They are no coarser than kReducedVoxels would be on either
+/// scan, so a small region on `other` still meets all the detail that it has itself.
+std::optional<Scan> reduced_if_huge(const Scan& scan, const Scan& other);
 
 /// An InputError with the figures, if the host cannot hold the pair and the work of these stages.
 void require_memory_for(const Pair& pair, const std::vector<Stage>& stages, const Device& device);

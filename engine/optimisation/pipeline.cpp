@@ -79,8 +79,8 @@ const WorkingPair& StageContext::pair() {
     const Pair& own = labelled_ ? *labelled_ : scans;
     const IntensityScaling& scaling = found.network ? found.network->intensity : pipeline.intensity;
     if (may_reduce) {
-      reduced_fixed_ = reduced_if_huge(own.fixed);
-      reduced_moving_ = reduced_if_huge(own.moving);
+      reduced_fixed_ = reduced_if_huge(own.fixed, own.moving);
+      reduced_moving_ = reduced_if_huge(own.moving, own.fixed);
     }
     pair_.emplace(WorkingPair{
         fixed_.emplace(reduced_fixed_ ? *reduced_fixed_ : own.fixed, scaling, subtracts_images),

@@ -112,6 +112,37 @@ TEST_F(EarlierResults, ATemplateAndItsTransformsAreReplacedTogetherOrNotAtAll) {
   EXPECT_TRUE(exists(folder / "out/notes/mine.txt"));
 }
 
+TEST_F(EarlierResults, ResumingATemplateReplacesNothingElseAndNoticesWhatIsMissing) {
+  const Arguments mean{"template", "s0.nii", "s1.nii", "--stages", "rigid", "--resume"};
+  ASSERT_TRUE(exits_with(
+      voxwarp({"register", "--moving", "s1.nii", "--fixed", "s0.nii", "--stages", "rigid"}), 0));
+  const auto before = results();
+  EXPECT_TRUE(exits_with(voxwarp(mean), 2, {"earlier results", "--overwrite"}));
+  EXPECT_TRUE(results() == before);
+
+  fs::remove_all(folder / "out");
+  ASSERT_TRUE(exits_with(voxwarp(mean), 0));
+  EXPECT_TRUE(exits_with(voxwarp(mean), 0, {"complete already"}));
+  fs::remove(folder / "out/s1/transform.nii.gz");
+  EXPECT_TRUE(exits_with(voxwarp(mean), 2, {"lacks files", "--overwrite"}));
+}
+
+TEST_F(EarlierResults, AnInterruptedTemplateIsKeptAndResumesToTheSameBytes) {
+  const Arguments mean{"template", "s0.nii", "s1.nii", "s2.nii"};
+  ASSERT_TRUE(exits_with(voxwarp(mean), 0));
+  const std::string unbroken = read_file(folder / "out/s1/transform.nii.gz");
+  fs::remove_all(folder / "out");
+  // No file of this size can be written, so it ends after its linear rounds.
+  EXPECT_TRUE(exits_with(
+      run(Arguments{"sh", "-c", "ulimit -f 2; exec \"$@\"", "sh", program_folder() / "voxwarp"} +
+              mean + Arguments{"--gpu", "", "--out", "out"},
+          here()),
+      1));
+  EXPECT_TRUE(exits_with(voxwarp(mean), 2, {"interrupted", "--resume"}));
+  ASSERT_TRUE(exits_with(voxwarp(mean + Arguments{"--resume"}), 0));
+  EXPECT_TRUE(read_file(folder / "out/s1/transform.nii.gz") == unbroken);
+}
+
 TEST_F(EarlierResults, ATemplateRefusesThemBeforeItsWorkAndAdvisesItsOwnFlags) {
   write_file(folder / "out/report.html", "");
   const ProcessResult result = voxwarp({"template", "s0.nii", "s1.nii"});

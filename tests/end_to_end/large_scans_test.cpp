@@ -18,13 +18,15 @@ TEST(PeakMemoryOfHugeScans, IsSavedByMeansOfBlocksThatLieWhereTheirVoxelsDo) {
   const auto slope = [](const Vec3& at) { return dot(at, {1, -2, 3}); };
   Scan scan{"", drawn(huge_grid(), slope)};
   scan.image.at(0, 0, 0) = -3024;
-  const Image small = reduced_if_huge(scan).value().image;
+  const Image small = reduced_if_huge(scan, scan).value().image;
   EXPECT_EQ(small.extent(), (Extent{213, 167, 101}));
   EXPECT_EQ(small.values[0], -3024);
   const Image expected = drawn(small.grid, slope);
   for (std::size_t n = 1; n < small.values.size(); n += 101)
     ASSERT_NEAR(small.values[n], expected.values[n], 1e-3);
-  EXPECT_FALSE(reduced_if_huge({"", small}));
+  EXPECT_FALSE(reduced_if_huge({"", small}, scan));
+  const Scan region{"", Image::filled({{30, 30, 30}, scan.image.grid.voxel_to_lps})};
+  EXPECT_FALSE(reduced_if_huge(scan, region)) << "it needs all the detail";
 }
 
 TEST(PeakMemoryOfHugeScans, IsTheScansAndAWorkingSet) {

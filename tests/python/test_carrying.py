@@ -91,6 +91,13 @@ def test_a_mesh_that_is_cut_short_is_refused(turn, name):
     assert not Path("out.gii").exists()
 
 
+def test_a_vtk_mesh_that_ends_among_its_triangles_is_refused(turn):
+    write_mesh("lh.vtk")
+    Path("lh.vtk").write_text(Path("lh.vtk").read_text()[:-6])
+    with pytest.raises(voxwarp.InputError, match=r"lh\.vtk"):
+        voxwarp.warp(mesh="lh.vtk", transform="turn.tfm", out="out.gii")
+
+
 def axes_in_ras(axes, affine):
     if axes in ("ras", "lps"):
         return np.eye(3) if axes == "ras" else FLIP
@@ -128,8 +135,19 @@ def test_tensors_and_vectors_turn_with_the_tissue(files, turn, handedness, axes,
     assert sizes == pytest.approx([3e-4, 3e-4, 13e-4], rel=1e-4)
     assert abs(directions[:, 2] @ expected) > np.cos(np.radians(0.05))
     assert nibabel.load("v.nii").dataobj[15, 13, 9] == pytest.approx(expected, abs=1e-4)
-    with pytest.raises(voxwarp.InputError, match="--axes"):
-        voxwarp.warp("vector.nii", kind="vector", out="w.nii", **options)
+    voxwarp.warp("tensor.nii", kind="tensor", out="t.nrrd", **options)
+    assert b"kinds: 3D-symmetric-matrix" in Path("t.nrrd").read_bytes()
+    sitk.WriteTransform(sitk.Euler3DTransform(), "still.tfm")
+    voxwarp.warp("t.nrrd", kind="tensor", transform="still.tfm", reference="t.nii", out="u.nii")
+    standard = nibabel.load("u.nii")
+    assert standard.header.get_intent()[0] == "symmetric matrix"
+    along = axes_in_ras("voxel", standard.affine).T @ to_moving.T @ fibre
+    tensor = 3e-4 * np.eye(3) + 1e-3 * np.outer(along, along)
+    assert standard.dataobj[15, 13, 9, 0] == pytest.approx(tensor[np.tril_indices(3)], abs=1e-7)
+
+
+with pytest.raises(voxwarp.InputError, match="--axes"):
+    voxwarp.warp("vector.nii", kind="vector", out="w.nii", **options)
 
 
 def test_dicom_is_not_written(files, turn):

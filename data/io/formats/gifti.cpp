@@ -116,6 +116,8 @@ Points vertices_in(const fs::path& mesh) {
   Points all;
   for (std::size_t n = 0; n < table.rows(); ++n)
     all.push_back(kRasToLps({table(n, 0), table(n, 1), table(n, 2)}));
+  // The library fills an array that is cut short with zeros, and says nothing.
+  if (all.size() > 2 && length(all.back()) + length(all[all.size() - 2]) == 0) refuse_mesh(mesh);
   if (!all.empty()) warn_of_offset(*table.array, mesh);
   return all;
 }

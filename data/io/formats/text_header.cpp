@@ -232,7 +232,8 @@ void write_nrrd(AtomicFile& file, const Image& volume, const Storage& storage) {
   std::string directions;
   if (volume.channels > 1) {
     sizes = fmt::format("{} {}", volume.channels, sizes);
-    kinds = storage.channels == Channels::vectors ? " vector" : " list";
+    const char* oriented = volume.channels == 6 ? " 3D-symmetric-matrix" : " vector";
+    kinds = storage.channels == Channels::vectors ? oriented : " list";
     directions = " none";
   }
   for (int axis = 0; axis < axes; ++axis) {

@@ -1,7 +1,6 @@
-// Legacy VTK. The points are found here, since they must be replaced where they lie. ITK reads the
-// cells, which only a change of format needs.
+// Legacy VTK. The points must be replaced where they lie, which ITK's reader cannot do. It also
+// trusts each cell's count, and crashes on a damaged one.
 #include <fmt/format.h>
-#include <itkVTKPolyDataMeshIO.h>
 
 #include <sstream>
 
@@ -46,8 +45,25 @@ class VtkFile {
 
   const Points& vertices() const { return vertices_; }
   bool has_normals() const { return bytes_.find("\nNORMALS ", end_) != std::string::npos; }
-  /// From version 5 on. ITK 5.2 takes those for cells.
-  bool has_offsets() const { return bytes_.find("\nOFFSETS ", end_) != std::string::npos; }
+
+  /// None if it has other cells too, or keeps them in the offsets of version 5.
+  Triangles triangles(const fs::path& path) const {
+    for (const char* other : {"\nOFFSETS ", "\nLINES ", "\nVERTICES ", "\nTRIANGLE_STRIPS "}) {
+      if (bytes_.find(other, end_) != std::string::npos) return {};
+    }
+    std::istringstream text(bytes_.substr(std::min(bytes_.find("POLYGONS ", end_), bytes_.size())));
+    std::string line;
+    std::size_t count = 0;
+    std::size_t numbers = 0;
+    if (!std::getline(text >> line >> count >> numbers, line) || numbers != 4 * count) return {};
+    Triangles all;
+    for (std::size_t n = 0; n < numbers; ++n) {
+      const std::int32_t number = next_index(text);
+      if (!text || (n % 4 == 0 && number != 3)) refuse_mesh(path);
+      if (n % 4 > 0) all.push_back(number);
+    }
+    return all;
+  }
 
   std::string with(const Points& vertices_lps) const {
     std::string block;
@@ -72,6 +88,14 @@ class VtkFile {
     return is_double_ ? big_endian_number<double>(bytes) : big_endian_number<float>(bytes);
   }
 
+  std::int32_t next_index(std::istream& text) const {
+    std::int32_t index = 0;
+    if (!is_binary_) return text >> index ? index : 0;
+    std::string bytes(4, '\0');
+    text.read(bytes.data(), std::ssize(bytes));
+    return big_endian_number<std::int32_t>(bytes);
+  }
+
   std::string bytes_;
   Affine to_lps_;
   bool is_binary_ = false;
@@ -80,29 +104,6 @@ class VtkFile {
   std::size_t first_ = 0;
   std::size_t end_ = 0;
 };
-
-Triangles vtk_triangles(const fs::path& mesh) try {
-  if (VtkFile(mesh).has_offsets()) return {};
-  const auto io = itk::VTKPolyDataMeshIO::New();
-  io->SetFileName(mesh.string());
-  io->ReadMeshInformation();
-  // ITK gives each cell's kind, its number of vertices, and those.
-  constexpr std::size_t kEach = 5;
-  const std::size_t count = io->GetNumberOfCells();
-  if (count > file_size(mesh) || io->GetCellBufferSize() != kEach * count ||
-      io->GetCellComponentType() != itk::IOComponentEnum::UINT)
-    return {};
-  std::vector<unsigned> cells(kEach * count);
-  io->ReadCells(cells.data());
-  Triangles all;
-  for (std::size_t n = 0; n < cells.size(); ++n) {
-    if (n % kEach == 1 && cells[n] != 3) return {};
-    if (n % kEach > 1) all.push_back(static_cast<std::int32_t>(cells[n]));
-  }
-  return all;
-} catch (const itk::ExceptionObject&) {
-  refuse_mesh(mesh);
-}
 
 void write_moved(const fs::path& mesh, const Points& vertices, const fs::path& out) {
   const VtkFile file(mesh);
@@ -125,7 +126,8 @@ void write_vtk(const Points& vertices, const Triangles& triangles, const fs::pat
 
 }  // namespace
 
-const MeshFormat kVtk{[](const fs::path& mesh) { return VtkFile(mesh).vertices(); }, vtk_triangles,
+const MeshFormat kVtk{[](const fs::path& mesh) { return VtkFile(mesh).vertices(); },
+                      [](const fs::path& mesh) { return VtkFile(mesh).triangles(mesh); },
                       write_moved, write_vtk};
 
 }  // namespace voxwarp
