@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/kernel.h"
+#include "core/kernel_math.h"
 
 namespace voxwarp::kernels {
 
