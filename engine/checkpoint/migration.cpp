@@ -101,8 +101,8 @@ void inherit_from_checkpoint(Setting& config, const Setting& trained, bool conti
   if (in_dataset(config, "align", "") == in_dataset(trained, "align", ""))
     inherit({"dataset"}, "align_search");
   for (const std::string_view key :
-       {"steps", "levels", "step_size", "blur", "coarse_steps", "detail_steps", "symmetric",
-        "weigh_overlap", "adaptive", "smoothness", "loss"})
+       {"steps", "levels", "blur", "coarse_steps", "detail_steps", "symmetric", "weigh_overlap",
+        "adaptive", "smoothness", "loss"})
     inherit({"train", "refine"}, key);
   inherit({"train", "refine", "loss"}, "regularization");
   if (in_dataset(trained, "labels", "") == "masks") inherit({"dataset"}, "labels");

@@ -19,9 +19,6 @@ namespace {
 constexpr double kFieldMomentum = 0.7;
 constexpr double kLinearMomentum = 0.6;
 
-/// The share of the first step that a field's last one has.
-constexpr double kFinalFieldStep = 0.1;
-
 constexpr int kStepsBetweenLooks = 10;
 /// Adam circles the optimum at the distance of its step, so a level ends with these smaller ones.
 constexpr int kSettlingSteps = 8;
@@ -69,8 +66,9 @@ Tensor descend(const Level& level, const Descent& descent,
   const Tensor gradient = Tensor::zeros(device, shape);
   parameters.set_gradient_slot(std::make_shared<GradientSlot>(gradient));
   const Update update = update_of(descent, parameters.detached(), gradient);
+  // A level of few steps can spare none that are next to nothing.
   const Schedule decay{.decay = Schedule::Decay::cosine,
-                       .final_factor = shape.channels == 3 ? kFinalFieldStep : 0.02};
+                       .final_factor = steps < 20 && !is_plain ? 0.2 : 0.02};
 
   Tensor earlier_loss;
 

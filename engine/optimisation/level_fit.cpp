@@ -18,7 +18,7 @@ namespace {
 
 // The detail has eight times the velocity's parameters, and no flow to keep it from folding. So it
 // takes smaller steps, against a firmer regulariser and penalty.
-constexpr double kDetailStep = 0.6;
+constexpr double kDetailStep = 0.7;
 constexpr double kDetailBlur = 0.5;
 constexpr float kDetailStiffness = 2.5F;
 /// A ventricle at systole has well under half of its volume, which must cost nothing.
@@ -138,7 +138,10 @@ Tensor LevelFit::improved(const Tensor& velocity, const FitSetting& setting) con
       velocity ? resize_field(velocity, level.grids.fixed.extent.halved()) : at_rest();
   const Loss loss(*this, setting, flow_of(first));
   const int steps = halvings_ == 0 ? stage_.steps : stage_.coarse_steps.value_or(2 * stage_.steps);
-  const double step_size = setting.stride * stage_.step_size;
+  // Once the coarsest levels have made the long moves, many long steps would only stir the field.
+  // The finest level's steps are costly, so they are few and long.
+  const double length = halvings_ == 0 ? 1.2 : halvings_ == 1 && velocity ? 0.6 : 1;
+  const double step_size = length * setting.stride * stage_.step_size;
   const Tensor found = descend(
       level, {first.shape(), step_size, steps, stage_.tolerance},
       [&](const Tensor& change) { return loss.of_velocity(changed(first, change, stage_.blur)); });

@@ -14,6 +14,10 @@ namespace {
 
 using kernels::LinearChange;
 
+/// Below this the scans are unlike, and a loss is rugged. Where BFGS ends would then hang on a
+/// trace of noise.
+constexpr double kGoodAgreement = 0.08;
+
 /// A linear map, followed by the start if that is not linear itself. It changes about the middle
 /// of the fixed grid.
 class LinearMap {
@@ -35,10 +39,10 @@ class LinearMap {
     if (rest_) rest_field_ = voxel_field(*rest_, fixed, moving, device());
   }
 
-  /// The first level explores by Adam, and the later ones converge by BFGS.
-  void descend_on(Level level, bool is_first) {
+  /// The first level explores by Adam, and the later ones converge by BFGS if the loss `is_smooth`.
+  void descend_on(Level level, bool is_first, bool is_smooth) {
     const bool is_quick = stage_.sampling == Sampling::quick;
-    const bool explores = is_first || is_quick;
+    const bool explores = is_first || is_quick || !is_smooth;
     // Stretches count for less at first, so that rigid motion explains what it can.
     const double stretch = explores ? 0.3 : 1;
     change_.scaling = stage_.motion == Motion::rigid ? 0 : stretch;
@@ -97,8 +101,9 @@ class LinearMap {
 /// The fits of one stage, from any start and with any image loss.
 class LinearFits {
  public:
-  LinearFits(const AffineStage& stage, const WorkingPair& pair, const ImagePyramid& pyramid)
-      : stage_(stage), pair_(pair), pyramid_(pyramid) {}
+  LinearFits(const AffineStage& stage, const WorkingPair& pair, const ImagePyramid& pyramid,
+             bool is_smooth)
+      : stage_(stage), pair_(pair), pyramid_(pyramid), is_smooth_(is_smooth) {}
 
   /// From the best of `starts` at the coarsest level.
   Transform run(const std::vector<Transform>& starts,
@@ -110,11 +115,11 @@ class LinearFits {
     std::optional<LinearMap> best;
     for (const Transform& start : starts) {
       LinearMap map(start, stage_, pair_, objective);
-      map.descend_on(pyramid_.level(halvings), true);
+      map.descend_on(pyramid_.level(halvings), true, is_smooth_);
       if (!best || map.loss_everywhere() < best->loss_everywhere()) best.emplace(map);
     }
     while (--halvings >= 0 && pyramid_.known_voxels(halvings) <= stage_.most_voxels)
-      best.value().descend_on(pyramid_.level(halvings), false);
+      best.value().descend_on(pyramid_.level(halvings), false, is_smooth_);
     return best.value().transform();
   }
 
@@ -122,6 +127,7 @@ class LinearFits {
   const AffineStage& stage_;
   const WorkingPair& pair_;
   const ImagePyramid& pyramid_;
+  bool is_smooth_;
 };
 
 /// The best of a stage's linear maps so far.
@@ -155,12 +161,13 @@ class Contest {
   }
   bool differs_from(const Transform& other) const { return judge_.are_apart(winner_, other, 1); }
   /// Whether no other loss is worth its time.
-  bool is_settled() { return evidence().agreement > 0.08 && evidence().confirmed_share > 0.5; }
+  bool is_settled() {
+    return evidence().agreement > kGoodAgreement && evidence().confirmed_share > 0.5;
+  }
 
  private:
-  /// By more than a tenth, and more than the standard error of a difference of two sums of two
-  /// levels.
-  static bool clearly_beats(double a, double b) { return a > b + 0.1 * std::abs(b) + 2; }
+  /// By more than a tenth, and more than noise.
+  static bool clearly_beats(double a, double b) { return a > b + 0.1 * std::abs(b) + 1; }
 
   const PyramidJudge& judge_;
   Transform winner_;
@@ -181,7 +188,12 @@ StageResult run_stage(const AffineStage& stage, StageContext& context) {
   const WorkingPair pair = is_swapped ? context.pair().swapped() : context.pair();
   const auto turned = [&](const Transform& own) { return is_swapped ? own.inverse() : own; };
   const ImagePyramid& pyramid = context.linear_pyramid(is_swapped, stage.losses, stage.sampling);
-  const LinearFits fits(stage, pair, pyramid);
+  const std::vector<StageResult>& earlier = context.found.stages;
+  const double agreement = earlier.empty() ? NAN : earlier.back().evidence.agreement;
+  // A stage that only prepares the next has coarse levels alone, on which Adam costs little.
+  const bool is_rugged =
+      std::isnan(agreement) ? std::isfinite(stage.most_voxels) : agreement < kGoodAgreement;
+  const LinearFits fits(stage, pair, pyramid, !is_rugged);
   std::vector<Transform> starts{turned(start)};
   for (const Alignment restart : stage.restarts) starts.emplace_back(first_guess(pair, restart));
   const std::optional<ImageLoss> usual = context.chosen_loss;

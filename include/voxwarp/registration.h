@@ -37,7 +37,8 @@ struct AffineStage {
   /// The regularisers play no part.
   Losses losses = pairwise_losses();
   /// The most at each level, and twice that at the coarsest. With `precise` sampling, the later
-  /// levels run BFGS until a step is under a hundredth of a voxel.
+  /// levels run BFGS until a step is under a hundredth of a voxel, unless the last stage found the
+  /// scans to be unlike.
   int steps = 40;
   /// Above zero, any other level ends early once ten steps lower the loss by less than this share.
   double tolerance = 0;
@@ -64,7 +65,7 @@ struct AffineStage {
 struct DeformableStage {
   Losses losses = pairwise_losses();
   /// At the finest level.
-  int steps = 10;
+  int steps = 12;
   /// As in AffineStage.
   double tolerance = 0;
   /// Each has half the resolution of the next. Zero for as many as leave 1,000 voxels.
@@ -72,13 +73,13 @@ struct DeformableStage {
   /// Of the finest level. By default the coarser scan's mean, widened beyond 8 million voxels.
   std::optional<double> spacing_mm;
   /// In voxels of the velocity's grid: how far a step moves it, and the Gaussian that smooths it.
-  double step_size = 0.36;
+  double step_size = 0.3;
   double blur = 1;
   /// At each of the coarser levels, which cost little. Without a value, twice `steps`.
   std::optional<int> coarse_steps = 40;
   /// In the end, of a small displacement at each voxel of the finest level, which is added to the
   /// velocity's flow.
-  int detail_steps = 10;
+  int detail_steps = 12;
   /// Also tried at the coarser levels, in place of a linear start that lies near. The best goes on.
   std::vector<Alignment> restarts;
   /// At the coarser levels, also compares the images the other way round, through the inverse.
