@@ -109,11 +109,13 @@ int run_template(Flags& flags) {
   job.run([&](Device& device, ReplicaGroup&) {
     cpu::use_threads(job.threads_per_replica());
     std::optional<Progress> progress;
+    int planned = 0;
     mean.emplace(sources_in(plan), device)
         .build(options, network ? std::optional(network->on(device)) : std::nullopt,
                folder.journal(), [&](int done, int registrations) {
-                 done == 1 ? void(progress.emplace("registrations", registrations))
-                           : progress->advance();
+                 std::exchange(planned, registrations) != registrations
+                     ? void(progress.emplace("registrations", registrations, done - 1))
+                     : progress->advance();
                });
     if (!ids.empty()) write_label(draft.folder / kTemplateLabelFile, mean->label(ids));
   });

@@ -111,13 +111,25 @@ void UnbiasedTemplate::build(RegisterOptions options, const std::optional<Model>
   journal_ = std::move(journal);
   const bool deforms = network || options.deforms();
   const int linear_rounds = deforms ? 2 : 3;
-  const auto total =
+  auto total =
       static_cast<int>((linear_rounds + (deforms ? kCoarseness.size() : 0)) * members_.size());
   on_finding_ = [on_progress, total](int done) { on_progress(done, total); };
   RegisterOptions linear = options;
   linear.deformable.steps = 0;
-  for (int round = 0; round < linear_rounds; ++round)
-    linear_round(linear.pipeline(round > 0), options.stages.back() >= StageName::affine);
+  const bool is_affine = options.stages.back() >= StageName::affine;
+  linear_round(linear.pipeline(false), is_affine);
+  // If few scans match the one that it started as, that one may be of something else.
+  const auto matches = [](const Member& member) { return shows_correspondence(member.evidence); };
+  if (members_.size() > 2 && 2 * std::ranges::count_if(members_, matches) <= std::ssize(members_)) {
+    total += static_cast<int>(members_.size());
+    on_finding_ = [on_progress, total](int done) { on_progress(done, total); };
+    std::swap(members_[members_.size() / 2], members_[members_.size() / 2 - 1]);
+    image_ = members_[members_.size() / 2].source.read();
+    coverage_.clear();
+    linear_round(linear.pipeline(false), is_affine);
+  }
+  for (int round = 1; round < linear_rounds; ++round)
+    linear_round(linear.pipeline(true), is_affine);
   check_against_each_other();
   options.stages = {StageName::deformable};
   options.deformable.seeks_small_changes = true;

@@ -137,7 +137,10 @@ Tensor LevelFit::improved(const Tensor& velocity, const FitSetting& setting) con
   const Tensor first =
       velocity ? resize_field(velocity, level.grids.fixed.extent.halved()) : at_rest();
   const Loss loss(*this, setting, flow_of(first));
-  const int steps = halvings_ == 0 ? stage_.steps : stage_.coarse_steps.value_or(2 * stage_.steps);
+  // Shorter steps need more of them to get as far, and so does a loss between contrasts.
+  const double effort = setting.image_loss ? 2 : 1 / setting.stride;
+  const int steps = halvings_ == 0 ? static_cast<int>(std::lround(effort * stage_.steps))
+                                   : stage_.coarse_steps.value_or(2 * stage_.steps);
   // Once the coarsest levels have made the long moves, many long steps would only stir the field.
   // The finest level's steps are costly, so they are few and long.
   const double length = halvings_ == 0 ? 1.2 : halvings_ == 1 && velocity ? 0.6 : 1;

@@ -123,6 +123,8 @@ class LinearFits {
     return best.value().transform();
   }
 
+  void take_as_rugged() { is_smooth_ = false; }
+
  private:
   const AffineStage& stage_;
   const WorkingPair& pair_;
@@ -193,14 +195,20 @@ StageResult run_stage(const AffineStage& stage, StageContext& context) {
   // A stage that only prepares the next has coarse levels alone, on which Adam costs little.
   const bool is_rugged =
       std::isnan(agreement) ? std::isfinite(stage.most_voxels) : agreement < kGoodAgreement;
-  const LinearFits fits(stage, pair, pyramid, !is_rugged);
+  LinearFits fits(stage, pair, pyramid, !is_rugged);
   std::vector<Transform> starts{turned(start)};
   for (const Alignment restart : stage.restarts) starts.emplace_back(first_guess(pair, restart));
   const std::optional<ImageLoss> usual = context.chosen_loss;
   StageResult result{name, start};
   if (stage.is_checked) {
     const PyramidJudge judge(pyramid, 2, spacing_for(pair.fixed.grid()));
-    Contest contest(judge, starts[0], fits.run({starts[0]}, usual));
+    const auto first_fit = [&] { return Contest(judge, starts[0], fits.run({starts[0]}, usual)); };
+    Contest contest = [&] {
+      Contest first = first_fit();
+      if (is_rugged || first.evidence().agreement >= kGoodAgreement) return first;
+      fits.take_as_rugged();
+      return first_fit();
+    }();
     for (std::size_t n = 0; n < starts.size(); ++n) {
       // Any loss can lead away from a start that was right.
       if (n > 0) contest.is_won_by(starts[n]);

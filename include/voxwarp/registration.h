@@ -37,8 +37,8 @@ struct AffineStage {
   /// The regularisers play no part.
   Losses losses = pairwise_losses();
   /// The most at each level, and twice that at the coarsest. With `precise` sampling, the later
-  /// levels run BFGS until a step is under a hundredth of a voxel, unless the last stage found the
-  /// scans to be unlike.
+  /// levels run BFGS until a step is under a hundredth of a voxel, unless the scans are found to be
+  /// unlike.
   int steps = 40;
   /// Above zero, any other level ends early once ten steps lower the loss by less than this share.
   double tolerance = 0;
@@ -64,7 +64,7 @@ struct AffineStage {
 /// label loss compares the labels that the network predicts, never the pair's own.
 struct DeformableStage {
   Losses losses = pairwise_losses();
-  /// At the finest level.
+  /// At the finest level. With `is_adaptive`, unlike scans get up to twice as many, each shorter.
   int steps = 12;
   /// As in AffineStage.
   double tolerance = 0;

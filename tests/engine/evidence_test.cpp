@@ -64,9 +64,13 @@ TEST_F(OwnEvidence, NoFieldFoldsHoweverSoft) {
   const Grid thick{{35, 33, 13}, grid.voxel_to_lps * Affine{Matrix3::diagonal({1, 1, 2.3}), {}}};
   const Pair pair{{"a", with_noise(drawn(thick, ball, bent(4)), 1, 1)},
                   {"b", with_noise(drawn(grid, ball), 1, 2)}};
-  const Transform found =
-      deformed(pair, {.step_size = 1, .blur = 0, .is_adaptive = false, .smoothness = 0.02})
-          .transform;
+  const Transform found = deformed(pair, {.steps = 20,
+                                          .step_size = 1.4,
+                                          .blur = 0,
+                                          .detail_steps = 14,
+                                          .is_adaptive = false,
+                                          .smoothness = 0.02})
+                              .transform;
   EXPECT_GT(score(pair, found)["sd_log_jacobian"], 0.5);
   EXPECT_LT(score(pair, found)["folded_strict_percent"], 0.01);
 }
