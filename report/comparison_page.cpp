@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <algorithm>
+#include <cctype>
 #include "core/text.h"
 #include "data/io/csv_file.h"
 #include "report/pages/html.h"
@@ -11,7 +13,11 @@ namespace voxwarp {
 namespace {
 
 std::string title_of(const Metric& metric) {
-  return metric.title.empty() ? "Seconds" : std::string(metric.title);
+  if (!metric.title.empty()) return std::string(metric.title);
+  std::string words(metric.name);
+  std::ranges::replace(words, '_', ' ');
+  words[0] = static_cast<char>(std::toupper(words[0]));
+  return words;
 }
 
 std::vector<CsvRow> table_of(const std::vector<RunFigure>& figures) {
