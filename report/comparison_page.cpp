@@ -3,22 +3,14 @@
 #include <cmath>
 
 #include <algorithm>
-#include <cctype>
 #include "core/text.h"
 #include "data/io/csv_file.h"
 #include "report/pages/html.h"
 #include "report/prediction_page.h"
+#include "report/run_page.h"
 
 namespace voxwarp {
 namespace {
-
-std::string title_of(const Metric& metric) {
-  if (!metric.title.empty()) return std::string(metric.title);
-  std::string words(metric.name);
-  std::ranges::replace(words, '_', ' ');
-  words[0] = static_cast<char>(std::toupper(words[0]));
-  return words;
-}
 
 std::vector<CsvRow> table_of(const std::vector<RunFigure>& figures) {
   std::vector<CsvRow> rows{{"run", "metric", "pairs", "mean", "baseline", "shared_pairs",

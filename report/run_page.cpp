@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include <cctype>
 #include "core/log.h"
 #include "core/text.h"
 #include "data/statistics.h"
@@ -71,10 +72,10 @@ std::string comparison_html(const Comparison& comparison) {
   std::vector<std::string> cells(comparison.methods.size());
   for (const Metric& metric : kMetrics) {
     if (!comparison.methods.back().means.contains(metric.name)) continue;
-    heading += fmt::format("<th>{}</th>", metric.title.empty() ? "Seconds" : metric.title);
+    heading += fmt::format("<th>{}</th>", title_of(metric));
     for (std::size_t n = 0; n < cells.size(); ++n)
       cells[n] += fmt::format("<td>{}</td>", shown(Scores{comparison.methods[n].means}[metric.name],
-                                                   metric.title.empty() ? 1 : metric.decimals));
+                                                   metric.name == "seconds" ? 1 : metric.decimals));
   }
   std::string rows;
   for (std::size_t n = 0; n < cells.size(); ++n) {
@@ -111,6 +112,14 @@ std::string other_charts_html(const std::vector<MetricsRow>& rows) {
 }
 
 }  // namespace
+
+std::string title_of(const Metric& metric) {
+  if (!metric.title.empty()) return std::string(metric.title);
+  std::string words(metric.name);
+  std::ranges::replace(words, '_', ' ');
+  words[0] = static_cast<char>(std::toupper(words[0]));
+  return words;
+}
 
 void write_run_report(const std::filesystem::path& path, const RunReport& report) {
   const int epochs = report.rows.empty() ? 0 : report.rows.back().epoch;

@@ -11,6 +11,9 @@
 
 namespace voxwarp {
 
+/// For a table of methods or runs, which also has metrics that a prediction's page leaves out.
+std::string title_of(const Metric& metric);
+
 struct RunReport {
   std::string name;
   /// YAML.
