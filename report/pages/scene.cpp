@@ -225,7 +225,8 @@ std::string Scene::json(Detail detail) const {
     const Grid grid = with_at_most(frame_.block(axes), voxels);
     std::string all = with_blocks({block_json(grid, axes)}, views.size() > 1);
     if (all.size() <= kMostSceneBytes) return all;
-    voxels = 0.85 * static_cast<double>(grid.extent.voxels() * kMostSceneBytes / all.size());
+    voxels = 0.85 * static_cast<double>(grid.extent.voxels() * kMostSceneBytes) /
+             static_cast<double>(all.size());
   }
 }
 

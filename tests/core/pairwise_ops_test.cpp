@@ -1,6 +1,7 @@
 // What the optimisation of one pair adds to the ops of training.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include <numbers>
