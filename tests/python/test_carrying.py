@@ -146,8 +146,8 @@ def test_tensors_and_vectors_turn_with_the_tissue(files, turn, handedness, axes,
     assert standard.dataobj[15, 13, 9, 0] == pytest.approx(tensor[np.tril_indices(3)], abs=1e-7)
 
 
-with pytest.raises(voxwarp.InputError, match="--axes"):
-    voxwarp.warp("vector.nii", kind="vector", out="w.nii", **options)
+    with pytest.raises(voxwarp.InputError, match="--axes"):
+        voxwarp.warp("vector.nii", kind="vector", out="w.nii", **options)
 
 
 def test_dicom_is_not_written(files, turn):
