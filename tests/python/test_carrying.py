@@ -145,7 +145,6 @@ def test_tensors_and_vectors_turn_with_the_tissue(files, turn, handedness, axes,
     tensor = 3e-4 * np.eye(3) + 1e-3 * np.outer(along, along)
     assert standard.dataobj[15, 13, 9, 0] == pytest.approx(tensor[np.tril_indices(3)], abs=1e-7)
 
-
     with pytest.raises(voxwarp.InputError, match="--axes"):
         voxwarp.warp("vector.nii", kind="vector", out="w.nii", **options)
 
