@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "engine/training/comparison.h"
 #include "report/pages/html.h"
+#include "report/run_page.h"
 
 namespace voxwarp {
 
@@ -34,7 +35,7 @@ void RunLog::on_epoch(std::span<const MetricsRow> rows, const std::vector<Metric
 void RunLog::on_comparison(const Comparison& comparison) {
   const Metric& metric = *comparison.judged_by;
   std::string line =
-      fmt::format("{} on {}", metric.title, counted(comparison.pairs, "validation pair"));
+      fmt::format("{} on {}", title_of(metric), counted(comparison.pairs, "validation pair"));
   for (const auto& [name, means] : comparison.methods)
     line += fmt::format(" | {}: {}", name, shown(Scores{means}[metric.name], metric.decimals));
   log_info("{}", line);

@@ -155,6 +155,11 @@ Attempt attempt(const DeformableStage& stage, const Transform& start, const Pair
     choice =
         choose_flow(plain, footing, tried, coarsest, rival != nullptr ? &rival->choice : nullptr);
   }
+  // A guess that coarse trials cannot improve has done their work, and finer levels remain.
+  if (guess != nullptr && choice.is_clear && !choice.velocity) {
+    choice.velocity = footing.velocity;
+    choice.setting = {};
+  }
   const int judged = choice.finest;
   if (is_guided(stage) || (choice.is_clear && judged < tried)) choice.finest = 0;
   const double stiffest = kStiffnessOfTwins / std::pow(choice.evidence.agreement, 2);
